@@ -1,0 +1,1 @@
+//! A throw-away certificate authority, with good and bad leaves, for Authstage.

@@ -1,0 +1,1 @@
+//! A strict OAuth authorization server for tests.

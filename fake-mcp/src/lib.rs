@@ -1,0 +1,1 @@
+//! An OAuth-protected MCP resource for tests.

@@ -1,0 +1,1 @@
+//! Finds and redacts known secrets in a byte stream, in any common encoding.

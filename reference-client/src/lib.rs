@@ -1,0 +1,1 @@
+//! A correct OAuth MCP client, stdio bridge and extension, with switchable faults.

@@ -1,0 +1,1 @@
+//! Authstage's result value and every report that renders it.

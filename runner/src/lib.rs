@@ -1,0 +1,1 @@
+//! A test harness for the OAuth side of MCP clients.

@@ -1,0 +1,1 @@
+//! Authstage's scenario format, its loader and the built-in catalogue.

@@ -1,0 +1,1 @@
+//! What Authstage's fake servers share: listener, journal, secret ledger, clock and fault rules.
