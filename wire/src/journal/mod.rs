@@ -1,0 +1,5 @@
+//! The record of everything that happened on a stage.
+
+mod event;
+
+pub use event::*;
