@@ -1,0 +1,40 @@
+"""Lints the example clients and these scripts, installing the linters if need be."""
+
+import sys
+
+import install
+from install import CACHE, HERE, TARGET, SetupError, example, execute
+
+
+def python() -> None:
+    install.pip_program("linters")
+    install.python_example("python-sdk")
+    folder = example("python-sdk")
+    for checked in (folder, HERE):
+        execute("ruff", "check", "--quiet", "--extend-select=ANN,B,I,UP", folder=checked)
+        execute("ruff", "format", "--quiet", "--diff", "--line-length=100", folder=checked)
+    mypy = ("mypy", "--strict", f"--cache-dir={CACHE / 'mypy'}")
+    execute(*mypy, "--python-executable=.venv/bin/python", "client.py", folder=folder)
+    execute(*mypy, ".", folder=HERE)
+    execute(sys.executable, "-m", "unittest", "--quiet", folder=HERE)
+
+
+def typescript() -> None:
+    install.typescript_example("typescript-sdk")
+    execute("node_modules/.bin/tsc", folder=example("typescript-sdk"))
+
+
+def rust() -> None:
+    folder = example("rust-sdk")
+    execute("cargo", "fmt", "--check", folder=folder)
+    clippy = ("cargo", "clippy", "--quiet", "--locked", f"--target-dir={TARGET}")
+    execute(*clippy, "--", "-D", "warnings", folder=folder)
+
+
+if __name__ == "__main__":
+    try:
+        python()
+        typescript()
+        rust()
+    except SetupError as error:
+        sys.exit(f"error: {error}")

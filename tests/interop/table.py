@@ -1,0 +1,93 @@
+"""The checked-in verdicts, the faults that explain them, and the comparison."""
+
+import tomllib
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from install import HERE
+
+# A scenario whose verdict a race decides is recorded as this, without the racy rules.
+RACE = "race"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A verdict, and the rules behind its errors and warnings."""
+
+    verdict: str
+    rules: frozenset[str] = frozenset()
+
+    def __str__(self) -> str:
+        return " ".join([self.verdict, *sorted(self.rules)])
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What a client does wrong, as read from the traces of some scenarios."""
+
+    says: str
+    rules: list[str]
+    scenarios: list[str]
+    race: bool = False
+
+    def covers(self, scenario: str) -> bool:
+        return any(fnmatchcase(scenario, pattern) for pattern in self.scenarios)
+
+
+@dataclass
+class Table:
+    """One client's column."""
+
+    outcomes: dict[str, Outcome]
+    faults: list[Fault]
+    path: Path
+
+    @classmethod
+    def load(cls, client: str) -> "Table":
+        path = HERE / "verdicts" / f"{client}.txt"
+        rows = [line.split() for line in read(path).splitlines()]
+        outcomes = {name: Outcome(verdict, frozenset(rules)) for name, verdict, *rules in rows}
+        notes = tomllib.loads(read(path.with_suffix(".toml")))
+        return cls(outcomes, [Fault(**note) for note in notes.get("fault", [])], path)
+
+    def save(self) -> None:
+        rows = sorted(self.outcomes.items())
+        self.path.write_text("".join(f"{name} {outcome}\n" for name, outcome in rows))
+
+    def steady(self, scenario: str, outcome: Outcome) -> Outcome:
+        """The part of an outcome that is the same on every run."""
+        races = [fault for fault in self.faults if fault.race and fault.covers(scenario)]
+        if not races or outcome.verdict == "error":
+            return outcome
+        return Outcome(RACE, outcome.rules.difference(*(fault.rules for fault in races)))
+
+    def difference(self, scenario: str, outcome: Outcome) -> str | None:
+        expected = self.outcomes.get(scenario)
+        if self.steady(scenario, outcome) == expected:
+            return None
+        return f"{scenario}: got `{outcome}`, but the table has `{expected or 'no row'}`"
+
+    def shown_by(self, fault: Fault) -> list[str]:
+        return [
+            scenario
+            for scenario, outcome in sorted(self.outcomes.items())
+            if fault.covers(scenario) and (fault.race or outcome.rules.intersection(fault.rules))
+        ]
+
+    def gaps(self) -> list[str]:
+        """Findings that no fault explains, and faults that explain nothing."""
+        notes = self.path.with_suffix(".toml").name
+        gaps = []
+        for scenario, outcome in sorted(self.outcomes.items()):
+            if outcome.verdict == "error":
+                gaps.append(f"{scenario}: the harness broke")
+            explained = (fault.rules for fault in self.faults if fault.covers(scenario))
+            for rule in sorted(outcome.rules.difference(*explained)):
+                gaps.append(f"{scenario}: no fault in {notes} explains {rule}")
+        stale = (fault for fault in self.faults if not self.shown_by(fault))
+        return gaps + [f"no scenario shows this fault in {notes}: {fault.says}" for fault in stale]
+
+
+def read(path: Path) -> str:
+    return path.read_text() if path.exists() else ""

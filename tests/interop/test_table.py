@@ -1,0 +1,39 @@
+"""The comparison must notice every kind of drift, and no race."""
+
+import unittest
+from pathlib import Path
+
+from table import RACE, Fault, Outcome, Table
+
+PASS = Outcome("pass")
+LEAK = Outcome("fail", frozenset({"leak/output"}))
+REUSE = Outcome("fail", frozenset({"refresh/reused-token"}))
+PRINTS = Fault("It prints the token.", ["leak/output"], ["leaks/*"])
+RACES = Fault("It refreshes twice.", ["refresh/reused-token"], ["refresh/two"], race=True)
+
+
+def table(outcomes: dict[str, Outcome], *faults: Fault) -> Table:
+    return Table(outcomes, list(faults), Path("acme.txt"))
+
+
+class Comparison(unittest.TestCase):
+    def test_a_new_verdict_rule_or_scenario_is_a_difference(self) -> None:
+        recorded = table({"leaks/body": LEAK}, PRINTS)
+        self.assertIsNone(recorded.difference("leaks/body", LEAK))
+        self.assertIsNotNone(recorded.difference("leaks/body", PASS))
+        self.assertIsNotNone(recorded.difference("leaks/body", REUSE))
+        self.assertIsNotNone(recorded.difference("leaks/new", PASS))
+
+    def test_a_race_excuses_only_its_own_rules(self) -> None:
+        recorded = table({"refresh/two": Outcome(RACE)}, RACES)
+        self.assertIsNone(recorded.difference("refresh/two", PASS))
+        self.assertIsNone(recorded.difference("refresh/two", REUSE))
+        self.assertIsNotNone(recorded.difference("refresh/two", LEAK))
+        self.assertIsNotNone(recorded.difference("refresh/two", Outcome("error")))
+
+    def test_findings_and_faults_must_account_for_each_other(self) -> None:
+        self.assertEqual(table({"leaks/body": LEAK}, PRINTS).gaps(), [])
+        (unexplained,) = table({"leaks/body": LEAK, "retry/once": LEAK}, PRINTS).gaps()
+        self.assertIn("retry/once: no fault", unexplained)
+        (stale,) = table({"leaks/body": PASS}, PRINTS).gaps()
+        self.assertIn("It prints the token.", stale)
