@@ -1,0 +1,188 @@
+//! A secret, and the byte strings that give it away.
+
+use std::fmt;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use crate::Encoding;
+use crate::decode::is_token_byte;
+
+/// This many consecutive characters of a random secret are a leak.
+const FRAGMENT: usize = 16;
+/// Anything shorter turns up in innocent text, so it is not searched for.
+const SHORTEST_SECRET: usize = 10;
+/// Longer secrets are matched whole, which keeps the index small.
+const LONGEST_FRAGMENTED: usize = 4096;
+
+/// One secret to look for.
+///
+/// A random secret is found by any 16 consecutive characters. One made of words or repeats
+/// is found only whole, and one shorter than 10 bytes never.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Needle {
+    /// What to show in its place, such as `refresh-token#2`.
+    pub label: String,
+    /// The whole value, as it travels.
+    pub value: String,
+    /// Only `value[confidential_from..]` is secret. What precedes it is redacted along with it.
+    pub confidential_from: usize,
+}
+
+impl Needle {
+    /// A secret that is confidential from its first byte.
+    pub fn new(label: impl Into<String>, value: impl Into<String>) -> Self {
+        Self {
+            label: label.into(),
+            value: value.into(),
+            confidential_from: 0,
+        }
+    }
+}
+
+impl fmt::Debug for Needle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "‹{}›", self.label)
+    }
+}
+
+/// One spelling of a needle.
+#[derive(Clone)]
+pub(crate) struct Form {
+    pub needle: usize,
+    pub encoding: Encoding,
+    pub bytes: Vec<u8>,
+    /// Where the confidential part starts in `bytes`.
+    pub secret_from: usize,
+    /// How many consecutive confidential bytes make a hit.
+    pub shortest_hit: usize,
+    /// The secret is guessable, so a match inside a longer word is chance.
+    pub must_stand_alone: bool,
+}
+
+impl Form {
+    pub fn secret_len(&self) -> usize {
+        self.bytes.len().saturating_sub(self.secret_from)
+    }
+}
+
+/// Every spelling of `needle` that decoding the input does not already undo.
+pub(crate) fn forms_of(position: usize, needle: &Needle) -> Vec<Form> {
+    let Some((public, secret)) = needle
+        .value
+        .as_bytes()
+        .split_at_checked(needle.confidential_from)
+    else {
+        return Vec::new();
+    };
+    if secret.len() < SHORTEST_SECRET {
+        return Vec::new();
+    }
+    let mut forms = Forms {
+        needle: position,
+        random: looks_random(secret),
+        list: Vec::new(),
+    };
+    forms.add_spellings(Encoding::Plain, public, secret);
+    if !needle.value.bytes().all(is_token_byte) {
+        // HTTP Basic credentials are form-encoded before they are base64-encoded.
+        forms.add_spellings(
+            Encoding::Percent,
+            &form_encode(public),
+            &form_encode(secret),
+        );
+        let spaces_as_plus = |byte: &u8| if *byte == b' ' { b'+' } else { *byte };
+        let plussed: Vec<u8> = secret.iter().map(spaces_as_plus).collect();
+        for secret in [secret, &plussed] {
+            let public = token_bytes(public);
+            let bytes = [&public[..], &token_bytes(secret)].concat();
+            forms.add(Encoding::Plain, bytes, public.len(), FRAGMENT);
+        }
+    }
+    forms.list
+}
+
+struct Forms {
+    needle: usize,
+    random: bool,
+    list: Vec<Form>,
+}
+
+impl Forms {
+    fn add_spellings(&mut self, encoding: Encoding, public: &[u8], secret: &[u8]) {
+        let value = [public, secret].concat();
+        let from = public.len();
+        for digits in [b"0123456789abcdef", b"0123456789ABCDEF"] {
+            let pair = |byte: &u8| [byte >> 4, byte & 15].map(|half| digits[usize::from(half)]);
+            let hex = value.iter().flat_map(pair).collect();
+            self.add(Encoding::Hex, hex, from * 2, FRAGMENT * 2);
+        }
+        for shift in 0..3 {
+            // The characters at either end also depend on the neighbouring bytes.
+            let first = (shift * 8usize).div_ceil(6);
+            let last = (shift + value.len()) * 8 / 6;
+            let secret_from = ((shift + from) * 8).div_ceil(6) - first;
+            let shortest_hit = FRAGMENT * 8 / 6 - 1;
+            let encoded = STANDARD_NO_PAD.encode([&[0; 2][..shift], &value].concat());
+            let standard = &encoded[first..last];
+            let url_safe = standard.replace('+', "-").replace('/', "_");
+            self.add(Encoding::Base64, standard.into(), secret_from, shortest_hit);
+            self.add(Encoding::Base64, url_safe.into(), secret_from, shortest_hit);
+        }
+        self.add(encoding, value, from, FRAGMENT);
+    }
+
+    fn add(&mut self, encoding: Encoding, bytes: Vec<u8>, secret_from: usize, fragment: usize) {
+        let secret_len = bytes.len().saturating_sub(secret_from);
+        if secret_len < SHORTEST_SECRET || self.list.iter().any(|form| form.bytes == bytes) {
+            return;
+        }
+        self.list.push(Form {
+            needle: self.needle,
+            encoding,
+            bytes,
+            secret_from,
+            shortest_hit: if self.random {
+                fragment.min(secret_len)
+            } else {
+                secret_len
+            },
+            must_stand_alone: !self.random && encoding == Encoding::Plain,
+        });
+    }
+}
+
+/// Random text keeps switching between digits and the two cases, and never repeats itself.
+fn looks_random(secret: &[u8]) -> bool {
+    if !(FRAGMENT..=LONGEST_FRAGMENTED).contains(&secret.len()) {
+        return false;
+    }
+    let class = |byte: u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let switches = secret
+        .windows(2)
+        .filter(|pair| class(pair[0]) != class(pair[1]));
+    let mut runs: Vec<&[u8]> = secret.windows(FRAGMENT / 2).collect();
+    runs.sort_unstable();
+    switches.count() * 8 >= secret.len() && runs.windows(2).all(|pair| pair[0] != pair[1])
+}
+
+fn token_bytes(bytes: &[u8]) -> Vec<u8> {
+    bytes
+        .iter()
+        .copied()
+        .filter(|byte| is_token_byte(*byte))
+        .collect()
+}
+
+fn form_encode(bytes: &[u8]) -> Vec<u8> {
+    let mut encoded = Vec::new();
+    for &byte in bytes {
+        match byte {
+            b' ' => encoded.push(b'+'),
+            b'-' | b'.' | b'_' | b'*' => encoded.push(byte),
+            _ if byte.is_ascii_alphanumeric() => encoded.push(byte),
+            _ => encoded.extend(format!("%{byte:02X}").bytes()),
+        }
+    }
+    encoded
+}

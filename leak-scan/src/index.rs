@@ -1,0 +1,102 @@
+//! A hash index from any eight bytes of a form to their place in it.
+
+use crate::form::Form;
+
+/// The number of bytes that one probe looks up.
+pub(crate) const GRAM: usize = 8;
+const NONE: u32 = u32::MAX;
+/// The filter has `1 << FILTER_SHIFT` bits for each bucket, so that few probes get past it.
+const FILTER_SHIFT: u32 = 5;
+
+#[derive(Clone)]
+struct Slot {
+    gram: u64,
+    form: u32,
+    offset: u32,
+    next: u32,
+}
+
+#[derive(Clone)]
+pub(crate) struct Index {
+    forms: Vec<Form>,
+    filter: Vec<u64>,
+    buckets: Vec<u32>,
+    slots: Vec<Slot>,
+    shift: u32,
+    /// Probing at this interval lands inside even the shortest hit.
+    pub stride: usize,
+    /// How far a match can extend from a probe, in either direction.
+    pub reach: usize,
+}
+
+impl Index {
+    pub fn new(forms: Vec<Form>) -> Self {
+        let shortest = forms.iter().map(|form| form.shortest_hit).min();
+        let stride = shortest.map_or(GRAM, |shortest| shortest - GRAM + 1);
+        // A hit is found by the first probe inside it, which is never in a form's last bytes.
+        let offsets = |form: &Form| form.secret_from..form.bytes.len() - form.shortest_hit + stride;
+        let count: usize = forms.iter().map(|form| offsets(form).len()).sum();
+        let bucket_bits = count.next_power_of_two().trailing_zeros().max(4);
+        let mut index = Self {
+            filter: vec![0; (1 << (bucket_bits + FILTER_SHIFT)) / 64],
+            buckets: vec![NONE; 1 << bucket_bits],
+            slots: Vec::with_capacity(count),
+            shift: 64 - bucket_bits - FILTER_SHIFT,
+            stride,
+            reach: forms.iter().map(|form| form.bytes.len()).max().unwrap_or(0) + GRAM,
+            forms: Vec::new(),
+        };
+        for (position, form) in forms.iter().enumerate() {
+            for offset in offsets(form) {
+                if let Some(gram) = gram_at(&form.bytes, offset) {
+                    index.insert(gram, position as u32, offset as u32);
+                }
+            }
+        }
+        index.forms = forms;
+        index
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.forms.is_empty()
+    }
+
+    fn insert(&mut self, gram: u64, form: u32, offset: u32) {
+        let hash = self.hash(gram);
+        self.filter[hash / 64] |= 1 << (hash % 64);
+        let bucket = &mut self.buckets[hash >> FILTER_SHIFT];
+        let next = std::mem::replace(bucket, self.slots.len() as u32);
+        self.slots.push(Slot {
+            gram,
+            form,
+            offset,
+            next,
+        });
+    }
+
+    #[inline]
+    fn hash(&self, gram: u64) -> usize {
+        (gram.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> self.shift) as usize
+    }
+
+    /// False for nearly every gram that no form holds.
+    #[inline]
+    pub fn may_hold(&self, gram: u64) -> bool {
+        let hash = self.hash(gram);
+        self.filter[hash / 64] & (1 << (hash % 64)) != 0
+    }
+
+    /// Each form that holds `gram`, with the offset at which it does.
+    pub fn places(&self, gram: u64) -> impl Iterator<Item = (&Form, usize)> {
+        let slot = |position: u32| self.slots.get(position as usize);
+        let first = slot(self.buckets[self.hash(gram) >> FILTER_SHIFT]);
+        std::iter::successors(first, move |previous| slot(previous.next))
+            .filter(move |slot| slot.gram == gram)
+            .map(|slot| (&self.forms[slot.form as usize], slot.offset as usize))
+    }
+}
+
+#[inline]
+pub(crate) fn gram_at(bytes: &[u8], offset: usize) -> Option<u64> {
+    Some(u64::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
+}

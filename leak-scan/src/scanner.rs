@@ -1,0 +1,125 @@
+//! Feeds a stream through both views.
+
+use std::fmt;
+use std::io::{self, Read};
+
+use crate::decode::LONGEST_ESCAPE;
+use crate::form::forms_of;
+use crate::index::Index;
+use crate::view::View;
+use crate::{Hit, Needle};
+
+/// A scan reports only this many hits of one secret, so that a flood of it costs no memory.
+pub const MAX_HITS_PER_NEEDLE: usize = 16;
+/// Small enough that a chunk and its origins stay in the processor's cache.
+const CHUNK: usize = 16 * 1024;
+const READ_SIZE: usize = 128 * 1024;
+
+/// Looks for a fixed set of secrets. The default one knows none, and only makes text safe to show.
+#[derive(Clone)]
+pub struct Scanner {
+    needles: Vec<Needle>,
+    pub(crate) index: Index,
+}
+
+impl Scanner {
+    /// Indexes `needles`, in time proportional to their total length.
+    pub fn new(needles: Vec<Needle>) -> Self {
+        let each = needles.iter().enumerate();
+        let forms = each.flat_map(|(position, needle)| forms_of(position, needle));
+        Self {
+            index: Index::new(forms.collect()),
+            needles,
+        }
+    }
+
+    /// The secrets, in the order that [`Hit::needle`] counts.
+    pub fn needles(&self) -> &[Needle] {
+        &self.needles
+    }
+
+    /// Finds the first hits of each secret in a stream of any length, in constant memory.
+    pub fn scan(&self, mut input: impl Read) -> io::Result<Vec<Hit>> {
+        let mut search = Search::new(&self.index, MAX_HITS_PER_NEEDLE);
+        let mut buffer = vec![0; READ_SIZE];
+        let mut held = 0;
+        loop {
+            match input.read(&mut buffer[held..]) {
+                Ok(0) => return Ok(search.finish(&buffer[..held])),
+                Ok(read) => held += read,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => return Err(error),
+            }
+            let used = search.feed(&buffer[..held], LONGEST_ESCAPE);
+            buffer.copy_within(used..held, 0);
+            held -= used;
+        }
+    }
+
+    /// Finds the first hits of each secret in `bytes`.
+    pub fn scan_bytes(&self, bytes: &[u8]) -> Vec<Hit> {
+        Search::new(&self.index, MAX_HITS_PER_NEEDLE).finish(bytes)
+    }
+
+    pub(crate) fn every_hit(&self, bytes: &[u8]) -> Vec<Hit> {
+        Search::new(&self.index, usize::MAX).finish(bytes)
+    }
+}
+
+impl Default for Scanner {
+    fn default() -> Self {
+        Self::new(Vec::new())
+    }
+}
+
+impl fmt::Debug for Scanner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Scanner").field(&self.needles).finish()
+    }
+}
+
+/// Decoding can swallow the start of a secret that follows a stray `%` or backslash,
+/// which is why the literal input is searched as well.
+struct Search<'a> {
+    index: &'a Index,
+    literal: View,
+    decoded: View,
+    offset: u64,
+}
+
+impl<'a> Search<'a> {
+    fn new(index: &'a Index, cap: usize) -> Self {
+        Self {
+            index,
+            literal: View::literal(cap),
+            decoded: View::decoded(cap),
+            offset: 0,
+        }
+    }
+
+    /// Searches `input` but for about `hold_back` bytes at its end, and says how much it used.
+    fn feed(&mut self, input: &[u8], hold_back: usize) -> usize {
+        if self.index.is_empty() {
+            return input.len();
+        }
+        let mut rest = input;
+        while rest.len() > hold_back {
+            let limit = CHUNK.min(rest.len() - hold_back);
+            let chunk = &rest[..rest.len().min(limit + LONGEST_ESCAPE)];
+            let used = self.decoded.extend(chunk, limit, self.offset);
+            self.literal.extend(chunk, used, self.offset);
+            self.decoded.search(self.index, false);
+            self.literal.search(self.index, false);
+            self.offset += used as u64;
+            rest = &rest[used..];
+        }
+        input.len() - rest.len()
+    }
+
+    fn finish(mut self, rest: &[u8]) -> Vec<Hit> {
+        self.feed(rest, 0);
+        self.decoded.search(self.index, true);
+        self.literal.search(self.index, true);
+        self.literal.hits.merge(self.decoded.hits)
+    }
+}

@@ -1,0 +1,48 @@
+//! The result as one JSON document, or as a line of JSON for each event.
+
+use std::io::{self, BufWriter, Write};
+
+use serde_json::json;
+
+use crate::{Progress, Reporter};
+
+/// Writes the whole result as one document when the run ends.
+pub struct Json<W>(pub W);
+
+impl<W: Write + Send> Reporter for Json<W> {
+    fn report(&mut self, progress: Progress<'_>) -> io::Result<()> {
+        let Progress::RunFinished(run) = progress else {
+            return Ok(());
+        };
+        let mut out = BufWriter::new(&mut self.0);
+        serde_json::to_writer_pretty(&mut out, run)?;
+        writeln!(out)?;
+        out.flush()
+    }
+}
+
+/// Writes each event as it happens, on a line of its own.
+pub struct JsonLines<W>(pub W);
+
+impl<W: Write + Send> Reporter for JsonLines<W> {
+    fn report(&mut self, progress: Progress<'_>) -> io::Result<()> {
+        let mut line = match progress {
+            // The scenarios have had their own lines.
+            Progress::RunFinished(run) => serde_json::to_vec(&json!({
+                "event": "run-finished",
+                "exit_code": run.exit_code(run.info.strict),
+                "summary": run.tally().to_string(),
+                "duration_ms": run.duration_ms,
+                "notes": run.notes,
+                "diagnosis": run.diagnosis,
+                "load_errors": run.load_errors,
+                "interrupted": run.interrupted,
+                "stale_baseline": run.stale_baseline,
+            }))?,
+            other => serde_json::to_vec(&other)?,
+        };
+        line.push(b'\n');
+        self.0.write_all(&line)?;
+        self.0.flush()
+    }
+}

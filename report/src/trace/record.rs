@@ -1,0 +1,216 @@
+//! Builds a trace from a journal's events.
+
+use std::borrow::Borrow;
+
+use authstage_leak_scan::Scanner;
+use authstage_wire::{Actor, Effect, Event, EventKind, Party, RequestId, Standing};
+
+use super::message::field;
+use super::{Entry, EntryKind, Exchange, Message, Reply, Role, Trace};
+
+/// A long trace keeps this many entries from its start,
+const KEPT_FIRST: usize = 80;
+/// and this many from its end.
+const KEPT_LAST: usize = 120;
+const MAX_REMARKS: usize = 16;
+
+impl Trace {
+    /// Redacts a whole journal. A long one loses its middle, and says how much.
+    pub fn from_events(events: &[impl Borrow<Event>], scanner: &Scanner) -> Self {
+        Self::from_events_keeping(events, scanner, &[])
+    }
+
+    /// Like [`Trace::from_events`], but never drops the requests with these ids, as findings name them.
+    pub fn from_events_keeping(
+        events: &[impl Borrow<Event>],
+        scanner: &Scanner,
+        keep: &[u64],
+    ) -> Self {
+        let events = events.iter().map(Borrow::borrow);
+        let entries = events.clone().filter(|event| starts_entry(event)).count();
+        let middle = KEPT_FIRST..entries.saturating_sub(KEPT_LAST);
+        let mut trace = Self::default();
+        let mut position = 0;
+        for event in events {
+            let named =
+                matches!(&event.kind, EventKind::Arrived(request) if keep.contains(&request.id.0));
+            if starts_entry(event) && middle.contains(&position) && !named {
+                trace.dropped += 1;
+            } else {
+                trace.apply(event, scanner);
+            }
+            position += usize::from(starts_entry(event));
+        }
+        trace
+    }
+
+    /// Adds one event as it happens, and returns an entry once it is worth showing:
+    /// a request when it is answered, and again if the answer is then lost.
+    ///
+    /// `scanner` must already know every secret that the event holds.
+    pub fn record(&mut self, event: &Event, scanner: &Scanner) -> Option<&Entry> {
+        if starts_entry(event) && self.entries.len() >= KEPT_FIRST + KEPT_LAST {
+            self.entries.remove(KEPT_FIRST);
+            self.dropped += 1;
+        }
+        self.apply(event, scanner);
+        match &event.kind {
+            EventKind::Replied { request, .. }
+            | EventKind::Ended {
+                request,
+                delivered: false,
+            } => {
+                let mut newest_first = self.exchanges().rev();
+                newest_first
+                    .find(|(_, exchange)| exchange.id == request.0)
+                    .map(|(entry, _)| entry)
+            }
+            EventKind::Arrived(_) => None,
+            _ => self.entries.last().filter(|_| starts_entry(event)),
+        }
+    }
+
+    fn apply(&mut self, event: &Event, scanner: &Scanner) {
+        let kind = match &event.kind {
+            EventKind::Arrived(request) => {
+                EntryKind::Request(Box::new(Exchange::new(request, scanner)))
+            }
+            EventKind::HandshakeFailed { party, reason } => EntryKind::HandshakeFailed {
+                party: (*party).into(),
+                reason: field(reason, scanner),
+            },
+            EventKind::Changed(change) => EntryKind::Changed {
+                change: field(change.to_string(), scanner),
+            },
+            EventKind::ClientKilled => EntryKind::ClientKilled,
+            EventKind::BrowserOpened { url, visited } => EntryKind::BrowserOpened {
+                url: field(url, scanner),
+                visited: *visited,
+            },
+            EventKind::Callback { url, status, .. } => EntryKind::Callback {
+                url: field(url, scanner),
+                status: *status,
+            },
+            _ => {
+                if let EventKind::Effect { request, effect } = &event.kind {
+                    self.follow_tokens(*request, effect, scanner);
+                }
+                if let Some(exchange) =
+                    continued_request(event).and_then(|id| self.exchange_mut(id))
+                {
+                    exchange.continue_with(event, scanner);
+                }
+                return;
+            }
+        };
+        self.entries.push(Entry {
+            seq: event.seq,
+            at_us: event.at.as_micros() as u64,
+            step: event.step,
+            actor: event.actor.into(),
+            kind,
+        });
+    }
+
+    fn exchange_mut(&mut self, id: RequestId) -> Option<&mut Exchange> {
+        self.entries
+            .iter_mut()
+            .rev()
+            .find_map(|entry| match &mut entry.kind {
+                EntryKind::Request(exchange) if exchange.id == id.0 => Some(&mut **exchange),
+                _ => None,
+            })
+    }
+}
+
+impl Exchange {
+    fn continue_with(&mut self, event: &Event, scanner: &Scanner) {
+        match &event.kind {
+            EventKind::FaultFired { description, .. } if self.faults.len() < MAX_REMARKS => {
+                self.faults.push(field(description, scanner));
+            }
+            EventKind::Effect { effect, .. } if self.effects.len() < MAX_REMARKS => {
+                match effect {
+                    Effect::Issued { secret, .. } => {
+                        self.issued.push(field(secret.to_string(), scanner))
+                    }
+                    Effect::Refused { error, .. } => self.refused = Some(field(error, scanner)),
+                    _ => {}
+                }
+                self.effects
+                    .extend(in_words(effect).map(|words| field(words, scanner)));
+            }
+            EventKind::Replied { reply, .. } => {
+                self.reply = Some(Reply {
+                    seq: event.seq,
+                    at_us: event.at.as_micros() as u64,
+                    status: reply.status,
+                    message: Message::new(&reply.headers, &reply.body, scanner),
+                });
+            }
+            EventKind::Streamed { chunk, .. } => {
+                if let Some(reply) = &mut self.reply {
+                    reply.message.append(chunk, scanner);
+                }
+            }
+            EventKind::Ended { delivered, .. } => self.delivered = Some(*delivered),
+            _ => {}
+        }
+    }
+}
+
+fn starts_entry(event: &Event) -> bool {
+    continued_request(event).is_none() && !matches!(event.kind, EventKind::Effect { .. })
+}
+
+/// The earlier request that `event` tells more about.
+fn continued_request(event: &Event) -> Option<RequestId> {
+    match event.kind {
+        EventKind::FaultFired { request, .. }
+        | EventKind::Replied { request, .. }
+        | EventKind::Streamed { request, .. }
+        | EventKind::Ended { request, .. } => Some(request),
+        EventKind::Effect { request, .. } => request,
+        _ => None,
+    }
+}
+
+fn in_words(effect: &Effect) -> Option<String> {
+    Some(match effect {
+        Effect::Registered { client_id } => format!("registered client {client_id}"),
+        Effect::Issued { secret, .. } => format!("issued ‹{secret}›"),
+        Effect::Presented {
+            standing: Standing::Valid,
+            ..
+        } => return None,
+        Effect::Presented { secret, standing } => format!("‹{secret}› was already {standing}"),
+        Effect::Retired { secret, standing } => format!("‹{secret}› is now {standing}"),
+        Effect::GrantRevoked { reason, .. } => format!("revoked the whole grant: {reason}"),
+        Effect::Refused { error, detail } => format!("refused with {error}: {detail}"),
+        Effect::Tolerated { deviation, detail } => format!("tolerated {deviation}: {detail}"),
+        Effect::Negotiated { revision, .. } => format!("agreed on revision {revision}"),
+        Effect::ToolRan { tool, .. } => format!("ran the tool {tool}"),
+        _ => return None,
+    })
+}
+
+impl From<Actor> for Role {
+    fn from(actor: Actor) -> Self {
+        match actor {
+            Actor::Client => Self::Client,
+            Actor::Browser => Self::Browser,
+            Actor::Runner => Self::Runner,
+        }
+    }
+}
+
+impl From<Party> for Role {
+    fn from(party: Party) -> Self {
+        match party {
+            Party::As => Self::As,
+            Party::SecondAs => Self::SecondAs,
+            Party::Resource => Self::Resource,
+            Party::Stranger => Self::Stranger,
+        }
+    }
+}
