@@ -1,6 +1,6 @@
 //! The result as one JSON document, or as a line of JSON for each event.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use serde_json::json;
 
@@ -14,10 +14,7 @@ impl<W: Write + Send> Reporter for Json<W> {
         let Progress::RunFinished(run) = progress else {
             return Ok(());
         };
-        let mut out = BufWriter::new(&mut self.0);
-        serde_json::to_writer_pretty(&mut out, run)?;
-        writeln!(out)?;
-        out.flush()
+        write_line(&mut self.0, &serde_json::to_string_pretty(run)?)
     }
 }
 
@@ -26,9 +23,9 @@ pub struct JsonLines<W>(pub W);
 
 impl<W: Write + Send> Reporter for JsonLines<W> {
     fn report(&mut self, progress: Progress<'_>) -> io::Result<()> {
-        let mut line = match progress {
+        let line = match progress {
             // The scenarios have had their own lines.
-            Progress::RunFinished(run) => serde_json::to_vec(&json!({
+            Progress::RunFinished(run) => serde_json::to_string(&json!({
                 "event": "run-finished",
                 "exit_code": run.exit_code(run.info.strict),
                 "summary": run.tally().to_string(),
@@ -39,10 +36,14 @@ impl<W: Write + Send> Reporter for JsonLines<W> {
                 "interrupted": run.interrupted,
                 "stale_baseline": run.stale_baseline,
             }))?,
-            other => serde_json::to_vec(&other)?,
+            other => serde_json::to_string(&other)?,
         };
-        line.push(b'\n');
-        self.0.write_all(&line)?;
-        self.0.flush()
+        write_line(&mut self.0, &line)
     }
+}
+
+/// Spells `##` with an escape, since CI runners obey `##[command]` anywhere in a log.
+fn write_line(out: &mut impl Write, json: &str) -> io::Result<()> {
+    writeln!(out, "{}", json.replace("##", r"#\u0023"))?;
+    out.flush()
 }

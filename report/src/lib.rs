@@ -7,6 +7,8 @@ mod finding;
 mod json;
 mod reporter;
 mod result;
+mod terminal;
+mod text;
 pub mod trace;
 
 pub use authstage_leak_scan::Redacted;
@@ -17,6 +19,7 @@ pub use result::{
     ClientOutput, LeakExcerpt, Repeats, RunInfo, RunResult, SCHEMA, ScenarioResult, StepOutcome,
     StepResult, Tally, Verdict,
 };
+pub use terminal::Terminal;
 pub use trace::Trace;
 
 /// Marks text as safe that this crate built from its own words and from redacted parts.

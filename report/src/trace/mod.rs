@@ -3,6 +3,7 @@
 mod family;
 mod message;
 mod record;
+pub(crate) mod words;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,0 +1,179 @@
+//! Wording and escaping that several reports share.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use crate::{ClientOutput, Finding, LeakExcerpt, RunResult, ScenarioResult, Verdict};
+
+/// `412 ms` or `3.2 s`.
+pub(crate) fn duration(ms: u64) -> String {
+    if ms < 1000 {
+        format!("{ms} ms")
+    } else {
+        format!("{:.1} s", ms as f64 / 1000.0)
+    }
+}
+
+/// `1 scenario` or `8 scenarios`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `text` on one line of at most `width` characters.
+pub(crate) fn one_line(text: &str, width: usize) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() <= width {
+        return line;
+    }
+    line.chars()
+        .take(width.saturating_sub(1))
+        .chain(['…'])
+        .collect()
+}
+
+/// Keeps a CI runner from taking any line of `text` for a command.
+///
+/// GitHub obeys `::name::` at the start of a line and `##[name]` anywhere; Azure obeys `##vso[`.
+pub(crate) fn defuse(text: &str) -> String {
+    let text = text.replace("##[", r"##\[").replace("##vso[", r"##vso\[");
+    let lines = text
+        .split_inclusive('\n')
+        .map(|line| match line.trim_start().starts_with("::") {
+            true => Cow::Owned(line.replacen("::", r"\::", 1)),
+            false => Cow::Borrowed(line),
+        });
+    lines.collect()
+}
+
+/// A run of text that is, or is not, the label of a secret.
+pub(crate) enum Piece<'a> {
+    Text(&'a str),
+    Label(&'a str),
+}
+
+/// Splits redacted text at labels such as `‹refresh-token#2›`, so that they can be highlighted.
+pub(crate) fn pieces(mut text: &str) -> Vec<Piece<'_>> {
+    let mut pieces = Vec::new();
+    while let Some((before, after)) = text.split_once('‹') {
+        let name =
+            after.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "-#".contains(c));
+        let (label, rest) = match name.strip_prefix('›') {
+            Some(rest) => (true, rest),
+            None => (false, after),
+        };
+        let marked = &text[before.len()..text.len() - rest.len()];
+        pieces.push(Piece::Text(before));
+        pieces.push(if label {
+            Piece::Label(marked)
+        } else {
+            Piece::Text(marked)
+        });
+        text = rest;
+    }
+    pieces.push(Piece::Text(text));
+    pieces
+}
+
+impl ScenarioResult {
+    /// The verdict in a word, with `known` and `flaky` for failures of those kinds.
+    pub fn status(&self) -> Cow<'static, str> {
+        if self.is_known_failure() {
+            "known".into()
+        } else if self.flaky().is_some() && self.verdict != Verdict::Error {
+            "flaky".into()
+        } else {
+            self.verdict.to_string().into()
+        }
+    }
+
+    /// Why it did not simply pass: the gravest new finding, or the reason.
+    pub fn headline(&self) -> Option<String> {
+        let findings = self.findings.iter().filter(|finding| finding.fails(true));
+        let gravest = findings.min_by_key(|finding| (finding.known.is_some(), finding.level));
+        match (&self.reason, gravest) {
+            (Some(reason), _) => Some(reason.to_string()),
+            (None, Some(finding)) => Some(format!("{}: {}", finding.rule, finding.message)),
+            (None, None) => None,
+        }
+    }
+
+    /// Whether a finding names the request with this id.
+    pub(crate) fn blames(&self, request: u64) -> bool {
+        self.findings
+            .iter()
+            .any(|finding| finding.request == Some(request))
+    }
+
+    /// Such as `step 3 (call), request #7`.
+    pub(crate) fn place_of(&self, finding: &Finding) -> Option<String> {
+        let step = finding.step.map(|index| match self.steps.get(index) {
+            Some(step) => format!("step {} ({})", index + 1, step.title),
+            None => format!("step {}", index.saturating_add(1)),
+        });
+        let request = finding.request.map(|id| format!("request #{id}"));
+        let parts: Vec<_> = step.into_iter().chain(request).collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+}
+
+impl ClientOutput {
+    /// Such as `stderr of acme login (step 1)`.
+    pub(crate) fn title(&self) -> String {
+        let step = self
+            .step
+            .map(|index| format!(" (step {})", index.saturating_add(1)));
+        let (stream, command) = (one_line(&self.stream, 20), one_line(&self.command, 100));
+        format!("{stream} of {command}{}", step.unwrap_or_default())
+    }
+}
+
+impl LeakExcerpt {
+    /// Such as `‹code#1› appears hex-encoded at byte 120`.
+    pub(crate) fn title(&self) -> String {
+        format!(
+            "‹{}› appears {} at byte {}",
+            self.secret, self.encoding, self.offset
+        )
+    }
+}
+
+impl RunResult {
+    /// The names of the skipped scenarios, under the profile key that would enable them or their reason.
+    pub(crate) fn skips(&self) -> BTreeMap<String, Vec<&str>> {
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for scenario in self
+            .scenarios
+            .iter()
+            .filter(|scenario| scenario.verdict == Verdict::Skip)
+        {
+            let why = match (&scenario.enabled_by, &scenario.reason) {
+                (Some(key), _) => format!("the profile needs {key}"),
+                (None, Some(reason)) => reason.to_string(),
+                (None, None) => "no reason given".to_owned(),
+            };
+            groups.entry(why).or_default().push(scenario.name.as_str());
+        }
+        groups
+    }
+
+    /// What went wrong with the run itself, as a title and a text.
+    pub(crate) fn problems(&self) -> Vec<(&'static str, &str)> {
+        let load_errors = self
+            .load_errors
+            .iter()
+            .map(|text| ("Not loaded", text.as_str()));
+        let stale = self
+            .stale_baseline
+            .iter()
+            .map(|text| ("Stale baseline", text.as_str()));
+        let diagnosis = self.diagnosis.as_deref().map(|text| ("Diagnosis", text));
+        let interrupted = self
+            .interrupted
+            .then_some(("Interrupted", "the run was stopped by a signal"));
+        load_errors
+            .chain(stale)
+            .chain(diagnosis)
+            .chain(interrupted)
+            .collect()
+    }
+}
