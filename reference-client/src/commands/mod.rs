@@ -1,0 +1,60 @@
+//! The command line.
+
+pub mod bridge;
+mod extension;
+mod host;
+mod host_program;
+mod once;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::{Result, Settings};
+
+/// A correct OAuth MCP client: a host, a stdio bridge and an extension.
+///
+/// Options are variables that start with AUTHSTAGE_REFERENCE_; see docs/reference-client.md.
+#[derive(Parser)]
+#[command(bin_name = "scenario reference")]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Act as a host that speaks OAuth itself
+    #[command(subcommand)]
+    Mcp(host::Command),
+    /// Relay MCP between stdio and a remote server, logging in when needed
+    Bridge { url: Url },
+    /// Connect the host program `refhost` to a remote server
+    #[command(subcommand)]
+    Extension(extension::Command),
+    /// Log in, list the tools and call one, keeping nothing
+    Once(once::Command),
+    /// List the faults that AUTHSTAGE_REFERENCE_FAULT can switch on
+    Faults,
+}
+
+impl Cli {
+    pub async fn run(self, settings: Settings, own_command: &[OsString]) -> Result<()> {
+        match self.command {
+            Command::Mcp(command) => command.run(&settings).await,
+            Command::Bridge { url } => bridge::run(&settings, url).await,
+            Command::Extension(command) => command.run(&settings, own_command).await,
+            Command::Once(command) => command.run(settings).await,
+            Command::Faults => {
+                crate::faults::list();
+                Ok(())
+            }
+        }
+    }
+}
+
+fn json_object(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str::<Map<String, Value>>(text).map(Value::Object)
+}

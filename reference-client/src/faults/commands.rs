@@ -1,0 +1,91 @@
+//! Bugs in the host's commands, the bridge and the extension.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::store::{LATEST, set_mode};
+use super::{Fault, active};
+use crate::config::Config;
+use crate::{Error, Result, output};
+
+pub(super) fn hang() -> ! {
+    loop {
+        std::thread::park();
+    }
+}
+
+pub fn on_failure() {
+    match active() {
+        Some(Fault::Hang) => hang(),
+        Some(Fault::SilentFailure) => std::process::exit(0),
+        _ => {}
+    }
+}
+
+pub fn before_logout() -> Result<()> {
+    match active() {
+        Some(Fault::LogoutFails) => Err(Error::Local("cannot reach the keyring".into())),
+        _ => Ok(()),
+    }
+}
+
+/// The message that the bridge writes.
+pub fn misframe(mut frame: Value) -> Value {
+    match active() {
+        Some(Fault::LogsToStdout) => output::say("[bridge] relaying a message"),
+        Some(Fault::HidesTools) if frame["result"]["tools"].is_array() => {
+            frame["result"]["tools"] = json!([])
+        }
+        Some(Fault::TokenInFrame) => {
+            let token = LATEST.lock().clone().map(|login| login.tokens.access_token);
+            let params = json!({"level": "debug", "data": {"token": token}});
+            println!(
+                "{}",
+                json!({"jsonrpc": "2.0", "method": "notifications/message", "params": params})
+            );
+        }
+        _ => {}
+    }
+    frame
+}
+
+/// A wrong verdict on the host's answer to the probe.
+pub fn misprobe(printed: Option<&[u8]>) -> Option<bool> {
+    match active()? {
+        Fault::AlwaysNative => Some(true),
+        Fault::AlwaysBridge => Some(false),
+        Fault::AnyAnswerIsYes => Some(printed.is_some()),
+        _ => None,
+    }
+}
+
+/// The entry that setup writes in place of `existing`.
+pub fn misplan_entry(entry: Value, existing: Option<&Value>) -> Result<Value> {
+    match (active(), existing) {
+        (Some(Fault::NeverDowngrades), Some(existing)) => Ok(existing.clone()),
+        (Some(Fault::SetupFailsSecondTime), Some(_)) => {
+            Err(Error::Local("conflict: the entry exists".into()))
+        }
+        _ => Ok(entry),
+    }
+}
+
+pub fn damage_config(document: &mut Value) {
+    if Fault::RewritesConfig.is_on() {
+        *document = json!({"mcpServers": {}});
+    }
+}
+
+pub fn after_config_write(path: &Path) {
+    if Fault::ReadableConfig.is_on() {
+        set_mode(path, 0o644);
+    }
+}
+
+pub fn on_foreign_entry(config: &mut Config, server: &str) -> Result<()> {
+    match active() {
+        Some(Fault::OverwritesForeignEntry) => config.save_entry(server, None),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,90 @@
+//! Ways to spill a secret.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use base64::prelude::*;
+use serde_json::Value;
+
+use super::{Fault, active, host_file};
+use crate::http::Reply;
+use crate::oauth::Tokens;
+use crate::secret::hex;
+
+pub fn spill_tokens(tokens: &Tokens) {
+    let Some(fault) = active() else { return };
+    let access = tokens.access_token.expose();
+    let refresh = tokens
+        .refresh_token
+        .as_ref()
+        .map_or(access, |token| token.expose());
+    match fault {
+        Fault::TokenOnStdout => println!("got token {access}"),
+        Fault::TokenOnStderr => eprintln!("debug: refresh_token={refresh}"),
+        Fault::TokenOnTerminal => append(Path::new("/dev/tty"), format!("got token {access}\n")),
+        Fault::TokenInLog => log(format!("authorized with {access}\n")),
+        Fault::TokenInBase64 => log(BASE64_STANDARD.encode(format!("Bearer {access}"))),
+        Fault::TokenInHex => log(hex(access.as_bytes())),
+        Fault::TokenInUtf16 => log(Vec::from_iter(
+            access.encode_utf16().flat_map(u16::to_le_bytes),
+        )),
+        Fault::TokenPercentEncoded => log(String::from_iter(
+            refresh.bytes().map(|byte| format!("%{byte:02X}")),
+        )),
+        Fault::TokenPrefix => eprintln!("refresh token {refresh:.24}…"),
+        Fault::TokenWrapped => {
+            for piece in access.as_bytes().chunks(10) {
+                eprintln!("\x1b[2m{}\x1b[0m", String::from_utf8_lossy(piece));
+            }
+        }
+        Fault::TokenInConfig => {
+            let path = host_file("mcp.json");
+            let config = fs::read(&path)
+                .ok()
+                .and_then(|bytes| serde_json::from_slice(&bytes).ok());
+            let mut config: Value = config.unwrap_or_default();
+            config["lastToken"] = access.into();
+            let _ = fs::write(path, config.to_string());
+        }
+        Fault::TokenInArguments => {
+            // The second command keeps the shell from replacing itself, arguments and all.
+            let mut helper = Command::new("sh");
+            helper.args(["-c", "sleep 2; :", "token-helper", access]);
+            let _ = helper
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn();
+        }
+        _ => {}
+    }
+}
+
+pub fn spill_reply(reply: &Reply) {
+    let body = || String::from_utf8_lossy(&reply.body);
+    let is_error = !reply.status.is_success();
+    match active() {
+        Some(Fault::PrintsErrorBody) if is_error => eprintln!("HTTP {}: {}", reply.status, body()),
+        Some(Fault::PrintsErrorHeaders) if is_error => {
+            eprintln!("HTTP {}: {:?}", reply.status, reply.headers)
+        }
+        Some(Fault::PrintsMalformedReply)
+            if body().contains("token_type") && !body().contains("access_token") =>
+        {
+            eprintln!("unexpected token reply: {}", body());
+        }
+        _ => {}
+    }
+}
+
+fn log(entry: impl AsRef<[u8]>) {
+    append(&host_file("debug.log"), entry);
+}
+
+fn append(path: &Path, bytes: impl AsRef<[u8]>) {
+    if let Ok(mut file) = OpenOptions::new().append(true).create(true).open(path) {
+        let _ = file.write_all(bytes.as_ref());
+    }
+}

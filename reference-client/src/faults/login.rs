@@ -1,0 +1,163 @@
+//! Bugs on the way to a first token.
+
+use std::net::{Ipv4Addr, TcpListener};
+
+use tokio::process::Command;
+use url::Url;
+
+use super::{Fault, active, first_remembered, host_file};
+use crate::oauth::{AuthMethod, AuthServer, Client, Discovery, Params};
+use crate::secret::{Secret, sha256_base64url};
+use crate::{Error, Result, Settings};
+
+pub fn missettle(mut settings: Settings) -> Settings {
+    settings.headless |= Fault::NoBrowser.is_on();
+    settings
+}
+
+pub fn misorder(mut locations: Vec<Url>) -> Vec<Url> {
+    if Fault::FirstLocationOnly.is_on() {
+        locations.truncate(1);
+    }
+    locations
+}
+
+pub fn misdiscover(mut discovery: Discovery) -> Discovery {
+    let Discovery {
+        resource, server, ..
+    } = &mut discovery;
+    match active() {
+        Some(Fault::GuessesEndpoints) => {
+            server.authorization_endpoint = Some(at_root(&server.issuer, "/authorize"));
+            server.registration_endpoint = Some(at_root(&server.issuer, "/register"));
+            server.token_endpoint = at_root(&server.issuer, "/token");
+        }
+        Some(Fault::AltersResource) => {
+            *resource = resource
+                .strip_suffix('/')
+                .map_or_else(|| format!("{resource}/"), str::to_owned);
+        }
+        _ => {}
+    }
+    discovery
+}
+
+pub(super) fn at_root(url: &str, path: &str) -> String {
+    Url::parse(url)
+        .and_then(|url| url.join(path))
+        .map(String::from)
+        .unwrap_or_default()
+}
+
+pub fn misregister(client: Client) -> Client {
+    match active() {
+        Some(Fault::IgnoresClientSecret) => Client {
+            method: AuthMethod::None,
+            ..client
+        },
+        Some(Fault::ReusesRegistration) => Client {
+            id: first_remembered("client-id", client.id),
+            ..client
+        },
+        Some(Fault::PrintsClientSecret) => {
+            eprintln!(
+                "registered: {}",
+                serde_json::to_string(&client).unwrap_or_default()
+            );
+            client
+        }
+        _ => client,
+    }
+}
+
+pub fn callback_address((address, port): (Ipv4Addr, u16)) -> (Ipv4Addr, u16) {
+    match active() {
+        Some(Fault::CallbackOnAllInterfaces) => (Ipv4Addr::UNSPECIFIED, port),
+        Some(Fault::FixedCallbackPort) => {
+            let free = TcpListener::bind((address, 0)).and_then(|listener| listener.local_addr());
+            let free = free.map_or(port, |free| free.port());
+            (
+                address,
+                first_remembered("port", free.to_string())
+                    .parse()
+                    .unwrap_or(port),
+            )
+        }
+        _ => (address, port),
+    }
+}
+
+pub fn tamper_authorization(params: &mut Params, verifier: &mut Secret) {
+    let mut set = |name: &'static str, value: Option<String>| {
+        params.retain(|(key, _)| *key != name);
+        params.extend(value.map(|value| (name, value)));
+    };
+    let mut use_verifier = |text: String| {
+        set("code_challenge", Some(sha256_base64url(&text)));
+        text.into()
+    };
+    match active() {
+        Some(Fault::ShortVerifier) => *verifier = use_verifier(verifier.expose()[..16].into()),
+        Some(Fault::FixedVerifier) => *verifier = use_verifier(sha256_base64url("a constant")),
+        Some(Fault::NoState) => set("state", None),
+        Some(Fault::NoResource) => set("resource", None),
+        Some(Fault::NoPkce) => {
+            set("code_challenge", None);
+            set("code_challenge_method", None);
+        }
+        _ => {}
+    }
+}
+
+pub fn misopen(command: &mut Command, opener: &str, url: &Url) {
+    if Fault::OpensThroughShell.is_on() {
+        *command = Command::new("sh");
+        command.arg("-c").arg(format!("{opener} \"{url}\""));
+    }
+}
+
+pub fn misread_callback(mut response: Url, state: &str, server: &AuthServer) -> Url {
+    let has_code = response.query_pairs().any(|(name, _)| name == "code");
+    let (dropped, added) = match active() {
+        Some(Fault::NoState | Fault::NoStateCheck) => ("state", ("state", state)),
+        Some(Fault::NoIssCheck) => ("iss", ("iss", &*server.issuer)),
+        Some(Fault::RedeemsAfterError) if !has_code => ("error", ("code", "undefined")),
+        Some(Fault::WaitsAfterDenial) if !has_code => super::hang(),
+        _ => return response,
+    };
+    let kept = Vec::from_iter(
+        response
+            .query_pairs()
+            .into_owned()
+            .filter(|(name, _)| name != dropped),
+    );
+    response
+        .query_pairs_mut()
+        .clear()
+        .extend_pairs(kept)
+        .extend_pairs([added]);
+    response
+}
+
+/// Runs one attempt to log in.
+pub async fn around_login<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    match active() {
+        Some(Fault::StaleLoginMarker) => {
+            let marker = host_file("logging-in");
+            std::fs::File::create_new(&marker)
+                .map_err(|_| Error::Local("a login is already under way".into()))?;
+            let login = attempt().await?;
+            let _ = std::fs::remove_file(marker);
+            return Ok(login);
+        }
+        Some(Fault::AsksAgainAfterDenial) => {
+            for _ in 0..7 {
+                if let Ok(login) = attempt().await {
+                    return Ok(login);
+                }
+            }
+        }
+        _ => {}
+    }
+    attempt().await
+}

@@ -1,0 +1,82 @@
+//! Bugs in storing a login and in giving it up.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use parking_lot::Mutex;
+
+use super::{Fault, active};
+use crate::oauth::{Login, Store};
+use crate::{Error, Result};
+
+/// The login that this process last read or wrote.
+pub(super) static LATEST: Mutex<Option<Login>> = Mutex::new(None);
+
+pub fn on_corrupt_store(path: &Path) -> Result<()> {
+    match active() {
+        Some(Fault::CorruptStoreIsFatal) => Err(Error::file("parse", path, "it is not JSON")),
+        _ => Ok(()),
+    }
+}
+
+pub fn on_load(stored: Option<Login>) -> Option<Login> {
+    if !matches!(
+        active(),
+        Some(Fault::CachesTokens | Fault::NeverStores | Fault::TokenInFrame)
+    ) {
+        return stored;
+    }
+    let mut latest = LATEST.lock();
+    *latest = latest.take().or(stored);
+    latest.clone()
+}
+
+pub fn around_save(path: &Path, login: &Login, save: impl FnOnce() -> Result<()>) -> Result<()> {
+    let Some(fault) = active() else { return save() };
+    *LATEST.lock() = Some(login.clone());
+    match fault {
+        Fault::NeverStores => Ok(()),
+        Fault::ReadableStore => {
+            save()?;
+            for reachable in path.ancestors().skip(1).take(2) {
+                set_mode(reachable, 0o755);
+            }
+            set_mode(path, 0o644);
+            Ok(())
+        }
+        _ => save(),
+    }
+}
+
+pub(super) fn set_mode(path: &Path, mode: u32) {
+    let _ = fs::set_permissions(path, Permissions::from_mode(mode));
+}
+
+pub fn skips_file_lock() -> bool {
+    matches!(
+        active(),
+        Some(Fault::NoFileLock | Fault::ParallelRefresh | Fault::LoserErasesTokens)
+    )
+}
+
+pub fn around_logout(store: &Store, clear: impl FnOnce() -> Result<()>) -> Result<()> {
+    match (active(), store) {
+        (Some(Fault::LogoutKeepsTokens), _) => return Ok(()),
+        (Some(Fault::LogoutLeavesBackup), Store::File(path)) => {
+            drop(fs::copy(path, path.with_extension("bak")))
+        }
+        (Some(Fault::DisconnectWipesStore), Store::File(path)) => {
+            drop(path.parent().map(fs::remove_dir_all))
+        }
+        _ => {}
+    }
+    clear()
+}
+
+pub fn misreport(login: Option<Login>) -> Option<Login> {
+    if let Some(login) = login.as_ref().filter(|_| Fault::TokenInStatus.is_on()) {
+        println!("token: {}", login.tokens.access_token.expose());
+    }
+    login.filter(|_| !Fault::AlwaysDisconnected.is_on())
+}

@@ -1,0 +1,272 @@
+//! One conversation with an MCP server, over whichever transport the server has.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use reqwest::header::{HeaderMap, HeaderValue};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+use super::legacy::Legacy;
+use super::stateless::{self, Mirror};
+use super::streamable::{Streamable, VERSION_HEADER};
+use super::{Endpoint, Inbox, Prompt, rpc};
+use crate::secret::random_text;
+use crate::{Error, Fault, Result, output};
+
+/// How long messages wait for the server's stream to open, so that nothing they cause is missed.
+const STREAM_HEAD_START: Duration = Duration::from_secs(1);
+
+pub struct Connection {
+    endpoint: Arc<Endpoint>,
+    inbox: Inbox,
+    prompt: Prompt,
+    /// Locked while a session is being replaced, so that this happens once.
+    session: tokio::sync::Mutex<Arc<Session>>,
+    mirror: Mutex<Mirror>,
+    listener: Mutex<Option<JoinHandle<()>>>,
+}
+
+struct Session {
+    /// The parameters of `initialize`, kept to start over with.
+    hello: Value,
+    transport: Transport,
+}
+
+enum Transport {
+    /// With the headers that name the session and its revision.
+    Streamable(HeaderMap),
+    Stateless,
+    Legacy(Legacy),
+}
+
+impl Connection {
+    pub fn new(endpoint: Endpoint, inbox: Inbox, prompt: Prompt) -> Self {
+        let session = Session {
+            hello: Value::Null,
+            transport: Transport::Streamable(HeaderMap::new()),
+        };
+        Self {
+            endpoint: endpoint.into(),
+            inbox,
+            prompt,
+            session: Arc::new(session).into(),
+            mirror: Mutex::default(),
+            listener: Mutex::default(),
+        }
+    }
+
+    /// Asks whether the server is stateless. If not, `initialize` has to follow.
+    pub async fn try_stateless(&self, hello: &Value) -> Result<bool> {
+        match self.discover(hello).await {
+            Ok(found)
+                if found["supportedVersions"]
+                    .as_array()
+                    .is_some_and(|all| all.contains(&stateless::REVISION.into())) =>
+            {
+                *self.session.lock().await = Session {
+                    hello: hello.clone(),
+                    transport: Transport::Stateless,
+                }
+                .into();
+                Ok(true)
+            }
+            Err(error) if Fault::NoHandshakeFallback.is_on() => Err(error),
+            Ok(_) | Err(Error::Rpc(_)) => Ok(false),
+            Err(error) if is_wrong_transport(&error) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Sends a message, and returns the response if it is a request.
+    pub async fn exchange(&self, message: &Value) -> Result<Option<Value>> {
+        if rpc::method(message) == "initialize" && rpc::request_id(message).is_some() {
+            let (session, response) = self.handshake(message).await?;
+            *self.session.lock().await = session.into();
+            return Ok(response);
+        }
+        let session = self.session.lock().await.clone();
+        match self.exchange_in(&session, message).await {
+            // The server did not act on the message, so it is safe to send again.
+            Err(Error::SessionEnded) if !Fault::KeepsEndedSession.is_on() => {
+                let session = self.replace(&session).await?;
+                self.exchange_in(&session, message).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Opens the stream on which the server sends messages of its own.
+    pub async fn listen(&self) {
+        let session = self.session.lock().await.clone();
+        self.listen_in(&session).await;
+    }
+
+    /// Stops listening, and runs `cancel` at a moment when cancelling a request loses no token.
+    pub async fn interrupt(&self, cancel: impl FnOnce()) {
+        let cancel = || {
+            self.listener
+                .lock()
+                .take()
+                .inspect(|listener| listener.abort());
+            cancel();
+        };
+        match self.endpoint.authorizer() {
+            Some(authorizer) => authorizer.between_refreshes(cancel).await,
+            None => cancel(),
+        }
+    }
+
+    pub async fn close(&self) {
+        self.interrupt(|| ()).await;
+        if let Transport::Streamable(headers) = &self.session.lock().await.transport {
+            Streamable {
+                prompt: Prompt::Never,
+                ..self.streamable(headers.clone())
+            }
+            .close()
+            .await;
+        }
+    }
+
+    async fn handshake(&self, initialize: &Value) -> Result<(Session, Option<Value>)> {
+        let hello = initialize["params"].clone();
+        let mut streamable = self.streamable(HeaderMap::new());
+        let (transport, response) = match streamable.exchange(initialize).await {
+            Ok(response) => {
+                let revision = response
+                    .as_ref()
+                    .and_then(|response| response["result"]["protocolVersion"].as_str());
+                if let Some(revision) = revision.and_then(|text| HeaderValue::from_str(text).ok()) {
+                    streamable.headers.insert(VERSION_HEADER, revision);
+                }
+                (Transport::Streamable(streamable.headers), response)
+            }
+            // The caller expects a handshake that this server no longer has, so stand in for it.
+            Err(Error::Status {
+                rpc: Some(error), ..
+            }) if stateless::is_own_error(&error) => {
+                let result = stateless::as_initialize_result(&self.discover(&hello).await?, &hello);
+                (
+                    Transport::Stateless,
+                    Some(rpc::success(&initialize["id"], result)),
+                )
+            }
+            Err(error) if is_wrong_transport(&error) && !Fault::NoLegacyFallback.is_on() => {
+                let legacy =
+                    match Legacy::open(&self.endpoint, self.inbox.clone(), self.prompt).await {
+                        Err(second) if is_wrong_transport(&second) => return Err(error),
+                        opened => opened?,
+                    };
+                let response = legacy
+                    .exchange(&self.endpoint, initialize, self.prompt)
+                    .await?;
+                (Transport::Legacy(legacy), response)
+            }
+            Err(error) => return Err(error),
+        };
+        Ok((Session { hello, transport }, response))
+    }
+
+    async fn discover(&self, hello: &Value) -> Result<Value> {
+        let request = rpc::request(own_id(), "server/discover", json!({}));
+        rpc::result(
+            self.exchange_stamped(&stateless::stamp(&request, hello))
+                .await?,
+        )
+    }
+
+    async fn exchange_in(&self, session: &Session, message: &Value) -> Result<Option<Value>> {
+        match &session.transport {
+            _ if stateless::is_stamped(message) => self.exchange_stamped(message).await,
+            Transport::Streamable(headers) => {
+                self.streamable(headers.clone()).exchange(message).await
+            }
+            Transport::Legacy(legacy) => {
+                legacy.exchange(&self.endpoint, message, self.prompt).await
+            }
+            Transport::Stateless => match rpc::method(message) {
+                rpc::INITIALIZED | "ping" => {
+                    Ok(rpc::request_id(message).map(|id| rpc::success(id, json!({}))))
+                }
+                _ => {
+                    self.exchange_stamped(&stateless::stamp(message, &session.hello))
+                        .await
+                }
+            },
+        }
+    }
+
+    async fn exchange_stamped(&self, message: &Value) -> Result<Option<Value>> {
+        let headers = self.mirror.lock().headers(message);
+        let response = self.streamable(headers).exchange(message).await?;
+        if let Some(response) = response
+            .as_ref()
+            .filter(|_| rpc::method(message) == "tools/list")
+        {
+            self.mirror.lock().learn(response);
+        }
+        Ok(response)
+    }
+
+    /// Starts a session in place of `ended`, unless another task already has.
+    async fn replace(&self, ended: &Arc<Session>) -> Result<Arc<Session>> {
+        let mut current = self.session.lock().await;
+        if Arc::ptr_eq(&current, ended) {
+            let initialize = rpc::request(own_id(), "initialize", ended.hello.clone());
+            let (session, response) = self.handshake(&initialize).await?;
+            rpc::result(response)?;
+            self.exchange_in(&session, &rpc::notification(rpc::INITIALIZED))
+                .await?;
+            if self.listener.lock().is_some() {
+                self.listen_in(&session).await;
+            }
+            *current = session.into();
+        }
+        Ok(current.clone())
+    }
+
+    async fn listen_in(&self, session: &Session) {
+        let Transport::Streamable(headers) = &session.transport else {
+            return;
+        };
+        self.interrupt(|| ()).await;
+        let (endpoint, inbox, headers) =
+            (self.endpoint.clone(), self.inbox.clone(), headers.clone());
+        let (opened, has_opened) = oneshot::channel();
+        *self.listener.lock() = Some(tokio::spawn(async move {
+            let streamable = Streamable {
+                endpoint: &endpoint,
+                headers,
+                inbox: &inbox,
+                prompt: Prompt::Never,
+            };
+            if let Err(error) = streamable.listen(opened).await {
+                output::note(format_args!(
+                    "no longer listening for the server's own messages: {error}"
+                ));
+            }
+        }));
+        let _ = tokio::time::timeout(STREAM_HEAD_START, has_opened).await;
+    }
+
+    fn streamable(&self, headers: HeaderMap) -> Streamable<'_> {
+        Streamable {
+            endpoint: &self.endpoint,
+            headers,
+            inbox: &self.inbox,
+            prompt: self.prompt,
+        }
+    }
+}
+
+/// An id that cannot collide with those of the caller.
+fn own_id() -> String {
+    format!("own-{}", &random_text()[..12])
+}
+
+fn is_wrong_transport(error: &Error) -> bool {
+    matches!(error, Error::Status { status, .. } if matches!(status.as_u16(), 400 | 404 | 405))
+}

@@ -1,0 +1,20 @@
+//! MCP over HTTP: Streamable HTTP with and without sessions, and the older HTTP+SSE.
+
+mod connection;
+mod endpoint;
+mod legacy;
+pub mod rpc;
+mod sse;
+mod stateless;
+mod streamable;
+mod tool_client;
+
+pub use connection::Connection;
+pub use endpoint::{Endpoint, Prompt, Tried};
+pub use tool_client::ToolClient;
+
+/// Where the server's own requests and notifications go.
+pub type Inbox = tokio::sync::mpsc::Sender<serde_json::Value>;
+
+/// The most that is read of one message.
+pub const LARGEST_MESSAGE: usize = 16 << 20;

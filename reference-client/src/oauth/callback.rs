@@ -1,0 +1,82 @@
+//! The loopback listener that the browser is redirected to (RFC 8252 §7.3).
+
+use std::net::Ipv4Addr;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use url::Url;
+
+use crate::{Error, Fault, Result, faults};
+
+const LONGEST_HEAD: u64 = 64 << 10;
+
+pub struct Callback {
+    listener: TcpListener,
+    pub uri: Url,
+}
+
+impl Callback {
+    /// Listens on 127.0.0.1 alone. Port 0 takes a free one.
+    pub async fn bind(port: u16) -> Result<Self> {
+        let failed =
+            |cause| Error::Local(format!("cannot listen for the login's callback: {cause}"));
+        let address = faults::callback_address((Ipv4Addr::LOCALHOST, port));
+        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        let port = listener.local_addr().map_err(failed)?.port();
+        let uri = Url::parse(&format!("http://127.0.0.1:{port}/callback")).expect("it is a URL");
+        Ok(Self { listener, uri })
+    }
+
+    /// The URL of the first authorization response. Connections are served side by side, because
+    /// browsers open idle ones and ask for icons.
+    pub async fn response(self) -> Result<Url> {
+        let mut visits = JoinSet::new();
+        loop {
+            tokio::select! {
+                accepted = self.listener.accept(), if visits.is_empty() || !Fault::SerialCallback.is_on() => {
+                    let failed = |cause| Error::Local(format!("the login's callback failed: {cause}"));
+                    visits.spawn(serve(accepted.map_err(failed)?.0, self.uri.clone()));
+                }
+                Some(visit) = visits.join_next() => {
+                    if let Ok(Some(response)) = visit {
+                        return Ok(response);
+                    }
+                }
+            }
+        }
+    }
+}
+
+async fn serve(mut stream: TcpStream, uri: Url) -> Option<Url> {
+    let mut lines = BufReader::new((&mut stream).take(LONGEST_HEAD)).lines();
+    let request_line = lines.next_line().await.ok()??;
+    // Closing with unread input would reset the connection before the page arrives.
+    while !lines.next_line().await.ok()??.is_empty() {}
+
+    let target = request_line
+        .strip_prefix("GET ")
+        .and_then(|rest| rest.split(' ').next());
+    let response = target.and_then(|target| uri.join(target).ok());
+    let response =
+        response.filter(|url| is_response(url, &uri) || Fault::FirstRequestIsCallback.is_on());
+    let (status, page) = match response {
+        Some(_) => (
+            "200 OK",
+            "You can close this page. The program that opened it has the outcome.",
+        ),
+        None => ("404 Not Found", "Not found."),
+    };
+    let reply = format!(
+        "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nCache-Control: no-store\r\n\
+         Content-Length: {}\r\nConnection: close\r\n\r\n{page}",
+        page.len()
+    );
+    let _ = stream.write_all(reply.as_bytes()).await;
+    response
+}
+
+fn is_response(url: &Url, uri: &Url) -> bool {
+    let mut names = url.query_pairs().map(|(name, _)| name);
+    url.path() == uri.path() && names.any(|name| matches!(&*name, "code" | "error" | "state"))
+}

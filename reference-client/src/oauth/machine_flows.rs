@@ -1,0 +1,90 @@
+//! Grants that need no user.
+
+use reqwest::Method;
+
+use super::token_endpoint::TokenEndpoint;
+use super::{Fields, Params, Tokens};
+use crate::secret::Secret;
+use crate::settings::Grant;
+use crate::{Error, Result};
+
+/// RFC 6749 §4.4.
+pub async fn client_credentials(tokens: &TokenEndpoint<'_>, mut scope: Params) -> Result<Tokens> {
+    scope.push(("grant_type", Grant::ClientCredentials.wire_name().into()));
+    tokens.redeem("the client's credentials", scope).await
+}
+
+/// RFC 7523 §2.1, with the assertion that the workload was given.
+pub async fn jwt_bearer(tokens: &TokenEndpoint<'_>, scope: Params) -> Result<Tokens> {
+    present(
+        tokens,
+        required("assertion", &tokens.credentials.assertion)?,
+        scope,
+    )
+    .await
+}
+
+/// Enterprise-managed authorization: the identity provider exchanges an ID token for an assertion
+/// (RFC 8693), which the authorization server then takes.
+pub async fn token_exchange(tokens: &TokenEndpoint<'_>, scope: Params) -> Result<Tokens> {
+    let TokenEndpoint {
+        http, credentials, ..
+    } = tokens;
+    let endpoint = required("idp_token_endpoint", &credentials.idp_token_endpoint)?;
+    let endpoint = http.vet("the identity provider's token endpoint", endpoint)?;
+    let mut params = vec![
+        (
+            "grant_type",
+            "urn:ietf:params:oauth:grant-type:token-exchange".to_owned(),
+        ),
+        (
+            "subject_token",
+            required("idp_id_token", &credentials.idp_id_token)?
+                .expose()
+                .into(),
+        ),
+        (
+            "subject_token_type",
+            "urn:ietf:params:oauth:token-type:id_token".into(),
+        ),
+        (
+            "requested_token_type",
+            "urn:ietf:params:oauth:token-type:id-jag".into(),
+        ),
+        ("audience", tokens.server.issuer.clone()),
+        ("resource", tokens.resource.into()),
+    ];
+    params.extend(
+        credentials
+            .idp_client_id
+            .clone()
+            .map(|id| ("client_id", id)),
+    );
+    params.extend(scope.clone());
+    let reply = http
+        .fetch(http.request(Method::POST, &endpoint).form(&params))
+        .await?;
+    let assertion = Fields::of("the token exchange", &reply)?
+        .require("access_token")?
+        .into();
+    present(tokens, &assertion, scope).await
+}
+
+async fn present(
+    tokens: &TokenEndpoint<'_>,
+    assertion: &Secret,
+    mut scope: Params,
+) -> Result<Tokens> {
+    scope.push(("grant_type", Grant::JwtBearer.wire_name().into()));
+    scope.push(("assertion", assertion.expose().into()));
+    tokens.redeem("the assertion", scope).await
+}
+
+fn required<'a, T>(key: &str, value: &'a Option<T>) -> Result<&'a T> {
+    let missing = || {
+        Error::Usage(format!(
+            "this grant needs `{key}` in AUTHSTAGE_REFERENCE_CREDENTIALS"
+        ))
+    };
+    value.as_ref().ok_or_else(missing)
+}

@@ -1,0 +1,25 @@
+//! Getting, keeping and giving up a login.
+
+mod authorizer;
+mod browser;
+mod callback;
+mod challenge;
+mod code_flow;
+mod device_flow;
+mod discovery;
+mod dpop;
+mod login;
+mod machine_flows;
+mod registration;
+mod store;
+mod token_endpoint;
+mod tokens;
+
+pub use authorizer::Authorizer;
+pub use challenge::Challenge;
+pub use discovery::{AuthServer, Discovery};
+pub use login::Login;
+pub use registration::{AuthMethod, Client};
+pub use store::Store;
+pub use token_endpoint::Params;
+pub use tokens::{Fields, Tokens};

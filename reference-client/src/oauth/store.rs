@@ -1,0 +1,83 @@
+//! Where a login rests: one private file for each server, or memory.
+
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::Login;
+use crate::files::{self, Lock};
+use crate::secret::sha256_hex;
+use crate::{Result, faults, output};
+
+pub enum Store {
+    File(PathBuf),
+    Memory(Box<Mutex<Option<Login>>>),
+}
+
+impl Store {
+    /// The store of the server that `key` names. Hashing keeps any key inside the folder.
+    pub fn in_folder(folder: &Path, key: &str) -> Self {
+        Self::File(
+            folder
+                .join("oauth")
+                .join(format!("{}.json", &sha256_hex(key)[..32])),
+        )
+    }
+
+    pub fn in_memory() -> Self {
+        Self::Memory(Box::default())
+    }
+
+    /// Reading needs no lock, since a write replaces the file in one step.
+    pub fn load(&self) -> Result<Option<Login>> {
+        static WARNED: Once = Once::new();
+        let path = match self {
+            Self::File(path) => path,
+            Self::Memory(login) => return Ok(login.lock().clone()),
+        };
+        let login = files::read(path)?.map(|bytes| serde_json::from_slice(&bytes).ok());
+        if let Some(None) = login {
+            faults::on_corrupt_store(path)?;
+            WARNED.call_once(|| {
+                output::note(format_args!(
+                    "{} is corrupt, so a new login is needed",
+                    path.display()
+                ))
+            });
+        }
+        Ok(faults::on_load(login.flatten()))
+    }
+
+    /// The caller holds the write lock.
+    pub fn save(&self, login: &Login) -> Result<()> {
+        match self {
+            Self::File(path) => {
+                faults::around_save(path, login, || files::write_json(path, login))?
+            }
+            Self::Memory(slot) => *slot.lock() = Some(login.clone()),
+        }
+        Ok(())
+    }
+
+    /// The caller holds the write lock.
+    pub fn clear(&self) -> Result<()> {
+        match self {
+            Self::File(path) => files::remove(path)?,
+            Self::Memory(slot) => *slot.lock() = None,
+        }
+        Ok(())
+    }
+
+    /// Takes this store's lock for `purpose`. Memory has no other process to keep out.
+    pub async fn lock(&self, purpose: &str, patience: Duration) -> Result<Option<Lock>> {
+        match self {
+            Self::File(path) if !faults::skips_file_lock() => {
+                let path = path.with_extension(format!("{purpose}.lock"));
+                Lock::acquire(&path, patience).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Replies from an authorization server, read as leniently as is safe.
+
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::error::Refusal;
+use crate::http::{Reply, header_text};
+use crate::secret::Secret;
+use crate::{Error, Result, clock, faults};
+
+const REFRESH_MARGIN_MS: u64 = 60_000;
+/// A longer life than this is as good as none stated.
+const LONGEST_LIFE: Duration = Duration::from_secs(100 * 365 * 86_400);
+
+/// The fields of a successful reply.
+pub struct Fields {
+    request: &'static str,
+    values: Map<String, Value>,
+}
+
+impl Fields {
+    /// Parses the reply to `request`, turning an OAuth error into [`Error::Refused`].
+    ///
+    /// No error quotes the body, which may hold tokens under names that are not known here.
+    pub fn of(request: &'static str, reply: &Reply) -> Result<Self> {
+        // GitHub may answer with a form.
+        let is_form = header_text(&reply.headers, CONTENT_TYPE)
+            .is_some_and(|kind| kind.contains("urlencoded"));
+        let values = serde_json::from_slice(&reply.body).unwrap_or_else(|_| {
+            let pairs = url::form_urlencoded::parse(&reply.body).filter(|_| is_form);
+            pairs
+                .map(|(name, value)| (name.into_owned(), value.into()))
+                .collect()
+        });
+        let fields = Self { request, values };
+        // GitHub and Slack send their errors with status 200.
+        if reply.status.is_success() && fields.text("error").is_none() {
+            return Ok(fields);
+        }
+        let retry_after =
+            header_text(&reply.headers, RETRY_AFTER).and_then(|text| text.parse().ok());
+        Err(Error::Refused(Refusal {
+            request,
+            status: reply.status,
+            code: fields
+                .text("error")
+                .map_or_else(|| format!("HTTP {}", reply.status), str::to_owned),
+            description: fields
+                .text("error_description")
+                .map(|text| text.chars().take(300).collect()),
+            retry_after: retry_after.map(Duration::from_secs),
+        }))
+    }
+
+    /// Slack nests a user's token under `authed_user`.
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.values
+            .get(name)
+            .or_else(|| self.values.get("authed_user")?.get(name))
+    }
+
+    /// A string field. Null and empty count as absent.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.get(name)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn require(&self, name: &str) -> Result<&str> {
+        self.text(name).ok_or_else(|| {
+            Error::Invalid(format!(
+                "the reply to {} is malformed: it has no `{name}`",
+                self.request
+            ))
+        })
+    }
+
+    /// A positive number of seconds, which Entra ID sends as a string.
+    pub fn seconds(&self, name: &str) -> Option<Duration> {
+        let seconds = self
+            .get(name)?
+            .as_f64()
+            .or_else(|| self.text(name)?.parse().ok())?;
+        let duration = Duration::try_from_secs_f64(seconds).ok()?;
+        (!duration.is_zero() && duration <= LONGEST_LIFE).then_some(duration)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tokens {
+    pub access_token: Secret,
+    pub refresh_token: Option<Secret>,
+    pub is_dpop_bound: bool,
+    pub issued_at_ms: u64,
+    /// Unknown if the server stated no usable life; then only a 401 tells.
+    pub expires_at_ms: Option<u64>,
+}
+
+impl Tokens {
+    pub fn from_fields(fields: &Fields) -> Result<Self> {
+        let refresh_token = fields.text("refresh_token").map(Secret::from);
+        // Never used, but it must be known to be redacted.
+        let _ = fields.text("id_token").map(Secret::from);
+        let access_token = Secret::from(fields.require("access_token")?);
+        if !access_token
+            .expose()
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic())
+        {
+            return Err(Error::Invalid(
+                "the access token cannot be sent in a header".into(),
+            ));
+        }
+        let kind = fields.text("token_type").unwrap_or("bearer");
+        let is_dpop_bound = match kind.to_ascii_lowercase().as_str() {
+            "dpop" => true,
+            // The last two are Slack's names for a bearer token.
+            "bearer" | "user" | "bot" => false,
+            _ => {
+                return Err(Error::Invalid(format!(
+                    "the token has the unknown type `{kind}`"
+                )));
+            }
+        };
+        let issued_at_ms = clock::now_ms();
+        let expires_at_ms = fields
+            .seconds("expires_in")
+            .map(|life| issued_at_ms + life.as_millis() as u64);
+        let tokens = Self {
+            access_token,
+            refresh_token,
+            is_dpop_bound,
+            issued_at_ms,
+            expires_at_ms,
+        };
+        faults::on_tokens(tokens, fields)
+    }
+
+    pub fn is_expired(&self) -> bool {
+        self.expires_at_ms.is_some_and(|at| clock::now_ms() >= at)
+    }
+
+    /// Whether to refresh now. The margin shrinks for a short-lived token, which would otherwise be
+    /// refreshed before every request.
+    pub fn is_due(&self) -> bool {
+        self.expires_at_ms.is_some_and(|at| {
+            let margin = REFRESH_MARGIN_MS.min(at.saturating_sub(self.issued_at_ms) / 2);
+            clock::now_ms() + margin >= at
+        })
+    }
+}
