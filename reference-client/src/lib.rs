@@ -15,6 +15,8 @@ mod oauth;
 mod output;
 mod secret;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -43,7 +43,7 @@ pub async fn before_refresh(login: &mut Login, http: &Http, store: &Store) {
             login.server.token_endpoint = at_root(&login.server.issuer, "/token")
         }
         Some(Fault::RefreshesWithoutToken) => {
-            drop(login.tokens.refresh_token.get_or_insert("undefined".into()))
+            login.tokens.refresh_token.get_or_insert("undefined".into());
         }
         Some(Fault::DeletesBeforeRefresh) => drop(store.clear()),
         Some(Fault::RegistersForRefresh) => {
