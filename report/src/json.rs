@@ -43,7 +43,7 @@ impl<W: Write + Send> Reporter for JsonLines<W> {
 }
 
 /// Spells `##` with an escape, since CI runners obey `##[command]` anywhere in a log.
-fn write_line(out: &mut impl Write, json: &str) -> io::Result<()> {
+pub(crate) fn write_line(out: &mut impl Write, json: &str) -> io::Result<()> {
     writeln!(out, "{}", json.replace("##", r"#\u0023"))?;
     out.flush()
 }

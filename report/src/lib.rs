@@ -3,22 +3,41 @@
 //! All text in a [`RunResult`] is [`Redacted`], so no renderer can be handed a secret.
 //! Each still escapes that text for its own format.
 
+mod baseline;
+mod comparison;
+mod files;
 mod finding;
+pub mod github;
+mod har;
+pub mod html;
 mod json;
+mod junit;
+mod markdown;
 mod reporter;
 mod result;
+mod shard;
+mod stored;
+mod tally;
 mod terminal;
 mod text;
 pub mod trace;
 
 pub use authstage_leak_scan::Redacted;
+pub use baseline::{Baseline, KnownFailure};
+pub use files::ReportFile;
 pub use finding::{Basis, Finding, Level, Location};
+pub use har::har;
 pub use json::{Json, JsonLines};
+pub use junit::junit;
+pub use markdown::markdown;
 pub use reporter::{Progress, Reporter};
 pub use result::{
     ClientOutput, LeakExcerpt, Repeats, RunInfo, RunResult, SCHEMA, ScenarioResult, StepOutcome,
-    StepResult, Tally, Verdict,
+    StepResult, Verdict,
 };
+pub use shard::Shard;
+pub use stored::{ReadError, merge, read_results, write_results};
+pub use tally::Tally;
 pub use terminal::Terminal;
 pub use trace::Trace;
 

@@ -6,7 +6,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Level, Redacted, Trace};
+use crate::{Finding, Level, Redacted, Shard, Tally, Trace};
 
 /// The version of the JSON format that this release writes.
 pub const SCHEMA: u32 = 1;
@@ -26,6 +26,8 @@ pub struct RunInfo {
     pub strict: bool,
     /// How many scenarios were selected.
     pub selected: usize,
+    /// The part of the selection that this run was given.
+    pub shard: Option<Shard>,
 }
 
 impl Default for RunInfo {
@@ -38,6 +40,7 @@ impl Default for RunInfo {
             authstage_version: env!("CARGO_PKG_VERSION").into(),
             strict: false,
             selected: 0,
+            shard: None,
         }
     }
 }
@@ -163,6 +166,8 @@ pub struct ScenarioResult {
     pub suite: Redacted,
     pub summary: Redacted,
     pub verdict: Verdict,
+    /// Milliseconds since 1970.
+    pub started_at_ms: u64,
     pub duration_ms: u64,
     /// Why it was skipped, or how the harness broke.
     pub reason: Option<Redacted>,
@@ -201,6 +206,34 @@ impl ScenarioResult {
     /// Whether it failed, but only as the baseline says it does.
     pub fn is_known_failure(&self) -> bool {
         self.verdict == Verdict::Fail && !self.fails_run(false)
+    }
+
+    /// Folds in another run of the same scenario, keeping the evidence of the gravest.
+    pub fn add_repeat(&mut self, mut other: Self, strict: bool) {
+        let count = |run: &Self| {
+            run.repeats.unwrap_or(Repeats {
+                runs: 1,
+                failed: run.fails_run(strict).into(),
+            })
+        };
+        let (ours, theirs) = (count(self), count(&other));
+        if other.verdict < self.verdict {
+            std::mem::swap(self, &mut other);
+        }
+        // A baseline must not excuse one failure and so hide another.
+        for finding in other.findings {
+            let same = |ours: &Finding| ours.rule == finding.rule && ours.level <= finding.level;
+            if !self.findings.iter().any(same) {
+                self.findings.push(Finding {
+                    request: None,
+                    ..finding
+                });
+            }
+        }
+        self.repeats = Some(Repeats {
+            runs: ours.runs + theirs.runs,
+            failed: ours.failed + theirs.failed,
+        });
     }
 
     /// Its repeats, if some failed and some did not.
@@ -281,51 +314,4 @@ pub struct LeakExcerpt {
     /// Where in the stream the secret starts.
     pub offset: u64,
     pub text: Redacted,
-}
-
-/// Scenarios counted by how they ended. `Display` gives `6 passed, 2 failed`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub passed: usize,
-    pub warned: usize,
-    pub failed: usize,
-    /// Failures that the baseline lists; they do not count as `failed`.
-    pub known: usize,
-    pub broken: usize,
-    pub skipped: usize,
-    pub not_run: usize,
-}
-
-impl Tally {
-    /// Counts `scenarios`.
-    pub fn of<'a>(scenarios: impl IntoIterator<Item = &'a ScenarioResult>) -> Self {
-        let mut tally = Self::default();
-        for scenario in scenarios {
-            *match scenario.verdict {
-                Verdict::Pass => &mut tally.passed,
-                Verdict::Warn => &mut tally.warned,
-                Verdict::Fail if scenario.is_known_failure() => &mut tally.known,
-                Verdict::Fail => &mut tally.failed,
-                Verdict::Error => &mut tally.broken,
-                Verdict::Skip => &mut tally.skipped,
-            } += 1;
-        }
-        tally
-    }
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} passed", self.passed)?;
-        let others = [
-            (self.warned, "warned"),
-            (self.failed, "failed"),
-            (self.known, "failed as known"),
-            (self.broken, "broke the harness"),
-            (self.skipped, "skipped"),
-            (self.not_run, "not run"),
-        ];
-        let mut present = others.into_iter().filter(|(count, _)| *count > 0);
-        present.try_for_each(|(count, what)| write!(f, ", {count} {what}"))
-    }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use crate::terminal::style::Lines;
 use crate::{ClientOutput, Finding, LeakExcerpt, RunResult, ScenarioResult, Verdict};
 
 /// `412 ms` or `3.2 s`.
@@ -97,6 +98,13 @@ impl ScenarioResult {
         }
     }
 
+    /// The failure as the terminal shows it, without colours.
+    pub(crate) fn in_full(&self) -> String {
+        let mut lines = Lines::default();
+        lines.failure(self, true);
+        lines.plain()
+    }
+
     /// Whether a finding names the request with this id.
     pub(crate) fn blames(&self, request: u64) -> bool {
         self.findings
@@ -138,6 +146,23 @@ impl LeakExcerpt {
 }
 
 impl RunResult {
+    /// The scenarios by suite, with the suites in the order that they first appear.
+    pub(crate) fn suites(&self) -> Vec<(&str, Vec<&ScenarioResult>)> {
+        let mut suites: Vec<(&str, Vec<_>)> = Vec::new();
+        for scenario in &self.scenarios {
+            let name = if scenario.suite.is_empty() {
+                "other"
+            } else {
+                scenario.suite.as_str()
+            };
+            match suites.iter_mut().rev().find(|(suite, _)| *suite == name) {
+                Some((_, scenarios)) => scenarios.push(scenario),
+                None => suites.push((name, vec![scenario])),
+            }
+        }
+        suites
+    }
+
     /// The names of the skipped scenarios, under the profile key that would enable them or their reason.
     pub(crate) fn skips(&self) -> BTreeMap<String, Vec<&str>> {
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();

@@ -1,6 +1,7 @@
 //! The report for a terminal or a CI log.
 
 mod failure;
+mod side_by_side;
 pub(crate) mod style;
 
 use std::io::{self, IsTerminal, Write};
@@ -114,8 +115,12 @@ fn progress_bar() -> ProgressBar {
 impl Lines {
     fn opening(&mut self, info: &RunInfo) {
         let client = paint(BOLD, one_line(&info.client_title(), 120));
+        let shard = info
+            .shard
+            .map(|shard| format!(" (shard {shard})"))
+            .unwrap_or_default();
         self.line(format!(
-            "Testing {client}: {}, seed {}",
+            "Testing {client}: {}{shard}, seed {}",
             counted(info.selected, "scenario"),
             info.seed
         ));

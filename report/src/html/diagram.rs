@@ -1,0 +1,196 @@
+//! A trace as a sequence diagram. It is plain HTML, so that it wraps and each row can open.
+
+use std::collections::BTreeSet;
+
+use maud::{Markup, html};
+
+use super::message::exchange_details;
+use super::{labelled, request_anchor};
+use crate::text::duration;
+use crate::trace::words::labels;
+use crate::trace::{Entry, EntryKind, Exchange, Role};
+use crate::{Finding, StepOutcome, StepResult, Trace};
+
+/// Draws `trace`, marking faults and the requests that `findings` name.
+///
+/// Each request's row gets an id that starts with `prefix`. `steps` may be empty.
+pub fn sequence_diagram(
+    trace: &Trace,
+    findings: &[Finding],
+    steps: &[StepResult],
+    prefix: &str,
+) -> Markup {
+    let ends = trace
+        .entries
+        .iter()
+        .filter_map(Entry::direction)
+        .flat_map(|(from, to)| [from, to]);
+    let usual = [Role::Client, Role::Browser, Role::As, Role::Resource];
+    let diagram = Diagram {
+        lanes: ends.chain(usual).collect(),
+        findings,
+        prefix,
+    };
+    html! {
+        div.diagram style={ "--lanes:" (diagram.lanes.len()) } {
+            div.lanes aria-hidden="true" { @for lane in &diagram.lanes { span { b { (lane) } } } }
+            @for row in rows(trace, steps) {
+                @match row {
+                    Row::Step(index, step) => (step_row(index, step)),
+                    Row::Entry { entry, with_reply } => (diagram.entry_row(entry, with_reply)),
+                    Row::LateReply(entry, exchange) => div.row { (diagram.reply(entry, exchange, true)) },
+                }
+            }
+            @if trace.entries.is_empty() { p.aside { span { "No request reached the stage." } } }
+            @if trace.dropped > 0 { p.aside { span { (trace.dropped) " events were left out of the middle." } } }
+        }
+    }
+}
+
+enum Row<'a> {
+    Step(usize, &'a StepResult),
+    Entry {
+        entry: &'a Entry,
+        with_reply: bool,
+    },
+    /// A reply that other events came before, as in a race.
+    LateReply(&'a Entry, &'a Exchange),
+}
+
+fn rows<'a>(trace: &'a Trace, steps: &'a [StepResult]) -> Vec<Row<'a>> {
+    let mut timed = Vec::new();
+    for (position, entry) in trace.entries.iter().enumerate() {
+        let next_seq = trace
+            .entries
+            .get(position + 1)
+            .map_or(u64::MAX, |next| next.seq);
+        let late = entry.exchange().and_then(|exchange| {
+            let reply = exchange
+                .reply
+                .as_ref()
+                .filter(|reply| reply.seq > next_seq)?;
+            Some((reply.seq, Row::LateReply(entry, exchange)))
+        });
+        timed.push((
+            entry.seq,
+            Row::Entry {
+                entry,
+                with_reply: late.is_none(),
+            },
+        ));
+        timed.extend(late);
+    }
+    timed.sort_by_key(|(seq, _)| *seq);
+
+    let mut steps = steps.iter().enumerate().peekable();
+    let mut rows = Vec::new();
+    for (_, row) in timed {
+        if let Row::Entry { entry, .. } = row {
+            while let Some((index, step)) = steps.next_if(|(index, _)| Some(*index) <= entry.step) {
+                rows.push(Row::Step(index, step));
+            }
+        }
+        rows.push(row);
+    }
+    rows.extend(steps.map(|(index, step)| Row::Step(index, step)));
+    rows
+}
+
+fn step_row(index: usize, step: &StepResult) -> Markup {
+    html! {
+        p.step {
+            b { (index + 1) } " " (labelled(&step.title))
+            span.quiet {
+                @if step.outcome != StepOutcome::Succeeded { " · " (step.outcome) }
+                @if let Some(detail) = &step.detail { " · " (labelled(detail)) }
+            }
+        }
+    }
+}
+
+struct Diagram<'a> {
+    lanes: BTreeSet<Role>,
+    findings: &'a [Finding],
+    prefix: &'a str,
+}
+
+impl Diagram<'_> {
+    fn entry_row(&self, entry: &Entry, with_reply: bool) -> Markup {
+        let Some((from, to)) = entry.direction() else {
+            return html! { p.aside { span { (labelled(&entry.title())) } } };
+        };
+        let title = labelled(&entry.title());
+        match &entry.kind {
+            EntryKind::Request(exchange) => self.exchange_row(entry, exchange, with_reply),
+            EntryKind::BrowserOpened { url, .. } | EntryKind::Callback { url, .. } => html! {
+                details.row {
+                    summary { (time(entry)) (self.arrow(from, to, "", title)) }
+                    div.opened { pre { (labelled(url)) } }
+                }
+            },
+            _ => html! { div.row { (time(entry)) (self.arrow(from, to, "bad", title)) } },
+        }
+    }
+
+    fn exchange_row(&self, entry: &Entry, exchange: &Exchange, with_reply: bool) -> Markup {
+        let blamed: Vec<_> = self
+            .findings
+            .iter()
+            .filter(|finding| finding.request == Some(exchange.id))
+            .collect();
+        let label = html! {
+            span.quiet { "#" (exchange.id) } " " (labelled(&exchange.title()))
+            (labelled(&labels(&exchange.presented)))
+            @for finding in &blamed { " " span.tag.offence { "✗ " (finding.rule) } }
+        };
+        html! {
+            details.row.offending[!blamed.is_empty()].faulted[!exchange.faults.is_empty()]
+                id=(request_anchor(self.prefix, exchange.id)) {
+                summary {
+                    (time(entry))
+                    (self.arrow(entry.actor, exchange.party, "", label))
+                    @if with_reply { (self.reply(entry, exchange, false)) }
+                }
+                (exchange_details(exchange))
+            }
+        }
+    }
+
+    fn reply(&self, entry: &Entry, exchange: &Exchange, late: bool) -> Markup {
+        let label = html! {
+            @if late { span.quiet { "#" (exchange.id) } " " }
+            b { (labelled(&exchange.outcome())) }
+            (labelled(&labels(&exchange.issued)))
+            @for fault in &exchange.faults { " " span.tag.fault { "fault: " (labelled(fault)) } }
+        };
+        let kind = match (exchange.delivered, exchange.went_badly()) {
+            (Some(false), _) => "reply bad lost",
+            _ if exchange.reply.is_none() => "reply lost",
+            (_, true) => "reply bad",
+            (_, false) => "reply",
+        };
+        self.arrow(exchange.party, entry.actor, kind, label)
+    }
+
+    fn arrow(&self, from: Role, to: Role, kind: &str, label: Markup) -> Markup {
+        let lane = |role| self.lanes.range(..role).count();
+        let (start, end) = (lane(from), lane(to));
+        let direction = if start <= end {
+            "rightward"
+        } else {
+            "leftward"
+        };
+        html! {
+            span class={ "arrow " (direction) " " (kind) }
+                style={ "--from:" (start.min(end)) ";--span:" (start.abs_diff(end)) } {
+                span.spoken { (from) " to " (to) ": " }
+                span.label { (label) }
+                span.line {}
+            }
+        }
+    }
+}
+
+fn time(entry: &Entry) -> Markup {
+    html! { span.at { (duration(entry.at_us / 1000)) } }
+}

@@ -1,0 +1,89 @@
+//! JUnit XML, for the test tab of a CI service.
+
+use std::io;
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use crate::comparison::titles;
+use crate::{RunResult, ScenarioResult, Verdict};
+
+/// One test suite for each of Authstage's, and a failed case wherever the run is red.
+pub fn junit(runs: &[RunResult]) -> io::Result<String> {
+    let mut report = Report::new("authstage");
+    report.set_time(
+        runs.iter()
+            .map(|run| Duration::from_millis(run.duration_ms))
+            .sum(),
+    );
+    for (run, client) in runs.iter().zip(titles(runs)) {
+        let suite_of = |name: &str, cases: Vec<TestCase>| {
+            let name = if runs.len() > 1 {
+                format!("{client}: {name}")
+            } else {
+                name.to_owned()
+            };
+            let mut suite = TestSuite::new(&name);
+            suite.add_properties([("client", &*client), ("seed", &*run.info.seed.to_string())]);
+            suite.set_time(cases.iter().filter_map(|case| case.time).sum());
+            for mut case in cases {
+                case.set_classname(&name);
+                suite.add_test_case(case);
+            }
+            suite
+        };
+        for (name, scenarios) in run.suites() {
+            let cases = scenarios
+                .iter()
+                .map(|scenario| case_of(scenario, run.info.strict));
+            report.add_test_suite(suite_of(name, cases.collect()));
+        }
+        let problems: Vec<_> = run.problems().into_iter().map(problem_case).collect();
+        if !problems.is_empty() {
+            report.add_test_suite(suite_of("run", problems));
+        }
+    }
+    report.to_string().map_err(io::Error::other)
+}
+
+fn case_of(scenario: &ScenarioResult, strict: bool) -> TestCase {
+    let headline = scenario.headline().unwrap_or_default();
+    let mut status = match scenario.verdict {
+        Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        _ if scenario.fails_run(strict) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Verdict::Fail | Verdict::Skip => TestCaseStatus::skipped(),
+        Verdict::Warn | Verdict::Pass => TestCaseStatus::success(),
+    };
+    if scenario.fails_run(strict) {
+        let new = scenario
+            .findings
+            .iter()
+            .filter(|finding| finding.known.is_none());
+        if let Some(gravest) = new.min_by_key(|finding| finding.level) {
+            status.set_type(gravest.rule.as_str());
+        }
+        status
+            .set_message(headline)
+            .set_description(scenario.in_full());
+    } else if scenario.is_known_failure() {
+        status.set_message(format!("known failure: {headline}"));
+    } else {
+        status.set_message(headline);
+    }
+
+    let mut case = TestCase::new(scenario.name.as_str(), status);
+    case.set_time(Duration::from_millis(scenario.duration_ms));
+    if !scenario.fails_run(strict) && !scenario.findings.is_empty() {
+        case.set_system_out(scenario.in_full());
+    }
+    case
+}
+
+fn problem_case((title, text): (&str, &str)) -> TestCase {
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+    status.set_message(text);
+    TestCase::new(
+        format!("{title}: {}", crate::text::one_line(text, 80)),
+        status,
+    )
+}
