@@ -15,6 +15,8 @@ pub enum ReadError {
     Malformed(#[from] serde_json::Error),
     #[error("the result has schema {0}, and this release reads only schema {SCHEMA}")]
     OtherSchema(u32),
+    #[error("the file holds no run")]
+    Empty,
 }
 
 /// The document that holds the results of several clients.
@@ -30,9 +32,10 @@ pub fn read_results(json: &str) -> Result<Vec<RunResult>, ReadError> {
     match head {
         Several { schema, .. } if schema != SCHEMA => Err(ReadError::OtherSchema(schema)),
         Several { runs: None, .. } => Ok(vec![serde_json::from_str(json)?]),
-        Several { .. } => Ok(serde_json::from_str::<Several<_>>(json)?
-            .runs
-            .unwrap_or_default()),
+        Several { .. } => {
+            let runs: Option<Vec<_>> = serde_json::from_str::<Several<_>>(json)?.runs;
+            runs.filter(|runs| !runs.is_empty()).ok_or(ReadError::Empty)
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::style::{self, BOLD, CYAN, DIM, Lines, RED, paint, with_labels};
 use crate::text::one_line;
 use crate::trace::{Entry, Exchange};
-use crate::{ClientOutput, Finding, ScenarioResult, StepOutcome};
+use crate::{ClientOutput, Finding, ScenarioResult, StepOutcome, Verdict};
 
 const LAST_ENTRIES: usize = 10;
 const LAST_STREAMS: usize = 3;
@@ -38,7 +38,8 @@ impl Lines {
             self.blank();
             self.finding(finding, scenario);
         }
-        if in_full {
+        let ran = scenario.verdict != Verdict::Error || !scenario.trace.entries.is_empty();
+        if in_full && ran {
             self.steps(scenario);
             self.traffic(scenario);
             self.output(scenario);

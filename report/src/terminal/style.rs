@@ -57,8 +57,11 @@ impl Lines {
         self.0.push('\n');
     }
 
+    /// Leaves one empty line, however often it is called.
     pub fn blank(&mut self) {
-        self.0.push('\n');
+        if !self.0.ends_with("\n\n") {
+            self.0.push('\n');
+        }
     }
 
     /// `lead` and then `text`, whose further lines get a gutter so that none can pass for ours.

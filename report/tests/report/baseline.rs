@@ -1,0 +1,79 @@
+use authstage_report::Verdict::{Fail, Pass, Skip, Warn};
+use authstage_report::*;
+
+use crate::sample::{run_of, scenario};
+
+fn exit_code(entry: &str, verdicts: [Verdict; 2], tried_everywhere: bool) -> u8 {
+    let baseline: Baseline =
+        toml::from_str(&format!("[[known]]\nreason = 'later'\n{entry}")).unwrap();
+    let mut run = run_of(vec![scenario("a", verdicts[0]), scenario("b", verdicts[1])]);
+    baseline.apply(&mut run, &|_| tried_everywhere);
+    run.exit_code(false)
+}
+
+#[test]
+fn a_known_failure_passes_and_a_new_one_fails() {
+    assert_eq!(exit_code("scenario = 'a'", [Fail, Pass], true), 0);
+    assert_eq!(exit_code("scenario = 'a'", [Fail, Fail], true), 1);
+    assert_eq!(exit_code("rule = 'retry/loop'", [Fail, Fail], true), 0);
+    assert_eq!(
+        exit_code(
+            "scenario = 'a'\nrule = 'another'\nflaky = true",
+            [Fail, Pass],
+            true
+        ),
+        1
+    );
+    assert_eq!(exit_code("scenario = 'a'", [Verdict::Error, Pass], true), 3);
+}
+
+#[test]
+fn an_entry_is_stale_only_when_the_run_shows_it() {
+    assert_eq!(exit_code("scenario = 'a'", [Pass, Pass], false), 1);
+    assert_eq!(exit_code("scenario = 'a'", [Warn, Pass], false), 1);
+    assert_eq!(exit_code("rule = 'retry/loop'", [Pass, Pass], true), 1);
+    assert_eq!(exit_code("rule = 'retry/loop'", [Pass, Pass], false), 0);
+    assert_eq!(exit_code("scenario = 'a'", [Skip, Pass], true), 0);
+    assert_eq!(
+        exit_code("scenario = 'not-selected'", [Pass, Pass], true),
+        0
+    );
+    assert_eq!(
+        exit_code("scenario = 'a'\nflaky = true", [Pass, Pass], true),
+        0
+    );
+}
+
+fn updated(text: &str) -> String {
+    let mut run = run_of(vec![
+        scenario("fixed", Pass),
+        scenario("old", Fail),
+        scenario("new", Fail),
+    ]);
+    let mut baseline: Baseline = toml::from_str(text).unwrap();
+    let text = baseline.update(text, &run, &|_| true).unwrap();
+    toml::from_str::<Baseline>(&text)
+        .unwrap()
+        .apply(&mut run, &|_| true);
+    assert_eq!(run.exit_code(false), 0, "{text}");
+    text
+}
+
+#[test]
+fn an_update_keeps_what_people_wrote() {
+    let text = updated(
+        "# Ours.\n\n# Goes with its entry.\n[[known]]\nscenario = 'fixed'\nreason = 'x'\n\n\
+         # Stays.\n[[known]]\nscenario = 'old'\nreason = 'upstream' # too\n\n\
+         [[known]]\nscenario = 'elsewhere'\nreason = 'y'\n",
+    );
+    insta::assert_snapshot!(text);
+    assert_eq!(updated(&text), text);
+}
+
+#[test]
+fn an_update_starts_from_any_valid_file() {
+    assert!(updated("").starts_with("# Failures"));
+    assert!(updated("# Nothing yet.\n").starts_with("# Nothing yet.\n\n[[known]]"));
+    assert!(updated("known = [{ scenario = 'old', reason = 'inline' }]").contains("inline"));
+    assert!(updated("known = []").contains("[[known]]"));
+}

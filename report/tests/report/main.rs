@@ -1,0 +1,9 @@
+//! Every report, rendered from one sample run.
+
+mod baseline;
+mod formats;
+mod hostile;
+mod results;
+mod sample;
+mod terminal;
+mod trace;
