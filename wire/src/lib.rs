@@ -1,9 +1,29 @@
 //! What Authstage's fake servers share: listener, journal, secret ledger, clock and fault rules.
+//!
+//! A fake implements [`Server`]. A [`Listener`] carries each request to it through a [`Wire`], which
+//! records the request, fires the faults that match it, and records the reply and its delivery.
 
+mod access;
+mod clock;
 mod fault;
 mod journal;
+mod ledger;
+mod listener;
+mod response;
 mod secret;
+mod server;
+mod table;
+mod tls;
 
+pub use access::*;
+pub use clock::*;
 pub use fault::*;
+pub use futures_util::future::BoxFuture;
 pub use journal::*;
+pub use ledger::*;
+pub use listener::*;
+pub use response::*;
 pub use secret::*;
+pub use server::*;
+pub use table::*;
+pub use tls::*;

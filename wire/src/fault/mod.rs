@@ -1,7 +1,16 @@
 //! Things that go wrong on cue.
 
+mod armed;
+mod check;
+mod describe;
+mod matching;
 mod pattern;
+mod rewrite;
 mod rule;
+mod template;
 
+pub(crate) use armed::Armed;
+pub use armed::Faults;
 pub use pattern::*;
 pub use rule::*;
+pub(crate) use template::Template;

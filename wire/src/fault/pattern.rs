@@ -9,8 +9,8 @@ use crate::{Actor, Deviation, Endpoint, Party, SecretKind, Standing};
 
 /// Matches a request when every key that is given matches.
 ///
-/// `status`, `standing`, `deviation` and `faulted` are known only once a request is answered, so
-/// they serve in expectations and in `hold.until`, not in a fault's `on`.
+/// `status`, `standing`, `deviation`, `refused` and `faulted` are known only once a request is
+/// answered, so they serve in expectations and in `hold.until`, not in a fault's `on`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Pattern {
@@ -59,6 +59,9 @@ pub struct Pattern {
     /// A deviation that the server tolerated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deviation: Option<Deviation>,
+    /// The OAuth or bearer error code with which the server itself turned the request down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
     /// Whether a fault fired on the request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub faulted: Option<bool>,

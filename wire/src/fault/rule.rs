@@ -20,8 +20,9 @@ pub struct FaultId(pub u32);
 ///
 /// Strings in `reply` and `patch` may hold `{{presented}}` (the secret that the request carried),
 /// `{{rpc_id}}` (alone in a JSON string, it keeps the id's type), `{{real:/pointer}}` (a value of the
-/// real JSON reply, in `patch`), and the stage's `{{url}}`, `{{origin}}`, `{{issuer}}`,
-/// `{{resource_metadata}}`, `{{stranger}}` and `{{self}}` (the request's own URL).
+/// real JSON reply, in `patch`), `{{param:name}}` (a parameter of the request), and the stage's
+/// `{{url}}`, `{{origin}}`, `{{issuer}}`, `{{resource_metadata}}`, `{{stranger}}` and `{{self}}` (the
+/// request's own URL).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {

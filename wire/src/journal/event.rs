@@ -143,6 +143,8 @@ pub struct Request {
     pub json: Option<serde_json::Value>,
     /// The ledger's secrets in the Authorization header or as the whole value of a parameter.
     pub presented: Vec<SecretId>,
+    /// The one of them that is an access token in the Authorization header.
+    pub bearer: Option<SecretId>,
 }
 
 impl Request {
@@ -158,6 +160,13 @@ impl Request {
     /// The first value of a header, if it is text.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The credentials in the Authorization header, if it uses `scheme`, in any case.
+    pub fn authorization(&self, scheme: &str) -> Option<&str> {
+        let (used, credentials) = self.header("authorization")?.split_once(' ')?;
+        used.eq_ignore_ascii_case(scheme)
+            .then(|| credentials.trim())
     }
 
     /// The OAuth grant type.
@@ -238,6 +247,10 @@ pub enum Effect {
         text: String,
         receipt: String,
     },
+    /// The client read an endless reply all the way to the cap.
+    FloodRead {
+        bytes: usize,
+    },
 }
 
 /// Whether a code or token is still good, and if not, why.
@@ -278,4 +291,34 @@ pub enum Deviation {
     NoVersionHeader,
     /// An Accept header that lacks JSON or SSE.
     NarrowAccept,
+    /// The published `resource`, but in another case or with a final slash added or dropped.
+    RespelledResource,
+    /// An authorization request with no `scope`, which is legal.
+    NoScope,
+    /// A loopback redirect on a port other than the registered one, which is legal.
+    OtherPort,
+    /// A grant type that the client's registration does not list.
+    UnregisteredGrant,
+    /// The right client secret, sent by a method that is not on offer.
+    OtherAuthMethod,
+    /// A client secret in both the Authorization header and the body.
+    TwoAuthMethods,
+    /// A `client_id` in the body beside Basic credentials, which is legal.
+    RepeatedClientId,
+    /// Basic credentials that were not form-encoded first.
+    UnencodedBasic,
+    /// A bearer token where a DPoP-bound one was on offer.
+    NoDpop,
+    /// A device code polled sooner than the interval allows.
+    FastPoll,
+    /// An `MCP-Protocol-Version` other than the one negotiated.
+    OtherVersionHeader,
+    /// A request in a session before `notifications/initialized`.
+    NotInitialized,
+    /// A JSON-RPC id that is null, or that this session has already answered.
+    BadRpcId,
+    /// A stream resumed sooner than its `retry` field allows.
+    EarlyReconnect,
+    /// A stateless request whose `_meta` does not name the client.
+    NoClientInfo,
 }

@@ -1,0 +1,171 @@
+//! Scripted replies, and patches to real ones.
+
+use std::collections::BTreeMap;
+
+use http::HeaderName;
+use http::header::{LOCATION, WWW_AUTHENTICATE};
+use serde_json::{Map, Value};
+use url::{Url, form_urlencoded};
+
+use super::Template;
+use super::matching::spelled;
+use crate::{EVENT_STREAM, FORM, Patch, Response, ScriptedReply, Server, header_value};
+
+impl ScriptedReply {
+    pub(crate) fn render(&self, template: &Template, server: &dyn Server) -> Response {
+        let mut response = match (&self.json, &self.body) {
+            (Some(json), _) => Response::json(self.status, &template.json(json)),
+            (None, Some(body)) => Response::text(self.status, template.text(body)),
+            (None, None) => Response::empty(self.status),
+        };
+        if self.status == 401 {
+            for challenge in server.challenges(template.request) {
+                let value = header_value(&challenge);
+                response.headers.append(WWW_AUTHENTICATE, value);
+            }
+        }
+        set_headers(&mut response, &self.headers, template);
+        response
+    }
+}
+
+impl Patch {
+    pub(crate) fn apply(&self, response: &mut Response, template: &Template) {
+        let real = edit_body(
+            response,
+            |json| self.edit(json, template),
+            self.edits_json(),
+        );
+        let template = Template {
+            real: real.as_ref(),
+            ..*template
+        };
+        response.status = self.status.unwrap_or(response.status);
+        self.edit_redirect(response, &template);
+        set_headers(response, &self.headers, &template);
+        if let Some(length) = self.truncate {
+            response.body.truncate(length);
+        }
+    }
+
+    pub(super) fn edits_json(&self) -> bool {
+        !(self.set.is_empty() && self.null.is_empty() && self.remove.is_empty())
+            || self.pad.is_some()
+    }
+
+    fn edit(&self, real: &Value, template: &Template) -> Value {
+        let template = Template {
+            real: Some(real),
+            ..*template
+        };
+        let mut json = real.clone();
+        for key in &self.remove {
+            put(&mut json, &steps(key), None);
+        }
+        for key in &self.null {
+            put(&mut json, &steps(key), Some(Value::Null));
+        }
+        for (key, value) in &self.set {
+            put(&mut json, &steps(key), Some(template.json(value)));
+        }
+        if let Some(bytes) = self.pad {
+            put(&mut json, &steps("padding"), Some("x".repeat(bytes).into()));
+        }
+        json
+    }
+
+    fn edit_redirect(&self, response: &mut Response, template: &Template) {
+        let location = response.headers.get(LOCATION);
+        let location = location.and_then(|value| Url::parse(value.to_str().ok()?).ok());
+        let Some(mut url) = location.filter(|_| !self.redirect.is_empty()) else {
+            return;
+        };
+        let mut pairs: Vec<_> = url.query_pairs().into_owned().collect();
+        pairs.retain(|(name, _)| !self.redirect.contains_key(name));
+        let set = self.redirect.iter().filter(|(_, value)| !value.is_empty());
+        pairs.extend(set.map(|(name, value)| (name.clone(), template.text(value))));
+        url.query_pairs_mut().clear().extend_pairs(pairs);
+        let location = header_value(url.as_str());
+        response.headers.insert(LOCATION, location);
+    }
+}
+
+/// Finds the JSON in a body, a form or the last event of a stream, and returns it as it was.
+fn edit_body(
+    response: &mut Response,
+    edit: impl Fn(&Value) -> Value,
+    write: bool,
+) -> Option<Value> {
+    let body = std::str::from_utf8(&response.body).ok()?;
+    let (real, edited): (Value, String);
+    if response.is(FORM) {
+        real = form_urlencoded::parse(body.as_bytes())
+            .into_owned()
+            .collect();
+        let mut form = form_urlencoded::Serializer::new(String::new());
+        for (name, value) in edit(&real).as_object()? {
+            form.append_pair(name, &spelled(value));
+        }
+        edited = form.finish();
+    } else {
+        let (mut start, mut end) = (0, body.len());
+        if response.is(EVENT_STREAM) {
+            start = body.rfind("data: {")? + "data: ".len();
+            end = start + body[start..].find(['\r', '\n'])?;
+        }
+        real = serde_json::from_str(&body[start..end]).ok()?;
+        edited = format!("{}{}{}", &body[..start], edit(&real), &body[end..]);
+    }
+    if write {
+        response.body = edited.into();
+    }
+    Some(real)
+}
+
+fn steps(key: &str) -> Vec<String> {
+    match key.strip_prefix('/') {
+        Some(pointer) => (pointer.split('/'))
+            .map(|step| step.replace("~1", "/").replace("~0", "~"))
+            .collect(),
+        None => vec![key.to_owned()],
+    }
+}
+
+/// Sets a value, making the objects on the way to it, or removes one.
+fn put(json: &mut Value, steps: &[String], value: Option<Value>) {
+    let Some((step, rest)) = steps.split_first() else {
+        *json = value.unwrap_or_default();
+        return;
+    };
+    let removes_here = rest.is_empty() && value.is_none();
+    match json {
+        Value::Array(items) => match step.parse().ok().filter(|&at: &usize| at < items.len()) {
+            Some(at) if removes_here => drop(items.remove(at)),
+            Some(at) => put(&mut items[at], rest, value),
+            None if rest.is_empty() => items.extend(value),
+            None => {}
+        },
+        Value::Object(map) if removes_here => drop(map.shift_remove(step)),
+        Value::Object(map) if value.is_some() || map.contains_key(step) => {
+            put(map.entry(step).or_insert(Value::Null), rest, value);
+        }
+        _ if value.is_some() => {
+            *json = Map::new().into();
+            put(json, steps, value);
+        }
+        _ => {}
+    }
+}
+
+fn set_headers(response: &mut Response, headers: &BTreeMap<String, String>, template: &Template) {
+    for (name, values) in headers {
+        let Ok(name) = HeaderName::try_from(name) else {
+            continue;
+        };
+        response.headers.remove(&name);
+        for line in values.lines().filter(|line| !line.is_empty()) {
+            let value = header_value(&template.text(line));
+            response.headers.append(&name, value);
+        }
+    }
+}

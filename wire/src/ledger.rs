@@ -1,0 +1,162 @@
+//! Every secret that a stage has handed out or been shown.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rand::distr::{Alphanumeric, SampleString};
+
+use crate::{Secret, SecretId, SecretKind, Table};
+
+/// How many secrets of one kind are kept. A flood of one kind cannot push out another.
+pub const SECRETS_PER_KIND: usize = 10_000;
+
+const RANDOM_CHARACTERS: usize = 43;
+
+/// A shorter verifier would be found in innocent text, and a longer one is not a verifier.
+const VERIFIER_LENGTHS: std::ops::RangeInclusive<usize> = 16..=512;
+
+/// Letters and digits from a generator that the operating system seeds, never the run's seed.
+pub fn random_text(length: usize) -> String {
+    Alphanumeric.sample_string(&mut rand::rng(), length)
+}
+
+/// The secrets of one stage. Clones share one ledger.
+#[derive(Clone, Default)]
+pub struct Ledger(Arc<Mutex<Book>>);
+
+struct Book {
+    ids: HashMap<Arc<str>, SecretId>,
+    kinds: BTreeMap<SecretKind, Column>,
+    plain_challenges: Table<String, ()>,
+}
+
+impl Default for Book {
+    fn default() -> Self {
+        Self {
+            ids: HashMap::new(),
+            kinds: BTreeMap::new(),
+            plain_challenges: Table::new(1000),
+        }
+    }
+}
+
+/// The secrets of one kind, in the order of their numbers.
+#[derive(Default)]
+struct Column {
+    values: VecDeque<(Arc<str>, usize)>,
+    dropped: u32,
+}
+
+impl Ledger {
+    /// Makes and enters a new secret.
+    pub fn mint(&self, kind: SecretKind) -> Secret {
+        self.mint_after(kind, "")
+    }
+
+    /// Makes and enters a new secret that starts with a prefix, which is not confidential.
+    pub fn mint_after(&self, kind: SecretKind, prefix: &str) -> Secret {
+        let mut value = random_text(RANDOM_CHARACTERS);
+        value.insert_str(0, prefix);
+        self.add(kind, value, prefix.len())
+    }
+
+    /// Enters a JWT, of which only the signature is confidential.
+    pub fn add_jwt(&self, kind: SecretKind, jwt: String) -> Secret {
+        let signature = jwt.rfind('.').map_or(0, |dot| dot + 1);
+        self.add(kind, jwt, signature)
+    }
+
+    /// Enters a secret that was made elsewhere. One that is already there keeps its id.
+    pub fn add(&self, kind: SecretKind, value: String, confidential_from: usize) -> Secret {
+        let id = self.0.lock().enter(kind, &value, confidential_from);
+        Secret {
+            id,
+            value,
+            confidential_from,
+        }
+    }
+
+    /// Notes a `plain` PKCE challenge: it is public, so the verifier that equals it cannot leak.
+    pub(crate) fn saw_plain_challenge(&self, challenge: &str) {
+        if VERIFIER_LENGTHS.contains(&challenge.len()) {
+            self.0.lock().plain_challenges.insert(challenge.into(), ());
+        }
+    }
+
+    pub(crate) fn saw_verifier(&self, verifier: &str) {
+        let mut book = self.0.lock();
+        if VERIFIER_LENGTHS.contains(&verifier.len())
+            && book.plain_challenges.get(verifier).is_none()
+        {
+            book.enter(SecretKind::Verifier, verifier, 0);
+        }
+    }
+
+    /// The secret that has exactly this value.
+    pub fn find(&self, value: &str) -> Option<SecretId> {
+        self.0.lock().ids.get(value).copied()
+    }
+
+    /// The value of a secret, unless it has been dropped.
+    pub fn value(&self, id: SecretId) -> Option<String> {
+        let book = self.0.lock();
+        let column = book.kinds.get(&id.kind)?;
+        let index = id.number.checked_sub(column.dropped)?.checked_sub(1)?;
+        let (value, _) = column.values.get(index as usize)?;
+        Some(value.to_string())
+    }
+
+    /// Every secret that is still kept, by kind and then by number.
+    pub fn secrets(&self) -> Vec<Secret> {
+        let book = self.0.lock();
+        let mut secrets = Vec::with_capacity(book.ids.len());
+        for (&kind, column) in &book.kinds {
+            for ((value, from), number) in column.values.iter().zip(column.dropped + 1..) {
+                secrets.push(Secret {
+                    id: SecretId { kind, number },
+                    value: value.to_string(),
+                    confidential_from: *from,
+                });
+            }
+        }
+        secrets
+    }
+
+    /// How many secrets were ever entered. It changes whenever [`secrets`](Self::secrets) does.
+    pub fn entered(&self) -> u64 {
+        let book = self.0.lock();
+        book.ids.len() as u64 + book.dropped()
+    }
+
+    /// How many old secrets were dropped to stay within [`SECRETS_PER_KIND`].
+    pub fn dropped(&self) -> u64 {
+        self.0.lock().dropped()
+    }
+}
+
+impl Book {
+    fn enter(&mut self, kind: SecretKind, value: &str, confidential_from: usize) -> SecretId {
+        if let Some(&known) = self.ids.get(value) {
+            return known;
+        }
+        let value = Arc::<str>::from(value);
+        let column = self.kinds.entry(kind).or_default();
+        if column.values.len() == SECRETS_PER_KIND
+            && let Some((oldest, _)) = column.values.pop_front()
+        {
+            self.ids.remove(&oldest);
+            column.dropped += 1;
+        }
+        column.values.push_back((value.clone(), confidential_from));
+        let number = column.dropped + column.values.len() as u32;
+        let id = SecretId { kind, number };
+        self.ids.insert(value, id);
+        id
+    }
+
+    fn dropped(&self) -> u64 {
+        let columns = self.kinds.values();
+        columns.map(|column| u64::from(column.dropped)).sum()
+    }
+}

@@ -1,0 +1,160 @@
+//! Writes a reply, and records whether all of it went out.
+
+use std::io;
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
+use http::StatusCode;
+use http::header::CONTENT_LENGTH;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Either, Full, StreamBody};
+use hyper::body::Frame;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Actor, EVENT_STREAM, Effect, EventKind, Journal, Pace, RequestId, Response};
+
+/// An endless reply stalls after this many bytes.
+pub const FLOOD_LIMIT: usize = 64 << 20;
+
+const PIECE: usize = 64 << 10;
+
+pub(super) type Outgoing = Either<Full<Bytes>, UnsyncBoxBody<Bytes, io::Error>>;
+
+/// Records `Ended` exactly once: as undelivered, if it is dropped first.
+///
+/// Delivery is recorded just before the last bytes are handed over, never after, so a client that
+/// reads its reply and exits at once cannot get ahead of the journal.
+pub(super) struct Delivery {
+    journal: Journal,
+    actor: Actor,
+    request: RequestId,
+    ended: bool,
+}
+
+impl Delivery {
+    pub fn new(journal: &Journal, actor: Actor, request: RequestId) -> Self {
+        Self {
+            journal: journal.clone(),
+            actor,
+            request,
+            ended: false,
+        }
+    }
+
+    /// `fault` is a stream that never completes, with the signal that it has been disarmed.
+    pub fn send(
+        mut self,
+        response: Response,
+        fault: Option<(crate::Stream, CancellationToken)>,
+    ) -> http::Response<Outgoing> {
+        let opening = match response.is(EVENT_STREAM) {
+            true => "data: {\"padding\":\"",
+            false => "{\"padding\":\"",
+        };
+        let (mut headers, body) = (response.headers, response.body);
+        let body = match (fault, response.pace) {
+            (Some((crate::Stream::Endless, disarmed)), _) => {
+                self.unfinished(opening.into(), FLOOD_LIMIT, disarmed)
+            }
+            (Some((crate::Stream::Stall, disarmed)), _) => {
+                self.unfinished(body.slice(..body.len() / 2), 0, disarmed)
+            }
+            (None, Pace::Live(chunks)) => self.live(chunks),
+            (None, Pace::Chunks(size)) if !body.is_empty() => self.pieces(body, size),
+            (None, _) if body.len() > PIECE => {
+                headers.insert(CONTENT_LENGTH, body.len().into());
+                self.pieces(body, PIECE)
+            }
+            (None, _) => {
+                self.end(true);
+                Either::Left(Full::new(body))
+            }
+        };
+        let mut outgoing = http::Response::new(body);
+        *outgoing.status_mut() =
+            StatusCode::from_u16(response.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        *outgoing.headers_mut() = headers;
+        outgoing
+    }
+
+    fn pieces(self, body: Bytes, size: usize) -> Outgoing {
+        let size = size.clamp(1, PIECE);
+        boxed(stream::unfold(
+            (self, body, true),
+            move |(mut delivery, mut rest, is_first)| async move {
+                if rest.is_empty() {
+                    return None;
+                }
+                if !is_first {
+                    // hyper flushes when the body has nothing ready.
+                    tokio::task::yield_now().await;
+                }
+                let piece = rest.split_to(size.min(rest.len()));
+                // An event can be read before the last of its line ends.
+                if rest.iter().all(u8::is_ascii_whitespace) {
+                    delivery.end(true);
+                }
+                Some((Ok(piece), (delivery, rest, false)))
+            },
+        ))
+    }
+
+    fn live(self, chunks: mpsc::Receiver<Bytes>) -> Outgoing {
+        boxed(stream::unfold(
+            (self, chunks),
+            |(mut delivery, mut chunks)| async move {
+                let Some(chunk) = chunks.recv().await else {
+                    delivery.end(true);
+                    return None;
+                };
+                delivery.streamed(&chunk);
+                Some((Ok(chunk), (delivery, chunks)))
+            },
+        ))
+    }
+
+    /// Sends `opening` and `filler` more bytes, then nothing until the fault is disarmed.
+    fn unfinished(self, opening: Bytes, filler: usize, disarmed: CancellationToken) -> Outgoing {
+        self.streamed(&opening);
+        let piece = Bytes::from(vec![b'x'; PIECE.min(filler)]);
+        let sent = stream::iter([opening]).chain(stream::repeat(piece).take(filler / PIECE));
+        let stall = async move {
+            if filler > 0 {
+                let request = Some(self.request);
+                let effect = Effect::FloodRead { bytes: filler };
+                let event = EventKind::Effect { request, effect };
+                self.journal.record(self.actor, event);
+            }
+            disarmed.cancelled().await;
+            drop(self);
+            Err(io::ErrorKind::ConnectionAborted.into())
+        };
+        boxed(sent.map(Ok).chain(stream::once(stall)))
+    }
+
+    fn streamed(&self, chunk: &Bytes) {
+        let (request, chunk) = (self.request, chunk.clone());
+        let event = EventKind::Streamed { request, chunk };
+        self.journal.record(self.actor, event);
+    }
+
+    fn end(&mut self, delivered: bool) {
+        if !std::mem::replace(&mut self.ended, true) {
+            let request = self.request;
+            let event = EventKind::Ended { request, delivered };
+            self.journal.record(self.actor, event);
+        }
+    }
+}
+
+impl Drop for Delivery {
+    fn drop(&mut self) {
+        self.end(false);
+    }
+}
+
+fn boxed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Outgoing {
+    let frames = chunks.map(|chunk| chunk.map(Frame::data));
+    Either::Right(StreamBody::new(frames).boxed_unsync())
+}

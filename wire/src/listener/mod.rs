@@ -1,0 +1,180 @@
+//! The HTTP and HTTPS listener that carries requests to a fake.
+
+mod delivery;
+mod pipeline;
+mod reading;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use rustls::ServerConfig;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio_rustls::TlsAcceptor;
+use url::Url;
+
+pub use delivery::FLOOD_LIMIT;
+pub use reading::{BasicCredentials, REQUEST_BODY_LIMIT};
+
+use crate::{Actor, EventKind, Party, Server, Wire};
+
+const MAX_CONNECTIONS: usize = 512;
+const MAX_HEAD_BYTES: usize = 64 << 10;
+const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
+/// Longer than clients keep an idle connection, so that closing one never races a request.
+const IDLE_TIME: Duration = Duration::from_secs(120);
+
+/// A bound port that is not yet served. Servers need each other's origins before they can be made.
+pub struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+    origin: String,
+    root: Url,
+    tls: Option<Arc<ServerConfig>>,
+}
+
+/// A port that is being served. Dropping it closes the port and every connection.
+#[derive(Debug)]
+pub struct Listening(AbortHandle);
+
+/// One origin of a stage, as its connections see it.
+struct Site {
+    wire: Wire,
+    party: Party,
+    root: Url,
+    server: Arc<dyn Server>,
+    has_had_a_request: AtomicBool,
+}
+
+impl Listener {
+    /// Binds `address`, whose port may be 0, to be reached as `hostname`. No `tls`: plain HTTP.
+    pub async fn bind(
+        address: SocketAddr,
+        hostname: &str,
+        tls: Option<Arc<ServerConfig>>,
+    ) -> io::Result<Self> {
+        let socket = TcpListener::bind(address).await?;
+        let address = socket.local_addr()?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let host = match hostname.parse::<std::net::Ipv6Addr>() {
+            Ok(address) => Ok(url::Host::Ipv6(address)),
+            Err(_) => url::Host::parse(hostname),
+        };
+        let root = host
+            .and_then(|host| Url::parse(&format!("{scheme}://{host}:{}", address.port())))
+            .map_err(|error| io::Error::other(format!("{hostname:?} is not a host: {error}")))?;
+        Ok(Self {
+            socket,
+            address,
+            origin: root.origin().ascii_serialization(),
+            root,
+            tls,
+        })
+    }
+
+    /// Binds a free port on 127.0.0.1, to be reached as `localhost`.
+    pub async fn loopback(tls: Option<Arc<ServerConfig>>) -> io::Result<Self> {
+        Self::bind(([127, 0, 0, 1], 0).into(), "localhost", tls).await
+    }
+
+    /// The scheme, host and port, with no final slash.
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    /// The address that was bound.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Starts to carry requests to `server`.
+    pub fn serve(self, wire: &Wire, party: Party, server: Arc<dyn Server>) -> Listening {
+        wire.attach(&server);
+        let site = Arc::new(Site {
+            wire: wire.clone(),
+            party,
+            root: self.root,
+            server,
+            has_had_a_request: AtomicBool::new(false),
+        });
+        let accepting = accept(self.socket, self.tls.map(TlsAcceptor::from), site);
+        Listening(tokio::spawn(accepting).abort_handle())
+    }
+}
+
+impl Listening {
+    /// Closes the port and every connection.
+    pub fn stop(&self) {
+        self.0.abort();
+    }
+}
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, site: Arc<Site>) {
+    // The set owns the connections, so they end with this task.
+    let mut connections = JoinSet::new();
+    loop {
+        tokio::select! {
+            Some(_) = connections.join_next() => {}
+            accepted = socket.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
+                Ok((stream, _)) => drop(connections.spawn(site.clone().connect(stream, tls.clone()))),
+                // Out of descriptors, most likely; some will be freed.
+                Err(_) => tokio::time::sleep(Duration::from_millis(20)).await,
+            },
+        }
+    }
+}
+
+impl Site {
+    async fn connect(self: Arc<Self>, stream: TcpStream, tls: Option<TlsAcceptor>) {
+        let _ = stream.set_nodelay(true);
+        let Some(tls) = tls else {
+            return self.speak_http(stream).await;
+        };
+        let reason = match tokio::time::timeout(HANDSHAKE_TIME, tls.accept(stream)).await {
+            Ok(Ok(stream)) => {
+                self.speak_http(stream).await;
+                // Node checks the certificate after the handshake, and then just hangs up.
+                "the client hung up after the handshake, before any request".to_owned()
+            }
+            Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                return self.handshake_failed(error.to_string());
+            }
+            Ok(Err(error)) => format!("the client hung up during the handshake ({error})"),
+            Err(_) => "the handshake timed out".to_owned(),
+        };
+        // Once a request has come through, a silent connection is only a pool's spare one.
+        if !self.has_had_a_request.load(Ordering::Relaxed) {
+            self.handshake_failed(reason);
+        }
+    }
+
+    fn handshake_failed(&self, reason: String) {
+        let party = self.party;
+        let failed = EventKind::HandshakeFailed { party, reason };
+        self.wire.journal().record(Actor::Client, failed);
+    }
+
+    async fn speak_http(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
+        let service = service_fn(|request| self.answer(request));
+        // An error here is a hang-up or a `drop` fault, which the request's own events record.
+        let _ = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(IDLE_TIME)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(stream), service)
+            .await;
+    }
+}

@@ -1,0 +1,166 @@
+//! The seams between the wire, the fakes behind it and whoever watches it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, Weak};
+
+use futures_util::future::BoxFuture;
+use parking_lot::RwLock;
+
+use crate::{
+    Actor, Change, Clock, Deviation, Effect, Endpoint, EventKind, Faults, Journal, Ledger, Request,
+    RequestId, Response, random_text,
+};
+
+/// A request that has this header, set to [`browser_key`], is the browser's. It is not recorded.
+pub const BROWSER_HEADER: &str = "x-authstage-browser";
+
+/// No fault matches a request of the browser's that also has this header.
+pub const SECOND_TRY: &str = "x-authstage-second-try";
+
+/// The value of [`BROWSER_HEADER`] in this process.
+pub fn browser_key() -> &'static str {
+    static KEY: LazyLock<String> = LazyLock::new(|| random_text(32));
+    &KEY
+}
+
+/// A fake server. It records what it does, and never judges.
+pub trait Server: Send + Sync + 'static {
+    /// What is served at this path.
+    fn endpoint(&self, path: &str) -> Endpoint;
+
+    /// Does the work that a request asks for.
+    fn serve(&self, request: &Request, notes: &mut Notes) -> Response;
+
+    /// Makes a change of state, if it is one that concerns this server.
+    fn apply(&self, _change: Change, _notes: &mut Notes) {}
+
+    /// The WWW-Authenticate values for a scripted 401 that gives none.
+    fn challenges(&self, _request: &Request) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// Whoever runs the client.
+pub trait Observer: Send + Sync {
+    /// Runs for each request of the client's, before it is recorded and before faults are matched.
+    /// It may set the step, arm faults and apply changes.
+    fn arriving(&self, _request: &Request) {}
+
+    /// Kills the client, for a `kill` fault, and records [`EventKind::ClientKilled`].
+    fn kill_client(&self) -> BoxFuture<'_, ()>;
+}
+
+/// Where a server writes down what it does, for one request or one change.
+pub struct Notes {
+    journal: Journal,
+    actor: Actor,
+    request: Option<RequestId>,
+    pub(crate) effects: Vec<Effect>,
+}
+
+impl Notes {
+    /// Notes that go to `journal` under this actor and request.
+    pub fn new(journal: &Journal, actor: Actor, request: Option<RequestId>) -> Self {
+        Self {
+            journal: journal.clone(),
+            actor,
+            request,
+            effects: Vec::new(),
+        }
+    }
+
+    /// Records an effect at once, so that the journal has effects in the order that they happened.
+    pub fn effect(&mut self, effect: Effect) {
+        let request = self.request;
+        self.effects.push(effect.clone());
+        self.journal
+            .record(self.actor, EventKind::Effect { request, effect });
+    }
+
+    /// Records a deviation that the server lets pass.
+    pub fn tolerate(&mut self, deviation: Deviation, detail: impl Into<String>) {
+        let detail = detail.into();
+        self.effect(Effect::Tolerated { deviation, detail });
+    }
+
+    /// Records that the request is turned down.
+    pub fn refuse(&mut self, error: &str, detail: &str) {
+        self.effect(Effect::Refused {
+            error: error.to_owned(),
+            detail: detail.to_owned(),
+        });
+    }
+}
+
+/// What the servers of one stage share. Clones are the same wire.
+#[derive(Clone, Default)]
+pub struct Wire(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    journal: Journal,
+    ledger: Ledger,
+    clock: Clock,
+    faults: Faults,
+    servers: RwLock<Vec<Weak<dyn Server>>>,
+    observer: RwLock<Option<Arc<dyn Observer>>>,
+    placeholders: RwLock<BTreeMap<String, String>>,
+}
+
+impl Wire {
+    /// The record of everything that happened.
+    pub fn journal(&self) -> &Journal {
+        &self.0.journal
+    }
+
+    /// Every secret so far.
+    pub fn ledger(&self) -> &Ledger {
+        &self.0.ledger
+    }
+
+    /// The servers' clock.
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    /// The armed faults.
+    pub fn faults(&self) -> &Faults {
+        &self.0.faults
+    }
+
+    /// Sets or removes the observer.
+    pub fn set_observer(&self, observer: Option<Arc<dyn Observer>>) {
+        // The old one is dropped after the lock is let go, since it may own the stage.
+        let _old = std::mem::replace(&mut *self.0.observer.write(), observer);
+    }
+
+    pub(crate) fn observer(&self) -> Option<Arc<dyn Observer>> {
+        self.0.observer.read().clone()
+    }
+
+    /// Gives `{{name}}` a value in the strings of faults.
+    pub fn set_placeholder(&self, name: &str, value: &str) {
+        let mut placeholders = self.0.placeholders.write();
+        placeholders.insert(name.to_owned(), value.to_owned());
+    }
+
+    /// Every placeholder that has been set.
+    pub fn placeholders(&self) -> BTreeMap<String, String> {
+        self.0.placeholders.read().clone()
+    }
+
+    /// Changes the state of every server, and records that.
+    pub fn apply(&self, change: Change) {
+        self.journal()
+            .record(Actor::Runner, EventKind::Changed(change));
+        let mut notes = Notes::new(self.journal(), Actor::Runner, None);
+        let servers = self.0.servers.read().clone();
+        for server in servers.iter().filter_map(Weak::upgrade) {
+            server.apply(change, &mut notes);
+        }
+    }
+
+    pub(crate) fn attach(&self, server: &Arc<dyn Server>) {
+        self.0.servers.write().push(Arc::downgrade(server));
+    }
+}
