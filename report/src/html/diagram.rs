@@ -58,17 +58,23 @@ enum Row<'a> {
 }
 
 fn rows<'a>(trace: &'a Trace, steps: &'a [StepResult]) -> Vec<Row<'a>> {
+    let replies = trace
+        .exchanges()
+        .filter_map(|(_, exchange)| Some(exchange.reply.as_ref()?.seq));
+    let moments: BTreeSet<u64> = trace
+        .entries
+        .iter()
+        .map(|entry| entry.seq)
+        .chain(replies)
+        .collect();
     let mut timed = Vec::new();
-    for (position, entry) in trace.entries.iter().enumerate() {
-        let next_seq = trace
-            .entries
-            .get(position + 1)
-            .map_or(u64::MAX, |next| next.seq);
+    for entry in &trace.entries {
+        let next = moments.range(entry.seq..).nth(1);
         let late = entry.exchange().and_then(|exchange| {
             let reply = exchange
                 .reply
                 .as_ref()
-                .filter(|reply| reply.seq > next_seq)?;
+                .filter(|reply| Some(&reply.seq) != next)?;
             Some((reply.seq, Row::LateReply(entry, exchange)))
         });
         timed.push((
@@ -141,6 +147,7 @@ impl Diagram<'_> {
         let label = html! {
             span.quiet { "#" (exchange.id) } " " (labelled(&exchange.title()))
             (labelled(&labels(&exchange.presented)))
+            @if !with_reply { (fault_tags(exchange)) }
             @for finding in &blamed { " " span.tag.offence { "✗ " (finding.rule) } }
         };
         html! {
@@ -161,7 +168,7 @@ impl Diagram<'_> {
             @if late { span.quiet { "#" (exchange.id) } " " }
             b { (labelled(&exchange.outcome())) }
             (labelled(&labels(&exchange.issued)))
-            @for fault in &exchange.faults { " " span.tag.fault { "fault: " (labelled(fault)) } }
+            @if !late { (fault_tags(exchange)) }
         };
         let kind = match (exchange.delivered, exchange.went_badly()) {
             (Some(false), _) => "reply bad lost",
@@ -189,6 +196,10 @@ impl Diagram<'_> {
             }
         }
     }
+}
+
+fn fault_tags(exchange: &Exchange) -> Markup {
+    html! { @for fault in &exchange.faults { " " span.tag.fault { "fault: " (labelled(fault)) } } }
 }
 
 fn time(entry: &Entry) -> Markup {

@@ -75,7 +75,7 @@ fn evidence(scenario: &ScenarioResult, id: &str) -> Markup {
     html! {
         div.evidence {
             div {
-                h3 { "Traffic" }
+                h3 { "Traffic" small { "Open a row for its headers and bodies" } }
                 (sequence_diagram(&scenario.trace, &scenario.findings, &scenario.steps, id))
             }
             aside {

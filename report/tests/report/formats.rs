@@ -127,3 +127,16 @@ fn an_unwritable_path_is_named() {
         "{error}"
     );
 }
+
+#[test]
+fn the_diagram_shows_a_race_in_the_order_that_it_happened() {
+    let trace = &sample::run().scenarios[1].trace;
+    let diagram = html::sequence_diagram(trace, &[], &[], "race").into_string();
+    let marks = [
+        "id=\"race:2\"",
+        "id=\"race:3\"",
+        "#2</span> <b>200",
+        "#3</span> <b>400",
+    ];
+    assert!(marks.map(|mark| diagram.find(mark).unwrap()).is_sorted());
+}
