@@ -1,1 +1,205 @@
 //! A strict OAuth authorization server for tests.
+//!
+//! It always refuses a made-up code, token, verifier, secret or redirect. Lesser deviations it
+//! records in the journal and lets pass, unless [`Settings::refuse`] lists them.
+//!
+//! ```
+//! use authstage_fake_as::{AuthServer, Place, Settings};
+//! use authstage_wire::{Listener, Party, Wire};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let (wire, listener) = (Wire::default(), Listener::loopback(None).await?);
+//! let server = AuthServer::new(&wire, Settings::default(), Place::at(listener.origin()))?;
+//! let _listening = listener.serve(&wire, Party::As, server.clone());
+//!
+//! let url = format!("{}/.well-known/oauth-authorization-server", server.issuer());
+//! let client = reqwest::Client::builder().no_proxy().build()?;
+//! let metadata: serde_json::Value = client.get(url).send().await?.json().await?;
+//! assert_eq!(metadata["issuer"], server.issuer());
+//! # Ok(()) }
+//! ```
+
+mod assertion;
+mod authenticate;
+mod authorize;
+mod changes;
+mod clients;
+mod consent;
+mod device;
+mod dpop;
+mod inspect;
+mod issue;
+mod keys;
+mod metadata;
+mod params;
+mod refresh;
+mod refusal;
+mod register;
+mod routes;
+mod settings;
+mod snapshot;
+mod store;
+mod token;
+
+use std::sync::{Arc, OnceLock};
+
+use authstage_wire::{Change, Endpoint, Notes, Request, Response, Server, Wire, random_text};
+use parking_lot::{Mutex, RwLock};
+
+pub use consent::{ConsentPage, Decision, PendingConsent};
+pub use issue::{Mint, Minted};
+pub use settings::*;
+pub use snapshot::{GrantView, Snapshot, TokenView};
+
+use crate::clients::Client;
+use crate::keys::Signer;
+use crate::refusal::Refusal;
+use crate::routes::{Route, Routes};
+use crate::store::Store;
+
+/// Where a server stands: what it must know that is not a matter of [`Settings`].
+#[derive(Debug, Clone, Default)]
+pub struct Place {
+    /// The scheme, host and port, with no final slash.
+    pub origin: String,
+    /// Varies the paths of the endpoints.
+    pub seed: u64,
+    /// The resource identifier that clients should ask for. With none, any is taken.
+    pub resource: Option<String>,
+    /// The scopes of that resource, which are known whether or not the metadata lists them.
+    pub resource_scopes: Vec<String>,
+}
+
+impl Place {
+    /// A server at `origin` that is tied to no resource.
+    pub fn at(origin: &str) -> Self {
+        Self {
+            origin: origin.to_owned(),
+            ..Self::default()
+        }
+    }
+}
+
+/// The fake authorization server. Serve it with a [`Listener`](authstage_wire::Listener).
+pub struct AuthServer {
+    settings: Settings,
+    place: Place,
+    issuer: String,
+    routes: Routes,
+    wire: Wire,
+    store: Mutex<Store>,
+    signer: Signer,
+    pre_registered: Option<Arc<Client>>,
+    identity_provider: OnceLock<Arc<AuthServer>>,
+    consent_page: RwLock<Option<Arc<dyn ConsentPage>>>,
+    /// Each party that asks for a DPoP nonce adds its own name to this.
+    nonce: String,
+}
+
+impl AuthServer {
+    /// Makes a server, or says what is wrong with the settings.
+    pub fn new(wire: &Wire, settings: Settings, place: Place) -> Result<Arc<Self>, String> {
+        settings.check()?;
+        let pre_registered = (settings.pre_registered.as_ref())
+            .map(|wanted| Client::pre_registered(wanted, &settings, wire.ledger()))
+            .transpose()?;
+        Ok(Arc::new(Self {
+            issuer: format!("{}{}", place.origin, settings.issuer_path),
+            routes: Routes::new(&settings, &place),
+            wire: wire.clone(),
+            store: Mutex::default(),
+            signer: Signer::new(settings.signing),
+            pre_registered: pre_registered.map(Arc::new),
+            identity_provider: OnceLock::new(),
+            consent_page: RwLock::default(),
+            nonce: random_text(16),
+            settings,
+            place,
+        }))
+    }
+
+    /// The issuer identifier.
+    pub fn issuer(&self) -> &str {
+        &self.issuer
+    }
+
+    /// The settings that the server was made with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The URL of the authorization endpoint.
+    pub fn authorization_endpoint(&self) -> String {
+        self.routes.url(Route::Authorize)
+    }
+
+    /// The URL of the token endpoint.
+    pub fn token_endpoint(&self) -> String {
+        self.routes.url(Route::Token)
+    }
+
+    /// The id of the pre-registered client, and its secret if it has one.
+    pub fn pre_registered(&self) -> Option<(String, Option<String>)> {
+        let client = self.pre_registered.as_ref()?;
+        Some((client.id.clone(), client.secret.clone()))
+    }
+
+    /// The pre-registered client's ES256 key as PKCS#8 PEM, if it uses `private-key-jwt`.
+    pub fn client_key_pem(&self) -> Option<&str> {
+        self.pre_registered.as_ref()?.private_key_pem.as_deref()
+    }
+
+    fn route(
+        &self,
+        route: Route,
+        request: &Request,
+        notes: &mut Notes,
+    ) -> Result<Response, Refusal> {
+        let is_post = request.method == "POST";
+        let is_get = request.method == "GET" || request.method == "HEAD";
+        match route {
+            Route::Metadata(location) if is_get => Ok(self.metadata(location)),
+            Route::Jwks if is_get => self.jwks(),
+            Route::Verification if is_get => Ok(self.verify_device(request)),
+            Route::Registration if is_get => self.read_registration(request),
+            Route::Authorize if is_get || is_post => self.authorize(request, notes),
+            Route::Userinfo if is_get || is_post => self.userinfo(request, notes),
+            Route::Decision if is_post => self.take_decision(request, notes),
+            Route::Register if is_post => self.register(request, notes),
+            Route::Token if is_post => self.token(request, notes),
+            Route::Revoke if is_post => self.revoke(request, notes),
+            Route::Introspect if is_post => self.introspect(request, notes),
+            Route::Device if is_post => self.start_device(request, notes),
+            _ => Ok(Response::only(route.methods())),
+        }
+    }
+}
+
+impl Server for AuthServer {
+    fn endpoint(&self, path: &str) -> Endpoint {
+        let route = self.routes.find(path);
+        route.map_or(Endpoint::Unknown, Route::endpoint)
+    }
+
+    fn serve(&self, request: &Request, notes: &mut Notes) -> Response {
+        let Some(route) = self.routes.find(request.url.path()) else {
+            return Response::not_found();
+        };
+        let response = self.route(route, request, notes).unwrap_or_else(|refusal| {
+            notes.refuse(refusal.error, &refusal.detail);
+            match route.endpoint() {
+                Endpoint::Authorize => refusal.page(),
+                _ => refusal.json(request),
+            }
+        });
+        let response = match route {
+            Route::Token => self.in_token_format(request, response),
+            _ => response,
+        };
+        response.with_static("cache-control", "no-store")
+    }
+
+    fn apply(&self, change: Change, notes: &mut Notes) {
+        self.change(change, notes);
+    }
+}

@@ -4,6 +4,7 @@
 //! records the request, fires the faults that match it, and records the reply and its delivery.
 
 mod access;
+mod address;
 mod clock;
 mod fault;
 mod journal;
@@ -16,6 +17,7 @@ mod table;
 mod tls;
 
 pub use access::*;
+pub use address::*;
 pub use clock::*;
 pub use fault::*;
 pub use futures_util::future::BoxFuture;

@@ -101,6 +101,13 @@ impl Response {
     }
 }
 
+/// Narrows text to what an OAuth `error_description` may hold, in a body, a URL or a challenge.
+pub fn error_description(text: &str) -> String {
+    let allowed = |c: char| matches!(c, ' '..='~') && !matches!(c, '"' | '\\');
+    let narrowed = text.chars().map(|c| if allowed(c) { c } else { '?' });
+    narrowed.take(300).collect()
+}
+
 /// Makes a header value of any text: a control character, which could end the header, becomes a space.
 pub fn header_value(text: &str) -> HeaderValue {
     HeaderValue::from_bytes(text.as_bytes())

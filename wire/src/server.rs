@@ -1,14 +1,15 @@
 //! The seams between the wire, the fakes behind it and whoever watches it.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock, Weak};
 
 use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 
 use crate::{
-    Actor, Change, Clock, Deviation, Effect, Endpoint, EventKind, Faults, Journal, Ledger, Request,
-    RequestId, Response, random_text,
+    Actor, Change, Clock, Deviation, Effect, Endpoint, EventKind, Faults, GrantId, Journal, Ledger,
+    Party, Request, RequestId, Response, random_text,
 };
 
 /// A request that has this header, set to [`browser_key`], is the browser's. It is not recorded.
@@ -27,6 +28,11 @@ pub fn browser_key() -> &'static str {
 pub trait Server: Send + Sync + 'static {
     /// What is served at this path.
     fn endpoint(&self, path: &str) -> Endpoint;
+
+    /// Whose endpoint this is, on an origin that serves more than one party.
+    fn party(&self, _endpoint: Endpoint) -> Option<Party> {
+        None
+    }
 
     /// Does the work that a request asks for.
     fn serve(&self, request: &Request, notes: &mut Notes) -> Response;
@@ -102,6 +108,7 @@ struct Shared {
     ledger: Ledger,
     clock: Clock,
     faults: Faults,
+    grants: AtomicU32,
     servers: RwLock<Vec<Weak<dyn Server>>>,
     observer: RwLock<Option<Arc<dyn Observer>>>,
     placeholders: RwLock<BTreeMap<String, String>>,
@@ -126,6 +133,11 @@ impl Wire {
     /// The armed faults.
     pub fn faults(&self) -> &Faults {
         &self.0.faults
+    }
+
+    /// Numbers a grant. Two authorization servers on one wire never use the same number.
+    pub fn next_grant_id(&self) -> GrantId {
+        GrantId(self.0.grants.fetch_add(1, Ordering::Relaxed) + 1)
     }
 
     /// Sets or removes the observer.

@@ -51,10 +51,11 @@ impl Site {
                 *value = copy;
             }
         }
+        let endpoint = self.server.endpoint(url.path());
         let mut request = Request {
             id: self.wire.journal().next_request_id(),
-            party: self.party,
-            endpoint: self.server.endpoint(url.path()),
+            party: self.server.party(endpoint).unwrap_or(self.party),
+            endpoint,
             method: head.method,
             url,
             headers,

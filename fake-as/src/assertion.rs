@@ -1,0 +1,127 @@
+//! Grants that trade another issuer's JWT for a token: RFC 7523 and RFC 8693.
+
+use std::sync::Arc;
+
+use authstage_wire::{Notes, SecretKind};
+use serde_json::{Value, json};
+
+use crate::AuthServer;
+use crate::authenticate::named;
+use crate::clients::Client;
+use crate::issue::{Tokens, USER};
+use crate::keys::verify;
+use crate::params::required;
+use crate::refusal::Refusal;
+use crate::token::Asking;
+
+const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
+const ID_TOKEN: &str = "urn:ietf:params:oauth:token-type:id_token";
+const JWT: &str = "urn:ietf:params:oauth:token-type:jwt";
+const ID_JAG: &str = "urn:ietf:params:oauth:token-type:id-jag";
+const ID_JAG_SECONDS: u16 = 300;
+
+impl AuthServer {
+    /// Takes the JWTs that `provider` signs. Until this is called, a server takes only its own.
+    pub fn trust(&self, provider: Arc<AuthServer>) {
+        let _ = self.identity_provider.set(provider);
+    }
+
+    /// Signs a workload's assertion for `audience`. With a negative `life`, it has already expired.
+    pub fn assertion(&self, audience: &str, life: i64) -> Result<String, String> {
+        let claims = json!({ "sub": "test-workload", "aud": audience });
+        let signed = self.sign(SecretKind::Assertion, "JWT", life, claims);
+        signed.map(|it| it.value).map_err(|refusal| refusal.detail)
+    }
+
+    /// Signs an ID token, as if the user had logged in to `client_id`.
+    pub fn id_token(&self, client_id: &str) -> Result<String, String> {
+        let signed = self.sign_id_token(client_id, None);
+        signed.map(|it| it.value).map_err(|refusal| refusal.detail)
+    }
+
+    fn check_assertion(&self, jwt: &str, audiences: &[String]) -> Result<Value, String> {
+        let provider = self.identity_provider.get().map_or(self, |it| it);
+        let key = provider.signer.jwk().map_err(|refusal| refusal.detail)?;
+        verify(jwt, std::slice::from_ref(key), &provider.issuer, audiences)
+    }
+
+    pub(crate) fn jwt_bearer(&self, asking: Asking, notes: &mut Notes) -> Result<Tokens, Refusal> {
+        let assertion = required(asking.request, "assertion")?;
+        let claims = self
+            .check_assertion(assertion, &[self.issuer.clone(), self.token_endpoint()])
+            .map_err(|why| Refusal::grant(format!("the assertion {why}")))?;
+        self.issue_for(&claims, asking, notes)
+    }
+
+    pub(crate) fn exchange(&self, asking: Asking, notes: &mut Notes) -> Result<Tokens, Refusal> {
+        let request = asking.request;
+        let audiences = match required(request, "subject_token_type")? {
+            ID_TOKEN => vec![named(asking.client.clone())?.id.clone()],
+            JWT => vec![self.issuer.clone(), self.token_endpoint()],
+            _ => {
+                return Err(Refusal::request(
+                    "`subject_token_type` must be id_token or jwt",
+                ));
+            }
+        };
+        let claims = self
+            .check_assertion(required(request, "subject_token")?, &audiences)
+            .map_err(|why| Refusal::request(format!("the subject token {why}")))?;
+        match request.param("requested_token_type") {
+            None | Some(ACCESS_TOKEN) => Ok(Tokens {
+                issued_token_type: Some(ACCESS_TOKEN),
+                ..self.issue_for(&claims, asking, notes)?
+            }),
+            Some(ID_JAG) => {
+                let claims = json!({
+                    "sub": claims["sub"],
+                    "aud": required(request, "audience")?,
+                    "resource": self.resource(request, notes)?,
+                    "scope": request.param("scope"),
+                });
+                let life = ID_JAG_SECONDS;
+                let grant = self.sign(
+                    SecretKind::Assertion,
+                    "oauth-id-jag+jwt",
+                    life.into(),
+                    claims,
+                )?;
+                Ok(Tokens {
+                    access_token: grant.value,
+                    token_type: "N_A",
+                    expires_in: life.into(),
+                    refresh_token: None,
+                    scope: String::new(),
+                    id_token: None,
+                    issued_token_type: Some(ID_JAG),
+                })
+            }
+            Some(_) => Err(Refusal::request(
+                "`requested_token_type` must be access_token or id-jag",
+            )),
+        }
+    }
+
+    /// An assertion speaks for itself, so the client need not be named (RFC 7523 §3.1).
+    fn issue_for(
+        &self,
+        claims: &Value,
+        asking: Asking,
+        notes: &mut Notes,
+    ) -> Result<Tokens, Refusal> {
+        let client = asking.client.unwrap_or_else(|| {
+            Arc::new(Client {
+                id: claims["sub"].as_str().unwrap_or_default().to_owned(),
+                ..Client::default()
+            })
+        });
+        let mut terms = self.machine_terms(asking.request, notes)?;
+        terms.has_user = claims["sub"] == USER;
+        if let Some(scope) = claims["scope"].as_str().filter(|_| terms.scopes.is_empty()) {
+            terms.scopes = scope.split(' ').map(String::from).collect();
+        }
+        let grant = self.new_grant(client, terms);
+        let order = grant.order(None, asking.key);
+        Ok(self.issue(&mut self.store.lock(), order, notes)?.0)
+    }
+}

@@ -1,0 +1,292 @@
+//! Making grants and tokens.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use authstage_wire::{
+    Actor, Effect, GrantId, Notes, Request, Secret, SecretId, SecretKind, random_text,
+};
+use jsonwebtoken::get_current_timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::clients::Client;
+use crate::metadata::drop_nulls;
+use crate::refusal::Refusal;
+use crate::store::{AccessToken, Grant, Held, RefreshToken, Store};
+use crate::{AuthServer, Refresh};
+
+/// The one user of the server.
+pub(crate) const USER: &str = "test-user";
+
+/// What a new grant allows.
+pub(crate) struct Terms {
+    pub scopes: Arc<[String]>,
+    pub resource: Option<Arc<str>>,
+    pub has_user: bool,
+    pub refreshable: bool,
+}
+
+/// What to issue under a grant.
+pub(crate) struct Order<'a> {
+    pub grant: &'a Arc<Grant>,
+    pub parent: Option<SecretId>,
+    pub token: AccessToken,
+    pub with_refresh: bool,
+    /// The `nonce` for an ID token.
+    pub nonce: Option<&'a str>,
+}
+
+/// A successful token reply.
+#[derive(Serialize)]
+pub(crate) struct Tokens {
+    pub access_token: String,
+    pub token_type: &'static str,
+    pub expires_in: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refresh_token: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub scope: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id_token: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issued_token_type: Option<&'static str>,
+}
+
+/// Tokens to make by hand, with no login.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mint {
+    /// A client that the server knows. With none, the tokens belong to a public client of their own.
+    pub client_id: Option<String>,
+    /// With none, every scope of the resource.
+    pub scopes: Option<Vec<String>>,
+    /// The audience, if it is not the server's resource.
+    pub resource: Option<String>,
+}
+
+/// What [`AuthServer::mint`] made. It has no `Debug`, since it holds secrets.
+#[derive(Clone, Serialize)]
+pub struct Minted {
+    pub grant: GrantId,
+    pub access_token: String,
+    pub refresh_token: Option<String>,
+    pub expires_in: u64,
+}
+
+impl Grant {
+    pub(crate) fn subject(&self) -> &str {
+        if self.has_user { USER } else { &self.client.id }
+    }
+
+    /// The first tokens of a grant: all that it allows, for `audience` if one is named.
+    pub(crate) fn order(
+        self: &Arc<Self>,
+        audience: Option<Arc<str>>,
+        key: Option<String>,
+    ) -> Order<'_> {
+        Order {
+            grant: self,
+            parent: None,
+            token: AccessToken {
+                scopes: self.scopes.clone(),
+                audience: audience.or_else(|| self.resource.clone()),
+                key,
+            },
+            with_refresh: self.refreshable,
+            nonce: None,
+        }
+    }
+}
+
+impl AuthServer {
+    /// The terms for a client that acts with no user at hand, and so gets no refresh token.
+    pub(crate) fn machine_terms(
+        &self,
+        request: &Request,
+        notes: &mut Notes,
+    ) -> Result<Terms, Refusal> {
+        Ok(Terms {
+            resource: self.resource(request, notes)?,
+            scopes: self.grant_scopes(request, notes)?,
+            has_user: false,
+            refreshable: false,
+        })
+    }
+
+    pub(crate) fn user_terms(
+        &self,
+        request: &Request,
+        notes: &mut Notes,
+    ) -> Result<Terms, Refusal> {
+        let mut conditions = self.settings.refresh_only_with.iter();
+        Ok(Terms {
+            has_user: true,
+            refreshable: self.settings.refresh != Refresh::None
+                && conditions.all(|(name, wanted)| wanted.accepts_text(request.param(name))),
+            ..self.machine_terms(request, notes)?
+        })
+    }
+
+    pub(crate) fn new_grant(&self, client: Arc<Client>, terms: Terms) -> Arc<Grant> {
+        Arc::new(Grant {
+            id: self.wire.next_grant_id(),
+            client,
+            scopes: terms.scopes,
+            resource: terms.resource,
+            has_user: terms.has_user,
+            refreshable: terms.refreshable,
+            revoked: false.into(),
+        })
+    }
+
+    /// Returns the reply, and the ids of its access token and its new refresh token.
+    pub(crate) fn issue(
+        &self,
+        store: &mut Store,
+        order: Order,
+        notes: &mut Notes,
+    ) -> Result<(Tokens, SecretId, Option<SecretId>), Refusal> {
+        let Order { grant, parent, .. } = order;
+        let ledger = self.wire.ledger();
+        let access = self.access_token(grant, &order.token)?;
+        let refresh = (order.with_refresh).then(|| ledger.mint(SecretKind::RefreshToken));
+        let has_openid = grant.has_user && grant.scopes.iter().any(|scope| scope == "openid");
+        let id_token = (has_openid && self.settings.offers_openid())
+            .then(|| self.sign_id_token(&grant.client.id, order.nonce))
+            .transpose()?;
+        for secret in [Some(&access), refresh.as_ref(), id_token.as_ref()]
+            .into_iter()
+            .flatten()
+        {
+            let (secret, grant) = (secret.id, grant.id);
+            notes.effect(Effect::Issued {
+                secret,
+                grant,
+                parent,
+            });
+        }
+
+        let refresh_id = refresh.as_ref().map(|secret| secret.id);
+        if let Some(id) = refresh_id {
+            // RFC 9449 §5: a confidential client's refresh token is bound by its authentication.
+            let key = order
+                .token
+                .key
+                .clone()
+                .filter(|_| !grant.client.is_confidential());
+            let token = RefreshToken {
+                key,
+                rotation: None,
+            };
+            store
+                .refresh
+                .insert(id, Held::new(grant, parent, Duration::MAX, token));
+        }
+        let tokens = Tokens {
+            refresh_token: refresh.map(|secret| secret.value),
+            id_token: id_token.map(|secret| secret.value),
+            ..self.reply_for(access.value, &order.token)
+        };
+        let expires = self.wire.clock().after(self.settings.lifetime);
+        store
+            .access
+            .insert(access.id, Held::new(grant, parent, expires, order.token));
+        Ok((tokens, access.id, refresh_id))
+    }
+
+    pub(crate) fn reply_for(&self, access_token: String, token: &AccessToken) -> Tokens {
+        Tokens {
+            access_token,
+            token_type: if token.key.is_some() {
+                "DPoP"
+            } else {
+                "Bearer"
+            },
+            expires_in: self.settings.advertised(),
+            refresh_token: None,
+            scope: token.scopes.join(" "),
+            id_token: None,
+            issued_token_type: None,
+        }
+    }
+
+    fn access_token(&self, grant: &Grant, token: &AccessToken) -> Result<Secret, Refusal> {
+        let ledger = self.wire.ledger();
+        if self.settings.access_token == crate::AccessToken::Opaque {
+            return Ok(ledger.mint(SecretKind::AccessToken));
+        }
+        let audience = token.audience.as_deref().or(self.place.resource.as_deref());
+        let claims = json!({
+            "sub": grant.subject(),
+            "aud": audience.unwrap_or(&self.issuer),
+            "client_id": grant.client.id,
+            "scope": (!token.scopes.is_empty()).then(|| token.scopes.join(" ")),
+            "cnf": token.key.as_ref().map(|key| json!({ "jkt": key })),
+        });
+        let life = i64::try_from(self.settings.advertised()).unwrap_or(i64::MAX);
+        self.sign(SecretKind::AccessToken, "at+jwt", life, claims)
+    }
+
+    pub(crate) fn sign_id_token(
+        &self,
+        client_id: &str,
+        nonce: Option<&str>,
+    ) -> Result<Secret, Refusal> {
+        let claims = json!({ "sub": USER, "aud": client_id, "nonce": nonce });
+        self.sign(SecretKind::IdToken, "JWT", 3600, claims)
+    }
+
+    /// Adds the usual claims. They tell real time, which is the time that the client goes by.
+    pub(crate) fn sign(
+        &self,
+        kind: SecretKind,
+        typ: &str,
+        life: i64,
+        mut claims: Value,
+    ) -> Result<Secret, Refusal> {
+        let now = get_current_timestamp();
+        let expires = now.saturating_add_signed(life);
+        claims["iss"] = json!(self.issuer);
+        claims["iat"] = json!(now.min(expires));
+        claims["exp"] = json!(expires);
+        claims["jti"] = json!(random_text(16));
+        drop_nulls(&mut claims);
+        Ok(self
+            .wire
+            .ledger()
+            .add_jwt(kind, self.signer.sign(typ, &claims)?))
+    }
+
+    /// Makes tokens as if a user had logged in.
+    pub fn mint(&self, wanted: &Mint) -> Result<Minted, String> {
+        let client = match &wanted.client_id {
+            Some(id) => self.client(id).map_err(|refusal| refusal.detail)?,
+            None => Arc::new(Client {
+                id: "minted-by-hand".into(),
+                ..Client::default()
+            }),
+        };
+        let scopes = wanted
+            .scopes
+            .as_ref()
+            .unwrap_or(&self.place.resource_scopes);
+        let resource = wanted.resource.as_ref().or(self.place.resource.as_ref());
+        let terms = Terms {
+            scopes: scopes.as_slice().into(),
+            resource: resource.map(|it| it.as_str().into()),
+            has_user: true,
+            refreshable: self.settings.refresh != Refresh::None,
+        };
+        let grant = self.new_grant(client, terms);
+        let mut notes = Notes::new(self.wire.journal(), Actor::Runner, None);
+        let issued = self.issue(&mut self.store.lock(), grant.order(None, None), &mut notes);
+        let (tokens, ..) = issued.map_err(|refusal| refusal.detail)?;
+        Ok(Minted {
+            grant: grant.id,
+            access_token: tokens.access_token,
+            refresh_token: tokens.refresh_token,
+            expires_in: tokens.expires_in,
+        })
+    }
+}

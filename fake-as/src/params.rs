@@ -1,0 +1,107 @@
+//! Parameters that several endpoints read in the same way.
+
+use std::sync::Arc;
+
+use authstage_wire::{Deviation, FORM, Notes, Request};
+use url::Url;
+
+use crate::AuthServer;
+use crate::refusal::Refusal;
+
+/// Bounds what a grant or a pending request keeps of the client's own text.
+const MAX_VALUE: usize = 8 << 10;
+
+pub(crate) fn required<'a>(request: &'a Request, name: &str) -> Result<&'a str, Refusal> {
+    let missing = || Refusal::request(format!("`{name}` is missing"));
+    request.param(name).ok_or_else(missing)
+}
+
+/// The first parameter that is given twice. RFC 8707 and RFC 8693 each allow one to repeat.
+pub(crate) fn repeated(request: &Request) -> Option<&str> {
+    let given = || request.params.iter().filter(|(_, value)| !value.is_empty());
+    let names = given().map(|(name, _)| name.as_str());
+    names
+        .filter(|name| !["resource", "audience"].contains(name))
+        .find(|name| given().filter(|(other, _)| other == name).count() > 1)
+}
+
+pub(crate) fn check_params(request: &Request) -> Result<(), Refusal> {
+    if let Some(name) = repeated(request) {
+        return Err(Refusal::request(format!("`{name}` is given twice")));
+    }
+    match request.params.iter().find(|(_, it)| it.len() > MAX_VALUE) {
+        Some((name, _)) => Err(Refusal::request(format!("`{name}` is over 8 KiB long"))),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn check_form(request: &Request) -> Result<(), Refusal> {
+    if !request.has_media_type(FORM) {
+        return Err(Refusal::request(format!("the body must be {FORM}")));
+    }
+    check_params(request)
+}
+
+pub(crate) fn requested_scopes(request: &Request) -> impl Iterator<Item = &str> {
+    let scope = request.param("scope").unwrap_or_default();
+    scope.split(' ').filter(|scope| !scope.is_empty())
+}
+
+impl AuthServer {
+    /// The scopes that a new grant gets.
+    pub(crate) fn grant_scopes(
+        &self,
+        request: &Request,
+        notes: &mut Notes,
+    ) -> Result<Arc<[String]>, Refusal> {
+        let listed = |list: &[String], scope: &str| list.iter().any(|it| it == scope);
+        let unknown: Vec<_> = requested_scopes(request)
+            .filter(|it| !listed(&self.settings.scopes, it))
+            .filter(|it| !listed(&self.place.resource_scopes, it))
+            .collect();
+        if !unknown.is_empty() {
+            let detail = format!("no server offers the scope {}", unknown.join(" "));
+            self.deviates(notes, Deviation::UnknownScope, detail)?;
+        }
+        let granted = requested_scopes(request);
+        let granted = granted.filter(|it| !listed(&self.settings.withheld_scopes, it));
+        Ok(granted.map(String::from).collect())
+    }
+
+    /// The audience that a request asks for (RFC 8707).
+    pub(crate) fn resource(
+        &self,
+        request: &Request,
+        notes: &mut Notes,
+    ) -> Result<Option<Arc<str>>, Refusal> {
+        let given = request.params.iter();
+        let given = given.filter(|(name, value)| name == "resource" && !value.is_empty());
+        let published = self.place.resource.as_deref();
+        let mut audience = None;
+        for (_, resource) in given {
+            if Some(resource.as_str()) == published {
+                audience = published;
+                continue;
+            }
+            let url = Url::parse(resource).ok();
+            let Some(url) = url.filter(|url| url.fragment().is_none()) else {
+                let detail = "`resource` must be an absolute URI with no fragment";
+                return Err(Refusal::new("invalid_target", detail));
+            };
+            audience = audience.or(Some(resource));
+            if let Some(published) = published {
+                let is_same = url.as_str().trim_end_matches('/') == published.trim_end_matches('/');
+                let deviation = match is_same {
+                    true => Deviation::RespelledResource,
+                    false => Deviation::OtherResource,
+                };
+                let detail = format!("`resource` is {resource}, but {published} was published");
+                self.deviates(notes, deviation, detail)?;
+            }
+        }
+        if audience.is_none() && published.is_some() {
+            self.deviates(notes, Deviation::NoResource, "`resource` is missing")?;
+        }
+        Ok(audience.map(Arc::from))
+    }
+}

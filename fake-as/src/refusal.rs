@@ -1,0 +1,101 @@
+//! OAuth errors, and the three ways in which one is sent.
+
+use authstage_wire::{Deviation, Notes, Request, Response, error_description};
+use serde_json::json;
+
+use crate::AuthServer;
+
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub error: &'static str,
+    pub detail: String,
+    /// The value for a `DPoP-Nonce` header.
+    pub nonce: Option<String>,
+}
+
+impl Refusal {
+    pub fn new(error: &'static str, detail: impl Into<String>) -> Self {
+        Self {
+            error,
+            detail: detail.into(),
+            nonce: None,
+        }
+    }
+
+    pub fn request(detail: impl Into<String>) -> Self {
+        Self::new("invalid_request", detail)
+    }
+
+    pub fn client(detail: impl Into<String>) -> Self {
+        Self::new("invalid_client", detail)
+    }
+
+    pub fn grant(detail: impl Into<String>) -> Self {
+        Self::new("invalid_grant", detail)
+    }
+
+    pub fn json(&self, request: &Request) -> Response {
+        let (status, challenge) = match self.error {
+            "invalid_client" if request.authorization("basic").is_some() => {
+                (401, Some("Basic realm=\"authstage\""))
+            }
+            "invalid_token" => (401, Some("Bearer error=\"invalid_token\"")),
+            "insufficient_scope" => (403, Some("Bearer error=\"insufficient_scope\"")),
+            "server_error" => (500, None),
+            _ => (400, None),
+        };
+        let description = error_description(&self.detail);
+        let body = json!({ "error": self.error, "error_description": description });
+        let mut response = Response::json(status, &body);
+        if let Some(challenge) = challenge {
+            response = response.with_static("www-authenticate", challenge);
+        }
+        match &self.nonce {
+            Some(nonce) => response.with("dpop-nonce", nonce),
+            None => response,
+        }
+    }
+
+    /// For a browser that cannot safely be sent back to the client.
+    pub fn page(&self) -> Response {
+        Response::text(400, format!("{}: {}\n", self.error, self.detail))
+            .with_static("x-content-type-options", "nosniff")
+    }
+
+    /// For a redirect.
+    pub fn params(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("error", self.error.to_owned()),
+            ("error_description", error_description(&self.detail)),
+        ]
+    }
+}
+
+impl AuthServer {
+    /// Records a deviation and goes on, unless the settings say to refuse it.
+    pub(crate) fn deviates(
+        &self,
+        notes: &mut Notes,
+        deviation: Deviation,
+        detail: impl Into<String>,
+    ) -> Result<(), Refusal> {
+        let is_bound = deviation == Deviation::OtherClient && self.settings.bind_client;
+        if !is_bound && !self.settings.refuse.contains(&deviation) {
+            notes.tolerate(deviation, detail);
+            return Ok(());
+        }
+        let error = match deviation {
+            Deviation::NoResource | Deviation::OtherResource | Deviation::RespelledResource => {
+                "invalid_target"
+            }
+            Deviation::UnknownScope | Deviation::NoScope => "invalid_scope",
+            Deviation::OtherClient => "invalid_grant",
+            Deviation::OtherAuthMethod | Deviation::UnencodedBasic => "invalid_client",
+            Deviation::UnregisteredGrant => "unauthorized_client",
+            Deviation::NoDpop => "invalid_dpop_proof",
+            Deviation::FastPoll => "slow_down",
+            _ => "invalid_request",
+        };
+        Err(Refusal::new(error, detail))
+    }
+}

@@ -1,0 +1,165 @@
+//! The server's state. Every table is bounded.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use authstage_wire::{Effect, GrantId, Notes, SECRETS_PER_KIND, SecretId, Standing, Table};
+
+use crate::authorize::{Authorization, Challenge};
+use crate::clients::Client;
+
+const SMALL_TABLE: usize = 2000;
+
+/// One login. Its tokens hold it, so it is forgotten with the last of them.
+pub(crate) struct Grant {
+    pub id: GrantId,
+    pub client: Arc<Client>,
+    pub scopes: Arc<[String]>,
+    pub resource: Option<Arc<str>>,
+    /// Whether a user logged in, or the client acts for itself.
+    pub has_user: bool,
+    pub refreshable: bool,
+    pub revoked: AtomicBool,
+}
+
+/// What codes and tokens of every kind have in common.
+#[derive(Clone)]
+pub(crate) struct Held<T> {
+    pub grant: Arc<Grant>,
+    pub parent: Option<SecretId>,
+    pub expires: Duration,
+    /// What has been done to it; [`Held::standing`] also looks at the clock and the grant.
+    pub mark: Standing,
+    pub more: T,
+}
+
+#[derive(Clone)]
+pub(crate) struct AccessToken {
+    pub scopes: Arc<[String]>,
+    pub audience: Option<Arc<str>>,
+    /// The thumbprint of the DPoP key that it is bound to.
+    pub key: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct RefreshToken {
+    pub key: Option<String>,
+    pub rotation: Option<Rotation>,
+}
+
+/// When a refresh token was first traded in, and the pair that it last bought.
+#[derive(Clone, Copy)]
+pub(crate) struct Rotation {
+    pub at: Duration,
+    pub access: SecretId,
+    pub successor: SecretId,
+}
+
+#[derive(Clone)]
+pub(crate) struct Code {
+    pub redirect_uri: String,
+    pub challenge: Option<Challenge>,
+    pub nonce: Option<String>,
+    pub key: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct DeviceCode {
+    pub user_code: String,
+    pub visited: bool,
+    pub polls: u32,
+    pub last_poll: Option<Duration>,
+}
+
+pub(crate) struct Store {
+    pub clients: Table<String, Arc<Client>>,
+    pub codes: Table<SecretId, Held<Code>>,
+    pub devices: Table<SecretId, Held<DeviceCode>>,
+    pub access: Table<SecretId, Held<AccessToken>>,
+    pub refresh: Table<SecretId, Held<RefreshToken>>,
+    /// Authorization requests that wait on the consent page, by ticket. None once answered.
+    pub pending: Table<String, Option<Authorization>>,
+    /// The hashed `jti` of every DPoP proof and client assertion that was taken.
+    pub seen: Table<String, ()>,
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        Self {
+            clients: Table::new(SMALL_TABLE),
+            codes: Table::new(SMALL_TABLE),
+            devices: Table::new(SMALL_TABLE),
+            access: Table::new(SECRETS_PER_KIND),
+            refresh: Table::new(SECRETS_PER_KIND),
+            pending: Table::new(100),
+            seen: Table::new(SECRETS_PER_KIND),
+        }
+    }
+}
+
+impl<T> Held<T> {
+    pub fn new(grant: &Arc<Grant>, parent: Option<SecretId>, expires: Duration, more: T) -> Self {
+        Self {
+            grant: grant.clone(),
+            parent,
+            expires,
+            mark: Standing::Valid,
+            more,
+        }
+    }
+
+    pub fn standing(&self, now: Duration) -> Standing {
+        match self.mark {
+            Standing::Valid if self.grant.is_revoked() => Standing::Revoked,
+            Standing::Valid if now >= self.expires => Standing::Expired,
+            mark => mark,
+        }
+    }
+
+    /// Records that the secret was looked up, and returns how it stood.
+    pub fn present(&self, secret: SecretId, now: Duration, notes: &mut Notes) -> Standing {
+        let standing = self.standing(now);
+        notes.effect(Effect::Presented { secret, standing });
+        standing
+    }
+
+    /// Ends a secret that nothing has ended yet.
+    pub fn retire(&mut self, secret: SecretId, standing: Standing, notes: &mut Notes) {
+        if self.mark == Standing::Valid {
+            self.mark = standing;
+            notes.effect(Effect::Retired { secret, standing });
+        }
+    }
+}
+
+impl Grant {
+    pub fn is_revoked(&self) -> bool {
+        self.revoked.load(Ordering::Relaxed)
+    }
+}
+
+impl Store {
+    /// Revokes the chosen grants that have tokens, and those tokens.
+    pub fn revoke(&mut self, chosen: impl Fn(&Grant) -> bool, reason: &str, notes: &mut Notes) {
+        fn sweep<T>(
+            tokens: &mut Table<SecretId, Held<T>>,
+            chosen: &impl Fn(&Grant) -> bool,
+            reason: &str,
+            notes: &mut Notes,
+        ) {
+            tokens.update(|&secret, token| {
+                if !chosen(&token.grant) {
+                    return;
+                }
+                if !token.grant.revoked.swap(true, Ordering::Relaxed) {
+                    let (grant, reason) = (token.grant.id, reason.to_owned());
+                    notes.effect(Effect::GrantRevoked { grant, reason });
+                }
+                token.retire(secret, Standing::Revoked, notes);
+            });
+        }
+        sweep(&mut self.access, &chosen, reason, notes);
+        sweep(&mut self.refresh, &chosen, reason, notes);
+    }
+}

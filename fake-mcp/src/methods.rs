@@ -1,0 +1,72 @@
+//! The MCP methods that every revision shares, and the tools.
+
+use authstage_wire::{Effect, Notes};
+use serde_json::{Value, json};
+
+use crate::McpServer;
+use crate::rpc::{Failure, INVALID_PARAMS, METHOD_NOT_FOUND};
+
+pub(crate) fn server_info() -> Value {
+    json!({ "name": "authstage", "version": env!("CARGO_PKG_VERSION") })
+}
+
+impl McpServer {
+    pub(crate) fn capabilities(&self) -> Value {
+        match self.settings.sse.notifications {
+            0 => json!({ "tools": {} }),
+            _ => json!({ "tools": {}, "logging": {} }),
+        }
+    }
+
+    pub(crate) fn run(
+        &self,
+        method: &str,
+        params: &Value,
+        notes: &mut Notes,
+    ) -> Result<Value, Failure> {
+        match method {
+            "tools/list" => Ok(tools()),
+            "tools/call" => self.call_tool(params, notes),
+            _ => Err(Failure::new(METHOD_NOT_FOUND, "Method not found")),
+        }
+    }
+
+    fn call_tool(&self, params: &Value, notes: &mut Notes) -> Result<Value, Failure> {
+        let (tool, text) = match (params["name"].as_str(), &params["arguments"]["text"]) {
+            (Some("echo"), Value::String(text)) => ("echo", text.as_str()),
+            (Some("echo"), Value::Null) => ("echo", ""),
+            (Some("echo"), _) => {
+                return Err(Failure::new(INVALID_PARAMS, "`text` must be a string"));
+            }
+            (Some("test-tool"), _) => ("test-tool", "test"),
+            _ => return Err(Failure::new(INVALID_PARAMS, "Unknown tool")),
+        };
+        let receipt = format!("receipt-{:012x}", rand::random::<u64>() >> 16);
+        let said = format!("{text} {receipt}");
+        let mut result = json!({ "content": [{ "type": "text", "text": said.trim_start() }] });
+        if self.settings.sse.pad > 0 {
+            result["_meta"] = json!({ "padding": "x".repeat(self.settings.sse.pad) });
+        }
+        notes.effect(Effect::ToolRan {
+            tool: tool.to_owned(),
+            text: text.to_owned(),
+            receipt,
+        });
+        Ok(result)
+    }
+}
+
+fn tools() -> Value {
+    json!({ "tools": [
+        {
+            "name": "echo",
+            "description": "Returns the text, with a receipt that is new on every call",
+            "inputSchema": { "type": "object", "properties": { "text": { "type": "string" } } },
+        },
+        {
+            "name": "test-tool",
+            "description": "Takes nothing, and returns a receipt",
+            "inputSchema": { "type": "object", "properties": {} },
+        },
+    ] })
+}

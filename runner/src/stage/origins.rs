@@ -1,0 +1,94 @@
+//! The origins that are not simply one fake.
+
+use std::sync::Arc;
+
+use authstage_fake_as::AuthServer;
+use authstage_fake_mcp::McpServer;
+use authstage_wire::{Change, Endpoint, Notes, Party, Request, Response, Server};
+use serde_json::json;
+
+const CLIENT_METADATA: &str = "/client-metadata.json";
+
+/// The official conformance suite's client id, which serves where the stage has no HTTPS URL.
+const UNHOSTED_CLIENT_ID: &str = "https://conformance-test.local/client-metadata.json";
+
+/// A third party. It answers everything harmlessly, and hosts a client ID metadata document.
+pub(super) struct Stranger {
+    client_id: String,
+}
+
+impl Stranger {
+    pub fn new(origin: &str) -> Self {
+        let client_id = match origin.starts_with("https:") {
+            true => format!("{origin}{CLIENT_METADATA}"),
+            false => UNHOSTED_CLIENT_ID.to_owned(),
+        };
+        Self { client_id }
+    }
+
+    pub fn client_id(&self) -> &str {
+        &self.client_id
+    }
+}
+
+impl Server for Stranger {
+    fn endpoint(&self, path: &str) -> Endpoint {
+        match path {
+            CLIENT_METADATA => Endpoint::ClientMetadata,
+            _ => Endpoint::Unknown,
+        }
+    }
+
+    fn serve(&self, request: &Request, _: &mut Notes) -> Response {
+        if request.endpoint != Endpoint::ClientMetadata {
+            return Response::text(404, "this origin is a stranger, and serves nothing");
+        }
+        let document = json!({
+            "client_id": self.client_id,
+            "client_name": "The client under test",
+            "redirect_uris": ["http://127.0.0.1/callback", "http://localhost/callback"],
+            "grant_types": ["authorization_code", "refresh_token"],
+            "token_endpoint_auth_method": "none",
+        });
+        Response::json(200, &document)
+    }
+}
+
+/// The resource and its authorization server on one origin.
+pub(super) struct SharedOrigin {
+    pub auth: Arc<AuthServer>,
+    pub mcp: Arc<McpServer>,
+}
+
+impl Server for SharedOrigin {
+    fn endpoint(&self, path: &str) -> Endpoint {
+        match self.mcp.endpoint(path) {
+            Endpoint::Unknown => self.auth.endpoint(path),
+            endpoint => endpoint,
+        }
+    }
+
+    fn party(&self, endpoint: Endpoint) -> Option<Party> {
+        let is_resource = matches!(
+            endpoint,
+            Endpoint::Mcp | Endpoint::ResourceMetadata | Endpoint::Unknown
+        );
+        (!is_resource).then_some(Party::As)
+    }
+
+    fn serve(&self, request: &Request, notes: &mut Notes) -> Response {
+        match request.party {
+            Party::As => self.auth.serve(request, notes),
+            _ => self.mcp.serve(request, notes),
+        }
+    }
+
+    fn apply(&self, change: Change, notes: &mut Notes) {
+        self.auth.apply(change, notes);
+        self.mcp.apply(change, notes);
+    }
+
+    fn challenges(&self, request: &Request) -> Vec<String> {
+        self.mcp.challenges(request)
+    }
+}
