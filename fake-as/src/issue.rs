@@ -176,6 +176,7 @@ impl AuthServer {
                 .clone()
                 .filter(|_| !grant.client.is_confidential());
             let token = RefreshToken {
+                audience: order.token.audience.clone(),
                 key,
                 rotation: None,
             };

@@ -44,10 +44,11 @@ impl AuthServer {
             None => return Err(Refusal::grant(format!("the refresh token is {standing}"))),
         }
 
+        let audience = self.resource(request, notes)?.or(held.more.audience);
         let mut order = Order {
             parent: Some(id),
             with_refresh: self.settings.refresh == Refresh::Rotate,
-            ..grant.order(self.resource(request, notes)?, asking.key)
+            ..grant.order(audience, asking.key)
         };
         order.token.scopes = narrowed_scopes(request, grant)?;
         match (earlier, self.settings.reuse) {

@@ -44,6 +44,8 @@ pub(crate) struct AccessToken {
 
 #[derive(Clone)]
 pub(crate) struct RefreshToken {
+    /// The audience of a refresh that names none.
+    pub audience: Option<Arc<str>>,
     pub key: Option<String>,
     pub rotation: Option<Rotation>,
 }

@@ -167,7 +167,7 @@ pub struct Sse {
     pub chunk: Option<usize>,
     /// Spreads each message over several `data` lines.
     pub multi_line: bool,
-    /// Puts comments and an unknown field among the lines.
+    /// Puts comments among the lines.
     pub comments: bool,
     /// Leaves out `event: message`, which is the default type, and the space after each colon.
     pub terse: bool,

@@ -17,7 +17,7 @@ impl Sse {
     pub(crate) fn event<'a>(&self, fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
         let (mut event, end) = (String::new(), self.end());
         if self.comments {
-            event.extend([": keep-alive", end, end, "unknown-field: ignored", end]);
+            event.extend([": keep-alive", end, end]);
         }
         for (name, value) in fields {
             let colon = if self.terse || value.is_empty() {

@@ -91,8 +91,8 @@ impl Delivery {
                     tokio::task::yield_now().await;
                 }
                 let piece = rest.split_to(size.min(rest.len()));
-                // An event can be read before the last of its line ends.
-                if rest.iter().all(u8::is_ascii_whitespace) {
+                // An event can be read before the line ends and empty comments that close it.
+                if rest.iter().all(|byte| b"\r\n:".contains(byte)) {
                     delivery.end(true);
                 }
                 Some((Ok(piece), (delivery, rest, false)))
