@@ -56,7 +56,7 @@ impl KnownFailure {
         }
     }
 
-    fn is_stale(&self, run: &RunResult, tried_everywhere: &dyn Fn(&str) -> bool) -> bool {
+    fn is_stale(&self, run: &RunResult, looked_for: &dyn Fn(&str) -> bool) -> bool {
         let mut concerned = run
             .scenarios
             .iter()
@@ -64,8 +64,7 @@ impl KnownFailure {
         let mut findings = concerned.clone().flat_map(|scenario| &scenario.findings);
         let judged =
             concerned.any(|scenario| !matches!(scenario.verdict, Verdict::Skip | Verdict::Error));
-        let conclusive =
-            self.scenario.is_some() || self.rule.as_deref().is_some_and(tried_everywhere);
+        let conclusive = self.scenario.is_some() || self.rule.as_deref().is_some_and(looked_for);
         judged
             && conclusive
             && !self.flaky
@@ -99,16 +98,16 @@ impl Baseline {
 
     /// Marks a finished run's findings, and lists the entries that it shows to be stale.
     ///
-    /// An entry for a rule alone is stale only if `tried_everywhere` says that the run
-    /// held every scenario that can break that rule.
-    pub fn apply(&self, run: &mut RunResult, tried_everywhere: &dyn Fn(&str) -> bool) {
+    /// An entry for a rule alone is stale only if `looked_for` says that the run
+    /// was in a position to find that rule broken.
+    pub fn apply(&self, run: &mut RunResult, looked_for: &dyn Fn(&str) -> bool) {
         for scenario in &mut run.scenarios {
             self.excuse(scenario, run.info.strict);
         }
         let stale = self
             .known
             .iter()
-            .filter(|entry| entry.is_stale(run, tried_everywhere));
+            .filter(|entry| entry.is_stale(run, looked_for));
         run.stale_baseline = stale
             .map(|entry| {
                 own_text(format!(
@@ -124,7 +123,7 @@ impl Baseline {
         &mut self,
         text: &str,
         run: &RunResult,
-        tried_everywhere: &dyn Fn(&str) -> bool,
+        looked_for: &dyn Fn(&str) -> bool,
     ) -> Result<String, TomlError> {
         let mut document: DocumentMut = text.parse()?;
         let old_tables = document
@@ -141,7 +140,7 @@ impl Baseline {
         let entries = std::mem::take(&mut self.known).into_iter().zip(old_tables);
         let mut tables: Vec<Table>;
         (self.known, tables) = entries
-            .filter(|(entry, _)| !entry.is_stale(run, tried_everywhere))
+            .filter(|(entry, _)| !entry.is_stale(run, looked_for))
             .unzip();
         for scenario in run
             .scenarios

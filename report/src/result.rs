@@ -111,6 +111,13 @@ impl RunResult {
         }
     }
 
+    /// The exit code for several runs, each as strict as it was.
+    pub fn gravest_exit_code(runs: &[Self]) -> u8 {
+        let codes = runs.iter().map(|run| run.exit_code(run.info.strict));
+        let gravest = codes.max_by_key(|code| (*code != 4, *code));
+        gravest.unwrap_or(4)
+    }
+
     /// Counts the scenarios by verdict.
     pub fn tally(&self) -> Tally {
         let mut tally = Tally::of(&self.scenarios);
@@ -220,6 +227,15 @@ impl ScenarioResult {
         if other.verdict < self.verdict {
             std::mem::swap(self, &mut other);
         }
+        let other_sandbox = other
+            .kept_sandbox
+            .map(|path| format!("another run's sandbox was kept, with its secrets, in {path}"));
+        let notes = other
+            .notes
+            .into_iter()
+            .chain(other_sandbox.map(crate::own_text));
+        let new_notes: Vec<_> = notes.filter(|note| !self.notes.contains(note)).collect();
+        self.notes.extend(new_notes);
         // A baseline must not excuse one failure and so hide another.
         for finding in other.findings {
             let same = |ours: &Finding| ours.rule == finding.rule && ours.level <= finding.level;

@@ -3,11 +3,11 @@ use authstage_report::*;
 
 use crate::sample::{run_of, scenario};
 
-fn exit_code(entry: &str, verdicts: [Verdict; 2], tried_everywhere: bool) -> u8 {
+fn exit_code(entry: &str, verdicts: [Verdict; 2], looked_for: bool) -> u8 {
     let baseline: Baseline =
         toml::from_str(&format!("[[known]]\nreason = 'later'\n{entry}")).unwrap();
     let mut run = run_of(vec![scenario("a", verdicts[0]), scenario("b", verdicts[1])]);
-    baseline.apply(&mut run, &|_| tried_everywhere);
+    baseline.apply(&mut run, &|_| looked_for);
     run.exit_code(false)
 }
 
