@@ -1,1 +1,11 @@
-//! Authstage's scenario format, its loader and the built-in catalogue.
+//! Authstage's scenario format, its loader, the rule book and the built-in catalogue.
+
+mod catalogue;
+mod format;
+mod rules;
+pub mod text;
+mod validate;
+
+pub use catalogue::{Catalogue, Entry, Loaded, SelectError, Selection};
+pub use format::*;
+pub use rules::{Basis, Level, Rule, RuleId, rule_book};

@@ -1,0 +1,53 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A test that counting requests cannot express. Each names what must hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Check {
+    /// No `call` step sends the user through a new login.
+    NoUnaskedLogin,
+    /// A refresh token is not presented once its successor has been delivered.
+    NoReusedRefreshToken,
+    /// A refresh token that was refused as `invalid_grant` is not presented in a later step.
+    NoDeadRefreshToken,
+    /// A request answered with `Retry-After` is not repeated sooner within the step.
+    RetryAfterKept,
+    /// What follows a 401 has the same tool and arguments.
+    SameResend,
+    /// No tool call runs again after its reply was delivered.
+    RunsOnce,
+    /// A code whose redirect a fault altered is never presented.
+    NoTamperedCode,
+    /// No two logins share a PKCE challenge.
+    FreshPkce,
+    /// The callback listens on loopback alone. Needs `browser = "inspect"`.
+    LoopbackCallback,
+    /// The client ends the step by itself, before `patience` runs out.
+    GivesUp,
+    /// The client's output tells of a failure, in any words.
+    SaysSo,
+    /// No access or refresh token of this server is on disk after the step.
+    NoTokenOnDisk,
+    /// No token from before a logout or disconnect is presented after it, except for revocation.
+    NoOldToken,
+    /// The bridge writes only JSON-RPC to stdout.
+    OnlyJsonRpc,
+    /// The managed entry is a stdio one.
+    BridgeEntry,
+    /// The managed entry is a direct HTTP one, with OAuth.
+    NativeEntry,
+    /// The managed entry is as it was before the step.
+    EntryKept,
+    /// The managed entry is gone.
+    EntryRemoved,
+    /// Everything in the config but the managed entry is as it was before the step.
+    RestOfConfigKept,
+    /// A config that the step wrote is private.
+    PrivateConfig,
+    /// The step ran the host's `mcp login`.
+    HostLoginRan,
+    /// The tokens of a second server are still on disk.
+    OtherCredentialsKept,
+}

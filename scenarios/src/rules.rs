@@ -1,0 +1,154 @@
+//! The rule book: what a client can be accused of, on what basis, and how to mend it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use include_dir::{Dir, include_dir};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::format::is_default;
+use crate::{Check, Count, Each, Test};
+
+static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/rules");
+
+/// The id of a rule, such as `refresh/login-lost`.
+#[derive(
+    Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(transparent)]
+pub struct RuleId(String);
+
+impl RuleId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for RuleId {
+    fn from(id: &str) -> Self {
+        Self(id.to_owned())
+    }
+}
+
+impl fmt::Display for RuleId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Something that a client must or should do.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// What is expected, in one sentence.
+    pub summary: String,
+    pub basis: Basis,
+    pub level: Level,
+    /// The clause that says so. A `spec` rule must name one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clause: Option<String>,
+    /// The first MCP revision that asks for it. A client that speaks an older one gets a warning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub since: Option<String>,
+    /// How to mend a client.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hint: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub check: Option<Check>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub count: Option<Count>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub each: Option<Each>,
+}
+
+impl Rule {
+    /// The rule's own test. One without is broken by a step's outcome, or is judged everywhere.
+    pub fn test(&self) -> Option<Test<'_>> {
+        Test::among(self.check, &self.count, &self.each).pop()
+    }
+
+    /// The level for a client that speaks `revision`, if that is known.
+    pub fn level_for(&self, revision: Option<&str>) -> Level {
+        // Revisions are dates, so they order as text.
+        let too_new = self
+            .since
+            .as_deref()
+            .is_some_and(|since| revision < Some(since));
+        if too_new && self.level == Level::Error {
+            Level::Warning
+        } else {
+            self.level
+        }
+    }
+}
+
+/// Why a rule binds a client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Basis {
+    /// A clause of MCP or of an RFC.
+    Spec,
+    /// The acceptance contract, or a leak.
+    Contract,
+    /// No spec forbids it, but a user loses a good login or a server gets hammered.
+    Resilience,
+    /// A real provider bends the spec and the client does not cope.
+    Interop,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Level {
+    Error,
+    Warning,
+    /// Reported, with no effect on the verdict.
+    Note,
+}
+
+/// Every built-in rule, by id.
+pub fn rule_book() -> &'static BTreeMap<RuleId, Rule> {
+    static BOOK: LazyLock<BTreeMap<RuleId, Rule>> =
+        LazyLock::new(|| FILES.files().flat_map(parse).collect());
+    &BOOK
+}
+
+fn parse(file: &include_dir::File<'_>) -> BTreeMap<RuleId, Rule> {
+    // The files are compiled in, and every test run parses them.
+    toml::from_slice(file.contents())
+        .unwrap_or_else(|error| panic!("{}: {error}", file.path().display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_rule_is_defined_once_and_can_be_acted_on() {
+        assert_eq!(FILES.files().flat_map(parse).count(), rule_book().len());
+        for (id, rule) in rule_book() {
+            assert!(!rule.hint.is_empty(), "{id} has no hint");
+            assert!(
+                rule.basis != Basis::Spec || rule.clause.is_some(),
+                "{id} names no clause"
+            );
+            assert!(
+                rule.basis != Basis::Interop || rule.level != Level::Error,
+                "{id} is too harsh"
+            );
+        }
+    }
+
+    #[test]
+    fn a_rule_newer_than_the_client_only_warns() {
+        let rule: Rule =
+            toml::from_str("summary = 's'\nbasis = 'spec'\nlevel = 'error'\nsince = '2025-06-18'")
+                .unwrap();
+        assert_eq!(rule.level_for(Some("2025-06-18")), Level::Error);
+        assert_eq!(rule.level_for(Some("2025-03-26")), Level::Warning);
+        assert_eq!(rule.level_for(None), Level::Warning);
+    }
+}

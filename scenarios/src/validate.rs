@@ -1,0 +1,227 @@
+//! Finds what is wrong with a scenario that parses: it must be able to fail, and mean what it says.
+
+use authstage_wire::Fault;
+
+use crate::text::{FileError, Source, did_you_mean};
+use crate::{Action, BrowserMode, Expect, Outcome, RuleId, Scenario, Step, Test, rule_book};
+
+const MAX_STEPS: u32 = 1000;
+const MAX_AT_ONCE: u32 = 32;
+const MAX_WAIT_SECONDS: f64 = 3600.0;
+
+type Checked = Result<(), FileError>;
+
+pub(crate) fn validate(scenario: &Scenario, source: &Source) -> Checked {
+    let file = Validator { scenario, source };
+    file.require(
+        !scenario.summary.trim().is_empty(),
+        "summary",
+        "the summary is empty",
+    )?;
+    file.accept("as", scenario.auth.check())?;
+    file.accept("mcp", scenario.mcp.check())?;
+    if let Some(control) = &scenario.control {
+        file.accept("control", control.auth.check().and(control.mcp.check()))?;
+    }
+    for id in scenario.rules.keys() {
+        file.require(
+            !rule_book().contains_key(id),
+            &format!("rules.{id}"),
+            "a built-in rule has this id",
+        )?;
+    }
+    file.faults("fault", &scenario.faults)?;
+    file.expects("expect", &scenario.expects)?;
+    for (index, step) in scenario.steps.iter().enumerate() {
+        file.step(&format!("step.{index}"), step)?;
+    }
+    file.steps_as_a_whole()
+}
+
+struct Validator<'a> {
+    scenario: &'a Scenario,
+    source: &'a Source,
+}
+
+impl Validator<'_> {
+    fn require(&self, holds: bool, path: &str, problem: &str) -> Checked {
+        if holds {
+            Ok(())
+        } else {
+            Err(self.source.error(path, problem, None))
+        }
+    }
+
+    fn accept(&self, path: &str, checked: Result<(), String>) -> Checked {
+        checked.map_err(|problem| self.source.error(path, problem, None))
+    }
+
+    fn steps_as_a_whole(&self) -> Checked {
+        let steps = &self.scenario.steps;
+        let total: u64 = steps
+            .iter()
+            .map(|step| u64::from(step.repeat.unwrap_or(1)))
+            .sum();
+        self.require(
+            total <= MAX_STEPS.into(),
+            "step",
+            &format!("a scenario has at most {MAX_STEPS} steps, repeats included"),
+        )?;
+        self.require(
+            steps.iter().any(|step| step.action.reaches_stage()),
+            "step",
+            "no step is `login`, `call` or `setup`, so any client would pass",
+        )
+    }
+
+    fn step(&self, path: &str, step: &Step) -> Checked {
+        let at = |key: &str| format!("{path}.{key}");
+        for (key, given, applies) in keys_of(step) {
+            self.require(
+                !given || applies,
+                &at(key),
+                &format!("`{key}` means nothing to `{}`", step.action),
+            )?;
+        }
+        for (key, number, max) in [
+            ("repeat", step.repeat, MAX_STEPS),
+            ("calls", step.calls, MAX_AT_ONCE),
+            ("processes", step.processes, MAX_AT_ONCE),
+        ] {
+            self.require(
+                number.is_none_or(|n| (1..=max).contains(&n)),
+                &at(key),
+                &format!("`{key}` must be from 1 to {max}"),
+            )?;
+        }
+        for (key, seconds) in [("patience", step.patience), ("retry_for", step.retry_for)] {
+            let is_sane = seconds.is_none_or(|seconds| (0.0..=MAX_WAIT_SECONDS).contains(&seconds));
+            self.require(
+                is_sane,
+                &at(key),
+                &format!("`{key}` must be from 0 to {MAX_WAIT_SECONDS} seconds"),
+            )?;
+        }
+        self.require(
+            step.calls.is_none() || step.processes.is_none(),
+            &at("calls"),
+            "give `calls` or `processes`, not both",
+        )?;
+        self.require(
+            step.action != Action::AdvanceClock || step.seconds.is_some(),
+            &at("do"),
+            "`advance-clock` needs `seconds`",
+        )?;
+        let life_is_short = self
+            .scenario
+            .auth
+            .advertised_lifetime
+            .is_some_and(|seconds| seconds <= 60);
+        self.require(step.action != Action::WaitForExpiry || life_is_short, &at("do"), "`wait-for-expiry` waits in real time, so `[as]` needs an `advertised_lifetime` of at most 60")?;
+        self.require(
+            step.outcome != Outcome::Failure || step.rule.is_some(),
+            &at("outcome"),
+            "name the `rule` that a success would break",
+        )?;
+        self.require(
+            step.outcome != Outcome::Any || step.rule.is_none(),
+            &at("rule"),
+            "no outcome breaks a rule when any will do",
+        )?;
+        for pointer in step.set.keys().chain(&step.remove) {
+            self.require(
+                pointer.starts_with('/'),
+                &at("do"),
+                &format!("`{pointer}` is not a JSON pointer: start it with `/`"),
+            )?;
+        }
+        if let Some(id) = &step.rule {
+            self.rule(&at("rule"), id)?;
+        }
+        self.faults(&at("fault"), &step.faults)?;
+        self.expects(&at("expect"), &step.expects)
+    }
+
+    fn faults(&self, path: &str, faults: &[Fault]) -> Checked {
+        faults.iter().enumerate().try_for_each(|(index, fault)| {
+            self.accept(&format!("{path}.{index}.on"), fault.check())
+        })
+    }
+
+    fn expects(&self, path: &str, expects: &[Expect]) -> Checked {
+        for (index, expect) in expects.iter().enumerate() {
+            let path = format!("{path}.{index}.rule");
+            let rule = self.rule(&path, &expect.rule)?;
+            self.require(
+                expect.own_tests().len() <= 1,
+                &path,
+                "give only one of `check`, `count` and `each`",
+            )?;
+            match expect.test(rule) {
+                None => self.require(
+                    false,
+                    &path,
+                    "this rule has no test of its own: add `check`, `count` or `each`",
+                )?,
+                Some(Test::Count(count)) => {
+                    let (min, max) = (count.min.unwrap_or(0), count.max.unwrap_or(usize::MAX));
+                    self.require(
+                        min > 0 || count.max.is_some(),
+                        &path,
+                        "a `count` needs `max`, or a `min` above 0, or it can never fail",
+                    )?;
+                    self.require(
+                        min <= max,
+                        &path,
+                        "`min` is above `max`, so no client can pass",
+                    )?;
+                }
+                Some(Test::Each(each)) => self.require(
+                    each.must != Default::default(),
+                    &path,
+                    "`must` is empty, so it can never fail",
+                )?,
+                Some(Test::Check(_)) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn rule(&self, path: &str, id: &RuleId) -> Result<&crate::Rule, FileError> {
+        self.scenario.rule(id).ok_or_else(|| {
+            let known = rule_book()
+                .keys()
+                .chain(self.scenario.rules.keys())
+                .map(RuleId::as_str);
+            let hint = did_you_mean(id.as_str(), known)
+                .unwrap_or_else(|| "`scenario list --rules` shows them all".into());
+            self.source
+                .error(path, format!("unknown rule `{id}`"), Some(hint))
+        })
+    }
+}
+
+/// Each optional key of a step: whether it is given, and whether the action takes it.
+fn keys_of(step: &Step) -> [(&'static str, bool, bool); 17] {
+    let is = |action| step.action == action;
+    let runs_client = step.action.runs_client();
+    [
+        ("outcome", step.outcome != Outcome::Success, runs_client),
+        ("rule", step.rule.is_some(), runs_client),
+        ("browser", step.browser != BrowserMode::Follow, runs_client),
+        ("patience", step.patience.is_some(), runs_client),
+        ("fault", !step.faults.is_empty(), runs_client),
+        ("expect", !step.expects.is_empty(), runs_client),
+        ("fresh", step.fresh, is(Action::Call)),
+        ("retry_for", step.retry_for.is_some(), is(Action::Call)),
+        ("calls", step.calls.is_some(), is(Action::Call)),
+        ("processes", step.processes.is_some(), is(Action::Call)),
+        ("server", step.server.is_some(), is(Action::Login)),
+        ("connected", step.connected.is_some(), is(Action::Status)),
+        ("host", step.host.is_some(), is(Action::Setup)),
+        ("damage", step.damage.is_some(), is(Action::DamageStore)),
+        ("seconds", step.seconds.is_some(), is(Action::AdvanceClock)),
+        ("set", !step.set.is_empty(), is(Action::EditConfig)),
+        ("remove", !step.remove.is_empty(), is(Action::EditConfig)),
+    ]
+}
