@@ -1,0 +1,189 @@
+//! Finds what is wrong with a profile that parses.
+
+use std::path::{Component, Path};
+
+use authstage_scenarios::Ability;
+use authstage_scenarios::text::{FileError, Source, did_you_mean};
+use strum::VariantArray;
+
+use super::{Command, Profile, Verb};
+use crate::launcher::CREDENTIALS;
+use crate::template::placeholders;
+
+const PLACEHOLDERS: [&str; 13] = [
+    "url",
+    "server",
+    "tool",
+    "args",
+    "text",
+    "home",
+    "ca",
+    "issuer",
+    "dir",
+    "client_metadata_url",
+    "grant",
+    "context",
+    "scenario",
+];
+
+pub(super) fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
+    let require = |holds: bool, path: &str, problem: &str| {
+        if holds {
+            Ok(())
+        } else {
+            Err(source.error(path, problem, None))
+        }
+    };
+
+    let reaches_server = [
+        Verb::Login,
+        Verb::Call,
+        Verb::Connect,
+        Verb::Bridge,
+        Verb::Setup,
+    ]
+    .into_iter()
+    .any(|verb| profile.has(verb));
+    require(
+        reaches_server,
+        "commands",
+        "a profile needs one of the commands `login`, `call`, `connect`, `bridge` and `setup`",
+    )?;
+    for (verb, commands) in &profile.commands {
+        let path = format!("commands.{verb}");
+        require(
+            commands.0.len() == 1 || *verb == Verb::Prepare,
+            &path,
+            "only `prepare` may be a list of commands",
+        )?;
+        for command in &commands.0 {
+            require(
+                command.connected.is_none() || *verb == Verb::Status,
+                &path,
+                "only `status` takes `connected`",
+            )?;
+            require(
+                command.ready.is_none() || *verb == Verb::Start,
+                &path,
+                "only `start` takes `ready`",
+            )?;
+            let is_plain =
+                !command.pty && command.answers.is_empty() && command.dialogue.is_empty();
+            require(
+                is_plain || *verb != Verb::Bridge,
+                &path,
+                "the runner speaks MCP to a bridge, so it takes only `run`",
+            )?;
+            let waits = command.dialogue.iter().all(|line| {
+                line.until.is_some() || (line.capture.is_empty() && line.repeat_while.is_none())
+            });
+            require(
+                waits,
+                &path,
+                "`capture` and `repeat_while` read the line that `until` waits for",
+            )?;
+            command
+                .templates()
+                .try_for_each(|text| check_placeholders(source, &path, text, Some(command)))?;
+        }
+    }
+
+    let is_extension = profile.has(Verb::Setup) || profile.has(Verb::Disconnect);
+    require(
+        profile.extension.is_some() || !is_extension,
+        "commands.setup",
+        "`setup` and `disconnect` need an `[extension]` table",
+    )?;
+    if let Some(extension) = &profile.extension {
+        require(
+            stays_inside(&extension.config),
+            "extension.config",
+            "give a path inside the home, relative to it",
+        )?;
+        require(
+            stays_inside(&extension.host) && !extension.host.contains('/'),
+            "extension.host",
+            "give the program's name, not a path",
+        )?;
+    }
+    for (name, text) in &profile.files {
+        require(
+            stays_inside(name),
+            "files",
+            &format!("`{name}` must be a path inside the home, relative to it"),
+        )?;
+        check_placeholders(source, "files", text, None)?;
+    }
+    for (name, text) in &profile.env {
+        require(
+            !name.is_empty() && !name.contains(['=', '\0']),
+            "env",
+            &format!("`{name}` cannot name a variable"),
+        )?;
+        check_placeholders(source, &format!("env.{name}"), text, None)?;
+    }
+    for (index, glob) in profile.credentials.iter().flatten().enumerate() {
+        let path = format!("credentials.{index}");
+        require(
+            stays_inside(glob),
+            &path,
+            "give a glob relative to the home, with no `~`",
+        )?;
+        globset::Glob::new(glob).map_err(|error| source.error(&path, error, None))?;
+    }
+    check_abilities(source, "features", &profile.features, Ability::is_feature)?;
+    check_abilities(source, "lacks", &profile.lacks, Ability::is_usual)
+}
+
+fn check_abilities(
+    source: &Source,
+    key: &str,
+    given: &[Ability],
+    belongs: fn(Ability) -> bool,
+) -> Result<(), FileError> {
+    let Some(stray) = given.iter().find(|ability| !belongs(**ability)) else {
+        return Ok(());
+    };
+    let allowed: Vec<_> = Ability::VARIANTS
+        .iter()
+        .filter(|ability| belongs(**ability))
+        .map(Ability::to_string)
+        .collect();
+    Err(source.error(
+        key,
+        format!("`{stray}` does not belong in `{key}`"),
+        Some(format!("it takes {}", allowed.join(", "))),
+    ))
+}
+
+fn check_placeholders(
+    source: &Source,
+    path: &str,
+    text: &str,
+    command: Option<&Command>,
+) -> Result<(), FileError> {
+    let known = || PLACEHOLDERS.into_iter().chain(CREDENTIALS);
+    let is_captured = |name: &str| {
+        command.is_some_and(|command| {
+            command
+                .dialogue
+                .iter()
+                .any(|line| line.capture.contains_key(name))
+        })
+    };
+    match placeholders(text)
+        .find(|(_, name)| !known().any(|known| known == *name) && !is_captured(name))
+    {
+        Some((_, name)) => Err(source.error(
+            path,
+            format!("unknown placeholder `{{{{{name}}}}}`"),
+            did_you_mean(name, known()),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn stays_inside(path: &str) -> bool {
+    let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    !path.is_empty() && !path.starts_with('~') && Path::new(path).components().all(is_plain)
+}

@@ -1,0 +1,122 @@
+//! The folders and the environment that a client runs in.
+
+mod environment;
+pub mod files;
+mod trust;
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+pub use environment::Environment;
+pub use trust::Trust;
+
+/// The folders that a client may write to, and that are scanned, with their modes.
+const SCANNED: [(&str, u32); 4] = [
+    ("home", 0o755),
+    ("tmp", 0o755),
+    ("work", 0o755),
+    ("run", 0o700),
+];
+
+/// One scenario's folders. They are removed when it is dropped, unless it is kept.
+#[derive(Debug)]
+pub struct Sandbox {
+    root: TempDir,
+    kept: bool,
+}
+
+impl Sandbox {
+    pub fn create() -> io::Result<Self> {
+        let root = private_folder()?;
+        for (name, mode) in SCANNED
+            .into_iter()
+            .chain([("bin", 0o700), ("output", 0o700)])
+        {
+            let folder = root.path().join(name);
+            fs::create_dir(&folder)?;
+            fs::set_permissions(&folder, Permissions::from_mode(mode))?;
+        }
+        Ok(Self { root, kept: false })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.root.path()
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.root().join("home")
+    }
+
+    pub fn work(&self) -> PathBuf {
+        self.root().join("work")
+    }
+
+    /// Where the stand-in browser is.
+    pub fn bin(&self) -> PathBuf {
+        self.root().join("bin")
+    }
+
+    /// Where output is spooled.
+    pub fn output(&self) -> PathBuf {
+        self.root().join("output")
+    }
+
+    /// Writes a file under the home as a user would: readable by all, in folders that are too.
+    pub fn write(&self, relative: &str, text: &str) -> io::Result<()> {
+        let mut path = self.home();
+        for part in Path::new(relative) {
+            if !path.exists() {
+                fs::create_dir(&path)?;
+                fs::set_permissions(&path, Permissions::from_mode(0o755))?;
+            }
+            path.push(part);
+        }
+        // Whatever the client left here may be a FIFO, or a link that leads outside.
+        if path.symlink_metadata().is_ok() {
+            fs::remove_file(&path)?;
+        }
+        fs::write(&path, text)?;
+        fs::set_permissions(&path, Permissions::from_mode(0o644))
+    }
+
+    /// Leaves the folders in place.
+    pub fn keep(&mut self) {
+        self.kept = true;
+        self.root.disable_cleanup(true);
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        // Only root can empty a folder that a client made read-only.
+        if !self.kept && fs::remove_dir_all(self.root()).is_err() {
+            open_up(self.root());
+        }
+    }
+}
+
+fn open_up(root: &Path) {
+    let mut folders = vec![root.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        folders.extend(
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path()),
+        );
+    }
+}
+
+/// A new temporary folder that only its owner can enter.
+fn private_folder() -> io::Result<TempDir> {
+    let parent = std::path::absolute(std::env::temp_dir())?;
+    tempfile::Builder::new()
+        .prefix("authstage-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(parent)
+}
