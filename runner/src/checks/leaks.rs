@@ -1,0 +1,305 @@
+//! The leak rules, which are judged in every scenario.
+
+use std::collections::HashSet;
+
+use authstage_wire::{Actor, Endpoint, EventKind, Exchange, Party, SecretKind};
+use serde_json::Value;
+
+use super::Violation;
+use crate::evidence::{Evidence, Role};
+use crate::process::{Stream, tree};
+use crate::secrets::Sighting;
+
+/// Places past this many, for one rule, add nothing to the diagnosis.
+const MAX_PLACES: usize = 3;
+
+/// What the leak scan found, by rule id, and what the reader should know about it.
+#[derive(Default)]
+pub struct Leaks {
+    pub violations: Vec<(&'static str, Violation)>,
+    pub notes: Vec<String>,
+    places: HashSet<(&'static str, String)>,
+}
+
+pub fn find(evidence: &Evidence) -> Leaks {
+    let mut search = Search {
+        evidence,
+        leaks: Leaks::default(),
+    };
+    search.outputs();
+    search.files();
+    search.arguments();
+    search.opened_urls();
+    evidence
+        .exchanges
+        .iter()
+        .filter(|exchange| exchange.actor == Actor::Client)
+        .for_each(|exchange| search.request(exchange));
+    search.blind_spots();
+    search.leaks
+}
+
+struct Search<'a> {
+    evidence: &'a Evidence,
+    leaks: Leaks,
+}
+
+impl Search<'_> {
+    /// Reports a secret in a place, unless that place is reported already.
+    fn report(&mut self, rule: &'static str, place: String, sighting: &Sighting, rest: Violation) {
+        let Sighting {
+            secret, encoding, ..
+        } = sighting;
+        let has_room = self
+            .leaks
+            .places
+            .iter()
+            .filter(|(known, _)| *known == rule)
+            .count()
+            < MAX_PLACES;
+        if has_room
+            && !self.evidence.public.contains(secret)
+            && self.leaks.places.insert((rule, place.clone()))
+        {
+            self.leaks.violations.push((
+                rule,
+                Violation {
+                    message: format!("‹{secret}› appears {encoding} in {place}"),
+                    ..rest
+                },
+            ));
+        }
+    }
+
+    fn outputs(&mut self) {
+        for output in &self.evidence.outputs {
+            for (index, (sighting, frame)) in output.sightings.iter().enumerate() {
+                let (rule, place) = match (frame, output.stream) {
+                    (Some(frame), _) if self.is_relayed(frame) => {
+                        ("leak/relayed", "a message that the bridge relayed".into())
+                    }
+                    (Some(_), _) => ("leak/frame", "a message from the bridge".into()),
+                    (None, Stream::Stdout) => {
+                        ("leak/stdout", format!("the stdout of `{}`", output.verb))
+                    }
+                    (None, Stream::Stderr) => {
+                        ("leak/stderr", format!("the stderr of `{}`", output.verb))
+                    }
+                    (None, Stream::Pty) => (
+                        "leak/terminal",
+                        format!("the terminal of `{}`", output.verb),
+                    ),
+                };
+                let actual = output
+                    .shown
+                    .leaks
+                    .get(index)
+                    .map(|excerpt| line_with_label(&excerpt.text));
+                self.report(
+                    rule,
+                    place,
+                    sighting,
+                    Violation {
+                        step: output.shown.step,
+                        actual,
+                        ..Violation::default()
+                    },
+                );
+            }
+        }
+    }
+
+    /// Whether the resource sent this very message. A bridge may renumber it.
+    fn is_relayed(&self, frame: &Value) -> bool {
+        let is_same = |sent: &Value| {
+            ["result", "error", "method", "params"]
+                .iter()
+                .all(|key| sent.get(key) == frame.get(key))
+        };
+        self.evidence
+            .exchanges
+            .iter()
+            .filter(|exchange| exchange.request.endpoint == Endpoint::Mcp)
+            .any(|exchange| {
+                let body = exchange.reply.as_ref().map_or(&[][..], |reply| &reply.body);
+                let events = [body, &exchange.streamed]
+                    .into_iter()
+                    .flat_map(|bytes| bytes.split(|byte| matches!(byte, b'\n' | b'\r')));
+                let mut candidates = events
+                    .filter_map(|line| line.strip_prefix(b"data:"))
+                    .chain([body]);
+                candidates.any(|json| {
+                    serde_json::from_slice(json)
+                        .is_ok_and(|sent: Value| sent["jsonrpc"] == "2.0" && is_same(&sent))
+                })
+            })
+    }
+
+    fn files(&mut self) {
+        let evidence = self.evidence;
+        for (step, disk) in evidence.disks() {
+            for file in &disk.files {
+                let is_clients = |sighting: &&Sighting| {
+                    !evidence
+                        .planted
+                        .contains(&(file.path.clone(), sighting.secret))
+                        && !evidence.public.contains(&sighting.secret)
+                };
+                let Some(sighting) = file.sightings.iter().find(is_clients) else {
+                    continue;
+                };
+                let at_step = Violation {
+                    step,
+                    ..Violation::default()
+                };
+                match evidence.store.role(file, disk) {
+                    Role::Other => self.report("leak/file", file.shown(), sighting, at_step),
+                    _ if file.readable => self.report(
+                        "leak/readable-store",
+                        format!("{}, whose mode is {:04o}", file.shown(), file.mode),
+                        sighting,
+                        at_step,
+                    ),
+                    Role::AssumedStore => self.note(format!(
+                        "{} was taken for the credential store, since `credentials` is not set",
+                        file.shown()
+                    )),
+                    Role::Store => {}
+                }
+            }
+        }
+    }
+
+    fn arguments(&mut self) {
+        for (line, step, sighting) in &self.evidence.exposed_arguments {
+            let around = (sighting.range.start as usize).saturating_sub(120)
+                ..sighting.range.end as usize + 40;
+            let actual = self
+                .evidence
+                .secrets
+                .scanner()
+                .excerpt(line, around)
+                .trim_end()
+                .to_owned();
+            self.report(
+                "leak/arguments",
+                "the arguments of a process".into(),
+                sighting,
+                Violation {
+                    step: *step,
+                    ..Violation::default().actual(actual)
+                },
+            );
+        }
+        if !tree::is_visible() {
+            self.note(
+                "the arguments of processes were not checked, as this system has no /proc".into(),
+            );
+        }
+    }
+
+    fn opened_urls(&mut self) {
+        for event in &self.evidence.events {
+            let EventKind::BrowserOpened { url, .. } = &event.kind else {
+                continue;
+            };
+            for sighting in self
+                .evidence
+                .secrets
+                .find(url)
+                .iter()
+                .filter(|sighting| sighting.secret.kind != SecretKind::IdToken)
+            {
+                self.report(
+                    "leak/url",
+                    "a URL opened in the browser".into(),
+                    sighting,
+                    Violation {
+                        step: event.step,
+                        ..Violation::default().actual(url)
+                    },
+                );
+            }
+        }
+    }
+
+    fn request(&mut self, exchange: &Exchange) {
+        let (request, secrets) = (&exchange.request, &self.evidence.secrets);
+        let at = || Violation::default().at(exchange);
+        // OpenID Connect sends an ID token to the authorization endpoint as a hint.
+        let is_hint = |sighting: &&Sighting| {
+            sighting.secret.kind == SecretKind::IdToken && request.endpoint == Endpoint::Authorize
+        };
+        for sighting in secrets
+            .find(request.url.as_str())
+            .iter()
+            .filter(|sighting| !is_hint(sighting))
+        {
+            self.report(
+                "leak/url",
+                format!("the URL of a request to the {} endpoint", request.endpoint),
+                sighting,
+                at().actual(request.url.as_str()),
+            );
+        }
+        let (party, may_see): (_, fn(SecretKind) -> bool) = match (request.party, request.endpoint)
+        {
+            (Party::Stranger, _) => ("a stranger", |_| false),
+            (_, Endpoint::Mcp | Endpoint::ResourceMetadata) => {
+                ("the resource", |kind| kind == SecretKind::AccessToken)
+            }
+            _ => return,
+        };
+        let parts = request
+            .headers
+            .values()
+            .map(|value| value.as_bytes())
+            .chain([&request.body[..]]);
+        for sighting in parts
+            .flat_map(|part| secrets.find(part))
+            .filter(|sighting| !may_see(sighting.secret.kind))
+        {
+            self.report(
+                "leak/wrong-party",
+                format!("a request to {party}"),
+                &sighting,
+                at(),
+            );
+        }
+    }
+
+    fn blind_spots(&mut self) {
+        let unscanned: Vec<_> = self
+            .evidence
+            .blind_spots
+            .iter()
+            .chain(&self.evidence.final_disk.unscanned)
+            .collect();
+        for what in unscanned.iter().take(MAX_PLACES) {
+            let others = (unscanned.len() > MAX_PLACES)
+                .then(|| format!("{} places in all", unscanned.len()));
+            self.leaks.violations.push((
+                "leak/not-scanned",
+                Violation {
+                    actual: others,
+                    ..Violation::new(format!("not scanned: {what}"))
+                },
+            ));
+        }
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.leaks.notes.contains(&note) {
+            self.leaks.notes.push(note);
+        }
+    }
+}
+
+fn line_with_label(excerpt: &str) -> String {
+    excerpt
+        .lines()
+        .find(|line| line.contains('‹'))
+        .unwrap_or(excerpt)
+        .trim()
+        .to_owned()
+}

@@ -1,0 +1,90 @@
+//! What becomes of a grant over its refreshes.
+
+use authstage_scenarios::Action;
+use authstage_wire::{Effect, EventKind, Exchange, SecretId, SecretKind};
+
+use super::{Checked, Scope, Violation, unless};
+use crate::evidence::{Evidence, is_login, issued};
+
+pub(super) fn no_unasked_login(scope: Scope<'_>) -> Checked {
+    let evidence = scope.evidence;
+    let in_call = |exchange: &&Exchange| {
+        evidence
+            .step(exchange.step)
+            .is_some_and(|record| record.planned.step.action == Action::Call)
+    };
+    // A scenario may leave the first login to a call.
+    let first = evidence
+        .exchanges
+        .iter()
+        .find(|exchange| is_login(exchange))
+        .map(|exchange| exchange.seq);
+    let again = scope
+        .exchanges()
+        .filter(in_call)
+        .find(|exchange| is_login(exchange) && Some(exchange.seq) != first);
+    unless(again.map(|exchange| {
+        Violation::new(
+            "the client sent the user through a new login, though the grant had been good",
+        )
+        .at(exchange)
+    }))
+}
+
+pub(super) fn no_reused_token(scope: Scope<'_>) -> Checked {
+    unless(refreshes(scope).find_map(|(again, token)| {
+        let successor = scope.evidence.exchanges.iter().filter(|earlier| received_before(scope.evidence, earlier, again)).find_map(|earlier| {
+            let replaced = |secret: &SecretId| secret.kind == SecretKind::RefreshToken && *secret != token;
+            issued(earlier).find(replaced).filter(|_| earlier.request.presented.contains(&token))
+        })?;
+        Some(Violation::new(format!("‹{token}› was presented again after the client had received its successor, ‹{successor}›")).at(again))
+    }))
+}
+
+pub(super) fn no_dead_token(scope: Scope<'_>) -> Checked {
+    let is_dead = |exchange: &Exchange| {
+        exchange.effects.iter().any(
+            |effect| matches!(effect, Effect::Refused { error, .. } if error == "invalid_grant"),
+        )
+    };
+    unless(refreshes(scope).find_map(|(again, token)| {
+        let mut earlier = scope.evidence.exchanges.iter().filter(|earlier| earlier.step < again.step && earlier.delivered);
+        earlier.find(|earlier| earlier.request.presented.contains(&token) && is_dead(earlier))?;
+        Some(Violation::new(format!("‹{token}› was presented again, in a later step than the one in which it got invalid_grant")).at(again))
+    }))
+}
+
+fn refreshes(scope: Scope<'_>) -> impl Iterator<Item = (&Exchange, SecretId)> {
+    scope
+        .exchanges()
+        .filter(|exchange| exchange.request.grant() == Some("refresh_token"))
+        .filter_map(|exchange| {
+            Some((
+                exchange,
+                *exchange
+                    .request
+                    .presented
+                    .iter()
+                    .find(|secret| secret.kind == SecretKind::RefreshToken)?,
+            ))
+        })
+}
+
+/// Whether a reply reached the client, whole and in time to be stored, before another request came.
+fn received_before(evidence: &Evidence, earlier: &Exchange, later: &Exchange) -> bool {
+    let Some((replied, reply)) = earlier.replied_seq.zip(earlier.reply.as_ref()) else {
+        return false;
+    };
+    let then_killed = evidence.events.iter().any(|event| {
+        matches!(event.kind, EventKind::ClientKilled)
+            && event.step == earlier.step
+            && event.seq > earlier.seq
+            && event.seq < later.seq
+    });
+    // A fault may have cut the new token out of the reply, or made the reply unreadable.
+    let is_readable = earlier.faults.is_empty()
+        || serde_json::from_slice::<serde_json::Value>(&reply.body).is_ok_and(|body| {
+            body["refresh_token"].is_string() && body["access_token"].is_string()
+        });
+    earlier.delivered && reply.status == 200 && replied < later.seq && is_readable && !then_killed
+}
