@@ -1,0 +1,188 @@
+//! The options that say which client to test, and how.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use authstage_certs::Authority;
+use authstage_scenarios::Ability;
+use authstage_scenarios::text::Source;
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantArray;
+
+use super::failure::Failure;
+use super::{cancel_on_signal, own_binary};
+use crate::client::{Client, REFERENCE, Shape};
+use crate::harness::{Harness, Options};
+
+/// The profile that is used when no client is named.
+pub const LOCAL_PROFILE: &str = "scenario.toml";
+const DEFAULT_TIMEOUT: f64 = 30.0;
+const MAX_TIMEOUT: f64 = 86_400.0;
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Client")]
+pub struct Attach {
+    /// A built-in client, `reference:FAULT` or a profile [default: ./scenario.toml, else reference]
+    #[arg(long, value_name = "NAME|FILE", group = "shape")]
+    client: Option<String>,
+    /// A stdio bridge; the server's URL is appended unless the command has {{url}}
+    #[arg(long, value_name = "CMD", group = "shape")]
+    stdio: Option<String>,
+    /// One process that logs in and calls a tool, such as an adapter for the official suite
+    #[arg(long, value_name = "CMD", group = "shape")]
+    command: Option<String>,
+    /// Set a variable for the client, or with no value pass yours on
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// Optional abilities that the client has, as in a profile's `features`
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = abilities(Ability::is_feature))]
+    features: Vec<Ability>,
+    /// Usual abilities that the client does without, as in a profile's `lacks`
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = abilities(Ability::is_usual))]
+    lacks: Vec<Ability>,
+    /// How long one step may take
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT, value_parser = seconds)]
+    timeout: f64,
+    /// Serve plain HTTP on loopback, for a client that cannot be given a CA
+    #[arg(long, conflicts_with = "ca_cert")]
+    http: bool,
+    /// Sign the stage's certificates with this CA, which the client already trusts
+    #[arg(long, value_name = "FILE", requires = "ca_key")]
+    ca_cert: Option<PathBuf>,
+    /// The private key of that CA, in PEM
+    #[arg(long, value_name = "FILE", requires = "ca_cert")]
+    ca_key: Option<PathBuf>,
+    /// Keep each sandbox, secrets and all, and say where it is
+    #[arg(long)]
+    keep: bool,
+}
+
+impl Attach {
+    /// Loads the client and makes the run's CA. Signals interrupt the harness from then on.
+    pub fn harness(&self) -> Result<Harness, Failure> {
+        let binary = own_binary()?;
+        let client = self.client(&binary).map_err(Failure::usage)?;
+        let authority = match self.ca_cert.as_ref().zip(self.ca_key.as_ref()) {
+            Some((cert, key)) => load_authority(cert, key).map_err(Failure::usage)?,
+            None => Authority::generate().context("cannot make a CA")?,
+        };
+        let options = Options {
+            timeout: Duration::from_secs_f64(self.timeout),
+            plain_http: self.http,
+            keep: self.keep,
+        };
+        let interrupt = tokio_util::sync::CancellationToken::new();
+        cancel_on_signal(&interrupt)?;
+        Ok(Harness::new(client, options, authority, binary, interrupt)?)
+    }
+
+    fn client(&self, own_binary: &Path) -> Result<Client> {
+        let mut client = match (&self.client, &self.stdio, &self.command) {
+            (Some(name), ..) => Client::named(name)?,
+            (_, Some(line), _) => Client::stdio(line)?,
+            (.., Some(line)) => Client::command(line)?,
+            _ if Path::new(LOCAL_PROFILE).exists() => Client::from_file(Path::new(LOCAL_PROFILE))?,
+            _ => Client::named(REFERENCE)?,
+        };
+        for setting in &self.env {
+            let (name, value) = match setting.split_once('=') {
+                Some((name, value)) => (name, value.to_owned()),
+                None => (
+                    setting.as_str(),
+                    std::env::var(setting).with_context(|| format!("--env {setting}"))?,
+                ),
+            };
+            anyhow::ensure!(!name.is_empty(), "--env needs NAME or NAME=VALUE");
+            client.profile.env.insert(name.to_owned(), value);
+        }
+        client.profile.features.extend(&self.features);
+        client.profile.lacks.extend(&self.lacks);
+        client.check_programs(own_binary)?;
+        Ok(client)
+    }
+
+    /// These options as words of a command line, to attach the same client again.
+    pub fn words(&self) -> Vec<String> {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let valued = [
+            ("--client", self.client.clone()),
+            ("--stdio", self.stdio.clone()),
+            ("--command", self.command.clone()),
+            (
+                "--timeout",
+                (self.timeout != DEFAULT_TIMEOUT).then(|| self.timeout.to_string()),
+            ),
+            ("--ca-cert", path(&self.ca_cert)),
+            ("--ca-key", path(&self.ca_key)),
+        ];
+        let given = valued
+            .into_iter()
+            .filter_map(|(flag, value)| Some((flag, value?)));
+        let repeated = self
+            .env
+            .iter()
+            .map(|setting| ("--env", without_own_secret(setting).to_owned()));
+        let features = self
+            .features
+            .iter()
+            .map(|ability| ("--features", ability.to_string()));
+        let lacks = self
+            .lacks
+            .iter()
+            .map(|ability| ("--lacks", ability.to_string()));
+        let pairs = given.chain(repeated).chain(features).chain(lacks);
+        pairs
+            .flat_map(|(flag, value)| [flag.to_owned(), value])
+            .chain(self.http.then(|| "--http".to_owned()))
+            .collect()
+    }
+}
+
+/// What the reader of any result from this client should know.
+pub fn notes(client: &Client) -> Vec<&'static str> {
+    let unscanned = "the client ran in your current folder, which was not scanned for leaks";
+    (client.shape != Shape::Profile)
+        .then_some(unscanned)
+        .into_iter()
+        .collect()
+}
+
+/// A rerun command ends up in reports, so a value that looks like the user's own secret stays out.
+fn without_own_secret(setting: &str) -> &str {
+    let name = setting.split('=').next().unwrap_or_default();
+    let is_secret = ["TOKEN", "SECRET", "KEY", "PASS", "AUTH"]
+        .iter()
+        .any(|word| {
+            name.to_uppercase()
+                .split('_')
+                .any(|part| part.starts_with(word) && part != "AUTHSTAGE")
+        });
+    if is_secret && !setting.contains("{{") {
+        name
+    } else {
+        setting
+    }
+}
+
+fn load_authority(cert: &Path, key: &Path) -> Result<Authority> {
+    Authority::from_pem(&Source::read(cert)?.text, &Source::read(key)?.text)
+        .context("--ca-cert and --ca-key")
+}
+
+fn abilities(belongs: fn(Ability) -> bool) -> impl TypedValueParser<Value = Ability> {
+    let names = Ability::VARIANTS
+        .iter()
+        .filter(move |ability| belongs(**ability))
+        .map(<&'static str>::from);
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Ability>())
+}
+
+fn seconds(text: &str) -> Result<f64, String> {
+    let seconds = text
+        .parse()
+        .ok()
+        .filter(|seconds| *seconds > 0.0 && *seconds <= MAX_TIMEOUT);
+    seconds.ok_or_else(|| format!("give a number of seconds above 0, and at most {MAX_TIMEOUT}"))
+}

@@ -1,0 +1,171 @@
+//! `scenario explain`.
+
+use anyhow::anyhow;
+use authstage_scenarios::text::did_you_mean;
+use authstage_scenarios::{
+    Catalogue, Loaded, Outcome as StepOutcome, Rule, RuleId, Step, rule_book,
+};
+use clap::Args;
+
+use super::failure::{Failure, Outcome};
+use super::{Folders, print};
+
+#[derive(Debug, Args)]
+pub struct Explain {
+    /// A scenario's name or file, or a rule's id
+    #[arg(value_name = "SCENARIO|RULE")]
+    name: String,
+    #[command(flatten)]
+    folders: Folders,
+}
+
+impl Explain {
+    pub fn execute(self) -> Outcome {
+        let catalogue = self.folders.catalogue()?;
+        let id = RuleId::from(self.name.as_str());
+        let mut pages = Vec::new();
+        if let Some(entry) = catalogue.get(&self.name) {
+            pages.push(scenario_page(&entry.load().map_err(Failure::usage)?));
+        } else if std::path::Path::new(&self.name).is_file() {
+            pages.push(scenario_page(
+                &Loaded::read(self.name.as_ref()).map_err(Failure::usage)?,
+            ));
+        }
+        pages.extend(
+            rule_book()
+                .get(&id)
+                .map(|rule| rule_page(&id, rule, &catalogue)),
+        );
+        if pages.is_empty() {
+            let names = catalogue
+                .entries()
+                .iter()
+                .map(|entry| entry.name.as_str())
+                .chain(rule_book().keys().map(RuleId::as_str));
+            let is_suite = catalogue
+                .entries()
+                .iter()
+                .any(|entry| entry.suites.contains(&self.name));
+            let suite_hint =
+                is_suite.then(|| format!("`scenario list {}` shows that suite", self.name));
+            let hint = suite_hint
+                .or_else(|| did_you_mean(&self.name, names))
+                .unwrap_or_else(|| "see `scenario list` and `scenario list --rules`".into());
+            return Err(Failure::usage(anyhow!(
+                "`{}` is neither a scenario nor a rule; {hint}",
+                self.name
+            )));
+        }
+        print(&pages.join("\n"))?;
+        Ok(0)
+    }
+}
+
+fn scenario_page(loaded: &Loaded) -> String {
+    let scenario = &loaded.scenario;
+    let mut lines = vec![
+        format!("scenario {}", loaded.name),
+        format!("  {}", scenario.summary),
+    ];
+    if !scenario.needs.is_empty() {
+        lines.push(format!(
+            "  needs: {}",
+            scenario
+                .needs
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        ));
+    }
+    lines.extend(
+        scenario
+            .faults
+            .iter()
+            .map(|fault| format!("  fault: {}", fault.describe())),
+    );
+    lines.push("\nsteps".into());
+    for (index, step) in scenario.steps.iter().enumerate() {
+        lines.push(format!("  {}. {}", index + 1, step_line(step)));
+        lines.extend(
+            step.faults
+                .iter()
+                .map(|fault| format!("     fault: {}", fault.describe())),
+        );
+    }
+    lines.push("\nrules, besides `leak/…` and `client/…`, which are judged everywhere".into());
+    for (id, rule) in scenario
+        .named_rules()
+        .into_iter()
+        .filter_map(|id| Some((id, scenario.rule(id)?)))
+    {
+        lines.push(format!(
+            "  {id} ({}, {}): {}",
+            rule.level, rule.basis, rule.summary
+        ));
+    }
+    lines.push(format!("\n{}", loaded.source.name));
+    lines.extend(
+        loaded
+            .source
+            .text
+            .lines()
+            .enumerate()
+            .map(|(index, line)| format!("{:4} | {line}", index + 1).trim_end().to_owned()),
+    );
+    lines.join("\n") + "\n"
+}
+
+fn step_line(step: &Step) -> String {
+    let remarks = [
+        step.repeat.map(|times| format!("{times} times")),
+        (step.outcome == StepOutcome::Any).then(|| "may fail".into()),
+        (step.outcome == StepOutcome::Failure).then(|| "must fail".into()),
+        step.only_if.map(|ability| format!("only with `{ability}`")),
+    ];
+    [step.title()]
+        .into_iter()
+        .chain(remarks.into_iter().flatten())
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn rule_page(id: &RuleId, rule: &Rule, catalogue: &Catalogue) -> String {
+    let names_it = |loaded: &Loaded| loaded.scenario.named_rules().contains(&id);
+    let owners: Vec<String> = catalogue
+        .entries()
+        .iter()
+        .filter_map(|entry| entry.load().ok())
+        .filter(names_it)
+        .map(|loaded| loaded.name)
+        .collect();
+    let lines = [
+        Some(format!("rule {id}\n  {}", rule.summary)),
+        Some(format!("  level: {}", rule.level)),
+        Some(format!(
+            "  basis: {}{}",
+            rule.basis,
+            rule.clause
+                .as_ref()
+                .map(|clause| format!(", {clause}"))
+                .unwrap_or_default()
+        )),
+        rule.since.as_ref().map(|since| {
+            format!("  since: {since}; a client that speaks an older revision gets a warning")
+        }),
+        Some(format!("  hint: {}", rule.hint)),
+        Some(format!(
+            "  judged in: {}",
+            if owners.is_empty() {
+                "every scenario".into()
+            } else {
+                owners.join(", ")
+            }
+        )),
+    ];
+    lines
+        .into_iter()
+        .flatten()
+        .map(|line| line + "\n")
+        .collect()
+}

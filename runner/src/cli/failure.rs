@@ -1,0 +1,45 @@
+//! How a subcommand ends.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use crate::secrets::plain;
+
+pub const USAGE: u8 = 2;
+const BROKE: u8 = 3;
+
+/// An exit code, or an error to print first.
+pub type Outcome = Result<u8, Failure>;
+
+#[derive(Debug)]
+pub struct Failure {
+    code: u8,
+    error: anyhow::Error,
+}
+
+impl Failure {
+    /// Bad usage, a bad file, or a client command that was not found.
+    pub fn usage(error: impl Into<anyhow::Error>) -> Self {
+        Self {
+            code: USAGE,
+            error: error.into(),
+        }
+    }
+
+    pub fn report(self) -> ExitCode {
+        complain(format!("{:#}", self.error));
+        self.code.into()
+    }
+}
+
+/// Any other error is the harness's own.
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self { code: BROKE, error }
+    }
+}
+
+/// Prints an error on stderr.
+pub fn complain(error: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "error: {}", plain(error.to_string()));
+}

@@ -1,0 +1,137 @@
+//! `scenario list`.
+
+use authstage_reference_client::Fault;
+use authstage_scenarios::rule_book;
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+
+use super::failure::{Failure, Outcome, USAGE, complain};
+use super::{Folders, print};
+use crate::client::Client;
+
+#[derive(Debug, Args)]
+pub struct List {
+    /// Scenarios, suites, globs or files [default: all]
+    #[arg(value_name = "SELECTOR", group = "what")]
+    selectors: Vec<String>,
+    /// List the built-in clients, with the version tried
+    #[arg(long, group = "what")]
+    clients: bool,
+    /// List the rules
+    #[arg(long, group = "what")]
+    rules: bool,
+    /// List the faults that `--client reference:FAULT` takes
+    #[arg(long, group = "what")]
+    faults: bool,
+    #[arg(long, value_enum, default_value_t = Format::Pretty)]
+    format: Format,
+    #[command(flatten)]
+    folders: Folders,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Format {
+    Pretty,
+    Json,
+}
+
+impl List {
+    pub fn execute(self) -> Outcome {
+        if self.clients {
+            self.show(&clients()?, &["name", "version", "description"])?;
+        } else if self.rules {
+            self.show(&rules(), &["id", "level", "basis", "summary"])?;
+        } else if self.faults {
+            let row = |fault: &Fault| json!({ "name": fault.to_string(), "description": fault.description() });
+            self.show(
+                &Fault::all().iter().map(row).collect::<Vec<_>>(),
+                &["name", "description"],
+            )?;
+        } else {
+            return self.scenarios();
+        }
+        Ok(0)
+    }
+
+    fn scenarios(&self) -> Outcome {
+        let all = ["all".to_owned()];
+        let selection = self.folders.select(if self.selectors.is_empty() {
+            &all
+        } else {
+            &self.selectors
+        })?;
+        let rows = selection.scenarios.iter().map(|loaded| {
+            let scenario = &loaded.scenario;
+            json!({
+                "name": loaded.name,
+                "suites": loaded.suites,
+                "summary": scenario.summary,
+                "needs": scenario.needs,
+                "rules": scenario.named_rules(),
+                "official": scenario.official,
+            })
+        });
+        self.show(&rows.collect::<Vec<_>>(), &["name", "summary"])?;
+        selection.broken.iter().for_each(complain);
+        Ok(if selection.broken.is_empty() {
+            0
+        } else {
+            USAGE
+        })
+    }
+
+    fn show(&self, rows: &[Value], columns: &[&str]) -> Result<(), Failure> {
+        match self.format {
+            Format::Json => print(&format!("{:#}\n", Value::from(rows))),
+            Format::Pretty => print(&table(rows, columns)),
+        }
+    }
+}
+
+fn clients() -> Result<Vec<Value>, Failure> {
+    let row = |name| {
+        let profile = Client::named(name)?.profile;
+        Ok(
+            json!({ "name": name, "version": profile.version, "description": profile.description, "install": profile.install }),
+        )
+    };
+    Client::built_in_names().map(row).collect()
+}
+
+fn rules() -> Vec<Value> {
+    let rows = rule_book().iter().map(|(id, rule)| {
+        json!({
+            "id": id,
+            "level": rule.level,
+            "basis": rule.basis,
+            "clause": rule.clause,
+            "since": rule.since,
+            "summary": rule.summary,
+            "hint": rule.hint,
+        })
+    });
+    rows.collect()
+}
+
+fn table(rows: &[Value], columns: &[&str]) -> String {
+    let cell = |row: &Value, column: &str| row[column].as_str().unwrap_or("-").replace('\n', " ");
+    let widths: Vec<usize> = columns
+        .iter()
+        .map(|column| {
+            rows.iter()
+                .map(|row| cell(row, column).chars().count())
+                .max()
+                .unwrap_or(0)
+        })
+        .collect();
+    let line = |row| {
+        columns
+            .iter()
+            .zip(&widths)
+            .map(|(column, width)| format!("{:width$}  ", cell(row, column)))
+            .collect::<String>()
+    };
+    rows.iter()
+        .map(|row| line(row).trim_end().to_owned() + "\n")
+        .collect()
+}

@@ -1,0 +1,165 @@
+//! The command line of the `scenario` program.
+
+mod attach;
+mod doctor;
+mod explain;
+mod failure;
+mod list;
+mod output;
+mod run;
+mod scaffold;
+mod verify;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use authstage_scenarios::{Catalogue, Selection};
+use clap::{Args, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::client::REFERENCE;
+use crate::process::{SUPERVISE, supervise};
+use crate::standin::act_if_standing_in;
+use failure::{Failure, Outcome};
+
+const EXAMPLES: &str = "\
+Examples:
+  scenario run                                       the acceptance suite, on the reference client
+  scenario run all --stdio 'npx mcp-remote {{url}}'  everything, on a stdio bridge
+  scenario run refresh --client acme.toml            one suite, on a client with a profile
+  scenario explain refresh/two-processes             what a scenario does, and why
+
+Exit codes: 0 nothing failed, 1 a scenario failed, 2 bad usage, a bad file or a missing program,
+3 the harness broke, 4 every scenario was skipped.";
+
+/// Puts an MCP client on a stage with a fake OAuth server, and says what it got wrong.
+#[derive(Debug, Parser)]
+#[command(name = "scenario", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Run scenarios against a client
+    Run(Box<run::Run>),
+    /// List scenarios, rules, built-in clients or the reference client's faults
+    List(list::List),
+    /// Explain a scenario or a rule
+    Explain(explain::Explain),
+    /// Take a client through one login and one call, and say which link broke
+    Doctor(Box<doctor::Doctor>),
+    /// Write a commented profile to start from
+    Init(scaffold::Init),
+    /// Write a scenario file to start from
+    New(scaffold::New),
+    /// Check scenario and profile files without running them
+    Verify(verify::Verify),
+    /// Print the JSON Schema of scenario or profile files, for an editor
+    Schema(verify::Schema),
+    /// Run the reference client (see `scenario reference --help`)
+    Reference,
+}
+
+/// Runs the program under whichever of its names it was started.
+pub fn main() -> ExitCode {
+    if let Some(code) = act_if_standing_in() {
+        return code;
+    }
+    // These two start for every command of every scenario, so they skip the parser.
+    let mut args = std::env::args_os().skip(1);
+    let outcome = match args.next().as_ref().and_then(|first| first.to_str()) {
+        Some(SUPERVISE) => return supervise(),
+        Some(REFERENCE) => match own_binary() {
+            Ok(binary) => {
+                return authstage_reference_client::main(
+                    args.collect(),
+                    vec![binary.into(), OsString::from(REFERENCE)],
+                );
+            }
+            Err(failure) => Err(failure),
+        },
+        _ => Cli::parse().command.execute(),
+    };
+    outcome.map_or_else(Failure::report, ExitCode::from)
+}
+
+impl Command {
+    fn execute(self) -> Outcome {
+        match self {
+            Self::Run(run) => block_on(run.execute()),
+            Self::List(list) => list.execute(),
+            Self::Explain(explain) => explain.execute(),
+            Self::Doctor(doctor) => block_on(doctor.execute()),
+            Self::Init(init) => init.execute(),
+            Self::New(new) => new.execute(),
+            Self::Verify(verify) => verify.execute(),
+            Self::Schema(schema) => schema.execute(),
+            Self::Reference => Err(Failure::usage(anyhow::anyhow!(
+                "`reference` must be the first argument"
+            ))),
+        }
+    }
+}
+
+/// Where scenarios come from, besides the built-in catalogue.
+#[derive(Debug, Args)]
+struct Folders {
+    /// Add the scenario files below this folder; one named like a built-in replaces it
+    #[arg(long = "scenarios", value_name = "DIR")]
+    folders: Vec<PathBuf>,
+}
+
+impl Folders {
+    fn catalogue(&self) -> Result<Catalogue, Failure> {
+        let mut catalogue = Catalogue::built_in();
+        self.folders
+            .iter()
+            .try_for_each(|folder| catalogue.add_folder(folder))
+            .map_err(Failure::usage)?;
+        Ok(catalogue)
+    }
+
+    fn select(&self, selectors: &[String]) -> Result<Selection, Failure> {
+        self.catalogue()?.select(selectors).map_err(Failure::usage)
+    }
+}
+
+fn own_binary() -> Result<PathBuf, Failure> {
+    Ok(std::env::current_exe().context("cannot find the path of the `scenario` program")?)
+}
+
+fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Cancels `interrupt` on Ctrl-C, SIGTERM or a hang-up, so that a run can clean up and report.
+fn cancel_on_signal(interrupt: &CancellationToken) -> Result<(), Failure> {
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ] {
+        let mut signals = signal(kind).context("cannot listen for signals")?;
+        let interrupt = interrupt.clone();
+        tokio::spawn(async move {
+            signals.recv().await;
+            interrupt.cancel();
+        });
+    }
+    Ok(())
+}
+
+/// Writes text to stdout with its control characters made harmless, and without a panic if it is closed.
+fn print(text: &str) -> Result<(), Failure> {
+    use std::io::Write;
+    let written = std::io::stdout().write_all(crate::secrets::plain(text).as_bytes());
+    Ok(written.context("cannot write to stdout")?)
+}

@@ -1,0 +1,91 @@
+//! `scenario init` and `scenario new`: files to start from.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use authstage_scenarios::Catalogue;
+use clap::Args;
+
+use super::attach::LOCAL_PROFILE;
+use super::failure::{Failure, Outcome};
+use super::print;
+use crate::process::shell_line;
+
+const PROFILE: &str = include_str!("../../templates/profile.toml");
+const SCENARIO: &str = include_str!("../../templates/scenario.toml");
+
+#[derive(Debug, Args)]
+pub struct Init {
+    #[arg(default_value = LOCAL_PROFILE)]
+    file: PathBuf,
+}
+
+#[derive(Debug, Args)]
+pub struct New {
+    /// The file to write; `.toml` is added if it is missing
+    name: String,
+    /// Start from a copy of this built-in scenario
+    #[arg(long, value_name = "SCENARIO")]
+    from: Option<String>,
+}
+
+impl Init {
+    pub fn execute(self) -> Outcome {
+        create(&self.file, PROFILE).map_err(Failure::usage)?;
+        let file = self.file.display().to_string();
+        let next = if file == LOCAL_PROFILE {
+            vec!["scenario", "doctor"]
+        } else {
+            vec!["scenario", "doctor", "--client", &file]
+        };
+        print(&format!(
+            "Wrote {file}. Put your client's commands in it, then run: {}\n",
+            shell_line(&next)
+        ))?;
+        Ok(0)
+    }
+}
+
+impl New {
+    pub fn execute(self) -> Outcome {
+        let stem = self.name.strip_suffix(".toml").unwrap_or(&self.name);
+        if stem.is_empty() || stem.ends_with('/') {
+            return Err(Failure::usage(anyhow!(
+                "give the scenario a name, such as `refresh/slow-gateway`"
+            )));
+        }
+        let text = match &self.from {
+            None => SCENARIO.to_owned(),
+            Some(name) => {
+                let catalogue = Catalogue::built_in();
+                let entry = catalogue.get(name).ok_or_else(|| {
+                    Failure::usage(anyhow!(
+                        "there is no built-in scenario `{name}`; see `scenario list`"
+                    ))
+                })?;
+                entry.load().map_err(Failure::usage)?.source.text
+            }
+        };
+        let file = format!("{stem}.toml");
+        create(file.as_ref(), &text).map_err(Failure::usage)?;
+        print(&format!(
+            "Wrote {file}. Edit it, then run: {}\n",
+            shell_line(&["scenario", "run", &file])
+        ))?;
+        Ok(0)
+    }
+}
+
+fn create(path: &Path, text: &str) -> anyhow::Result<()> {
+    let written = std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
+        .and_then(|()| File::create_new(path)?.write_all(text.as_bytes()));
+    match written {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists && path.exists() => Err(anyhow!(
+            "{} already exists, and was left as it is",
+            path.display()
+        )),
+        written => written.with_context(|| format!("cannot write {}", path.display())),
+    }
+}

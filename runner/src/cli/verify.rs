@@ -1,0 +1,82 @@
+//! `scenario verify` and `scenario schema`: help with the files that users write.
+
+use std::path::{Path, PathBuf};
+
+use authstage_scenarios::text::{FileError, Source};
+use authstage_scenarios::{Loaded, Scenario};
+use clap::{Args, ValueEnum};
+
+use super::failure::{Outcome, USAGE, complain};
+use super::print;
+use crate::profile::Profile;
+
+#[derive(Debug, Args)]
+pub struct Verify {
+    /// Scenario or profile files
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct Schema {
+    #[arg(value_enum)]
+    of: FileKind,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum FileKind {
+    Scenario,
+    Profile,
+}
+
+impl Verify {
+    pub fn execute(self) -> Outcome {
+        let mut code = 0;
+        for file in &self.files {
+            match verify(file) {
+                Ok(what) => print(&format!("ok  {}: {what}\n", file.display()))?,
+                Err(error) => {
+                    complain(error);
+                    code = USAGE;
+                }
+            }
+        }
+        Ok(code)
+    }
+}
+
+impl Schema {
+    pub fn execute(self) -> Outcome {
+        let schema = match self.of {
+            FileKind::Scenario => schemars::schema_for!(Scenario),
+            FileKind::Profile => schemars::schema_for!(Profile),
+        };
+        print(&format!("{:#}\n", schema.as_value()))?;
+        Ok(0)
+    }
+}
+
+/// Says what the file is.
+fn verify(file: &Path) -> Result<String, FileError> {
+    let source = Source::read(file)?;
+    let keys: toml::Table = source.parse()?;
+    if ["commands", "credentials", "name"]
+        .iter()
+        .any(|key| keys.contains_key(*key))
+        && !keys.contains_key("step")
+    {
+        let verbs: Vec<String> = Profile::parse(&source)?
+            .commands
+            .keys()
+            .map(ToString::to_string)
+            .collect();
+        return Ok(format!("a profile with {}", verbs.join(", ")));
+    }
+    let scenario = Loaded::parse("", source)?.scenario;
+    Ok(format!(
+        "a scenario (steps: {}, faults: {}, rules: {})",
+        scenario.steps.len(),
+        scenario.all_faults().count(),
+        scenario.named_rules().len()
+    ))
+}
