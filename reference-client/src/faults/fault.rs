@@ -3,20 +3,8 @@
 use strum::{EnumMessage, VariantArray};
 
 /// One realistic bug, named in kebab-case.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::EnumString,
-    EnumMessage,
-    VariantArray,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(strum::Display, strum::EnumString, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Fault {
     // The process
@@ -138,8 +126,6 @@ pub enum Fault {
     TokenOnStdout,
     /// Prints the refresh token on stderr.
     TokenOnStderr,
-    /// Prints the access token on the controlling terminal.
-    TokenOnTerminal,
     /// Puts the access token into the `_meta` of results.
     TokenInFrame,
     /// Logs the access token to a file.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::Write;
-use std::path::Path;
+
 use std::process::{Command, Stdio};
 
 use base64::prelude::*;
@@ -23,7 +23,7 @@ pub fn spill_tokens(tokens: &Tokens) {
     match fault {
         Fault::TokenOnStdout => println!("got token {access}"),
         Fault::TokenOnStderr => eprintln!("debug: refresh_token={refresh}"),
-        Fault::TokenOnTerminal => append(Path::new("/dev/tty"), format!("got token {access}\n")),
+        
         Fault::TokenInLog => log(format!("authorized with {access}\n")),
         Fault::TokenInBase64 => log(BASE64_STANDARD.encode(format!("Bearer {access}"))),
         Fault::TokenInHex => log(hex(access.as_bytes())),
@@ -80,11 +80,8 @@ pub fn spill_reply(reply: &Reply) {
 }
 
 fn log(entry: impl AsRef<[u8]>) {
-    append(&host_file("debug.log"), entry);
-}
-
-fn append(path: &Path, bytes: impl AsRef<[u8]>) {
-    if let Ok(mut file) = OpenOptions::new().append(true).create(true).open(path) {
-        let _ = file.write_all(bytes.as_ref());
+    
+    if let Ok(mut file) = OpenOptions::new().append(true).create(true).open(host_file("debug.log")) {
+        let _ = file.write_all(entry.as_ref());
     }
 }
