@@ -218,7 +218,8 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-fn decode(bytes: &[u8]) -> Result<String, String> {
+/// The text of a file in UTF-8 or UTF-16, without its byte order mark and with Unix line ends.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let text = match bytes {
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
             return Err("the file is UTF-32; save it as UTF-8".into());

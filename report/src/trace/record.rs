@@ -189,6 +189,9 @@ fn in_words(effect: &Effect) -> Option<String> {
         Effect::Refused { error, detail } => format!("refused with {error}: {detail}"),
         Effect::Tolerated { deviation, detail } => format!("tolerated {deviation}: {detail}"),
         Effect::Negotiated { revision, .. } => format!("agreed on revision {revision}"),
+        Effect::FloodRead { bytes } => {
+            format!("the client read all {bytes} bytes of an endless reply")
+        }
         Effect::ToolRan { tool, .. } => format!("ran the tool {tool}"),
         _ => return None,
     })

@@ -63,6 +63,7 @@ impl Journal {
                 .into_owned()
                 .collect(),
             json: None,
+            bearer: None,
             presented: presented.to_vec(),
         })));
     }

@@ -1,11 +1,14 @@
 //! The command line of the `scenario` program.
 
 mod attach;
+mod baseline;
 mod doctor;
 mod explain;
 mod failure;
 mod list;
 mod output;
+mod repeats;
+mod report;
 mod run;
 mod scaffold;
 mod verify;
@@ -16,7 +19,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use authstage_scenarios::{Catalogue, Selection};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -47,6 +50,8 @@ struct Cli {
 enum Command {
     /// Run scenarios against a client
     Run(Box<run::Run>),
+    /// Merge stored results, compare them, or render them again
+    Report(report::Report),
     /// List scenarios, rules, built-in clients or the reference client's faults
     List(list::List),
     /// Explain a scenario or a rule
@@ -61,6 +66,8 @@ enum Command {
     Verify(verify::Verify),
     /// Print the JSON Schema of scenario or profile files, for an editor
     Schema(verify::Schema),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
     /// Run the reference client (see `scenario reference --help`)
     Reference,
 }
@@ -92,6 +99,8 @@ impl Command {
     fn execute(self) -> Outcome {
         match self {
             Self::Run(run) => block_on(run.execute()),
+            Self::Report(report) => report.execute(),
+            Self::Completions { shell } => completions(shell),
             Self::List(list) => list.execute(),
             Self::Explain(explain) => explain.execute(),
             Self::Doctor(doctor) => block_on(doctor.execute()),
@@ -127,6 +136,13 @@ impl Folders {
     fn select(&self, selectors: &[String]) -> Result<Selection, Failure> {
         self.catalogue()?.select(selectors).map_err(Failure::usage)
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Outcome {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "scenario", &mut script);
+    print(&String::from_utf8_lossy(&script))?;
+    Ok(0)
 }
 
 fn own_binary() -> Result<PathBuf, Failure> {

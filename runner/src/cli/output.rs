@@ -1,7 +1,14 @@
 //! The options that choose a run's reports.
 
-use authstage_report::{Json, Reporter, Terminal};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use authstage_report::{
+    JsonLines, Progress, ReportFile, Reporter, RunResult, Terminal, github, markdown, write_results,
+};
 use clap::{Args, ValueEnum};
+
+use super::failure::{Failure, Outcome};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Reports")]
@@ -9,19 +16,129 @@ pub struct Output {
     /// What to print on stdout
     #[arg(long, value_enum, default_value_t = Format::Pretty)]
     format: Format,
+    /// Print each request as it is answered, and the evidence for warnings
+    #[arg(long, short)]
+    verbose: bool,
+    /// Write JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write a self-contained page, with a diagram of each scenario
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write every report, each journal as HAR and the client's output, all redacted
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
     Pretty,
     Json,
+    Jsonl,
+    Markdown,
 }
 
 impl Output {
-    pub fn reporter(&self) -> Box<dyn Reporter> {
-        match self.format {
-            Format::Pretty => Box::new(Terminal::stdout()),
-            Format::Json => Box::new(Json(std::io::stdout())),
+    /// Opens the reports, so that a bad path is found before any work is done.
+    pub fn open(&self) -> Result<Reports, Failure> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let on_github = variable("GITHUB_ACTIONS").is_some_and(|value| value == "true");
+        let summary = variable("GITHUB_STEP_SUMMARY").filter(|_| on_github);
+        let files = [
+            self.junit.clone().map(ReportFile::Junit),
+            self.html.clone().map(ReportFile::Html),
+            self.out.clone().map(ReportFile::Folder),
+            summary.map(|path| ReportFile::StepSummary(path.into())),
+        ];
+        let files: Vec<_> = files.into_iter().flatten().collect();
+        files
+            .iter()
+            .try_for_each(ReportFile::prepare)
+            .map_err(Failure::usage)?;
+
+        let live: Option<Box<dyn Reporter>> = match self.format {
+            Format::Pretty => Some(Box::new(Terminal::stdout().verbose(self.verbose))),
+            Format::Jsonl => Some(Box::new(JsonLines(io::stdout()))),
+            _ if self.verbose => Some(Box::new(Terminal::plain(io::stderr()).verbose(true))),
+            _ => None,
+        };
+        Ok(Reports {
+            traced: self.verbose,
+            shows_passes: self.html.is_some() || self.out.is_some() || self.format == Format::Json,
+            format: self.format,
+            on_github,
+            files,
+            live,
+            broken: None,
+        })
+    }
+}
+
+/// The reports of one command.
+pub struct Reports {
+    /// Whether one of them shows the trace as it happens.
+    pub traced: bool,
+    /// Whether one of them shows, at the end, the evidence of scenarios that passed.
+    pub shows_passes: bool,
+    format: Format,
+    on_github: bool,
+    files: Vec<ReportFile>,
+    live: Option<Box<dyn Reporter>>,
+    /// Why the live report stopped.
+    broken: Option<io::Error>,
+}
+
+impl Reports {
+    /// Passes on a moment of the run. An error is kept for [`Reports::finish`].
+    pub fn tell(&mut self, progress: Progress<'_>) {
+        self.write_live(|live| live.report(progress));
+    }
+
+    /// Whether stdout can no longer be written to.
+    pub fn is_broken(&self) -> bool {
+        self.broken.is_some()
+    }
+
+    /// Prints runs that are already over.
+    pub fn replay(&mut self, runs: &[RunResult]) {
+        if runs.len() > 1 && self.format == Format::Pretty {
+            self.broken = Terminal::stdout().side_by_side(runs).err();
+        } else {
+            self.write_live(|live| runs.iter().try_for_each(|run| live.replay(run)));
+        }
+    }
+
+    /// Writes what needs the whole result, going on past an error, and gives the gravest exit code.
+    pub fn finish(self, runs: &[RunResult]) -> Outcome {
+        let mut errors: Vec<_> = self
+            .files
+            .iter()
+            .filter_map(|file| file.write(runs).err())
+            .collect();
+        let printed = match self.format {
+            Format::Json => write_results(io::stdout(), runs),
+            Format::Markdown => io::stdout().write_all(markdown(runs).as_bytes()),
+            Format::Pretty | Format::Jsonl => Ok(()),
+        };
+        let unprinted = self.broken.or(printed.err());
+        errors.extend(
+            unprinted.map(|error| io::Error::other(format!("cannot write to stdout: {error}"))),
+        );
+        if self.on_github {
+            // The runner reads both streams, and stdout may be JSON.
+            let annotations: String = runs.iter().map(github::annotations).collect();
+            errors.extend(io::stderr().write_all(annotations.as_bytes()).err());
+        }
+        if !errors.is_empty() {
+            let messages: Vec<_> = errors.iter().map(io::Error::to_string).collect();
+            return Err(Failure::usage(anyhow::anyhow!(messages.join("; "))));
+        }
+        Ok(RunResult::gravest_exit_code(runs))
+    }
+
+    fn write_live(&mut self, write: impl FnOnce(&mut dyn Reporter) -> io::Result<()>) {
+        if let Some(live) = self.live.as_deref_mut().filter(|_| self.broken.is_none()) {
+            self.broken = write(live).err();
         }
     }
 }

@@ -1,25 +1,37 @@
 //! `scenario run`.
 
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, UNIX_EPOCH};
 
-use anyhow::Context;
-use authstage_report::{Progress, RunInfo, RunResult};
+use authstage_report::{Progress, RunInfo, RunResult, ScenarioResult, Shard, Verdict};
 use authstage_scenarios::Loaded;
 use clap::Args;
 
 use super::Folders;
 use super::attach::{self, Attach};
-use super::failure::Outcome;
-use super::output::Output;
+use super::baseline::{BaselineFile, BaselineOptions};
+use super::failure::{Failure, Outcome};
+use super::output::{Output, Reports};
+use super::repeats::Repeats;
+use crate::diagnosis::Diagnosis;
+use crate::harness::Harness;
 use crate::process::shell_line;
 use crate::secrets::plain;
 use crate::suite::{self, Job, News, Schedule};
 
 const MAX_JOBS: usize = 1024;
 
+const EXAMPLES: &str = "\
+Examples:
+  scenario run native-mode -v                            one suite, with each request as it happens
+  scenario run all --client acme.toml --out report       every report, redacted and safe to upload
+  scenario run all --baseline known.toml --shard 2/3     in CI: a third of it, failing only on what is new
+  scenario run refresh/two-processes --repeat 20         how often does it fail?";
+
 #[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Run {
     /// Scenarios, suites, globs, files or `all` [default: acceptance]
     #[arg(value_name = "SELECTOR")]
@@ -32,6 +44,12 @@ pub struct Run {
     /// Fix every choice that the stage makes [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Run each scenario this many times, and report one that fails only sometimes as flaky
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    repeat: u16,
+    /// Run every Nth scenario, starting at the Ith
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -42,65 +60,44 @@ pub struct Run {
     attach: Attach,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    baseline: BaselineOptions,
 }
 
 impl Run {
     pub async fn execute(self) -> Outcome {
         let started = Instant::now();
-        let selection = self.folders.select(&self.selectors)?;
+        let catalogue = self.folders.catalogue()?;
+        let mut selection = catalogue.select(&self.selectors).map_err(Failure::usage)?;
+        if let Some(shard) = self.shard {
+            selection.scenarios = shard.pick(selection.scenarios);
+        }
+        let mut baseline = self.baseline.load()?;
         let harness = Arc::new(self.attach.harness()?);
-        let seed = self.seed.unwrap_or_else(|| rand::random::<u16>().into());
-        let jobs: Vec<Job> = selection
-            .scenarios
-            .iter()
-            .map(|scenario| Job {
-                scenario: scenario.clone(),
-                seed,
-            })
-            .collect();
+        let mut reports = self.output.open()?;
         let info = RunInfo {
-            seed,
+            seed: self.seed.unwrap_or_else(|| rand::random::<u16>().into()),
             client: plain(&harness.client.name),
             strict: self.strict,
-            selected: jobs.len(),
+            selected: selection.scenarios.len(),
+            shard: self.shard,
             ..RunInfo::default()
         };
 
-        let mut reporter = self.output.reporter();
-        let mut written = reporter.report(Progress::RunStarted(&info));
-        let mut results = Vec::new();
-        let schedule = Schedule {
-            jobs: jobs_or_cores(self.jobs),
-            keep_going: self.keep_going,
-            traced: false,
-        };
-        let diagnosis = suite::run(&harness, jobs.clone(), schedule, |news| {
-            let told = match news {
-                News::Started(name) => reporter.report(Progress::ScenarioStarted { name: &name }),
-                News::Traced(name, entry) => reporter.report(Progress::Traced {
-                    name: &name,
-                    entry: &entry,
-                }),
-                News::Finished(position, mut result) => {
-                    result.rerun = Some(plain(
-                        self.rerun(&jobs[position].scenario, jobs[position].seed),
-                    ));
-                    let told = reporter.report(Progress::ScenarioFinished(&result));
-                    results.push((position, *result));
-                    told
-                }
-            };
-            if written.is_ok() {
-                written = told.inspect_err(|_| harness.interrupt.cancel());
-            }
-        })
-        .await;
-
-        results.sort_by_key(|(position, _)| *position);
-        let run = RunResult {
+        reports.tell(Progress::RunStarted(&info));
+        let (scenarios, diagnosis) = self
+            .play(
+                &harness,
+                &selection.scenarios,
+                info.seed,
+                baseline.as_ref(),
+                &mut reports,
+            )
+            .await;
+        let mut run = RunResult {
             info,
             duration_ms: started.elapsed().as_millis() as u64,
-            scenarios: results.into_iter().map(|(_, result)| result).collect(),
+            scenarios,
             notes: attach::notes(&harness.client)
                 .into_iter()
                 .map(Into::into)
@@ -115,10 +112,71 @@ impl Run {
             interrupted: harness.interrupt.is_cancelled(),
             ..RunResult::default()
         };
-        written
-            .and(reporter.report(Progress::RunFinished(&run)))
-            .context("cannot write the report")?;
-        Ok(run.exit_code(self.strict))
+        if let Some(baseline) = &mut baseline {
+            baseline.settle(&mut run, &catalogue);
+        }
+        reports.tell(Progress::RunFinished(&run));
+        reports.finish(&[run])
+    }
+
+    /// Runs each scenario as often as asked, and reports it when its last run ends.
+    async fn play(
+        &self,
+        harness: &Arc<Harness>,
+        scenarios: &[Arc<Loaded>],
+        seed: u64,
+        baseline: Option<&BaselineFile>,
+        reports: &mut Reports,
+    ) -> (Vec<ScenarioResult>, Option<Diagnosis>) {
+        let mut repeats = Repeats::new(scenarios.len(), self.repeat.into(), self.strict);
+        let order = repeats.order();
+        let jobs = order.iter().map(|scenario| Job {
+            scenario: scenarios[*scenario].clone(),
+            seed,
+        });
+        let schedule = Schedule {
+            jobs: jobs_or_cores(self.jobs),
+            keep_going: self.keep_going,
+            traced: reports.traced,
+        };
+        let conclude = |result: &mut ScenarioResult, reports: &mut Reports| {
+            if let Some(baseline) = baseline {
+                baseline.excuse(result, self.strict);
+            }
+            reports.tell(Progress::ScenarioFinished(result));
+            if result.verdict == Verdict::Pass && !reports.shows_passes {
+                (result.trace, result.output) = Default::default();
+            }
+        };
+
+        let mut started = HashSet::new();
+        let diagnosis = suite::run(harness, jobs, schedule, |news| {
+            match news {
+                News::Started(name) if started.insert(name.clone()) => {
+                    reports.tell(Progress::ScenarioStarted { name: &name })
+                }
+                News::Started(_) => {}
+                News::Traced(name, entry) => reports.tell(Progress::Traced {
+                    name: &name,
+                    entry: &entry,
+                }),
+                News::Finished(job, mut result) => {
+                    result.rerun = Some(plain(self.rerun(&scenarios[order[job]], seed)));
+                    result.started_at_ms = now_ms().saturating_sub(result.duration_ms);
+                    if let Some(result) = repeats.add(order[job], *result) {
+                        conclude(result, reports);
+                    }
+                }
+            }
+            if reports.is_broken() {
+                harness.interrupt.cancel();
+            }
+        })
+        .await;
+        repeats
+            .cut_short()
+            .for_each(|result| conclude(result, reports));
+        (repeats.into_results(), diagnosis)
     }
 
     fn rerun(&self, loaded: &Loaded, seed: u64) -> String {
@@ -129,8 +187,15 @@ impl Run {
         let mut words = vec!["scenario".into(), "run".into(), selector];
         words.extend(self.attach.words());
         words.extend(["--seed".into(), seed.to_string()]);
+        if self.repeat > 1 {
+            words.extend(["--repeat".into(), self.repeat.to_string()]);
+        }
         shell_line(&words)
     }
+}
+
+fn now_ms() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 pub(super) fn jobs_or_cores(jobs: Option<NonZeroUsize>) -> usize {

@@ -1,0 +1,86 @@
+//! `scenario report`.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use authstage_report::{RunResult, merge, read_results};
+use authstage_scenarios::text::decode;
+use clap::Args;
+
+use super::Folders;
+use super::baseline::BaselineOptions;
+use super::failure::{Failure, Outcome};
+use super::output::Output;
+
+const MAX_BYTES: u64 = 256 << 20;
+
+const EXAMPLES: &str = "\
+Examples:
+  scenario report result.json --html report.html  render a result again
+  scenario report shard-*/ --junit junit.xml      merge the shards of one run
+  scenario report acme.json other.json            compare clients side by side";
+
+#[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Report {
+    /// What `--format json` printed, or a folder that `--out` wrote
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Fail on warnings too, even if the run did not
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    folders: Folders,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    baseline: BaselineOptions,
+}
+
+impl Report {
+    pub fn execute(self) -> Outcome {
+        let mut parts = Vec::new();
+        for path in &self.files {
+            let path = if path.is_dir() {
+                &path.join("result.json")
+            } else {
+                path
+            };
+            parts.extend(
+                read(path)
+                    .with_context(|| path.display().to_string())
+                    .map_err(Failure::usage)?,
+            );
+        }
+        let mut runs = merge(parts);
+        runs.iter_mut()
+            .for_each(|run| run.info.strict |= self.strict);
+        if let Some(mut baseline) = self.baseline.load()? {
+            let [run] = &mut runs[..] else {
+                return Err(Failure::usage(anyhow::anyhow!(
+                    "a baseline applies to one run, and these results are of {}",
+                    runs.len()
+                )));
+            };
+            baseline.settle(run, &self.folders.catalogue()?);
+        }
+        let mut reports = self.output.open()?;
+        reports.replay(&runs);
+        reports.finish(&runs)
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<RunResult>> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(MAX_BYTES + 1)
+        .read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= MAX_BYTES,
+        "the file is larger than the limit of {} MiB",
+        MAX_BYTES >> 20
+    );
+    Ok(read_results(&decode(&bytes).map_err(anyhow::Error::msg)?)?)
+}
