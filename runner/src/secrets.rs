@@ -23,19 +23,20 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn new(ledger: Vec<Secret>) -> Self {
+        Self::masking(ledger, Vec::new())
+    }
+
+    /// Also redacts `masks`, which never count as sightings.
+    pub fn masking(ledger: Vec<Secret>, masks: Vec<Needle>) -> Self {
         let ids = ledger.iter().map(|secret| secret.id).collect();
-        let needle = |Secret {
-                          id,
-                          value,
-                          confidential_from,
-                      }| Needle {
-            label: id.to_string(),
-            value,
-            confidential_from,
+        let needle = |secret: Secret| Needle {
+            label: secret.id.to_string(),
+            value: secret.value,
+            confidential_from: secret.confidential_from,
         };
         Self {
             ids,
-            scanner: Scanner::new(ledger.into_iter().map(needle).collect()),
+            scanner: Scanner::new(ledger.into_iter().map(needle).chain(masks).collect()),
         }
     }
 
@@ -61,6 +62,7 @@ impl Secrets {
 
     fn sightings(&self, hits: Vec<Hit>) -> Vec<Sighting> {
         hits.into_iter()
+            .filter(|hit| hit.needle < self.ids.len())
             .map(|hit| Sighting {
                 secret: self.ids[hit.needle],
                 encoding: hit.encoding,

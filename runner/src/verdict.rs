@@ -4,12 +4,13 @@ use authstage_report as report;
 use authstage_report::{
     Finding, Location, ScenarioResult, StepOutcome, StepResult, Trace, Verdict,
 };
-use authstage_scenarios::{Basis, Level, Loaded, Step};
+use authstage_scenarios::{Basis, Level, Loaded, Rule, RuleId, Step};
 
+use crate::checks::Violation;
 use crate::evidence::{Evidence, Stop};
 use crate::judge::{Charge, Judgement};
 use crate::plan::{Lack, Plan};
-use crate::secrets::plain;
+use crate::secrets::{Secrets, plain};
 
 /// A finding's text may quote a client at any length.
 const MAX_TEXT_BYTES: usize = 600;
@@ -89,12 +90,6 @@ fn finding(
 ) -> Option<Finding> {
     let rule = loaded.scenario.rule(&charge.rule)?;
     let violation = &charge.violation;
-    let redact = |text: &str| {
-        evidence
-            .secrets
-            .scanner()
-            .excerpt(text.as_bytes(), 0..MAX_TEXT_BYTES)
-    };
     let step_path = || {
         Some(format!(
             "step.{}.do",
@@ -109,12 +104,33 @@ fn finding(
             source: plain(text),
         }
     });
+    let stated = stated(&charge.rule, rule, violation, &evidence.secrets, revision);
+    Some(Finding {
+        location,
+        hint: charge.advice.map(plain).or(stated.hint),
+        ..stated
+    })
+}
+
+/// A broken rule as a finding that points at no file.
+pub fn stated(
+    id: &RuleId,
+    rule: &Rule,
+    violation: &Violation,
+    secrets: &Secrets,
+    revision: Option<&str>,
+) -> Finding {
+    let redact = |text: &str| {
+        secrets
+            .scanner()
+            .excerpt(text.as_bytes(), 0..MAX_TEXT_BYTES)
+    };
     let expected = violation.expected.as_ref().map_or_else(
         || rule.summary.clone(),
         |exactly| format!("{} ({exactly})", rule.summary.trim_end_matches('.')),
     );
-    Some(Finding {
-        rule: plain(charge.rule.as_str()),
+    Finding {
+        rule: plain(id.as_str()),
         level: match rule.level_for(revision) {
             Level::Error => report::Level::Error,
             Level::Warning => report::Level::Warning,
@@ -130,14 +146,12 @@ fn finding(
         message: redact(&violation.message),
         expected: Some(redact(&expected)),
         actual: violation.actual.as_deref().map(redact),
-        hint: Some(charge.advice.unwrap_or(&rule.hint))
-            .filter(|hint| !hint.is_empty())
-            .map(plain),
-        location,
+        hint: Some(&rule.hint).filter(|hint| !hint.is_empty()).map(plain),
+        location: None,
         step: violation.step,
         request: violation.request.map(|id| id.0),
         known: None,
-    })
+    }
 }
 
 fn step_result(step: &Step, position: usize, evidence: &Evidence) -> StepResult {

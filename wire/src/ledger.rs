@@ -100,25 +100,30 @@ impl Ledger {
 
     /// The value of a secret, unless it has been dropped.
     pub fn value(&self, id: SecretId) -> Option<String> {
+        self.get(id).map(|secret| secret.value)
+    }
+
+    /// A secret, unless it has been dropped.
+    pub fn get(&self, id: SecretId) -> Option<Secret> {
         let book = self.0.lock();
         let column = book.kinds.get(&id.kind)?;
         let index = id.number.checked_sub(column.dropped)?.checked_sub(1)?;
-        let (value, _) = column.values.get(index as usize)?;
-        Some(value.to_string())
+        column.secret(id.kind, index as usize)
     }
 
     /// Every secret that is still kept, by kind and then by number.
     pub fn secrets(&self) -> Vec<Secret> {
+        self.newest(SECRETS_PER_KIND)
+    }
+
+    /// The last `per_kind` secrets of each kind, in the same order.
+    pub fn newest(&self, per_kind: usize) -> Vec<Secret> {
         let book = self.0.lock();
-        let mut secrets = Vec::with_capacity(book.ids.len());
+        let mut secrets = Vec::new();
         for (&kind, column) in &book.kinds {
-            for ((value, from), number) in column.values.iter().zip(column.dropped + 1..) {
-                secrets.push(Secret {
-                    id: SecretId { kind, number },
-                    value: value.to_string(),
-                    confidential_from: *from,
-                });
-            }
+            let kept = column.values.len();
+            let indices = kept.saturating_sub(per_kind)..kept;
+            secrets.extend(indices.filter_map(|index| column.secret(kind, index)));
         }
         secrets
     }
@@ -132,6 +137,18 @@ impl Ledger {
     /// How many old secrets were dropped to stay within [`SECRETS_PER_KIND`].
     pub fn dropped(&self) -> u64 {
         self.0.lock().dropped()
+    }
+}
+
+impl Column {
+    fn secret(&self, kind: SecretKind, index: usize) -> Option<Secret> {
+        let (value, confidential_from) = self.values.get(index)?;
+        let number = self.dropped + index as u32 + 1;
+        Some(Secret {
+            id: SecretId { kind, number },
+            value: value.to_string(),
+            confidential_from: *confidential_from,
+        })
     }
 }
 

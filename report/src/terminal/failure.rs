@@ -52,7 +52,7 @@ impl Lines {
         self.field("rerun", scenario.rerun.as_deref());
     }
 
-    fn finding(&mut self, finding: &Finding, scenario: &ScenarioResult) {
+    pub(super) fn finding(&mut self, finding: &Finding, scenario: &ScenarioResult) {
         let title = format!("{}[{}]", finding.level, one_line(&finding.rule, WIDTH));
         self.hanging(
             format!("{}: ", paint(style::of_level(finding.level), title)),

@@ -1,6 +1,7 @@
 //! The report for a terminal or a CI log.
 
 mod failure;
+mod log;
 mod side_by_side;
 pub(crate) mod style;
 

@@ -44,6 +44,16 @@ impl Trace {
         trace
     }
 
+    /// Redacts the first entries of `events`, as many as a trace holds, with none left out between.
+    /// Also returns the `seq` of the first entry that did not fit.
+    pub fn first_of(events: &[Event], scanner: &Scanner) -> (Self, Option<u64>) {
+        let mut starts = events.iter().filter(|event| starts_entry(event));
+        let rest = starts.nth(KEPT_FIRST + KEPT_LAST).map(|event| event.seq);
+        let fits = |event: &&Event| !starts_entry(event) || rest.is_none_or(|seq| event.seq < seq);
+        let events: Vec<_> = events.iter().filter(fits).collect();
+        (Self::from_events(&events, scanner), rest)
+    }
+
     /// Adds one event as it happens, and returns an entry once it is worth showing:
     /// a request when it is answered, and again if the answer is then lost.
     ///
@@ -81,6 +91,9 @@ impl Trace {
             },
             EventKind::Changed(change) => EntryKind::Changed {
                 change: field(change.to_string(), scanner),
+            },
+            EventKind::Noted(words) => EntryKind::Changed {
+                change: field(words, scanner),
             },
             EventKind::ClientKilled => EntryKind::ClientKilled,
             EventKind::BrowserOpened { url, visited } => EntryKind::BrowserOpened {

@@ -1,5 +1,6 @@
 //! The stand-in browser. It visits only the stage and loopback, and records the rest.
 
+mod printed;
 mod sockets;
 mod visit;
 
@@ -14,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
 use crate::stage::Stage;
+pub use printed::PrintedUrl;
 use visit::Visit;
 
 /// Visits past this many in one step are recorded, and not made.

@@ -14,10 +14,11 @@ pub use record::{ArmedFault, Config, Performance, StepRecord, Stop};
 pub use store::{Role, Store};
 
 use crate::driver::Rig;
-use crate::process::{Arguments, Exit};
+use crate::process::{Arguments, Exit, Processes};
 use crate::profile::Verb;
 use crate::sandbox::files::{Budget, Snapshot};
 use crate::secrets::{Secrets, Sighting};
+use crate::stage::Stage;
 use crate::template::Values;
 
 const REVISIONS: [&str; 5] = [
@@ -28,6 +29,7 @@ const REVISIONS: [&str; 5] = [
     "2026-07-28",
 ];
 
+#[derive(Default)]
 pub struct Evidence {
     pub performance: Performance,
     pub events: Vec<Event>,
@@ -60,13 +62,47 @@ impl Evidence {
         arguments: Arguments,
         store: Store,
     ) -> Result<Self> {
-        let (stage, launcher) = (&rig.stage, &rig.launcher);
-        let secrets = rig.secrets();
+        let launcher = &rig.launcher;
+        let seen = Self::without_disk(&rig.stage, rig.processes(), arguments)?;
+        let secrets = &seen.secrets;
+        let planted = launcher
+            .client
+            .profile
+            .files
+            .iter()
+            .flat_map(|(path, text)| {
+                let path = PathBuf::from("home").join(launcher.values.fill(path));
+                secrets
+                    .find(launcher.values.fill(text))
+                    .into_iter()
+                    .map(move |sighting| (path.clone(), sighting.secret))
+            });
+        Ok(Self {
+            final_disk: if secrets.is_empty() {
+                Snapshot::default()
+            } else {
+                Snapshot::take(rig.sandbox.root(), secrets, Budget::FULL)
+            },
+            planted: planted.collect(),
+            values: seen.values.with("server", launcher.client.profile.server()),
+            performance,
+            store,
+            ..seen
+        })
+    }
+
+    /// Reads the journal, and the output of processes that have ended.
+    pub fn without_disk(
+        stage: &Stage,
+        processes: &Processes,
+        arguments: Arguments,
+    ) -> Result<Self> {
+        let secrets = Secrets::new(stage.ledger().secrets());
         let events = stage.journal().events();
         let mut exchanges = Exchange::collect(&events);
         exchanges.retain(|exchange| exchange.actor != Actor::Runner);
 
-        let processes = rig.processes().started();
+        let processes = processes.started();
         let mut outputs = Vec::new();
         for process in &processes {
             for spool in &process.outputs {
@@ -94,18 +130,6 @@ impl Evidence {
                 sighting,
             ))
         };
-        let planted = launcher
-            .client
-            .profile
-            .files
-            .iter()
-            .flat_map(|(path, text)| {
-                let path = PathBuf::from("home").join(launcher.values.fill(path));
-                secrets
-                    .find(launcher.values.fill(text))
-                    .into_iter()
-                    .map(move |sighting| (path.clone(), sighting.secret))
-            });
         let challenges = exchanges
             .iter()
             .filter_map(|exchange| exchange.request.param("code_challenge"));
@@ -133,12 +157,6 @@ impl Evidence {
                 .filter_map(|process| Some((process.verb, process.step, process.exit()?)))
                 .collect(),
             exposed_arguments: arguments.seen.iter().filter_map(exposed).collect(),
-            final_disk: if secrets.is_empty() {
-                Snapshot::default()
-            } else {
-                Snapshot::take(rig.sandbox.root(), &secrets, Budget::FULL)
-            },
-            planted: planted.collect(),
             public: challenges
                 .filter_map(|challenge| stage.ledger().find(challenge))
                 .filter(|id| id.kind == SecretKind::Verifier)
@@ -148,14 +166,12 @@ impl Evidence {
                 .filter(|(is_so, _)| *is_so)
                 .map(|(_, what)| what.to_owned())
                 .collect(),
-            values: Values::from(stage.placeholders())
-                .with("server", launcher.client.profile.server()),
-            performance,
+            values: Values::from(stage.placeholders()),
             events,
             exchanges,
             secrets,
             outputs,
-            store,
+            ..Self::default()
         })
     }
 

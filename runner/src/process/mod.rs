@@ -148,6 +148,15 @@ impl Processes {
 
     /// Starts a command. The inner error says why its program could not be run.
     pub async fn spawn(&self, launch: Launch) -> io::Result<Result<Arc<Process>, String>> {
+        self.spawn_reading(launch, None).await
+    }
+
+    /// The same, with `stdin` in place of the one that the command would get.
+    pub async fn spawn_reading(
+        &self,
+        launch: Launch,
+        stdin: Option<OwnedFd>,
+    ) -> io::Result<Result<Arc<Process>, String>> {
         let Launch {
             program,
             verb,
@@ -155,7 +164,7 @@ impl Processes {
             talks,
         } = launch;
         let Streams {
-            theirs,
+            mut theirs,
             input,
             outputs,
         } = if program.pty {
@@ -163,6 +172,9 @@ impl Processes {
         } else {
             Streams::pipes(talks)?
         };
+        if let Some(stdin) = stdin {
+            theirs[0] = stdin;
+        }
         let words: Vec<_> = program
             .argv
             .iter()

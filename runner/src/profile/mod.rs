@@ -60,6 +60,9 @@ pub enum Verb {
     Start,
     Stop,
     Capabilities,
+    /// The command of `scenario exec`, which no profile has.
+    #[serde(skip)]
+    Exec,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

@@ -134,6 +134,11 @@ impl Environment {
         environment
     }
 
+    /// All of the caller's environment.
+    pub fn whole() -> Self {
+        Self(std::env::vars_os().collect())
+    }
+
     /// Keeps loopback traffic away from any proxy.
     pub fn bypass_proxies(&mut self) {
         let already = ["NO_PROXY", "no_proxy"]

@@ -113,7 +113,7 @@ fn open_up(root: &Path) {
 }
 
 /// A new temporary folder that only its owner can enter.
-fn private_folder() -> io::Result<TempDir> {
+pub fn private_folder() -> io::Result<TempDir> {
     let parent = std::path::absolute(std::env::temp_dir())?;
     tempfile::Builder::new()
         .prefix("authstage-")

@@ -31,22 +31,37 @@ const SYSTEM_BUNDLES: [&str; 4] = [
 /// Java's customary password. The store holds only public certificates.
 const JAVA_PASSWORD: &str = "changeit";
 
-/// The CA, as files that last for one run. No system trust store is touched.
+/// The CA, as files. No system trust store is touched.
 #[derive(Debug)]
 pub struct Trust {
-    folder: TempDir,
+    folder: PathBuf,
+    _temporary: Option<TempDir>,
 }
 
 impl Trust {
+    /// Writes files that last for one run.
     pub fn write(ca_pem: &str) -> io::Result<Self> {
+        let temporary = private_folder()?;
+        let folder = Self::write_in(temporary.path(), ca_pem)?.folder;
+        Ok(Self {
+            folder,
+            _temporary: Some(temporary),
+        })
+    }
+
+    /// Writes the files into a folder, and leaves them there.
+    pub fn write_in(folder: &Path, ca_pem: &str) -> io::Result<Self> {
         let trust = Self {
-            folder: private_folder()?,
+            folder: folder.to_owned(),
+            _temporary: None,
         };
+        // A shell may still point at the files of the last run in this folder.
+        let named_by = |variables| named_by(variables).filter(|path| !path.starts_with(folder));
         let system = SYSTEM_BUNDLES
             .iter()
             .map(PathBuf::from)
             .find(|path| path.is_file())
-            .filter(|_| std::env::var_os(ROOT_VARIABLES[0]).is_none());
+            .filter(|_| named_by(&ROOT_VARIABLES[..1]).next().is_none());
         let roots = bundle(ca_pem, system.into_iter().chain(named_by(&ROOT_VARIABLES)));
         fs::write(trust.ca_file(), ca_pem)?;
         fs::write(
@@ -82,7 +97,7 @@ impl Trust {
     }
 
     fn file(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.folder.join(name)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Things that go wrong on cue.
 
 mod armed;
+mod build;
 mod check;
 mod describe;
 mod matching;

@@ -111,6 +111,8 @@ pub enum EventKind {
         delivered: bool,
     },
     Changed(Change),
+    /// Something else that was done to the stage by hand, in words.
+    Noted(String),
     /// The runner killed the client, or gave up waiting for it.
     ClientKilled,
     /// The client asked for a URL to be opened. `visited` is false for one that the browser refuses.

@@ -118,10 +118,16 @@ impl Journal {
 
     /// The kept events whose `seq` is at least this.
     pub fn events_from(&self, seq: u64) -> Vec<Event> {
+        self.page(seq, usize::MAX)
+    }
+
+    /// The first `limit` of [`events_from`](Self::events_from), at a cost that depends only on `limit`.
+    pub fn page(&self, seq: u64, limit: usize) -> Vec<Event> {
         let pages = self.0.pages.lock();
-        let latest = pages.latest.iter().map(|(event, _)| event);
-        let all = pages.first.iter().chain(latest);
-        all.filter(|event| event.seq >= seq).cloned().collect()
+        let first = &pages.first[pages.first.partition_point(|event| event.seq < seq)..];
+        let skipped = pages.latest.partition_point(|(event, _)| event.seq < seq);
+        let latest = pages.latest.range(skipped..).map(|(event, _)| event);
+        first.iter().chain(latest).take(limit).cloned().collect()
     }
 
     /// The kept requests, each with what became of it.

@@ -82,6 +82,7 @@ pub(super) fn weight(kind: &EventKind) -> usize {
             EventKind::BrowserOpened { url: text, .. }
             | EventKind::Callback { url: text, .. }
             | EventKind::HandshakeFailed { reason: text, .. }
+            | EventKind::Noted(text)
             | EventKind::FaultFired {
                 description: text, ..
             } => text.len(),

@@ -1,0 +1,70 @@
+//! Takes the browser to an authorization URL that the client only printed.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use authstage_wire::{Effect, Exchange, SecretKind};
+use url::Url;
+
+use super::Browser;
+use crate::process::Processes;
+use crate::stage::Stage;
+
+/// How long an opener may lag behind a printed URL.
+const OPENER_LAG: Duration = Duration::from_millis(400);
+
+/// The fallback for a client that prints the authorization URL and runs no opener.
+#[derive(Default)]
+pub struct PrintedUrl {
+    output_seen: u64,
+    found: Option<(Url, Instant)>,
+}
+
+impl PrintedUrl {
+    /// Looks at the output once more. Call it on a timer.
+    pub fn follow(&mut self, browser: &Arc<Browser>, processes: &Processes, first_seq: u64) {
+        if browser.has_opener() {
+            return;
+        }
+        let output = processes.output_bytes();
+        if std::mem::replace(&mut self.output_seen, output) != output {
+            let newest = newest_url(&browser.stage, processes)
+                .filter(|url| self.found.as_ref().is_none_or(|(known, _)| known != url));
+            self.found = newest
+                .map(|url| (url, Instant::now()))
+                .or(self.found.take());
+        }
+        if let Some((url, _)) = self
+            .found
+            .take_if(|(_, since)| since.elapsed() > OPENER_LAG)
+        {
+            // An adapter fetches the URL that it prints, and reads the redirect itself.
+            let exchanges = Exchange::collect(&browser.stage.journal().events_from(first_seq));
+            let has_code = |effect: &Effect| matches!(effect, Effect::Presented { secret, .. } if secret.kind == SecretKind::Code);
+            let mut since_fetch = exchanges
+                .iter()
+                .skip_while(|exchange| exchange.request.url != url);
+            if !since_fetch.any(|exchange| exchange.effects.iter().any(has_code)) {
+                browser.open_printed(url);
+            }
+        }
+    }
+}
+
+fn newest_url(stage: &Stage, processes: &Processes) -> Option<Url> {
+    let running = processes
+        .started()
+        .into_iter()
+        .filter(|process| process.exit().is_none());
+    let text: String = running.map(|process| process.recent_text()).collect();
+    let starts = text
+        .rmatch_indices("http")
+        .take(50)
+        .map(|(start, _)| &text[start..]);
+    let words = starts.filter_map(|rest| {
+        rest.split(|c: char| c.is_whitespace() || "\"'<>\\".contains(c))
+            .next()
+    });
+    let mut urls = words.filter_map(|word| Url::parse(word.trim_end_matches(['.', ',', ')'])).ok());
+    urls.find(|url| url.query().is_some() && stage.is_authorization_url(url))
+}
