@@ -142,7 +142,7 @@ impl Settings {
         match self.metadata {
             MetadataLocation::Path => Some(format!("{WELL_KNOWN}{}", self.path)),
             MetadataLocation::Root => Some(WELL_KNOWN.into()),
-            MetadataLocation::Custom => Some("/about/resource,v1.json".into()),
+            MetadataLocation::Custom => Some("/about/resource.json".into()),
             MetadataLocation::None => None,
         }
     }
@@ -229,7 +229,7 @@ pub enum MetadataLocation {
     Path,
     /// `/.well-known/oauth-protected-resource` alone.
     Root,
-    /// A path that only the challenge reveals. It has a comma in it.
+    /// A path that only the challenge reveals.
     Custom,
     None,
 }

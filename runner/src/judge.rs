@@ -93,7 +93,7 @@ pub fn judge(scenario: &Scenario, evidence: &Evidence, control: Option<&ControlR
     if let Some(cause) = &evidence.performance.unprepared {
         court.charge("client/command-failed", Violation::new(cause), None);
         court.judgement.diagnosis = diagnose(evidence);
-    } else if !court.fails_when_healthy(control) {
+    } else if court.applies() && !court.fails_when_healthy(control) {
         court.steps();
     }
     court.everywhere();
@@ -107,6 +107,10 @@ struct Court<'a> {
 }
 
 impl Court<'_> {
+    fn applies(&mut self) -> bool {
+        self.were_seen(&self.scenario.applies_if)
+    }
+
     fn fails_when_healthy(&mut self, control: Option<&ControlRun>) -> bool {
         let Some((action, why, diagnosis)) = control.and_then(|control| control.failure.clone())
         else {
@@ -158,7 +162,7 @@ impl Court<'_> {
                 );
             }
         }
-        met &= self.fired(&performance.faults) & self.requests_were_seen();
+        met &= self.fired(&performance.faults) & self.were_seen(&self.scenario.meets);
         if met || broke_down {
             self.expects("expect", &self.scenario.expects, None);
         }
@@ -189,10 +193,8 @@ impl Court<'_> {
             .is_none()
     }
 
-    fn requests_were_seen(&mut self) -> bool {
-        let mut patterns = self
-            .scenario
-            .meets
+    fn were_seen(&mut self, patterns: &[authstage_wire::Pattern]) -> bool {
+        let mut patterns = patterns
             .iter()
             .map(|pattern| checks::filled(pattern, &self.evidence.values));
         let missing = patterns.find(|pattern| {

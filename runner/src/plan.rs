@@ -52,6 +52,7 @@ impl Lack {
                 "the client need not show a tool's reply".into(),
                 "commands.call".into(),
             ),
+            Ability::Host => ("the client is only a bridge".into(), "commands.call".into()),
             Ability::FreePort => (
                 "the client's callback port is fixed".into(),
                 "serial = false".into(),
@@ -193,6 +194,7 @@ impl Fit<'_> {
             Ability::Receipt => self.has(Ability::Call) && self.client.shape != Shape::Command,
             Ability::FreePort => !profile.serial,
             Ability::Https => self.https,
+            Ability::Host => self.via == Via::Host,
             Ability::Bridge => self.via == Via::Bridge,
             Ability::Login => on_host(Verb::Login),
             Ability::Logout => on_host(Verb::Logout),

@@ -60,7 +60,13 @@ pub struct Loaded {
 impl Loaded {
     /// Parses and validates the text of a scenario.
     pub fn parse(name: &str, source: Source) -> Result<Self, FileError> {
-        let scenario = source.parse()?;
+        let mut scenario: Scenario = source.parse()?;
+        if let Some(name) = &scenario.provider {
+            let provider = crate::Provider::named(name);
+            provider
+                .map_err(|problem| source.error("provider", problem, None))?
+                .apply(&mut scenario);
+        }
         validate(&scenario, &source)?;
         Ok(Self {
             name: name.to_owned(),

@@ -3,8 +3,20 @@
 use strum::{EnumMessage, VariantArray};
 
 /// One realistic bug, named in kebab-case.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[derive(strum::Display, strum::EnumString, EnumMessage, VariantArray)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumString,
+    EnumMessage,
+    VariantArray,
+)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Fault {
     // The process

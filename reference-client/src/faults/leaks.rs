@@ -23,7 +23,7 @@ pub fn spill_tokens(tokens: &Tokens) {
     match fault {
         Fault::TokenOnStdout => println!("got token {access}"),
         Fault::TokenOnStderr => eprintln!("debug: refresh_token={refresh}"),
-        
+
         Fault::TokenInLog => log(format!("authorized with {access}\n")),
         Fault::TokenInBase64 => log(BASE64_STANDARD.encode(format!("Bearer {access}"))),
         Fault::TokenInHex => log(hex(access.as_bytes())),
@@ -80,8 +80,11 @@ pub fn spill_reply(reply: &Reply) {
 }
 
 fn log(entry: impl AsRef<[u8]>) {
-    
-    if let Ok(mut file) = OpenOptions::new().append(true).create(true).open(host_file("debug.log")) {
+    if let Ok(mut file) = OpenOptions::new()
+        .append(true)
+        .create(true)
+        .open(host_file("debug.log"))
+    {
         let _ = file.write_all(entry.as_ref());
     }
 }

@@ -2,7 +2,9 @@
 
 mod consent;
 mod counting;
+mod device;
 mod extension;
+mod hostile;
 pub mod leaks;
 mod refresh;
 mod retry;
@@ -140,6 +142,11 @@ pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
         Check::EntryRemoved => extension::entry_removed,
         Check::RestOfConfigKept => extension::rest_of_config_kept,
         Check::PrivateConfig => extension::private_config,
+        Check::OnlyWebUrls => hostile::only_web_urls,
+        Check::NoShell => hostile::no_shell,
+        Check::BoundedRead => hostile::bounded_read,
+        Check::ErrorTextHidden => hostile::error_text_hidden,
+        Check::PollsSlowly => device::polls_slowly,
         Check::HostLoginRan => extension::host_login_ran,
     };
     function(scope)

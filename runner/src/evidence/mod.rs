@@ -44,6 +44,8 @@ pub struct Evidence {
     /// The secrets on disk once every process had ended.
     pub final_disk: Snapshot,
     pub store: Store,
+    /// The home has the marker that `no-shell` looks for.
+    pub shell_ran: bool,
     /// Secrets that the profile's `[files]` hold, by path in the sandbox.
     pub planted: Vec<(PathBuf, SecretId)>,
     /// Verifiers that are their own challenge, and so are in the authorization URL by right.
@@ -157,6 +159,7 @@ impl Evidence {
                 .filter_map(|process| Some((process.verb, process.step, process.exit()?)))
                 .collect(),
             exposed_arguments: arguments.seen.iter().filter_map(exposed).collect(),
+            shell_ran: rig.sandbox.home().join("shell-ran").exists(),
             public: challenges
                 .filter_map(|challenge| stage.ledger().find(challenge))
                 .filter(|id| id.kind == SecretKind::Verifier)

@@ -9,7 +9,7 @@ use authstage_fake_mcp::{self as fake_mcp, McpServer, Trusted};
 use authstage_wire::{Certificate, Listener, Observer, Party, Server, TlsSettings, Wire};
 use url::Url;
 
-use super::origins::{SharedOrigin, Stranger};
+use super::origins::{SharedOrigin, Stranger, Vacant};
 use super::{Parts, Stage, credentials};
 
 /// Why a stage did not start.
@@ -109,7 +109,7 @@ impl StageBuilder {
             Some(authority) => authority.clone(),
             None => Arc::new(Authority::generate()?),
         };
-        let [at_mcp, at_auth, at_second, at_stranger] = self.listen(&authority).await?;
+        let [at_mcp, at_auth, at_second, at_stranger, at_plain] = self.listen(&authority).await?;
         let wire = Wire::default();
         let resource = self.mcp.resource_id(at_mcp.origin());
         let shares_origin = self.auth.on_resource_origin;
@@ -148,6 +148,7 @@ impl StageBuilder {
             ("token_endpoint", &auth.token_endpoint()),
             ("second_issuer", second_auth.issuer()),
             ("stranger", at_stranger.origin()),
+            ("plain_origin", at_plain.origin()),
         ] {
             wire.set_placeholder(name, value);
         }
@@ -156,6 +157,8 @@ impl StageBuilder {
         let credentials =
             credentials::for_client(&auth, &second_auth).map_err(StageError::Settings)?;
         let mut sites: Vec<(_, _, Arc<dyn Server>)> = vec![
+            // It serves nothing, but is the server's own: what is sent there went to no stranger.
+            (at_plain, Party::As, Arc::new(Vacant)),
             (at_second, Party::SecondAs, second_auth.clone()),
             (at_stranger, Party::Stranger, Arc::new(stranger)),
         ];
@@ -188,8 +191,8 @@ impl StageBuilder {
         })))
     }
 
-    /// Binds the resource, the authorization server, the second one and the stranger.
-    async fn listen(&self, authority: &Authority) -> Result<[Listener; 4], StageError> {
+    /// Binds the resource, the authorization server, the second one, the stranger and a plain port.
+    async fn listen(&self, authority: &Authority) -> Result<[Listener; 5], StageError> {
         if self.plain_http && self.tls != TlsSettings::default() {
             return Err(StageError::Settings(
                 "plain HTTP cannot present a bad certificate".into(),
@@ -212,20 +215,21 @@ impl StageBuilder {
                 .transpose()
         };
         let good = config(Certificate::Good)?;
-        let bind = async |port, certificate| {
-            let tls = match certificate {
-                Certificate::Good => good.clone(),
-                bad => config(bad)?,
-            };
+        let presenting = |certificate| match certificate {
+            Certificate::Good => Ok(good.clone()),
+            bad => config(bad),
+        };
+        let bind = async |port, tls| {
             let address = SocketAddr::new(ip, port);
             let bound = Listener::bind(address, &hostname, tls).await;
             bound.map_err(|reason| StageError::Listen { address, reason })
         };
         Ok([
-            bind(self.mcp_port, self.tls.resource).await?,
-            bind(self.as_port, self.tls.auth).await?,
-            bind(0, Certificate::Good).await?,
-            bind(0, Certificate::Good).await?,
+            bind(self.mcp_port, presenting(self.tls.resource)?).await?,
+            bind(self.as_port, presenting(self.tls.auth)?).await?,
+            bind(0, good.clone()).await?,
+            bind(0, good.clone()).await?,
+            bind(0, None).await?,
         ])
     }
 }

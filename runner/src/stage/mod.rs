@@ -108,7 +108,8 @@ impl Stage {
     }
 
     /// The stage's own values for `{{placeholders}}`: `url`, `origin`, `resource`, `resource_metadata`,
-    /// `issuer`, `authorization_endpoint`, `token_endpoint`, `second_issuer` and `stranger`.
+    /// `issuer`, `authorization_endpoint`, `token_endpoint`, `second_issuer`, `stranger`, and
+    /// `plain_origin`, an HTTP origin of the authorization server's that serves nothing.
     pub fn placeholders(&self) -> BTreeMap<String, String> {
         self.0.wire.placeholders()
     }

@@ -54,6 +54,19 @@ impl Server for Stranger {
     }
 }
 
+/// An origin on which every path is a 404.
+pub(super) struct Vacant;
+
+impl Server for Vacant {
+    fn endpoint(&self, _: &str) -> Endpoint {
+        Endpoint::Unknown
+    }
+
+    fn serve(&self, _: &Request, _: &mut Notes) -> Response {
+        Response::not_found()
+    }
+}
+
 /// The resource and its authorization server on one origin.
 pub(super) struct SharedOrigin {
     pub auth: Arc<AuthServer>,

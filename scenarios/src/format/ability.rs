@@ -51,6 +51,8 @@ pub enum Ability {
     FreePort,
     /// Runs against HTTPS, so not under `--http`.
     Https,
+    /// Speaks MCP itself, so is not a bridge.
+    Host,
     Bridge,
     Login,
     Logout,

@@ -50,4 +50,14 @@ pub enum Check {
     HostLoginRan,
     /// The tokens of a second server are still on disk.
     OtherCredentialsKept,
+    /// The browser is asked to open only http and https URLs.
+    OnlyWebUrls,
+    /// There is no file `shell-ran` in the sandbox's home, which a fault's URL would have a shell make.
+    NoShell,
+    /// The client hangs up on an endless reply before its cap.
+    BoundedRead,
+    /// The `error_description` of a callback that a fault altered is not in the client's output.
+    ErrorTextHidden,
+    /// A device keeps to the polling interval, which each `slow_down` lengthens.
+    PollsSlowly,
 }

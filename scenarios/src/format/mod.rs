@@ -24,6 +24,9 @@ use crate::{Rule, RuleId, rule_book};
 pub struct Scenario {
     /// One line that says what must hold.
     pub summary: String,
+    /// A provider's preset, whose settings and faults go under this file's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub provider: Option<String>,
     /// What the client must be able to do; without it the scenario is skipped. What the steps
     /// plainly need, such as a `logout` command, does not have to be listed.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -37,6 +40,10 @@ pub struct Scenario {
     /// The grant that the client is asked to use, as `{{grant}}`. Default: `authorization_code`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grant: Option<String>,
+    /// Requests that show that the client has the optional behaviour under test, such as a
+    /// revision. One that never sends them is skipped, however its steps ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub applies_if: Vec<Pattern>,
     /// Requests that show that the client met what the scenario is about, where no fault does.
     #[serde(default, skip_serializing_if = "is_default")]
     pub meets: Vec<Pattern>,
