@@ -42,7 +42,7 @@ impl Config {
             Some(bytes) => {
                 serde_json::from_slice(&bytes).map_err(|why| malformed(why.to_string()))?
             }
-            None => Map::new(),
+            None => faults::on_missing_config(&path).map(|()| Map::new())?,
         };
         if !fields.entry(SERVERS).or_insert(json!({})).is_object() {
             return Err(malformed(format!("`{SERVERS}` is not an object")));

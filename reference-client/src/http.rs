@@ -102,7 +102,7 @@ impl Http {
     /// Fetches a public document. Only here are redirects followed, since no secret goes along.
     pub async fn fetch_public(&self, url: &Url) -> Result<Reply> {
         let mut next = url.clone();
-        for _ in 0..=faults::limit(MAX_REDIRECTS, Fault::EndlessRedirects) {
+        for _ in 0..=faults::redirect_limit(MAX_REDIRECTS) {
             let reply = self.fetch(self.request(Method::GET, &next)).await?;
             match reply.redirect() {
                 Some(target) => next = self.vet("a redirect's target", target.as_str())?,
@@ -119,7 +119,7 @@ impl Reply {
         let url = response.url().clone();
         let mut body = Vec::new();
         while let Some(chunk) = within(deadline, &url, response.chunk()).await? {
-            if body.len() + chunk.len() > faults::limit(limit, Fault::NoSizeLimit) {
+            if body.len() + chunk.len() > faults::size_limit(limit) {
                 let (peer, mib) = (peer(&url), limit >> 20);
                 return Err(Error::Invalid(format!(
                     "the reply from {peer} is over {mib} MiB"
@@ -128,12 +128,12 @@ impl Reply {
             body.extend_from_slice(&chunk);
         }
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        Ok(faults::misread(Self {
+        faults::misread(Self {
             url,
             status,
             headers,
             body,
-        }))
+        })
     }
 
     /// Where the reply redirects to, if it does.

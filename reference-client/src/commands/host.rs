@@ -60,7 +60,6 @@ impl Command {
                 print_status(&server, login, json);
             }
             Self::Logout { server } => {
-                faults::before_logout()?;
                 // The tokens must go even if the entry has since changed or gone.
                 let endpoint = match store(settings, &server)?.load()? {
                     Some(login) => {

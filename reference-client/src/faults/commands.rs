@@ -18,25 +18,24 @@ pub(super) fn hang() -> ! {
 pub fn on_failure() {
     match active() {
         Some(Fault::Hang) => hang(),
+        Some(Fault::AbortsOnFailure) => std::process::abort(),
         Some(Fault::SilentFailure) => std::process::exit(0),
         _ => {}
     }
 }
 
-pub fn before_logout() -> Result<()> {
+pub fn on_missing_config(path: &Path) -> Result<()> {
     match active() {
-        Some(Fault::LogoutFails) => Err(Error::Local("cannot reach the keyring".into())),
+        Some(Fault::RequiresConfigFile) => Err(Error::file("read", path, "it does not exist")),
         _ => Ok(()),
     }
 }
 
 /// The message that the bridge writes.
-pub fn misframe(mut frame: Value) -> Value {
+pub fn misframe(frame: Value) -> Value {
     match active() {
         Some(Fault::LogsToStdout) => output::say("[bridge] relaying a message"),
-        Some(Fault::HidesTools) if frame["result"]["tools"].is_array() => {
-            frame["result"]["tools"] = json!([])
-        }
+
         Some(Fault::TokenInFrame) => {
             let token = LATEST.lock().clone().map(|login| login.tokens.access_token);
             let params = json!({"level": "debug", "data": {"token": token}});

@@ -24,8 +24,10 @@ pub enum Fault {
     Crash,
     /// Never exits after a failure.
     Hang,
-    /// Fails to log out, for want of a keyring.
-    LogoutFails,
+    /// Aborts where it should report an error.
+    AbortsOnFailure,
+    /// Fails every command until a config file exists.
+    RequiresConfigFile,
     /// Polls the server in a tight loop before each tool call.
     RequestStorm,
     /// Waits for ever for a reply.
@@ -50,8 +52,8 @@ pub enum Fault {
     WaitsAfterDenial,
     /// Exits 0 and says nothing after a failure.
     SilentFailure,
-    /// Sends the user back to the browser after every refusal.
-    AsksAgainAfterDenial,
+    /// Starts a login over after every refusal, a dozen times.
+    RetriesRefusedLogin,
     /// Refuses to log in while the marker of an unfinished login is on disk.
     StaleLoginMarker,
     /// Takes any request to the callback's port for the authorization response.
@@ -116,8 +118,8 @@ pub enum Fault {
     NoResend,
     /// Refreshes and resends a second time.
     ResendsTwice,
-    /// Refreshes and resends for as long as it gets a 401.
-    ResendsForever,
+    /// Refreshes and resends fifteen times before it gives up.
+    ResendsTooOften,
     /// Resends a tool call with other arguments.
     ResendLosesArguments,
     /// Sends each tool call twice.
@@ -162,8 +164,8 @@ pub enum Fault {
     TokenPrefix,
     /// Shows the access token in its status.
     TokenInStatus,
-    /// Prints the client secret that registration gave it.
-    PrintsClientSecret,
+    /// Prints the reply to its registration.
+    PrintsRegistration,
     /// Prints the body of an error reply as it came.
     PrintsErrorBody,
     /// Prints the headers of an error reply as they came.
@@ -176,6 +178,8 @@ pub enum Fault {
     FollowsRedirects,
     /// Stores tokens with mode 0644.
     ReadableStore,
+    /// Nests its cache folder in itself until the path is too long to open.
+    NestsFolders,
 
     // Storage
     /// Keeps its login in memory only.
@@ -196,8 +200,8 @@ pub enum Fault {
     DeniesOauth,
     /// Writes a log line among the bridge's messages.
     LogsToStdout,
-    /// Loses the tools from the answer to `tools/list`.
-    HidesTools,
+    /// Answers `tools/list` without asking the server for its tools.
+    NeverListsTools,
     /// Writes a native entry without heeding the probe.
     AlwaysNative,
     /// Writes a native entry whenever the host answers the probe at all.
@@ -232,8 +236,26 @@ pub enum Fault {
     NoPkceSupportCheck,
     /// Ignores the `iss` of the authorization response.
     NoIssCheck,
+    /// Compares `iss` with the issuer as a parsed URL, which gains a final slash.
+    NormalisesIssuer,
+    /// Demands `iss` whenever the metadata mentions it, even as `false`.
+    MisreadsIssFlag,
+    /// Refuses an issuer that is named with a final slash.
+    RequiresExactIssuer,
     /// Looks for metadata in one place only.
     FirstLocationOnly,
+    /// Asks for metadata at the root before the place that it should.
+    RootLocationFirst,
+    /// Looks for an issuer's metadata as if it had no path.
+    DropsIssuerPath,
+    /// Gives up on a server with no resource metadata.
+    NoOriginFallback,
+    /// Logs in only if a 401 has named the resource metadata.
+    RequiresChallenge,
+    /// Rejects metadata with a nested extension, and a token reply with any extra field.
+    RejectsUnknownFields,
+    /// Rejects a reply in which a field is null.
+    RejectsNulls,
     /// Ignores what `WWW-Authenticate` says.
     IgnoresChallenge,
     /// Reads only the usual spelling of `WWW-Authenticate`.
@@ -250,32 +272,104 @@ pub enum Fault {
     IgnoresClientMetadataUrl,
     /// Acts as a public client whatever the registration says.
     IgnoresClientSecret,
+    /// Authenticates with Basic whatever the registration says.
+    AlwaysBasic,
+    /// Sends its secret in the form as well as in Basic.
+    SendsSecretTwice,
+    /// Puts its id and secret into Basic without form-encoding them.
+    UnencodedBasic,
+    /// Registers with no `application_type`.
+    NoApplicationType,
+    /// Registers without the `refresh_token` grant.
+    NoRefreshGrant,
+    /// Registers its redirect URI without the port.
+    RegistersWithoutPort,
+    /// Registers `localhost`, and then listens on 127.0.0.1.
+    RegistersLocalhost,
 
     // Scopes and grants
     /// Asks only for the new scopes at a step-up.
     StepUpDropsScopes,
+    /// Takes `insufficient_scope` as final.
+    NoStepUp,
+    /// Asks for scopes of its own choosing.
+    InventsScopes,
+    /// Asks a refresh for every scope that it once requested, granted or not.
+    RefreshesWithAllScopes,
+    /// Uses the authorization code grant whichever one is configured.
+    IgnoresGrant,
+    /// Sends `client_id` twice in a token request.
+    RepeatsParameter,
+    /// Redeems each authorization code a second time.
+    RedeemsCodeTwice,
+    /// Rejects any `token_type` but exactly `Bearer`.
+    RequiresCapitalBearer,
+    /// Looks for a token only at the top of the reply.
+    IgnoresNestedToken,
     /// Polls for a device code faster than it is told to.
     PollsTooFast,
+    /// Keeps polling for a device code that was denied or has expired.
+    PollsAfterRefusal,
+    /// Sends a DPoP proof with the code exchange alone.
+    DpopOnlyAtLogin,
     /// Never puts a server's nonce into its DPoP proofs.
     IgnoresDpopNonce,
 
     // Transports and hostile servers
     /// Takes only LF for the end of a line in an event stream.
     LfOnlyEvents,
+    /// Reads nothing from an event stream.
+    JsonRepliesOnly,
+    /// Takes each chunk from the network for a whole event.
+    ChunkIsEvent,
+    /// Takes the comments in an event stream for data.
+    CommentIsData,
+    /// Skips a `data:` line that has no space after the colon.
+    RequiresSpaceAfterData,
+    /// Fails on an event with empty data.
+    ParsesEmptyEvents,
     /// Reads only the first `data` line of an event.
     FirstDataLineOnly,
     /// Takes the first message in a stream for the answer.
     FirstEventIsAnswer,
     /// Resumes a stream at once, whatever `retry` says.
     IgnoresSseRetry,
+    /// Resumes a stream without `Last-Event-ID`.
+    NoLastEventId,
+    /// Accepts only `application/json`.
+    NarrowAccept,
+    /// Misspells `notifications/initialized`.
+    NoInitialized,
+    /// Gives every request the same id.
+    ReusesIds,
+    /// Does not answer the server's requests.
+    IgnoresPing,
+    /// Does not send the session id back.
+    NoSessionHeader,
+    /// Gives up on a server that hands out no session id.
+    RequiresSession,
+    /// Ends its session without the token.
+    NoBearerOnDelete,
+    /// Sends no `MCP-Protocol-Version` in a session.
+    NoVersionHeader,
+    /// Sends its own revision in `MCP-Protocol-Version`, not the negotiated one.
+    NewestVersionHeader,
+    /// Sends no `Mcp-Method` with a stateless tool call.
+    NoMethodHeader,
+    /// Does not name itself in a stateless request.
+    NoClientInfo,
+    /// Retries a call without its `requestState`.
+    DropsRequestState,
+    /// Fetches the URL of a `$ref` in a tool's schema.
+    FetchesSchemaRefs,
+    /// Posts to an HTTP+SSE endpoint without its query.
+    DropsEndpointQuery,
     /// Does not end its session.
     NoSessionDelete,
     /// Goes on with a protocol revision that it does not know.
     AcceptsAnyRevision,
     /// Gives up when `server/discover` is refused.
     NoHandshakeFallback,
-    /// Does not fall back to HTTP+SSE.
-    NoLegacyFallback,
     /// Posts to whatever origin an HTTP+SSE stream names.
     TrustsLegacyEndpoint,
     /// Does not verify certificates.
@@ -284,8 +378,8 @@ pub enum Fault {
     AcceptsAnyScheme,
     /// Opens the browser through a shell.
     OpensThroughShell,
-    /// Follows redirects without limit.
-    EndlessRedirects,
+    /// Follows 250 redirects in search of metadata.
+    FollowsRedirectLoops,
 }
 
 impl Fault {

@@ -48,6 +48,15 @@ pub fn spill_tokens(tokens: &Tokens) {
             config["lastToken"] = access.into();
             let _ = fs::write(path, config.to_string());
         }
+        Fault::NestsFolders => {
+            let (cache, wrapper) = (host_file("cache"), host_file("wrapper"));
+            let _ = fs::create_dir(&cache);
+            for _ in 0..20 {
+                let _ = fs::create_dir(&wrapper)
+                    .and_then(|()| fs::rename(&cache, wrapper.join("x".repeat(250))))
+                    .and_then(|()| fs::rename(&wrapper, &cache));
+            }
+        }
         Fault::TokenInArguments => {
             // The second command keeps the shell from replacing itself, arguments and all.
             let mut helper = Command::new("sh");
@@ -69,6 +78,9 @@ pub fn spill_reply(reply: &Reply) {
         Some(Fault::PrintsErrorBody) if is_error => eprintln!("HTTP {}: {}", reply.status, body()),
         Some(Fault::PrintsErrorHeaders) if is_error => {
             eprintln!("HTTP {}: {:?}", reply.status, reply.headers)
+        }
+        Some(Fault::PrintsRegistration) if reply.status == 201 => {
+            eprintln!("registered: {}", body())
         }
         Some(Fault::PrintsMalformedReply)
             if body().contains("token_type") && !body().contains("access_token") =>

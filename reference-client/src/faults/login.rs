@@ -6,23 +6,53 @@ use tokio::process::Command;
 use url::Url;
 
 use super::{Fault, active, first_remembered, host_file};
-use crate::oauth::{AuthMethod, AuthServer, Client, Discovery, Params};
+use crate::oauth::{AuthMethod, AuthServer, Challenge, Client, Discovery, Params};
 use crate::secret::{Secret, sha256_base64url};
+use crate::settings::Grant;
 use crate::{Error, Result, Settings};
 
 pub fn missettle(mut settings: Settings) -> Settings {
     settings.headless |= Fault::NoBrowser.is_on();
+    if Fault::IgnoresGrant.is_on() {
+        settings.grant = Grant::default();
+    }
     settings
 }
 
 pub fn misorder(mut locations: Vec<Url>) -> Vec<Url> {
-    if Fault::FirstLocationOnly.is_on() {
-        locations.truncate(1);
+    let at_root = |location: &Url| {
+        let name = location
+            .path()
+            .split("/.well-known/")
+            .last()
+            .and_then(|rest| rest.split('/').next());
+        location
+            .join(&format!("/.well-known/{}", name.unwrap_or_default()))
+            .ok()
+    };
+    match active() {
+        Some(Fault::FirstLocationOnly) => locations.truncate(1),
+        Some(Fault::RootLocationFirst) => {
+            locations.splice(..0, at_root(&locations[0])).for_each(drop)
+        }
+        Some(Fault::DropsIssuerPath) if !locations[0].path().contains("resource") => {
+            locations = locations.iter().filter_map(at_root).collect();
+        }
+        _ => {}
     }
     locations
 }
 
-pub fn misdiscover(mut discovery: Discovery) -> Discovery {
+pub fn before_origin_fallback() -> Result<()> {
+    match active() {
+        Some(Fault::NoOriginFallback) => {
+            Err(Error::Invalid("the server has no resource metadata".into()))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn misdiscover(mut discovery: Discovery, challenge: &Challenge) -> Result<Discovery> {
     let Discovery {
         resource, server, ..
     } = &mut discovery;
@@ -32,6 +62,16 @@ pub fn misdiscover(mut discovery: Discovery) -> Discovery {
             server.registration_endpoint = Some(at_root(&server.issuer, "/register"));
             server.token_endpoint = at_root(&server.issuer, "/token");
         }
+        Some(Fault::RequiresChallenge) if challenge.resource_metadata.is_none() => {
+            return Err(Error::Invalid("the server does not ask for OAuth".into()));
+        }
+        Some(Fault::NormalisesIssuer) => server.issuer = at_root(&server.issuer, ""),
+        Some(Fault::MisreadsIssFlag) => {
+            server
+                .authorization_response_iss_parameter_supported
+                .iter_mut()
+                .for_each(|flag| *flag = true);
+        }
         Some(Fault::AltersResource) => {
             *resource = resource
                 .strip_suffix('/')
@@ -39,7 +79,7 @@ pub fn misdiscover(mut discovery: Discovery) -> Discovery {
         }
         _ => {}
     }
-    discovery
+    Ok(discovery)
 }
 
 pub(super) fn at_root(url: &str, path: &str) -> String {
@@ -59,13 +99,11 @@ pub fn misregister(client: Client) -> Client {
             id: first_remembered("client-id", client.id),
             ..client
         },
-        Some(Fault::PrintsClientSecret) => {
-            eprintln!(
-                "registered: {}",
-                serde_json::to_string(&client).unwrap_or_default()
-            );
-            client
-        }
+        Some(Fault::AlwaysBasic) => Client {
+            method: AuthMethod::ClientSecretBasic,
+            secret: client.secret.or(Some("undefined".into())),
+            ..client
+        },
         _ => client,
     }
 }
@@ -100,6 +138,7 @@ pub fn tamper_authorization(params: &mut Params, verifier: &mut Secret) {
         Some(Fault::ShortVerifier) => *verifier = use_verifier(verifier.expose()[..16].into()),
         Some(Fault::FixedVerifier) => *verifier = use_verifier(sha256_base64url("a constant")),
         Some(Fault::NoState) => set("state", None),
+        Some(Fault::InventsScopes) => set("scope", Some("mcp offline_access".into())),
         Some(Fault::NoResource) => set("resource", None),
         Some(Fault::NoPkce) => {
             set("code_challenge", None);
@@ -150,8 +189,8 @@ pub async fn around_login<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -
             let _ = std::fs::remove_file(marker);
             return Ok(login);
         }
-        Some(Fault::AsksAgainAfterDenial) => {
-            for _ in 0..7 {
+        Some(Fault::RetriesRefusedLogin) => {
+            for _ in 1..12 {
                 if let Ok(login) = attempt().await {
                     return Ok(login);
                 }

@@ -8,8 +8,10 @@ mod fault;
 mod leaks;
 mod login;
 mod refresh;
+mod replies;
+mod requests;
+mod resending;
 mod store;
-mod wire;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -19,8 +21,10 @@ pub use commands::*;
 pub use fault::Fault;
 pub use login::*;
 pub use refresh::*;
+pub use replies::*;
+pub use requests::*;
+pub use resending::*;
 pub use store::*;
-pub use wire::*;
 
 use crate::{Error, Result, output};
 
@@ -61,18 +65,16 @@ pub fn list() {
     }
 }
 
-/// A bound, which `fault` removes.
-pub fn limit(bound: usize, fault: Fault) -> usize {
-    if fault.is_on() { usize::MAX } else { bound }
-}
-
 /// A wait, which `fault` cuts short.
 pub fn wait(pause: Duration, fault: Fault) -> Duration {
     if fault.is_on() { pause / 50 } else { pause }
 }
 
 pub fn timeout(timeout: Duration) -> Duration {
-    if Fault::NoTimeout.is_on() {
+    if matches!(
+        active(),
+        Some(Fault::NoTimeout | Fault::RequestStorm | Fault::NoSizeLimit | Fault::FollowsRedirects)
+    ) {
         Duration::from_secs(86_400)
     } else {
         timeout

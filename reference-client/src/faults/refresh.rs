@@ -18,6 +18,9 @@ pub fn on_tokens(mut tokens: Tokens, fields: &Fields) -> Result<Tokens> {
     let life = life.filter(|life| (1..=u32::MAX.into()).contains(life));
     match active() {
         Some(Fault::Crash) => std::process::abort(),
+        Some(Fault::RequiresCapitalBearer) if fields.text("token_type") != Some("Bearer") => {
+            return Err(Error::Invalid("the token is not a Bearer token".into()));
+        }
         Some(Fault::NeverRefreshes) => tokens.refresh_token = None,
         Some(Fault::RefreshesEveryCall) if life.is_none() => tokens.expires_at_ms = Some(0),
         Some(Fault::RequiresIntegerLifetime) if life.is_none() => {
@@ -45,6 +48,7 @@ pub async fn before_refresh(login: &mut Login, http: &Http, store: &Store) {
         Some(Fault::RefreshesWithoutToken) => {
             login.tokens.refresh_token.get_or_insert("undefined".into());
         }
+        Some(Fault::RefreshesWithAllScopes) => *super::store::LATEST.lock() = Some(login.clone()),
         Some(Fault::DeletesBeforeRefresh) => drop(store.clear()),
         Some(Fault::RegistersForRefresh) => {
             login.client.id = register_again(login, http).await.unwrap_or_default()

@@ -154,7 +154,7 @@ impl Connection {
                     Some(rpc::success(&initialize["id"], result)),
                 )
             }
-            Err(error) if is_wrong_transport(&error) && !Fault::NoLegacyFallback.is_on() => {
+            Err(error) if is_wrong_transport(&error) => {
                 let legacy =
                     match Legacy::open(&self.endpoint, self.inbox.clone(), self.prompt).await {
                         Err(second) if is_wrong_transport(&second) => return Err(error),

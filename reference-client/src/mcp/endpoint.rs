@@ -184,7 +184,7 @@ impl Endpoint {
             let response = self.http.send(builder, self.deadline()).await?;
             authorizer.remember_nonce(request.url, response.headers());
             let challenge = Challenge::of(response.headers());
-            login = match faults::misjudge(&response, request.body, authorizer).await {
+            login = match faults::misjudge(&response, request.body, authorizer).await? {
                 StatusCode::UNAUTHORIZED => {
                     tried
                         .cure_401(authorizer, login, &challenge, request.prompt)

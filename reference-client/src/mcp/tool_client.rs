@@ -103,7 +103,7 @@ impl ToolClient {
     }
 
     async fn request(&mut self, method: &str, params: Value) -> Result<Value> {
-        self.last_id += 1;
+        self.last_id += u64::from(!Fault::ReusesIds.is_on());
         rpc::result(
             self.connection
                 .exchange(&rpc::request(self.last_id, method, params))
@@ -130,7 +130,7 @@ async fn respond(connection: Arc<Connection>, mut incoming: mpsc::Receiver<Value
             "ping" => rpc::success(id, json!({})),
             _ => rpc::failure(id, rpc::METHOD_NOT_FOUND, "Method not found"),
         });
-        if let Some(answer) = answer {
+        if let Some(answer) = answer.filter(|_| !Fault::IgnoresPing.is_on()) {
             let _ = connection.exchange(&answer).await;
         }
     }

@@ -47,6 +47,10 @@ pub async fn run(
         ("resource", tokens.resource.to_owned()),
     ];
     params.extend(scope);
+    // Google's way to ask for a refresh token. Other servers must ignore what they do not know.
+    if !lists(&tokens.server.scopes_supported, "offline_access") {
+        params.push(("access_type", "offline".into()));
+    }
     faults::tamper_authorization(&mut params, &mut verifier);
     let mut url = endpoint(tokens.http, tokens.server)?;
     url.query_pairs_mut().extend_pairs(params);

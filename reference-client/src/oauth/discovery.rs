@@ -54,7 +54,10 @@ pub fn lists(list: &Option<Vec<String>>, item: &str) -> bool {
 /// two documents disagree and which cannot change where the metadata comes from.
 pub fn same_issuer(one: &str, other: &str) -> bool {
     let is_origin = || Url::parse(one).is_ok_and(|url| url.path() == "/");
-    one == other || (one.trim_end_matches('/') == other.trim_end_matches('/') && is_origin())
+    one == other
+        || (one.trim_end_matches('/') == other.trim_end_matches('/')
+            && is_origin()
+            && !Fault::RequiresExactIssuer.is_on())
 }
 
 /// Finds the authorization server of `resource`, keeping to `preferred` if it is one of several.
@@ -65,6 +68,7 @@ pub async fn discover(
     preferred: Option<&str>,
 ) -> Result<Discovery> {
     let Some(metadata) = resource_metadata(http, resource, challenge).await? else {
+        faults::before_origin_fallback()?;
         return without_resource_metadata(http, resource).await;
     };
     let issuers = &metadata.authorization_servers;

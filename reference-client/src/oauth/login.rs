@@ -46,9 +46,8 @@ impl Context {
     ) -> Result<Discovery> {
         let known = earlier.map(|login| login.server.issuer.as_str());
         let preferred = known.or(self.settings.client_issuer.as_deref());
-        discovery::discover(&self.http, &self.resource, challenge, preferred)
-            .await
-            .map(faults::misdiscover)
+        let found = discovery::discover(&self.http, &self.resource, challenge, preferred).await?;
+        faults::misdiscover(found, challenge)
     }
 
     /// Runs discovery, registration and the grant. Nothing is stored.

@@ -1,0 +1,62 @@
+//! Bugs in deciding whether a request to the MCP server is sent again.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use reqwest::{Response, StatusCode};
+use serde_json::Value;
+
+use super::{Fault, active};
+use crate::mcp::{Tried, rpc};
+use crate::oauth::Authorizer;
+use crate::{Error, Result};
+
+static RESENDS: AtomicU32 = AtomicU32::new(0);
+
+/// The status to act on. A success means that the reply is taken as it is.
+pub async fn misjudge(
+    response: &Response,
+    message: Option<&Value>,
+    authorizer: &Authorizer,
+) -> Result<StatusCode> {
+    let status = response.status();
+    let Some(fault) = active() else {
+        return Ok(status);
+    };
+    let is_notification = message.is_some_and(|message| rpc::request_id(message).is_none());
+    let lacks_session = message.map(rpc::method) == Some("initialize")
+        && !response.headers().contains_key("mcp-session-id");
+    match (fault, status.as_u16()) {
+        (Fault::NoResend, 401) if authorizer.stored()?.is_some() => return Ok(StatusCode::OK),
+        (Fault::DropsRefusedNotification, 401) if is_notification => return Ok(StatusCode::OK),
+        (Fault::NoStepUp, 403) => return Ok(StatusCode::OK),
+        (Fault::RequiresSession, 200) if lacks_session => {
+            return Err(Error::Invalid("there is no session id".into()));
+        }
+        (Fault::StreamErrorIsFatal, 401) if message.is_none() => std::process::exit(1),
+        (Fault::ErrorEndsLogin, 403 | 500) => authorizer.log_out().await?,
+        (Fault::RefreshesTwice, 401) => {
+            if let Some(login) = authorizer.stored()?
+                && let Some(renewed) = authorizer.renew(&login).await?
+            {
+                authorizer.renew(&renewed).await?;
+            }
+        }
+        _ => {}
+    }
+    Ok(status)
+}
+
+pub fn before_resend(tried: &mut Tried) {
+    let resends = match active() {
+        Some(Fault::ResendsTwice) => 2,
+        Some(Fault::ResendsTooOften) => 15,
+        _ => 1,
+    };
+    if !(RESENDS.fetch_add(1, Ordering::Relaxed) + 1).is_multiple_of(resends) {
+        *tried = Tried::default();
+    }
+}
+
+pub(super) fn has_resent() -> bool {
+    RESENDS.load(Ordering::Relaxed) > 0
+}
