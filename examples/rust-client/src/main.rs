@@ -3,6 +3,7 @@
 mod callback;
 mod store;
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::{Error, Result, bail, ensure};
@@ -11,7 +12,7 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::auth::{
     AuthClient, AuthorizationManager, AuthorizationRequest, CredentialStore, OAuthClientConfig,
-    OAuthState,
+    OAuthState, WWWAuthenticateParams,
 };
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
@@ -33,34 +34,54 @@ async fn main() -> ExitCode {
 
 async fn run(arguments: &[&str]) -> Result<()> {
     match *arguments {
-        ["login", url] => with_login(url, None).await?,
-        ["call", url, tool, json] => {
-            let call = CallToolRequestParams::new(tool.to_owned())
-                .with_arguments(serde_json::from_str(json)?);
-            with_login(url, Some(call)).await?;
-        }
-        ["status", url] => {
-            let stored = FileStore::open(url)?.load().await?;
-            match stored.and_then(|credentials| credentials.token_response) {
-                Some(_) => println!("logged in"),
-                None => println!("logged out"),
+        ["login", url] => {
+            // Without the store, so that the server challenges even a user who has logged in.
+            let Err(error) = session(url, AuthorizationManager::new(url).await?, None).await else {
+                return Ok(());
+            };
+            match challenge(&error) {
+                Some(challenge) => session(url, login(url, challenge, vec![]).await?, None).await?,
+                None => return Err(error),
             }
         }
+        ["call", url, tool, json] => {
+            let request = CallToolRequestParams::new(tool.to_owned());
+            call(url, request.with_arguments(serde_json::from_str(json)?)).await?;
+        }
+        ["status", url] => match FileStore::open(url)?.load().await? {
+            Some(stored) if stored.token_response.is_some() => println!("logged in"),
+            _ => println!("logged out"),
+        },
         ["logout", url] => FileStore::open(url)?.clear().await?,
         _ => bail!("usage: rust-client login|status|logout URL, or rust-client call URL TOOL JSON"),
     }
     Ok(())
 }
 
-/// Does the work; if the server asks for a login, has the user log in and starts over, once.
-async fn with_login(url: &str, call: Option<CallToolRequestParams>) -> Result<()> {
-    let Err(error) = session(url, restore(url).await?, call.clone()).await else {
+/// Calls a tool. If there is no login, or it lacks a scope, has the user log in and starts over.
+async fn call(url: &str, request: CallToolRequestParams) -> Result<()> {
+    let Err(error) = session(url, restore(url).await?, Some(request.clone())).await else {
         return Ok(());
     };
     let Some(challenge) = challenge(&error) else {
         return Err(error);
     };
-    session(url, login(url, challenge).await?, call).await
+    let asked = WWWAuthenticateParams::parse(challenge, &url.parse()?);
+    let scopes = match FileStore::open(url)?.load().await? {
+        Some(stored) if asked.is_insufficient_scope() => {
+            let more = asked.scope.iter().flat_map(|scope| scope.split(' '));
+            let all = stored
+                .granted_scopes
+                .into_iter()
+                .chain(more.map(Into::into));
+            Vec::from_iter(BTreeSet::from_iter(all))
+        }
+        Some(stored) if stored.token_response.is_some() => {
+            bail!("the server refuses the stored login: run `login`")
+        }
+        _ => vec![],
+    };
+    session(url, login(url, challenge, scopes).await?, Some(request)).await
 }
 
 fn challenge(error: &Error) -> Option<&str> {
@@ -114,11 +135,13 @@ async fn restore(url: &str) -> Result<AuthorizationManager> {
     Ok(manager)
 }
 
-async fn login(url: &str, challenge: &str) -> Result<AuthorizationManager> {
+/// With no `scopes`, the SDK chooses them.
+async fn login(url: &str, challenge: &str, scopes: Vec<String>) -> Result<AuthorizationManager> {
     let callback = Callback::listen().await?;
     let mut request = AuthorizationRequest::new(callback.url.as_str())
         .with_client_name("rust-client")
         .with_initial_scope_selection()
+        .with_scopes(scopes)
         .with_challenge(challenge);
     request.client_id = setting("MCP_CLIENT_ID");
     request.client_secret = setting("MCP_CLIENT_SECRET");
