@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use authstage_scenarios::text::did_you_mean;
 use authstage_scenarios::{
-    Catalogue, Loaded, Outcome as StepOutcome, Rule, RuleId, Step, rule_book,
+    Catalogue, Loaded, Outcome as StepOutcome, Rule, RuleId, Step, providers, rule_book,
 };
 use clap::Args;
 
@@ -77,6 +77,19 @@ fn scenario_page(loaded: &Loaded) -> String {
                 .collect::<Vec<_>>()
                 .join(", ")
         ));
+    }
+    if let Some(provider) = scenario
+        .provider
+        .as_ref()
+        .and_then(|name| providers().get(name))
+    {
+        lines.push(format!("  modelled on {}:", provider.modelled_on));
+        lines.extend(
+            provider
+                .quirks
+                .iter()
+                .map(|quirk| format!("    {} ({})", quirk.what, quirk.evidence)),
+        );
     }
     lines.extend(
         scenario
