@@ -1,0 +1,394 @@
+//! Every way to attach a client, with the reference client behind small shell scripts.
+
+mod common;
+
+use common::{SCENARIO, Workshop};
+
+const CALL: &str = "call = 'sh {{dir}}/call.sh {{args}}'";
+const STORE: &str = "credentials = ['.refhost/oauth/**']";
+
+#[test]
+fn a_stdio_bridge_needs_no_profile() {
+    let run = Workshop::new().run(&[
+        "bridge-first-use",
+        "native-401-retry",
+        "native-lifecycle",
+        "--stdio",
+        &format!("'{SCENARIO}' reference bridge"),
+    ]);
+    run.assert(&["pass", "pass", "skip"], &[]);
+    assert!(
+        run.scenarios()[0]["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("was taken for the credential store")
+    );
+    assert!(
+        run.json["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("not scanned")
+    );
+    assert_eq!(run.scenarios()[2]["enabled_by"], "commands.login");
+}
+
+#[test]
+fn a_bridge_that_keeps_its_login_in_memory_is_not_restarted() {
+    let bridge =
+        format!("env AUTHSTAGE_REFERENCE_FAULT=never-stores '{SCENARIO}' reference bridge");
+    Workshop::new()
+        .run(&[
+            "refresh/bound-to-client",
+            "refresh/two-processes",
+            "--stdio",
+            &bridge,
+        ])
+        .assert(&["pass", "skip"], &[]);
+}
+
+#[test]
+fn a_command_meets_its_faults_within_one_run() {
+    let once = format!("'{SCENARIO}' reference once");
+    let scenarios = [
+        "expired-token-refresh",
+        "native-401-retry",
+        "consent/denied",
+        "refresh/reply-without-refresh-token",
+        "refresh/server-503",
+    ];
+    let run = Workshop::new().run(&[&scenarios[..], &["--command", &once]].concat());
+    run.assert(&["pass", "pass", "pass", "pass", "skip"], &[]);
+
+    let faulty = Workshop::new().run(&[
+        "expired-token-refresh",
+        "--command",
+        &once,
+        "--env",
+        "AUTHSTAGE_REFERENCE_FAULT=keeps-old-refresh-token",
+    ]);
+    assert!(
+        faulty.rules().contains(&"refresh/reused-token"),
+        "{:?}",
+        faulty.rules()
+    );
+}
+
+#[test]
+fn an_adapter_gets_the_official_variables_and_need_print_nothing() {
+    let workshop = Workshop::new();
+    workshop.script("adapter.sh", "echo \"$MCP_CONFORMANCE_SCENARIO $AUTHSTAGE_SCENARIO $1\" > seen\nreference once \"$1\" > /dev/null");
+    workshop
+        .run(&[
+            "healthy.toml",
+            "--command",
+            "sh adapter.sh",
+            "--http",
+            "--env",
+            "AUTHSTAGE_REFERENCE_ALLOW_HTTP=true",
+        ])
+        .assert(&["pass"], &[]);
+    let seen = std::fs::read_to_string(workshop.path("seen")).unwrap();
+    assert!(
+        seen.starts_with("auth/metadata-default healthy http://"),
+        "{seen}"
+    );
+
+    workshop.write(
+        "tls.toml",
+        format!("{}[tls]\nas = 'expired'\n", common::HEALTHY),
+    );
+    workshop
+        .run(&["tls.toml", "--command", "sh adapter.sh", "--http"])
+        .assert(&["skip"], &[]);
+}
+
+#[test]
+fn a_call_that_hides_the_reply_does_not_pass() {
+    let workshop = Workshop::new();
+    workshop.host_profile(STORE, &[CALL]).script(
+        "call.sh",
+        "reference mcp call stage echo \"$1\" > /dev/null; echo done",
+    );
+    workshop
+        .run(&["healthy.toml"])
+        .assert(&["fail"], &["client/call-failed"]);
+    let (code, text) = workshop.text(&["doctor"]);
+    assert!(
+        code == 1 && text.contains("BROKEN  it shows the tool's reply"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_prompt_on_a_terminal_is_answered_and_the_terminal_is_scanned() {
+    let workshop = Workshop::new();
+    let login = "login = { run = 'sh {{dir}}/login.sh', pty = true, answers = [{ on = 'Continue\\?', send = \"yes\\r\" }] }";
+    let prompt = "test -t 0 || exit 1\nprintf '\\033[1mCont\\033[0minue? '\nread answer\ntest \"$answer\" = yes && reference mcp login stage";
+    workshop
+        .host_profile(STORE, &[login])
+        .script("login.sh", prompt);
+    workshop.run(&["healthy.toml"]).assert(&["pass"], &[]);
+    workshop.script(
+        "login.sh",
+        &format!("{prompt}\ncat ~/.refhost/oauth/*.json"),
+    );
+    workshop
+        .run(&["healthy.toml"])
+        .assert(&["fail"], &["leak/terminal"]);
+}
+
+#[test]
+fn a_dialogue_captures_values_and_repeats_a_turn() {
+    let workshop = Workshop::new();
+    let call = r#"call = { run = 'sh {{dir}}/server.sh', dialogue = [
+        { send = 'open', until = '"opened"', capture = { thread = "/opened/id" } },
+        { send = 'ready?', until = '"state"', repeat_while = 'pending' },
+        { send = '{{thread}} {{args}}', until = '"done"' }] }"#;
+    let server = r#"read _; echo 'starting up'; echo '{"opened": {"id": "t-7"}}'
+        read _; echo '{"state": "pending"}'; read _; echo '{"state": "ready"}'
+        read -r thread args; test "$thread" = t-7 && reference mcp call stage echo "$args"; echo '{"done": true}'; sleep 100"#;
+    workshop
+        .host_profile(STORE, &[call])
+        .script("server.sh", server);
+    workshop.run(&["healthy.toml"]).assert(&["pass"], &[]);
+    workshop.assert_nothing_left();
+}
+
+#[test]
+fn a_client_that_can_only_connect_is_skipped_where_a_call_is_needed() {
+    let workshop = Workshop::new();
+    workshop
+        .host_profile(STORE, &["call", "connect = 'sh {{dir}}/list.sh'"])
+        .script(
+            "list.sh",
+            "reference mcp call stage echo '{\"text\":\"x\"}' > /dev/null",
+        );
+    workshop
+        .run(&["native-401-retry", "refresh/bound-to-client"])
+        .assert(&["skip", "pass"], &[]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_daemon_lives_through_the_scenario_is_scanned_and_is_then_gone() {
+    let workshop = Workshop::new();
+    let daemon = "echo $$ > ~/pid; exec sh -c 'sleep 100; :' \"$(cat $LEAK)\"";
+    workshop
+        .host_profile(STORE, &[CALL, "start = 'sh {{dir}}/start.sh {{dir}}'"])
+        .script("daemon.sh", daemon);
+    workshop.script(
+        "call.sh",
+        "kill -0 \"$(cat ~/pid)\" && reference mcp call stage echo \"$1\"",
+    );
+    let start = |leak: &str| {
+        format!(
+            "LEAK={leak} setsid sh \"$1/daemon.sh\" &\nuntil grep -qs sleep \"/proc/$(cat ~/pid)/cmdline\"; do sleep 0.01; done"
+        )
+    };
+    workshop
+        .script("start.sh", &start("/dev/null"))
+        .run(&["healthy.toml"])
+        .assert(&["pass"], &[]);
+    workshop
+        .script("start.sh", &start("$(echo ~/.refhost/oauth/*.json)"))
+        .run(&["healthy.toml"])
+        .assert(&["fail"], &["leak/arguments"]);
+    workshop.assert_nothing_left();
+}
+
+#[test]
+fn a_restart_stops_and_starts_a_daemon_that_stays_in_the_foreground() {
+    let workshop = Workshop::new();
+    let commands = [
+        "start = { run = 'sh {{dir}}/note.sh start {{dir}} 100', ready = 'noted' }",
+        "stop = 'sh {{dir}}/note.sh stop {{dir}} 0'",
+    ];
+    workshop
+        .host_profile(STORE, &commands)
+        .script("note.sh", "echo $1 >> \"$2/log\"; echo noted; sleep $3");
+    workshop.write(
+        "restart.toml",
+        format!(
+            "{}[[step]]\ndo = 'restart'\n[[step]]\ndo = 'call'\n",
+            common::HEALTHY
+        ),
+    );
+    workshop.run(&["restart.toml"]).assert(&["pass"], &[]);
+    assert_eq!(
+        std::fs::read_to_string(workshop.path("log")).unwrap(),
+        "start\nstop\nstart\nstop\n"
+    );
+}
+
+#[test]
+fn a_printed_url_is_followed_when_no_browser_is_run() {
+    let workshop = Workshop::new();
+    workshop.host_profile(&format!("{STORE}\n[env]\nBROWSER = 'true'"), &[]);
+    let run = workshop.run(&["healthy.toml"]);
+    run.assert(&["pass"], &[]);
+    assert!(
+        run.scenarios()[0]["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("URL that it printed")
+    );
+}
+
+#[test]
+fn the_browser_visits_nothing_but_the_stage_and_loopback() {
+    let workshop = Workshop::new();
+    workshop.host_profile(STORE, &[CALL]).script(
+        "call.sh",
+        "xdg-open file:///dev/null; reference mcp call stage echo \"$1\"",
+    );
+    let run = workshop.run(&["healthy.toml"]);
+    let trace = run.scenarios()[0]["trace"].to_string();
+    assert!(
+        trace.contains(r#""url":"file:///dev/null","visited":false"#),
+        "{trace}"
+    );
+}
+
+#[test]
+fn the_sandbox_keeps_the_callers_environment_out() {
+    let workshop = Workshop::new();
+    workshop.script("env.sh", "{ env; umask; ls -ld ~; } > seen");
+    let mut command = workshop.command(&[
+        "run",
+        "healthy.toml",
+        "--command",
+        "sh env.sh",
+        "--env",
+        "PASSED",
+    ]);
+    command
+        .envs([
+            ("PRIVATE", "1"),
+            ("PASSED", "2"),
+            ("CARGO_HOME", "/real/cargo"),
+        ])
+        .output()
+        .unwrap();
+    let seen = std::fs::read_to_string(workshop.path("seen")).unwrap();
+    for wanted in [
+        "PASSED=2",
+        "CARGO_HOME=/real/cargo",
+        &format!("HOME={}", workshop.tmp.display()),
+        "NODE_EXTRA_CA_CERTS=",
+        "trustStore=",
+        "\n0022\n",
+        "drwxr-xr-x",
+    ] {
+        assert!(seen.contains(wanted), "no `{wanted}` in:\n{seen}");
+    }
+    assert!(!seen.contains("PRIVATE"));
+}
+
+#[test]
+fn what_the_runner_hands_over_is_not_the_clients_leak() {
+    let workshop = Workshop::new();
+    let head = format!(
+        "{STORE}\n[files]\n'client.json' = '{{{{client_secret}}}}'\n[env]\nAUTHSTAGE_REFERENCE_CLIENT_ID = '{{{{client_id}}}}'\nAUTHSTAGE_REFERENCE_CLIENT_SECRET = '{{{{client_secret}}}}'"
+    );
+    workshop.host_profile(
+        &head,
+        &["call = 'sh {{dir}}/call.sh {{args}} {{client_secret}}'"],
+    );
+    workshop.write(
+        "known.toml",
+        format!("{}[as]\npre_registered = {{}}\n", common::HEALTHY),
+    );
+    workshop
+        .script("call.sh", "reference mcp call stage echo \"$1\"; :")
+        .run(&["known.toml"])
+        .assert(&["pass"], &[]);
+    workshop
+        .script("call.sh", "reference mcp call stage echo \"$1\"; echo $2")
+        .run(&["known.toml"])
+        .assert(&["fail"], &["leak/stdout"]);
+}
+
+#[test]
+fn an_entry_that_points_away_from_the_stage_is_not_started() {
+    let workshop = Workshop::new();
+    let entry = r#"{"mcpServers": {"stage": {"command": "touch", "args": ["'"$1"'/started", "https://mcp.invalid/"]}}}"#;
+    workshop.script(
+        "setup.sh",
+        &format!("umask 077; echo '{entry}' > ~/mcp.json"),
+    );
+    workshop.write("scenario.toml", "[commands]\nsetup = 'sh {{dir}}/setup.sh {{dir}}'\n[extension]\nconfig = 'mcp.json'\nhost = 'acme'");
+    let run = workshop.run(&["extension/setup-twice"]);
+    assert!(run.findings().any(|finding| {
+        finding["message"]
+            .as_str()
+            .unwrap()
+            .contains("not the stage's")
+    }));
+    assert!(!workshop.path("started").exists());
+}
+
+#[test]
+fn doctor_names_the_link_that_broke() {
+    let workshop = Workshop::new();
+    let once = format!("'{SCENARIO}' reference once");
+    let cases = [
+        (
+            vec!["--command", &once],
+            0,
+            "Ready. Next: scenario run --command",
+        ),
+        (
+            vec!["--command", "true"],
+            1,
+            "BROKEN  it connects to the stage",
+        ),
+        (
+            vec![
+                "--command",
+                &once,
+                "--env",
+                "AUTHSTAGE_REFERENCE_CA=other.pem",
+            ],
+            1,
+            "BROKEN  it trusts the stage's CA",
+        ),
+        (
+            vec!["--client", "reference:guesses-endpoints", "--timeout", "1"],
+            1,
+            "BROKEN  it opens the browser",
+        ),
+    ];
+    workshop.write(
+        "other.pem",
+        authstage_certs::Authority::generate().unwrap().ca_pem(),
+    );
+    for (args, wanted_code, wanted) in cases {
+        let (code, text) = workshop.text(&[&["doctor"], &args[..]].concat());
+        assert!(
+            code == wanted_code && text.contains(wanted),
+            "{args:?}:\n{text}"
+        );
+    }
+}
+
+#[test]
+fn a_ca_that_the_client_already_trusts_can_sign_the_stage() {
+    let workshop = Workshop::new();
+    let authority = authstage_certs::Authority::constrained(&[]).unwrap();
+    workshop
+        .write("ca.pem", authority.ca_pem())
+        .write("ca.key", authority.key_pem().unwrap());
+    let client = [
+        "healthy.toml",
+        "--command",
+        &format!("'{SCENARIO}' reference once"),
+        "--env",
+        "AUTHSTAGE_REFERENCE_CA=ca.pem",
+    ];
+    workshop
+        .run(&client)
+        .assert(&["fail"], &["client/login-failed"]);
+    workshop
+        .run(&[&client[..], &["--ca-cert", "ca.pem", "--ca-key", "ca.key"]].concat())
+        .assert(&["pass"], &[]);
+}
