@@ -59,8 +59,9 @@ fn survive(workshop: &Workshop, args: &[&str]) -> Run {
     Run::of(&waiter.join().unwrap())
 }
 
-fn wait_for_file(workshop: &Workshop, name: &str) {
+fn wait_for_file(workshop: &Workshop, name: &str, runner: &mut Child) {
     while !workshop.path(name).exists() {
+        assert_eq!(runner.try_wait().unwrap(), None);
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -221,7 +222,7 @@ fn an_interrupted_run_cleans_up_and_reports_what_it_has() {
         let workshop =
             calling("setsid sleep 1000 & touch \"$2/calling\"; trap '' TERM; sleep 1000");
         workshop.write("first.toml", "summary = 'logs in'\n[[step]]\ndo = 'login'");
-        let runner = start(
+        let mut runner = start(
             &workshop,
             &[
                 "first.toml",
@@ -234,7 +235,7 @@ fn an_interrupted_run_cleans_up_and_reports_what_it_has() {
                 "junit.xml",
             ],
         );
-        wait_for_file(&workshop, "calling");
+        wait_for_file(&workshop, "calling", &mut runner);
         kill_process(Pid::from_child(&runner), signal).unwrap();
         let run = Run::of(&runner.wait_with_output().unwrap());
         run.assert(&["pass"], &[]);
@@ -254,7 +255,7 @@ fn a_killed_runner_still_takes_its_clients_with_it() {
         "setsid sleep 1000 & echo $! > \"$2/daemon.tmp\"; mv \"$2/daemon.tmp\" \"$2/daemon\"; wait",
     );
     let mut runner = start(&workshop, &["healthy.toml", "--timeout", "300"]);
-    wait_for_file(&workshop, "daemon");
+    wait_for_file(&workshop, "daemon", &mut runner);
     runner.kill().unwrap();
     runner.wait().unwrap();
     let daemon = format!(

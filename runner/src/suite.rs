@@ -8,6 +8,7 @@ use authstage_report::{Redacted, ScenarioResult, Verdict};
 use authstage_scenarios::Loaded;
 use futures_util::FutureExt;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
 
 use crate::diagnosis::Diagnosis;
 use crate::harness::{Follower, Harness, Played};
@@ -59,6 +60,7 @@ pub async fn run(
     let mut sender = Some(sender);
     let mut jobs = jobs.into_iter().enumerate().peekable();
     let (mut tokenless, mut any_worked) = (Vec::new(), false);
+    let mut tasks = JoinSet::new();
     let mut gave_up = false;
     loop {
         let is_hopeless = !schedule.keep_going && !any_worked && tokenless.len() >= HOPELESS_AFTER;
@@ -77,16 +79,20 @@ pub async fn run(
                     tokenless.extend(played.diagnosis);
                     tell(News::Finished(position, Box::new(played.result)));
                 }
-                None => return tokenless.into_iter().next().filter(|_| gave_up),
+                None => break,
             },
             slot = slots.take(), if sender.is_some() => {
                 if let Some(((position, job), sender)) = jobs.next().zip(sender.clone()) {
                     tell(News::Started(plain(&job.scenario.name)));
-                    tokio::spawn(play(harness.clone(), position, job, slot, schedule.traced, sender));
+                    while tasks.try_join_next().is_some() {}
+                    tasks.spawn(play(harness.clone(), position, job, slot, schedule.traced, sender));
                 }
             }
         }
     }
+    // A task that outlived the run would keep the harness, and so its temporary files, alive.
+    tasks.join_all().await;
+    tokenless.into_iter().next().filter(|_| gave_up)
 }
 
 async fn play(

@@ -15,6 +15,18 @@ pub(super) fn only_json_rpc(scope: Scope<'_>) -> Checked {
     }))
 }
 
+pub(super) fn tools_listed(scope: Scope<'_>) -> Checked {
+    let is_listed = scope
+        .evidence
+        .outputs
+        .iter()
+        .any(|output| output.lists_echo);
+    require(is_listed, || Violation {
+        by_absence: true,
+        ..Violation::new("the host got no list of tools with `echo` in it")
+    })
+}
+
 pub(super) fn bridge_entry(scope: Scope<'_>) -> Checked {
     entry_is(scope, "a stdio entry", |entry| {
         entry["command"].is_string() && entry.get("url").is_none()

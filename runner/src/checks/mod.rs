@@ -136,6 +136,7 @@ pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
         Check::NoOldToken => storage::no_old_token,
         Check::OtherCredentialsKept => storage::other_credentials_kept,
         Check::OnlyJsonRpc => extension::only_json_rpc,
+        Check::ToolsListed => extension::tools_listed,
         Check::BridgeEntry => extension::bridge_entry,
         Check::NativeEntry => extension::native_entry,
         Check::EntryKept => extension::entry_kept,

@@ -27,8 +27,8 @@ impl Session<'_> {
                 .iter()
                 .any(|exchange| served(exchange, Some("tools/list"))))
             .then_some("the client did not list the tools"),
-            // Whether these did their job is for the step's rules to say.
-            Action::Logout | Action::Disconnect | Action::Restart => None,
+            // These may rightly exit with a failure: over a conflict, or with no daemon to stop.
+            Action::Disconnect | Action::Restart => None,
             _ if step.action.runs_client() => return,
             _ => None,
         };

@@ -25,6 +25,8 @@ pub struct Output {
     pub sightings: Vec<(Sighting, Option<Value>)>,
     /// The first line of a bridge's stdout that is not JSON-RPC, redacted.
     pub stray_line: Option<String>,
+    /// Whether a bridge gave its host a list of tools with `echo` in it.
+    pub lists_echo: bool,
     /// Bytes past the limit, which were not scanned.
     pub lost: u64,
     pub shown: ClientOutput,
@@ -46,6 +48,7 @@ impl Output {
             stream: spool.stream,
             sightings: Vec::new(),
             stray_line: None,
+            lists_echo: false,
             lost: written.lost,
             shown: ClientOutput {
                 command: secrets.redact(&process.command_line),
@@ -89,15 +92,34 @@ impl Output {
             .map(|sighting| (sighting.clone(), frame_at(sighting.range.start)))
             .collect();
         if let Some(file) = spool.open()?.filter(|_| has_frames) {
-            output.stray_line = first_stray_line(file)?.map(|line| {
-                secrets
-                    .scanner()
-                    .excerpt(&line, 0..200)
-                    .trim_end()
-                    .to_owned()
-            });
+            output.read_frames(file, secrets)?;
         }
         Ok(Some(output))
+    }
+
+    fn read_frames(&mut self, file: impl Read, secrets: &Secrets) -> io::Result<()> {
+        let mut reader = BufReader::new(file);
+        for _ in 0..MAX_FRAMES_CHECKED {
+            let mut line = Vec::new();
+            if reader
+                .by_ref()
+                .take(MAX_FRAME_BYTES)
+                .read_until(b'\n', &mut line)?
+                == 0
+            {
+                break;
+            }
+            // The runner may have ended the bridge in the middle of a frame.
+            let is_cut_frame = !line.ends_with(b"\n") && line.starts_with(b"{");
+            if let Some(frame) = frame(&line) {
+                let mut tools = frame["result"]["tools"].as_array().into_iter().flatten();
+                self.lists_echo |= tools.any(|tool| tool["name"] == "echo");
+            } else if !is_cut_frame && self.stray_line.is_none() {
+                let start = secrets.scanner().excerpt(&line, 0..200);
+                self.stray_line = Some(start.trim_end().to_owned());
+            }
+        }
+        Ok(())
     }
 }
 
@@ -113,25 +135,4 @@ fn frame(line: &[u8]) -> Option<Value> {
         .as_array()
         .map_or(is_message(&message), |batch| batch.iter().all(is_message))
         .then_some(message)
-}
-
-fn first_stray_line(file: impl Read) -> io::Result<Option<Vec<u8>>> {
-    let mut reader = BufReader::new(file);
-    for _ in 0..MAX_FRAMES_CHECKED {
-        let mut line = Vec::new();
-        if reader
-            .by_ref()
-            .take(MAX_FRAME_BYTES)
-            .read_until(b'\n', &mut line)?
-            == 0
-        {
-            break;
-        }
-        // The runner may have ended the bridge in the middle of a frame.
-        let is_cut_frame = !line.ends_with(b"\n") && line.starts_with(b"{");
-        if frame(&line).is_none() && !is_cut_frame {
-            return Ok(Some(line));
-        }
-    }
-    Ok(None)
 }

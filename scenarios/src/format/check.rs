@@ -34,6 +34,8 @@ pub enum Check {
     NoOldToken,
     /// The bridge writes only JSON-RPC to stdout.
     OnlyJsonRpc,
+    /// The bridge gives its host the server's tools.
+    ToolsListed,
     /// The managed entry is a stdio one.
     BridgeEntry,
     /// The managed entry is a direct HTTP one, with OAuth.
