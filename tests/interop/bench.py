@@ -1,0 +1,216 @@
+"""Measures a release build of Authstage beside its peers, and prints a Markdown table.
+
+Needs wrk and GNU time. SCENARIO names the binary to measure; without it one is built.
+"""
+
+import argparse
+import base64
+import json
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import install
+from install import CACHE, HERE, TARGET, SetupError, execute
+
+OFFICIAL_SCENARIO = "auth/metadata-default"
+OUR_SCENARIO = "discovery/metadata-default"
+CLIENT = ("bench", "bench-secret")
+# What the acceptance suite waits out: two access tokens that each live for a second.
+LIFETIMES_WAITED = 2.0
+START_LIMIT = 30.0
+# Any check of the certificate would be timed along with the server.
+UNVERIFIED = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+UNVERIFIED.check_hostname = False
+UNVERIFIED.verify_mode = ssl.CERT_NONE
+OPENER = urllib.request.build_opener(
+    urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=UNVERIFIED)
+)
+
+Row = tuple[str, str, str, str]
+
+
+def wall_time(command: list[str], exit_code: int) -> float:
+    started = time.perf_counter()
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    if done.returncode != exit_code:
+        raise SetupError(f"`{' '.join(command)}` exited {done.returncode}, not {exit_code}")
+    return time.perf_counter() - started
+
+
+def peak_mib(command: list[str]) -> float:
+    """The largest process of the tree. Measured from here, it would include Python's own size."""
+    done = subprocess.run(["time", "-f", "%M", *command], capture_output=True, text=True)
+    return int(done.stderr.split()[-1]) / 1024
+
+
+def side_by_side(
+    runs: int, ours: Callable[[], float], peer: Callable[[], float]
+) -> tuple[float, float]:
+    """Takes turns, so that a noisy moment hits both."""
+    pairs = [(ours(), peer()) for _ in range(runs)]
+    return median(pair[0] for pair in pairs), median(pair[1] for pair in pairs)
+
+
+def one_scenario(scenario: str, runs: int) -> Iterator[Row]:
+    ours = [scenario, "run", OUR_SCENARIO, "--command", "true"]
+    peer = ["conformance", "client", "--command", "true", "--scenario", OFFICIAL_SCENARIO]
+    us, them = side_by_side(runs, lambda: wall_time(ours, 1), lambda: wall_time(peer, 1))
+    name = "one scenario, client `true`"
+    yield f"{name}: time", f"{us * 1e3:.1f} ms", f"{them * 1e3:.0f} ms", f"{them / us:.0f}×"
+    us, them = side_by_side(3, lambda: peak_mib(ours), lambda: peak_mib(peer))
+    yield f"{name}: peak memory", f"{us:.1f} MiB", f"{them:.0f} MiB", f"{them / us:.1f}×"
+
+
+@contextmanager
+def server(*command: str) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.communicate()
+
+
+def token_endpoint(metadata_url: str) -> str:
+    """Asks for the metadata until the server answers."""
+    deadline = time.monotonic() + START_LIMIT
+    while time.monotonic() < deadline:
+        try:
+            return str(json.load(OPENER.open(metadata_url))["token_endpoint"])
+        except OSError:
+            time.sleep(0.002)
+    raise SetupError(f"nothing answered at {metadata_url}")
+
+
+@contextmanager
+def our_server(scenario: str) -> Iterator[str]:
+    client = ("--client-id", CLIENT[0], "--client-secret", CLIENT[1])
+    with server(scenario, "serve", "--json", *client) as process:
+        assert process.stdout
+        issuer = json.loads(process.stdout.readline())["issuer"]
+        yield token_endpoint(f"{issuer}/.well-known/oauth-authorization-server")
+
+
+@contextmanager
+def peer_server(*command: str) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with server(*command, str(port)):
+        yield token_endpoint(f"http://127.0.0.1:{port}/.well-known/openid-configuration")
+
+
+def start_up(scenario: str, runs: int) -> Iterator[Row]:
+    def ours() -> float:
+        started = time.perf_counter()
+        with our_server(scenario):
+            return time.perf_counter() - started
+
+    def peer() -> float:
+        started = time.perf_counter()
+        with peer_server("oauth2-mock-server", "-a", "127.0.0.1", "-p"):
+            return time.perf_counter() - started
+
+    us, them = side_by_side(runs, ours, peer)
+    name = "`serve`: spawn to first metadata reply"
+    yield name, f"{us * 1e3:.1f} ms", f"{them * 1e3:.0f} ms", f"{them / us:.0f}×"
+
+
+def tokens_a_second(url: str, seconds: int) -> float:
+    basic = base64.b64encode(":".join(CLIENT).encode()).decode()
+    Path("post.lua").write_text(
+        'wrk.method = "POST"\nwrk.body = "grant_type=client_credentials"\n'
+        'wrk.headers["Content-Type"] = "application/x-www-form-urlencoded"\n'
+        f'wrk.headers["Authorization"] = "Basic {basic}"\n'
+    )
+    load = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", "post.lua", url]
+    report = subprocess.check_output(load, text=True)
+    if "Non-2xx" in report or "Socket errors" in report:
+        raise SetupError(f"{url} did not answer every request with a token:\n{report}")
+    return float(report.split("Requests/sec:")[1].split()[0])
+
+
+def token_rate(scenario: str) -> Iterator[Row]:
+    provider = str(CACHE / "peers/provider.mjs")
+    with our_server(scenario) as ours, peer_server("node", provider) as peer:
+        tokens_a_second(peer, 2)  # Warms its compiler up.
+        us, them = side_by_side(
+            3, lambda: tokens_a_second(ours, 3), lambda: tokens_a_second(peer, 3)
+        )
+    yield "token requests a second", f"{us:,.0f}, TLS", f"{them:,.0f}, HTTP", f"{us / them:.1f}×"
+
+
+def suites(scenario: str) -> Iterator[Row]:
+    # Side by side, the other seven would hide behind the one that waits.
+    listed = json.loads(subprocess.check_output([scenario, "list", "acceptance", "--format=json"]))
+    seven = [entry["name"] for entry in listed if entry["name"] != "expired-token-refresh"]
+    waiting = [scenario, "run", "expired-token-refresh"]
+    times = [wall_time([scenario, "run", *seven], 0) + wall_time(waiting, 0) for _ in range(3)]
+    name = "the eight acceptance scenarios, besides token lifetimes waited out"
+    yield name, f"{median(times) - LIFETIMES_WAITED:.2f} s", "", ""
+    yield "`all`, reference client", f"{wall_time([scenario, 'run', 'all'], 0):.1f} s", "", ""
+
+
+def growth(scenario: str) -> Iterator[Row]:
+    few, many = ([scenario, "run", "native-lifecycle", f"--repeat={n}"] for n in (30, 300))
+    yield "30 scenarios, then 300: time", f"{wall_time(few, 0):.2f} s, {wall_time(many, 0):.2f} s", "", ""
+    yield "30 scenarios, then 300: peak memory", f"{peak_mib(few):.1f} MiB, {peak_mib(many):.1f} MiB", "", ""
+
+
+def leak_scan() -> Iterator[Row]:
+    lines = subprocess.check_output([TARGET / "release/examples/throughput"], text=True)
+    speeds = {line[:16].strip(): float(line[16:].split()[0]) for line in lines.splitlines()[1:]}
+    slowest = min(speeds, key=lambda name: speeds[name])
+    yield "leak scan, 100 secrets: a coloured log", f"{speeds['coloured log']:.0f} MB/s", "", ""
+    yield f"leak scan: slowest of {len(speeds)} inputs ({slowest})", f"{speeds[slowest]:.0f} MB/s", "", ""
+
+
+def prepare() -> str:
+    for program in ("wrk", "time"):
+        if not shutil.which(program):
+            raise SetupError(f"install `{program}`")
+    install.npm_program("conformance")
+    install.npm_program("peers")
+    execute("cargo", "build", "--quiet", "--release", "--bin=scenario", "--example=throughput")
+    return str(Path(os.environ.get("SCENARIO") or TARGET / "release/scenario").resolve())
+
+
+def measure(scenario: str, runs: int) -> None:
+    print("| measure | Authstage | peer | ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        os.environ["HOME"] = scratch
+        pairs = (one_scenario(scenario, runs), start_up(scenario, runs), token_rate(scenario))
+        for rows in (*pairs, suites(scenario), growth(scenario), leak_scan()):
+            for row in rows:
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tests/interop/bench", description=__doc__)
+    parser.add_argument("--runs", type=int, default=11, help="how often to time the short ones")
+    parser.add_argument("--isolated", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.isolated:
+        measure(options.isolated, options.runs)
+        return 0
+    again = [sys.executable, __file__, f"--runs={options.runs}", f"--isolated={prepare()}"]
+    os.environ["INTEROP_CACHE"] = str(CACHE)
+    return subprocess.run([str(HERE / "isolated"), *again]).returncode
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except SetupError as error:
+        sys.exit(f"error: {error}")
