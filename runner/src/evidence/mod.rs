@@ -89,6 +89,7 @@ impl Evidence {
             values: seen.values.with("server", launcher.client.profile.server()),
             performance,
             store,
+            shell_ran: rig.sandbox.home().join("shell-ran").exists(),
             ..seen
         })
     }
@@ -159,7 +160,7 @@ impl Evidence {
                 .filter_map(|process| Some((process.verb, process.step, process.exit()?)))
                 .collect(),
             exposed_arguments: arguments.seen.iter().filter_map(exposed).collect(),
-            shell_ran: rig.sandbox.home().join("shell-ran").exists(),
+            shell_ran: false,
             public: challenges
                 .filter_map(|challenge| stage.ledger().find(challenge))
                 .filter(|id| id.kind == SecretKind::Verifier)
