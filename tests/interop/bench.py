@@ -24,7 +24,7 @@ import install
 from install import CACHE, HERE, TARGET, SetupError, execute
 
 OFFICIAL_SCENARIO = "auth/metadata-default"
-OUR_SCENARIO = "discovery/metadata-default"
+OUR_SCENARIO = "discovery/well-known"
 CLIENT = ("bench", "bench-secret")
 # What the acceptance suite waits out: two access tokens that each live for a second.
 LIFETIMES_WAITED = 2.0
@@ -162,9 +162,17 @@ def suites(scenario: str) -> Iterator[Row]:
 
 
 def growth(scenario: str) -> Iterator[Row]:
-    few, many = ([scenario, "run", "native-lifecycle", f"--repeat={n}"] for n in (30, 300))
-    yield "30 scenarios, then 300: time", f"{wall_time(few, 0):.2f} s, {wall_time(many, 0):.2f} s", "", ""
-    yield "30 scenarios, then 300: peak memory", f"{peak_mib(few):.1f} MiB, {peak_mib(many):.1f} MiB", "", ""
+    def run_of(count: int) -> list[str]:
+        for number in range(count):
+            copy = [scenario, "new", f"{count}/copies/{number}", "--from=native-lifecycle"]
+            subprocess.run(copy, stdout=subprocess.DEVNULL, check=True)
+        return [scenario, "run", "copies", f"--scenarios={count}"]
+
+    runs = [run_of(30), run_of(300)]
+    times = ", ".join(f"{wall_time(run, 0):.2f} s" for run in runs)
+    yield "30 scenarios, then 300: time", times, "", ""
+    peaks = ", ".join(f"{peak_mib(run):.1f} MiB" for run in runs)
+    yield "30 scenarios, then 300: peak memory", peaks, "", ""
 
 
 def leak_scan() -> Iterator[Row]:
