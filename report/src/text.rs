@@ -130,7 +130,10 @@ impl ClientOutput {
         let step = self
             .step
             .map(|index| format!(" (step {})", index.saturating_add(1)));
-        let (stream, command) = (one_line(&self.stream, 20), one_line(&self.command, 100));
+        let program = self.command.split(' ').next().unwrap_or_default();
+        let folder = program.rfind('/').filter(|_| program.starts_with('/'));
+        let command = &self.command[folder.map_or(0, |slash| slash + 1)..];
+        let (stream, command) = (one_line(&self.stream, 20), one_line(command, 100));
         format!("{stream} of {command}{}", step.unwrap_or_default())
     }
 }

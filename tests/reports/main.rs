@@ -2,6 +2,7 @@
 
 mod gating;
 mod outputs;
+mod secrecy;
 
 use std::fs;
 use std::process::Output;

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 
 use super::message::exchange_details;
-use super::{labelled, request_anchor};
-use crate::text::duration;
+use super::timeline::{Act, Row, acts};
+use super::{labelled, prose, request_anchor};
+use crate::text::{counted, duration};
 use crate::trace::words::labels;
 use crate::trace::{Entry, EntryKind, Exchange, Role};
 use crate::{Finding, StepOutcome, StepResult, Trace};
@@ -34,82 +35,9 @@ pub fn sequence_diagram(
     html! {
         div.diagram style={ "--lanes:" (diagram.lanes.len()) } {
             div.lanes aria-hidden="true" { @for lane in &diagram.lanes { span { b { (lane) } } } }
-            @for row in rows(trace, steps) {
-                @match row {
-                    Row::Step(index, step) => (step_row(index, step)),
-                    Row::Entry { entry, with_reply } => (diagram.entry_row(entry, with_reply)),
-                    Row::LateReply(entry, exchange) => div.row { (diagram.reply(entry, exchange, true)) },
-                }
-            }
+            @for act in acts(trace, steps) { (diagram.act(&act)) }
             @if trace.entries.is_empty() { p.aside { span { "No request reached the stage." } } }
             @if trace.dropped > 0 { p.aside { span { (trace.dropped) " events were left out of the middle." } } }
-        }
-    }
-}
-
-enum Row<'a> {
-    Step(usize, &'a StepResult),
-    Entry {
-        entry: &'a Entry,
-        with_reply: bool,
-    },
-    /// A reply that other events came before, as in a race.
-    LateReply(&'a Entry, &'a Exchange),
-}
-
-fn rows<'a>(trace: &'a Trace, steps: &'a [StepResult]) -> Vec<Row<'a>> {
-    let replies = trace
-        .exchanges()
-        .filter_map(|(_, exchange)| Some(exchange.reply.as_ref()?.seq));
-    let moments: BTreeSet<u64> = trace
-        .entries
-        .iter()
-        .map(|entry| entry.seq)
-        .chain(replies)
-        .collect();
-    let mut timed = Vec::new();
-    for entry in &trace.entries {
-        let next = moments.range(entry.seq..).nth(1);
-        let late = entry.exchange().and_then(|exchange| {
-            let reply = exchange
-                .reply
-                .as_ref()
-                .filter(|reply| Some(&reply.seq) != next)?;
-            Some((reply.seq, Row::LateReply(entry, exchange)))
-        });
-        timed.push((
-            entry.seq,
-            Row::Entry {
-                entry,
-                with_reply: late.is_none(),
-            },
-        ));
-        timed.extend(late);
-    }
-    timed.sort_by_key(|(seq, _)| *seq);
-
-    let mut steps = steps.iter().enumerate().peekable();
-    let mut rows = Vec::new();
-    for (_, row) in timed {
-        if let Row::Entry { entry, .. } = row {
-            while let Some((index, step)) = steps.next_if(|(index, _)| Some(*index) <= entry.step) {
-                rows.push(Row::Step(index, step));
-            }
-        }
-        rows.push(row);
-    }
-    rows.extend(steps.map(|(index, step)| Row::Step(index, step)));
-    rows
-}
-
-fn step_row(index: usize, step: &StepResult) -> Markup {
-    html! {
-        p.step {
-            b { (index + 1) } " " (labelled(&step.title))
-            span.quiet {
-                @if step.outcome != StepOutcome::Succeeded { " · " (step.outcome) }
-                @if let Some(detail) = &step.detail { " · " (labelled(detail)) }
-            }
         }
     }
 }
@@ -121,6 +49,49 @@ struct Diagram<'a> {
 }
 
 impl Diagram<'_> {
+    /// A long step starts folded if nothing went wrong in it and something did in another.
+    fn act(&self, act: &Act<'_>) -> Markup {
+        let rows = html! {
+            @for row in &act.rows {
+                @match *row {
+                    Row::Entry { entry, with_reply } => (self.entry_row(entry, with_reply)),
+                    Row::LateReply(entry, exchange) => div.row { (self.reply(entry, exchange, true)) },
+                }
+            }
+        };
+        let Some((index, step)) = act.step else {
+            return rows;
+        };
+        let blamed = self
+            .findings
+            .iter()
+            .any(|finding| finding.step == Some(index));
+        let elsewhere = |finding: &Finding| finding.step.is_some() && !blamed;
+        let eventful = act.exchanges().any(|exchange| {
+            !exchange.faults.is_empty()
+                || self
+                    .findings
+                    .iter()
+                    .any(|finding| finding.request == Some(exchange.id))
+        });
+        let folded = self.findings.iter().any(elsewhere) && !eventful && act.rows.len() > 3;
+        let heading = html! {
+            b { (index + 1) } " " (labelled(&step.title))
+            span.quiet {
+                @if step.outcome != StepOutcome::Succeeded { " · " (step.outcome) }
+                @if let Some(detail) = &step.detail { " · " (prose(detail)) }
+                @if folded { " · " (counted(act.exchanges().count(), "request")) }
+            }
+        };
+        html! {
+            @if act.rows.is_empty() {
+                p.step.blamed[blamed] { (heading) }
+            } @else {
+                details open[!folded] { summary.step.blamed[blamed] { (heading) } (rows) }
+            }
+        }
+    }
+
     fn entry_row(&self, entry: &Entry, with_reply: bool) -> Markup {
         let Some((from, to)) = entry.direction() else {
             return html! { p.aside { span { (labelled(&entry.title())) } } };
@@ -130,7 +101,7 @@ impl Diagram<'_> {
             EntryKind::Request(exchange) => self.exchange_row(entry, exchange, with_reply),
             EntryKind::BrowserOpened { url, .. } | EntryKind::Callback { url, .. } => html! {
                 details.row {
-                    summary { (time(entry)) (self.arrow(from, to, "", title)) }
+                    summary { (self.arrow(from, to, "", title)) }
                     div.opened { pre { (labelled(url)) } }
                 }
             },

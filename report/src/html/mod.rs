@@ -7,6 +7,7 @@ mod families;
 mod message;
 mod overview;
 mod scenario;
+mod timeline;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
@@ -75,6 +76,18 @@ pub fn labelled(text: &str) -> Markup {
                 Piece::Label(label) => span.secret { (label) },
             }
         }
+    }
+}
+
+/// Like [`labelled`], with what stands between backticks set as code.
+fn prose(text: &str) -> Markup {
+    let paired = text.matches('`').count().is_multiple_of(2);
+    html! {
+        @if paired {
+            @for (position, part) in text.split('`').enumerate() {
+                @if position % 2 == 1 { code { (labelled(part)) } } @else { (labelled(part)) }
+            }
+        } @else { (labelled(text)) }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{anchor, labelled, request_link, sequence_diagram, token_families};
+use super::{anchor, labelled, prose, request_link, sequence_diagram, token_families};
 use crate::text::{Piece, counted, duration, pieces};
 use crate::{ClientOutput, Finding, Level, RunResult, ScenarioResult, Verdict};
 
@@ -46,7 +46,7 @@ fn section(scenario: &ScenarioResult, id: &str, open: bool) -> Markup {
             summary {
                 span.badge { (scenario.status()) }
                 span.name { (scenario.name) }
-                span.about { (scenario.summary) }
+                span.about { (prose(&scenario.summary)) }
                 @if scenario.verdict != Verdict::Skip { span.time { (duration(scenario.duration_ms)) } }
             }
             div.body {
@@ -63,11 +63,11 @@ fn section(scenario: &ScenarioResult, id: &str, open: bool) -> Markup {
 
 fn remarks(scenario: &ScenarioResult) -> Markup {
     html! {
-        @if let Some(reason) = &scenario.reason { p.note { (labelled(reason)) } }
+        @if let Some(reason) = &scenario.reason { p.note { (prose(reason)) } }
         @if let Some(key) = &scenario.enabled_by { p.note { "To run it, the profile needs " code { (key) } "." } }
         @if let Some(repeats) = scenario.repeats { p.note { "Repeated: it " (repeats) "." } }
         @if let Some(path) = &scenario.kept_sandbox { p.note { "The sandbox was kept, with its secrets, in " code { (path) } "." } }
-        @for note in &scenario.notes { p.note { (labelled(note)) } }
+        @for note in &scenario.notes { p.note { (prose(note)) } }
     }
 }
 
@@ -96,7 +96,9 @@ fn evidence(scenario: &ScenarioResult, id: &str) -> Markup {
 
 /// A card for each finding. It links to requests in the diagram whose ids start with `prefix`.
 pub fn findings(findings: &[Finding], prefix: &str) -> Markup {
-    html! { @for finding in findings { (card(finding, prefix)) } }
+    html! {
+        @if !findings.is_empty() { div.findings { @for finding in findings { (card(finding, prefix)) } } }
+    }
 }
 
 fn card(finding: &Finding, prefix: &str) -> Markup {
@@ -115,10 +117,10 @@ fn card(finding: &Finding, prefix: &str) -> Markup {
     html! {
         article.finding data-status=(status) {
             p.rule { b { (finding.level) } code { (finding.rule) } span { (finding.grounds()) } }
-            p.message { (labelled(&finding.message)) }
+            p.message { (prose(&finding.message)) }
             dl {
                 @for (name, value) in fields {
-                    @if let Some(value) = value { dt { (name) } dd { (labelled(value)) } }
+                    @if let Some(value) = value { dt { (name) } dd { (prose(value)) } }
                 }
                 @if finding.request.is_some() || finding.step.is_some() {
                     dt { "At" }
@@ -130,7 +132,7 @@ fn card(finding: &Finding, prefix: &str) -> Markup {
                 }
                 @if let Some(location) = &finding.location {
                     dt { "Scenario" }
-                    dd { span.quiet { (location.file) ":" (location.line) } " " code { (location.source) } }
+                    dd { span.quiet { (location.file) ":" (location.line) } code.source { (location.source) } }
                 }
             }
         }
@@ -145,7 +147,7 @@ fn stream(output: &ClientOutput, open: bool) -> Markup {
                 p.leak { b { "Leak" } " " (labelled(&leak.title())) }
                 @if !output.tail.contains(leak.text.as_str()) { pre tabindex="0" { (marked(&leak.text, output)) } }
             }
-            pre tabindex="0" { (marked(&output.tail, output)) }
+            pre.from-end[output.leaks.is_empty()] tabindex="0" { span { (marked(&output.tail, output)) } }
         }
     }
 }

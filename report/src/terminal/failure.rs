@@ -1,11 +1,14 @@
 //! A failed scenario, with enough to fix the bug from.
 
-use super::style::{self, BOLD, CYAN, DIM, Lines, RED, paint, with_labels};
+use std::collections::BTreeSet;
+
+use super::style::{self, BOLD, CYAN, DIM, Lines, RED, YELLOW, paint, with_labels};
 use crate::text::one_line;
 use crate::trace::{Entry, Exchange};
 use crate::{ClientOutput, Finding, ScenarioResult, StepOutcome, Verdict};
 
 const LAST_ENTRIES: usize = 10;
+const LEAD_UP: usize = 3;
 const LAST_STREAMS: usize = 3;
 const LAST_LINES: usize = 8;
 const LEAKS_PER_STREAM: usize = 3;
@@ -100,60 +103,70 @@ impl Lines {
         }
     }
 
-    /// The last entries and any that a finding names, with the messages of the one that matters most.
+    /// The last entries, the first fault and the lead-up to each offence, with one request opened.
     fn traffic(&mut self, scenario: &ScenarioResult) {
-        let trace = &scenario.trace;
-        if trace.entries.is_empty() {
+        let entries = &scenario.trace.entries;
+        if entries.is_empty() {
             return self.heading("No request reached the stage");
         }
-        let offends = |entry: &Entry| {
-            entry
-                .exchange()
-                .is_some_and(|exchange| scenario.blames(exchange.id))
+        let matching = |test: &dyn Fn(&Exchange) -> bool| -> Vec<usize> {
+            (0..entries.len())
+                .filter(|at| entries[*at].exchange().is_some_and(test))
+                .collect()
         };
-        let first_offender = trace.entries.iter().position(offends);
-        let opened = first_offender.or(trace
-            .entries
-            .iter()
-            .rposition(|entry| entry.exchange().is_some()));
-        let first_fault = trace.entries.iter().position(|entry| {
-            entry
-                .exchange()
-                .is_some_and(|exchange| !exchange.faults.is_empty())
-        });
-        let first_of_last = trace.entries.len().saturating_sub(LAST_ENTRIES);
-        let leads_up = |position| {
-            first_offender.is_some_and(|first| (first.saturating_sub(3)..first).contains(&position))
-        };
+        let offenders = matching(&|exchange| scenario.blames(exchange.id));
+        let opened = offenders.first().copied().or(matching(&|_| true).pop());
+        let mut shown: BTreeSet<usize> =
+            (entries.len().saturating_sub(LAST_ENTRIES)..entries.len()).collect();
+        shown.extend(matching(&|exchange| !exchange.faults.is_empty()).first());
+        shown.extend(
+            offenders
+                .iter()
+                .flat_map(|at| at.saturating_sub(LEAD_UP)..=*at),
+        );
 
-        let total = trace.dropped.saturating_add(trace.entries.len() as u64);
-        self.heading(if first_of_last == 0 {
-            "Traffic".to_owned()
-        } else {
-            format!("Traffic (of {total} events)")
-        });
-        let mut skipping = false;
-        for (position, entry) in trace.entries.iter().enumerate() {
-            if position < first_of_last
-                && !offends(entry)
-                && !leads_up(position)
-                && first_fault != Some(position)
-            {
-                if !std::mem::replace(&mut skipping, true) {
-                    self.line(paint(DIM, "     ⋮"));
-                }
-                continue;
+        self.heading("Traffic");
+        let mut next = 0;
+        for at in shown {
+            match at - next {
+                0 => {}
+                1 => self.entry("  ", &entries[next]),
+                left_out => self.line(paint(DIM, format!("     ⋮ {left_out} more"))),
             }
-            skipping = false;
-            let mark = if offends(entry) {
-                paint(RED, "✗")
+            next = at + 1;
+            let mark = if offenders.contains(&at) {
+                paint(RED, " ✗")
             } else {
-                " ".to_owned()
+                "  ".to_owned()
             };
-            self.line(format!(" {mark}{}", with_labels(&entry.to_string())));
-            if let Some(exchange) = entry.exchange().filter(|_| opened == Some(position)) {
+            self.entry(&mark, &entries[at]);
+            if let Some(exchange) = entries[at].exchange().filter(|_| opened == Some(at)) {
                 self.messages(exchange);
             }
+        }
+        if scenario.trace.dropped > 0 {
+            self.line(paint(
+                DIM,
+                format!(
+                    "     {} events in the middle were not kept",
+                    scenario.trace.dropped
+                ),
+            ));
+        }
+    }
+
+    /// One entry of a trace after `lead`, with a line for each fault that it set off.
+    pub(crate) fn entry(&mut self, lead: &str, entry: &Entry) {
+        self.line(format!("{lead}{}", with_labels(&entry.to_string())));
+        for fault in entry
+            .exchange()
+            .iter()
+            .flat_map(|exchange| &exchange.faults)
+        {
+            self.hanging(
+                format!("         {} ", paint(YELLOW, "! fault:")),
+                &one_line(fault, WIDTH),
+            );
         }
     }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anstream::AutoStream;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::style::{BOLD, DIM, GREEN, Lines, RED, YELLOW, paint, with_labels};
+use self::style::{BOLD, DIM, GREEN, Lines, RED, YELLOW, paint};
 use crate::text::{counted, defuse, duration, one_line};
 use crate::{Progress, Redacted, Reporter, RunInfo, RunResult, ScenarioResult, Verdict};
 
@@ -94,11 +94,7 @@ impl Reporter for Terminal {
             Progress::RunStarted(info) => lines.opening(info),
             Progress::Traced { name, entry } if self.verbose => {
                 let lead = format!("{:>7} {}", duration(entry.at_us / 1000), one_line(name, 80));
-                lines.line(format!(
-                    "{} {}",
-                    paint(DIM, lead),
-                    with_labels(&entry.to_string())
-                ));
+                lines.entry(&(paint(DIM, lead) + " "), entry);
             }
             Progress::ScenarioFinished(scenario) => lines.verdict(scenario, self.verbose),
             Progress::RunFinished(run) => lines.closing(run, self.verbose),

@@ -1,7 +1,7 @@
 //! Follows each login's tokens from one to the next.
 
 use authstage_leak_scan::Scanner;
-use authstage_wire::{Effect, RequestId, SecretId, Standing};
+use authstage_wire::{Effect, RequestId, SecretId, SecretKind, Standing};
 use serde::{Deserialize, Serialize};
 
 use super::Trace;
@@ -68,17 +68,23 @@ impl Trace {
                 secret,
                 grant,
                 parent,
-            } => self.add_token(
-                grant.0,
-                Token {
+            } => {
+                let code = parent.filter(|parent| {
+                    matches!(parent.kind, SecretKind::Code | SecretKind::DeviceCode)
+                });
+                if let Some(code) = code.and_then(|code| self.token_mut(code)) {
+                    code.standing = own_text(Standing::Spent.to_string());
+                }
+                let token = Token {
                     label: own_text(secret.to_string()),
                     parent: parent.map(|parent| own_text(parent.to_string())),
                     issued_by: request,
                     standing: own_text(Standing::Valid.to_string()),
                     uses: 0,
                     late_uses: Vec::new(),
-                },
-            ),
+                };
+                self.add_token(grant.0, token);
+            }
             Effect::Presented { secret, standing } => {
                 let Some(token) = self.token_mut(*secret) else {
                     return;

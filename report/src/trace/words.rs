@@ -92,8 +92,6 @@ impl fmt::Display for Entry {
             return Ok(());
         };
         let (presented, issued) = (labels(&exchange.presented), labels(&exchange.issued));
-        write!(f, "{presented} → {}{issued}", exchange.outcome())?;
-        let mut faults = exchange.faults.iter();
-        faults.try_for_each(|fault| write!(f, "  [fault: {}]", one_line(fault, 100)))
+        write!(f, "{presented} → {}{issued}", exchange.outcome())
     }
 }

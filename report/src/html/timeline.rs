@@ -1,0 +1,99 @@
+//! Puts a trace's requests and replies in the order that they happened, under their steps.
+
+use std::collections::BTreeSet;
+
+use crate::trace::{Entry, EntryKind, Exchange};
+use crate::{StepResult, Trace};
+
+pub(super) enum Row<'a> {
+    Entry {
+        entry: &'a Entry,
+        with_reply: bool,
+    },
+    /// A reply that other events came before, as in a race.
+    LateReply(&'a Entry, &'a Exchange),
+}
+
+/// A step and its rows. The first holds whatever came before any step.
+pub(super) struct Act<'a> {
+    pub step: Option<(usize, &'a StepResult)>,
+    pub rows: Vec<Row<'a>>,
+}
+
+impl Act<'_> {
+    pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        self.rows.iter().filter_map(|row| match row {
+            Row::Entry { entry, .. } => entry.exchange(),
+            Row::LateReply(..) => None,
+        })
+    }
+}
+
+pub(super) fn acts<'a>(trace: &'a Trace, steps: &'a [StepResult]) -> Vec<Act<'a>> {
+    let steps = std::iter::once(None).chain(steps.iter().enumerate().map(Some));
+    let mut acts: Vec<_> = steps
+        .map(|step| Act {
+            step,
+            rows: Vec::new(),
+        })
+        .collect();
+    let mut current = 0;
+    for row in rows(trace) {
+        if let Row::Entry {
+            entry: Entry {
+                step: Some(step), ..
+            },
+            ..
+        } = row
+        {
+            current = step.saturating_add(1).clamp(current, acts.len() - 1);
+        }
+        acts[current].rows.push(row);
+    }
+    acts
+}
+
+fn rows(trace: &Trace) -> Vec<Row<'_>> {
+    let starts: Vec<u64> = trace
+        .entries
+        .iter()
+        .map(|entry| start_of(entry, trace))
+        .collect();
+    let replies = trace
+        .exchanges()
+        .filter_map(|(_, exchange)| Some(exchange.reply.as_ref()?.seq));
+    let moments: BTreeSet<u64> = starts.iter().copied().chain(replies).collect();
+    let mut timed = Vec::new();
+    for (entry, start) in trace.entries.iter().zip(starts) {
+        let next = moments.range(start..).nth(1);
+        let late = entry.exchange().and_then(|exchange| {
+            let reply = exchange
+                .reply
+                .as_ref()
+                .filter(|reply| Some(&reply.seq) != next)?;
+            Some(((reply.seq, true), Row::LateReply(entry, exchange)))
+        });
+        timed.push((
+            (start, start == entry.seq),
+            Row::Entry {
+                entry,
+                with_reply: late.is_none(),
+            },
+        ));
+        timed.extend(late);
+    }
+    timed.sort_by_key(|(moment, _)| *moment);
+    timed.into_iter().map(|(_, row)| row).collect()
+}
+
+/// A callback is recorded once answered, and many clients redeem its code before they answer.
+fn start_of(entry: &Entry, trace: &Trace) -> u64 {
+    let EntryKind::Callback { url, .. } = &entry.kind else {
+        return entry.seq;
+    };
+    let is_its_code = |label| url.contains(&format!("‹{label}›"));
+    let redeemed = trace
+        .exchanges()
+        .find(|(_, exchange)| exchange.presented.iter().any(is_its_code));
+    redeemed.map_or(entry.seq, |(request, _)| request.seq.min(entry.seq))
+}
