@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import install
 import page
@@ -65,17 +66,14 @@ def outcomes(client: Client) -> dict[str, Outcome]:
         scenarios = json.loads(results_file(client).read_text())["scenarios"]
     except (OSError, ValueError) as error:
         raise SetupError(f"no results in {results_file(client)}: {error}") from error
-    return {
-        scenario["name"]: Outcome(
-            scenario["verdict"],
-            frozenset(
-                finding["rule"]
-                for finding in scenario["findings"]
-                if finding["level"] in ("error", "warning")
-            ),
-        )
-        for scenario in scenarios
-    }
+    return {scenario["name"]: outcome(scenario) for scenario in scenarios}
+
+
+def outcome(scenario: dict[str, Any]) -> Outcome:
+    def rules(*levels: str) -> frozenset[str]:
+        return frozenset(each["rule"] for each in scenario["findings"] if each["level"] in levels)
+
+    return Outcome(scenario["verdict"], rules("error", "warning"), rules("error"))
 
 
 def compare(
@@ -86,7 +84,7 @@ def compare(
         table.outcomes = {name: old for name, old in table.outcomes.items() if name in catalogue}
         table.outcomes |= {name: table.steady(name, new) for name, new in found.items()}
         table.save()
-    differences = (table.difference(name, outcome) for name, outcome in found.items())
+    differences = (table.difference(name, new) for name, new in found.items())
     gone = [f"{name}: not in the catalogue" for name in sorted(table.outcomes.keys() - catalogue)]
     return [*filter(None, differences), *gone, *table.gaps()]
 

@@ -1,13 +1,13 @@
 """The checked-in verdicts, the faults that explain them, and the comparison."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from install import HERE
 
-# A scenario whose verdict a race decides is recorded as this, without the racy rules.
+# The verdict recorded where a race decides it. Racy rules are never recorded.
 RACE = "race"
 
 
@@ -17,6 +17,7 @@ class Outcome:
 
     verdict: str
     rules: frozenset[str] = frozenset()
+    errors: frozenset[str] = field(default=frozenset(), compare=False)
 
     def __str__(self) -> str:
         return " ".join([self.verdict, *sorted(self.rules)])
@@ -60,7 +61,8 @@ class Table:
         races = [fault for fault in self.faults if fault.race and fault.covers(scenario)]
         if not races or outcome.verdict == "error":
             return outcome
-        return Outcome(RACE, outcome.rules.difference(*(fault.rules for fault in races)))
+        racy = {rule for fault in races for rule in fault.rules}
+        return Outcome("fail" if outcome.errors - racy else RACE, outcome.rules - racy)
 
     def difference(self, scenario: str, outcome: Outcome) -> str | None:
         expected = self.outcomes.get(scenario)

@@ -5,9 +5,14 @@ from pathlib import Path
 
 from table import RACE, Fault, Outcome, Table
 
+
+def failure(*rules: str) -> Outcome:
+    return Outcome("fail", frozenset(rules), frozenset(rules))
+
+
 PASS = Outcome("pass")
-LEAK = Outcome("fail", frozenset({"leak/output"}))
-REUSE = Outcome("fail", frozenset({"refresh/reused-token"}))
+LEAK = failure("leak/output")
+REUSE = failure("refresh/reused-token")
 PRINTS = Fault("It prints the token.", ["leak/output"], ["leaks/*"])
 RACES = Fault("It refreshes twice.", ["refresh/reused-token"], ["refresh/two"], race=True)
 
@@ -30,6 +35,10 @@ class Comparison(unittest.TestCase):
         self.assertIsNone(recorded.difference("refresh/two", REUSE))
         self.assertIsNotNone(recorded.difference("refresh/two", LEAK))
         self.assertIsNotNone(recorded.difference("refresh/two", Outcome("error")))
+
+    def test_an_error_beside_a_race_still_fails(self) -> None:
+        both = failure("leak/output", "refresh/reused-token")
+        self.assertEqual(table({}, RACES).steady("refresh/two", both), LEAK)
 
     def test_findings_and_faults_must_account_for_each_other(self) -> None:
         self.assertEqual(table({"leaks/body": LEAK}, PRINTS).gaps(), [])
