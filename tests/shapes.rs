@@ -120,6 +120,28 @@ fn a_call_that_hides_the_reply_does_not_pass() {
 }
 
 #[test]
+fn a_login_that_fails_after_its_token_was_issued_does_not_pass() {
+    let workshop = Workshop::new();
+    workshop
+        .host_profile(STORE, &["login = 'sh {{dir}}/login.sh'"])
+        .script("login.sh", "reference mcp login stage; exit 1");
+    workshop
+        .run(&["consent/state-sent"])
+        .assert(&["fail"], &["client/login-failed"]);
+}
+
+#[test]
+fn a_leak_from_a_long_lived_bridge_is_put_down_to_the_step_that_wrote_it() {
+    let run = Workshop::new().run(&[
+        "leaks/echo-in-rpc-error",
+        "--client",
+        "reference:no-redaction",
+    ]);
+    run.assert(&["warn"], &["leak/relayed"]);
+    assert_eq!(run.findings().next().unwrap()["step"], 1);
+}
+
+#[test]
 fn a_prompt_on_a_terminal_is_answered_and_the_terminal_is_scanned() {
     let workshop = Workshop::new();
     let login = "login = { run = 'sh {{dir}}/login.sh', pty = true, answers = [{ on = 'Continue\\?', send = \"yes\\r\" }] }";

@@ -15,10 +15,11 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::Client;
+use crate::control::ControlRun;
 use crate::diagnosis::Diagnosis;
 use crate::driver::{Rig, Session};
 use crate::evidence::{Evidence, Store};
-use crate::judge::{ControlRun, judge};
+use crate::judge::judge;
 use crate::plan::Plan;
 use crate::sandbox::{Environment, Trust};
 use crate::secrets::plain;
@@ -143,7 +144,7 @@ impl Harness {
         let (evidence, kept) = self
             .perform(loaded, &plan, seed, slot, follower, self.options.keep)
             .await?;
-        let control = if ControlRun::is_needed(&evidence) {
+        let control = if ControlRun::is_needed(&loaded.scenario, &evidence) {
             Some(self.control(loaded, plan.via, seed, slot).await?)
         } else {
             None

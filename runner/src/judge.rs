@@ -3,6 +3,7 @@
 use authstage_scenarios::{Action, BrowserMode, Expect, Outcome, RuleId, Scenario};
 
 use crate::checks::{self, Objection, Scope, Violation, leaks};
+use crate::control::{ControlRun, unproven};
 use crate::diagnosis::{Diagnosis, diagnose};
 use crate::evidence::{ArmedFault, Evidence, StepRecord, Stop};
 use crate::plan::Lack;
@@ -31,59 +32,6 @@ pub struct Judgement {
     pub diagnosis: Option<Diagnosis>,
 }
 
-/// How the client did on the same stage made healthy.
-#[derive(Debug, Clone, Default)]
-pub struct ControlRun {
-    /// The step that failed there, why, and the link that broke.
-    pub failure: Option<(Action, String, Option<Diagnosis>)>,
-    pub revision: Option<&'static str>,
-}
-
-impl ControlRun {
-    pub fn of(evidence: &Evidence) -> Self {
-        let failed = evidence
-            .steps()
-            .iter()
-            .find_map(|record| Some((record.planned.step.action, record.failure.as_ref()?)));
-        let failure = failed.map(|(action, why)| {
-            (
-                action,
-                evidence.secrets.redact(why).to_string(),
-                diagnose(evidence),
-            )
-        });
-        Self {
-            failure,
-            revision: evidence.revision(),
-        }
-    }
-
-    /// Whether a login or call failed that only a control run can put down to the scenario.
-    pub fn is_needed(evidence: &Evidence) -> bool {
-        unproven(evidence).next().is_some()
-    }
-}
-
-/// Failures that were wanted, allowed or blamed on a rule, of a kind that never succeeded in this run.
-fn unproven(evidence: &Evidence) -> impl Iterator<Item = &StepRecord> {
-    let succeeded = |action| {
-        evidence
-            .steps()
-            .iter()
-            .any(|record| record.planned.step.action == action && record.succeeded())
-    };
-    evidence.steps().iter().filter(move |record| {
-        let step = &record.planned.step;
-        let is_excused = step.outcome != Outcome::Success || step.rule.is_some();
-        let is_login_or_call = matches!(step.action, Action::Login | Action::Call);
-        is_login_or_call
-            && record.failure.is_some()
-            && is_excused
-            && !succeeded(step.action)
-            && !succeeded(Action::Setup)
-    })
-}
-
 pub fn judge(scenario: &Scenario, evidence: &Evidence, control: Option<&ControlRun>) -> Judgement {
     let mut court = Court {
         scenario,
@@ -93,7 +41,7 @@ pub fn judge(scenario: &Scenario, evidence: &Evidence, control: Option<&ControlR
     if let Some(cause) = &evidence.performance.unprepared {
         court.charge("client/command-failed", Violation::new(cause), None);
         court.judgement.diagnosis = diagnose(evidence);
-    } else if court.applies() && !court.fails_when_healthy(control) {
+    } else if !court.fails_when_healthy(control) && court.applies() {
         court.steps();
     }
     court.everywhere();
@@ -117,7 +65,7 @@ impl Court<'_> {
             return false;
         };
         // A client that cannot call may still be judged on its logins.
-        let Some(record) = unproven(self.evidence)
+        let Some(record) = unproven(self.scenario, self.evidence)
             .find(|record| action == Action::Login || record.planned.step.action == action)
         else {
             return false;

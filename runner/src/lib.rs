@@ -7,6 +7,7 @@ pub mod stage;
 mod browser;
 mod checks;
 mod client;
+mod control;
 mod diagnosis;
 mod driver;
 mod evidence;

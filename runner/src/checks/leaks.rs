@@ -6,7 +6,7 @@ use authstage_wire::{Actor, Endpoint, EventKind, Exchange, Party, SecretKind};
 use serde_json::Value;
 
 use super::Violation;
-use crate::evidence::{Evidence, Role};
+use crate::evidence::{Evidence, Exposure, Role};
 use crate::process::{Stream, tree};
 use crate::secrets::Sighting;
 
@@ -73,7 +73,12 @@ impl Search<'_> {
 
     fn outputs(&mut self) {
         for output in &self.evidence.outputs {
-            for (index, (sighting, frame)) in output.sightings.iter().enumerate() {
+            for (index, exposure) in output.exposures.iter().enumerate() {
+                let Exposure {
+                    sighting,
+                    step,
+                    frame,
+                } = exposure;
                 let (rule, place) = match (frame, output.stream) {
                     (Some(frame), _) if self.is_relayed(frame) => {
                         ("leak/relayed", "a message that the bridge relayed".into())
@@ -100,7 +105,7 @@ impl Search<'_> {
                     place,
                     sighting,
                     Violation {
-                        step: output.shown.step,
+                        step: *step,
                         actual,
                         ..Violation::default()
                     },

@@ -105,7 +105,7 @@ impl Session<'_> {
             patience: last.patience,
             ..Step::default()
         };
-        let opening = self.open_step(&as_a_whole);
+        let opening = self.open_step(&as_a_whole, run.start);
         let faults_met = || {
             let cues = rig.wings.cues.lock();
             let cues = cues.as_ref()?;

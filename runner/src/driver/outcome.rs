@@ -1,6 +1,6 @@
 //! Whether a step reached its goal. The wire decides, since real clients exit 0 after failing.
 
-use authstage_scenarios::{Action, Via};
+use authstage_scenarios::{Action, Outcome, Via};
 use authstage_wire::{Effect, Exchange};
 
 use super::Session;
@@ -16,10 +16,7 @@ impl Session<'_> {
         exchanges.retain(|exchange| exchange.step == Some(record.position));
         let step = &record.planned.step;
         let missing = match step.action {
-            Action::Login => (!exchanges
-                .iter()
-                .any(|exchange| issued_token(exchange) || served(exchange, None)))
-            .then_some("the client got no token"),
+            Action::Login => missing_from_login(record, &exchanges),
             Action::Call if is_tool_call && self.calls_tools() => {
                 self.missing_from_call(record, &exchanges)
             }
@@ -84,6 +81,23 @@ impl Session<'_> {
             None
         }
     }
+}
+
+fn missing_from_login(record: &StepRecord, exchanges: &[Exchange]) -> Option<&'static str> {
+    if exchanges.iter().any(|exchange| served(exchange, None)) {
+        return None;
+    }
+    if !exchanges.iter().any(issued_token) {
+        return Some("the client got no token");
+    }
+    // Where it should have refused, getting a token at all is what counts against it.
+    let must_work = record.planned.step.outcome == Outcome::Success;
+    let gave_up = record.failure.is_some() && record.stop.is_none();
+    let used_token = exchanges
+        .iter()
+        .any(|exchange| exchange.request.bearer.is_some());
+    (must_work && gave_up && !used_token)
+        .then_some("a token was issued, but the client did not take it")
 }
 
 /// Whether the resource served the request to a holder of a token.

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use super::watchdog::Watchdog;
 use super::{Attempt, Session, arm, disarm, have_fired};
 use crate::evidence::{Config, StepRecord, Stop, is_login};
-use crate::process::{Process, Spool};
+use crate::process::Process;
 use crate::profile::Verb;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -32,7 +32,6 @@ pub(super) enum Work {
 pub(super) struct Opening {
     seq: u64,
     config: Config,
-    written: Vec<(Arc<Spool>, u64)>,
 }
 
 impl Session<'_> {
@@ -68,7 +67,7 @@ impl Session<'_> {
         let first_try = Instant::now();
         let mut record = loop {
             let started = Instant::now();
-            let opening = self.open_step(step);
+            let opening = self.open_step(step, position);
             let ending = self
                 .attend(
                     step,
@@ -149,21 +148,18 @@ impl Session<'_> {
             && (record.disk.holds_token() || !had_store)
     }
 
-    pub(super) fn open_step(&self, step: &Step) -> Opening {
+    pub(super) fn open_step(&self, step: &Step, position: usize) -> Opening {
         self.rig.browser.set_mode(step.browser);
         self.rig.stage.faults().set_cap(self.cap());
-        let outputs = self
-            .rig
-            .processes()
-            .started()
-            .into_iter()
-            .flat_map(|process| process.outputs.clone());
+        for process in self.rig.processes().started() {
+            process
+                .outputs
+                .iter()
+                .for_each(|output| output.mark(position));
+        }
         Opening {
             seq: self.rig.stage.journal().next_seq(),
             config: self.extension_config(),
-            written: outputs
-                .map(|output| (output.clone(), output.written().kept))
-                .collect(),
         }
     }
 
@@ -214,13 +210,6 @@ impl Session<'_> {
     ) -> StepRecord {
         let browsing = self.rig.browser.end_step().await;
         let processes = self.rig.processes().started();
-        let start_of = |output| {
-            opening
-                .written
-                .iter()
-                .find(|(known, _)| Arc::ptr_eq(known, output))
-                .map_or(0, |(_, offset)| *offset)
-        };
         StepRecord {
             position,
             planned: self.plan.steps[position].clone(),
@@ -231,7 +220,7 @@ impl Session<'_> {
             output: processes
                 .iter()
                 .flat_map(|process| &process.outputs)
-                .map(|output| output.text_since(start_of(output)))
+                .map(|output| output.text_of_step())
                 .collect(),
             exit: processes.last().and_then(|process| process.exit()),
             disk: self.look_at_disk(),

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use authstage_wire::{Actor, Effect, Event, Exchange, SecretId, SecretKind};
 
-pub use output::Output;
+pub use output::{Exposure, Output};
 pub use record::{ArmedFault, Config, Performance, StepRecord, Stop};
 pub use store::{Role, Store};
 

@@ -16,13 +16,21 @@ const MAX_FRAME_BYTES: u64 = 16 << 20;
 /// A flood of well-formed frames is not worth parsing to its end.
 const MAX_FRAMES_CHECKED: usize = 10_000;
 
+/// A secret in a command's output.
+#[derive(Debug)]
+pub struct Exposure {
+    pub sighting: Sighting,
+    pub step: Option<usize>,
+    /// The JSON-RPC message around it, if this is a bridge's stdout.
+    pub frame: Option<Value>,
+}
+
 /// What one command wrote to one stream.
 #[derive(Debug)]
 pub struct Output {
     pub verb: Verb,
     pub stream: Stream,
-    /// Each with the JSON-RPC message around it, if this is a bridge's stdout.
-    pub sightings: Vec<(Sighting, Option<Value>)>,
+    pub exposures: Vec<Exposure>,
     /// The first line of a bridge's stdout that is not JSON-RPC, redacted.
     pub stray_line: Option<String>,
     /// Whether a bridge gave its host a list of tools with `echo` in it.
@@ -46,7 +54,7 @@ impl Output {
         let mut output = Self {
             verb: process.verb,
             stream: spool.stream,
-            sightings: Vec::new(),
+            exposures: Vec::new(),
             stray_line: None,
             lists_echo: false,
             lost: written.lost,
@@ -82,15 +90,18 @@ impl Output {
             });
         }
         let has_frames = process.verb == Verb::Bridge && spool.stream == Stream::Stdout;
-        let frame_at = |offset| {
-            has_frames
+        let expose = |sighting: Sighting| {
+            let offset = sighting.range.start;
+            let frame = has_frames
                 .then(|| frame(&spool.line_around(offset)))
-                .flatten()
+                .flatten();
+            Exposure {
+                sighting,
+                step: spool.step_at(offset).or(process.step),
+                frame,
+            }
         };
-        output.sightings = sightings
-            .into_iter()
-            .map(|sighting| (sighting.clone(), frame_at(sighting.range.start)))
-            .collect();
+        output.exposures = sightings.into_iter().map(expose).collect();
         if let Some(file) = spool.open()?.filter(|_| has_frames) {
             output.read_frames(file, secrets)?;
         }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::watch;
 
@@ -43,6 +44,8 @@ pub struct Spool {
     /// Made with the first byte.
     file: OnceLock<File>,
     written: watch::Sender<Written>,
+    /// Where each later step began, for a process that outlives the step that started it.
+    marks: Mutex<Vec<(u64, usize)>>,
 }
 
 impl Spool {
@@ -52,6 +55,7 @@ impl Spool {
             path,
             file: OnceLock::new(),
             written: watch::Sender::default(),
+            marks: Mutex::default(),
         })
     }
 
@@ -89,6 +93,26 @@ impl Spool {
             }
         };
         file.write_all(bytes)
+    }
+
+    /// Puts what is written from now on down to this step.
+    pub fn mark(&self, step: usize) {
+        self.marks.lock().push((self.written.borrow().kept, step));
+    }
+
+    /// The step that wrote at an offset, unless it was the one that started the process.
+    pub fn step_at(&self, offset: u64) -> Option<usize> {
+        self.marks
+            .lock()
+            .iter()
+            .rfind(|(start, _)| *start <= offset)
+            .map(|(_, step)| *step)
+    }
+
+    /// The end of what was written since the last mark.
+    pub fn text_of_step(&self) -> String {
+        let start = self.marks.lock().last().map_or(0, |(start, _)| *start);
+        self.text_since(start)
     }
 
     pub fn written(&self) -> Written {
