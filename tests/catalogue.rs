@@ -121,6 +121,9 @@ fn check_all<T: Send>(
     jobs: impl IntoIterator<Item = T, IntoIter: Send>,
     check: impl Fn(T) -> Vec<String> + Sync,
 ) {
+    // Side by side, the tests of this file would crowd each other's clients into timeouts.
+    static TURN: Mutex<()> = Mutex::new(());
+    let turn = TURN.lock().unwrap();
     let jobs = Mutex::new(jobs.into_iter());
     let work =
         || Vec::from_iter(std::iter::from_fn(|| jobs.lock().unwrap().next()).flat_map(&check));
@@ -131,6 +134,7 @@ fn check_all<T: Send>(
             .flat_map(|worker| worker.join().unwrap())
             .collect()
     });
+    drop(turn);
     assert!(complaints.is_empty(), "\n{}", complaints.join("\n"));
 }
 
@@ -144,8 +148,7 @@ fn not_passed(fault: Option<Fault>, selectors: &[&str]) -> Vec<String> {
 
 #[test]
 fn the_reference_client_passes_everything() {
-    let complaints = not_passed(None, &["all"]);
-    assert!(complaints.is_empty(), "\n{}", complaints.join("\n"));
+    check_all(["all"], |selector| not_passed(None, &[selector]));
 }
 
 #[test]

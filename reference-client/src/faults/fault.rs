@@ -272,8 +272,10 @@ pub enum Fault {
     IgnoresClientMetadataUrl,
     /// Acts as a public client whatever the registration says.
     IgnoresClientSecret,
-    /// Authenticates with Basic whatever the registration says.
+    /// Asks for Basic, and uses it whatever the registration says.
     AlwaysBasic,
+    /// Asks for Basic, and sends `client_id` in the form as well.
+    SendsIdBesideBasic,
     /// Sends its secret in the form as well as in Basic.
     SendsSecretTwice,
     /// Puts its id and secret into Basic without form-encoding them.

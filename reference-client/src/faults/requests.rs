@@ -107,6 +107,9 @@ fn tamper_with_message(fault: Fault, message: &mut Value) {
 fn tamper_with_registration(fault: Fault, metadata: &mut Value) {
     match fault {
         Fault::NoApplicationType => remove(metadata, "", "application_type"),
+        Fault::AlwaysBasic | Fault::SendsIdBesideBasic => {
+            metadata["token_endpoint_auth_method"] = "client_secret_basic".into()
+        }
         Fault::NoRefreshGrant => metadata["grant_types"] = json!(["authorization_code"]),
         Fault::RegistersWithoutPort => {
             metadata["redirect_uris"] = json!(["http://127.0.0.1/callback"])
@@ -127,6 +130,7 @@ fn tamper_with_form(fault: Fault, form: &mut Vec<(String, String)>, basic: Optio
         Fault::RepeatsParameter => {
             form.extend(form.iter().find(|(name, _)| name == "client_id").cloned())
         }
+        Fault::SendsIdBesideBasic => form.extend(basic.map(|[id, _]| ("client_id".into(), id))),
         Fault::SendsSecretTwice => {
             form.extend(
                 ["client_id", "client_secret"]
