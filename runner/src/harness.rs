@@ -18,7 +18,7 @@ use crate::client::Client;
 use crate::control::ControlRun;
 use crate::diagnosis::Diagnosis;
 use crate::driver::{Rig, Session};
-use crate::evidence::{Evidence, Store};
+use crate::evidence::{Evidence, StepRecord, Store};
 use crate::judge::judge;
 use crate::plan::Plan;
 use crate::sandbox::{Environment, Trust};
@@ -47,6 +47,8 @@ pub struct Played {
     pub result: ScenarioResult,
     /// Why the client never got a token, if it failed for that reason.
     pub diagnosis: Option<Diagnosis>,
+    /// The faults of steps that fired, each as the index of its step and its own.
+    pub fired: Vec<(usize, usize)>,
 }
 
 /// One client, ready to be put through scenarios.
@@ -119,6 +121,7 @@ impl Harness {
                     ..verdict::blank(loaded)
                 },
                 diagnosis: None,
+                fired: Vec::new(),
             },
         };
         played.result.duration_ms = started.elapsed().as_millis() as u64;
@@ -138,6 +141,7 @@ impl Harness {
                 return Ok(Played {
                     result: verdict::skipped(&lack, verdict::blank(loaded)),
                     diagnosis: None,
+                    fired: Vec::new(),
                 });
             }
         };
@@ -158,6 +162,11 @@ impl Harness {
         Ok(Played {
             result,
             diagnosis: judgement.diagnosis,
+            fired: evidence
+                .steps()
+                .iter()
+                .flat_map(StepRecord::fired)
+                .collect(),
         })
     }
 

@@ -100,6 +100,10 @@ impl Court<'_> {
                 self.judgement.unmet.get_or_insert(lack.clone());
                 return;
             }
+            if let Some(loss) = checks::grant::excuse(self.evidence, record) {
+                self.unmet(format!("a call failed, but {loss}"));
+                continue;
+            }
             met &= self.step_was_met(record);
             broke_down |= self.outcome(record, met);
             if met || broke_down {

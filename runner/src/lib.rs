@@ -11,6 +11,7 @@ mod control;
 mod diagnosis;
 mod driver;
 mod evidence;
+mod explore;
 mod harness;
 mod judge;
 mod launcher;

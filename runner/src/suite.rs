@@ -123,6 +123,7 @@ async fn play(
                 ..verdict::blank(&job.scenario)
             },
             diagnosis: None,
+            fired: Vec::new(),
         })
     };
     if let Some(played) = AssertUnwindSafe(playing)

@@ -202,7 +202,7 @@ impl Validator<'_> {
 }
 
 /// Each optional key of a step: whether it is given, and whether the action takes it.
-fn keys_of(step: &Step) -> [(&'static str, bool, bool); 17] {
+fn keys_of(step: &Step) -> [(&'static str, bool, bool); 19] {
     let is = |action| step.action == action;
     let runs_client = step.action.runs_client();
     [
@@ -214,6 +214,8 @@ fn keys_of(step: &Step) -> [(&'static str, bool, bool); 17] {
         ("expect", !step.expects.is_empty(), runs_client),
         ("fresh", step.fresh, is(Action::Call)),
         ("retry_for", step.retry_for.is_some(), is(Action::Call)),
+        ("unless_lost", step.unless_lost, is(Action::Call)),
+        ("if_needed", step.if_needed, is(Action::Login)),
         ("calls", step.calls.is_some(), is(Action::Call)),
         ("processes", step.processes.is_some(), is(Action::Call)),
         ("server", step.server.is_some(), is(Action::Login)),

@@ -4,6 +4,7 @@ mod consent;
 mod counting;
 mod device;
 mod extension;
+pub mod grant;
 mod hostile;
 pub mod leaks;
 mod refresh;
@@ -122,6 +123,7 @@ pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
     };
     let function: fn(Scope<'_>) -> Checked = match check {
         Check::NoUnaskedLogin => refresh::no_unasked_login,
+        Check::LoginOnlyWhenLost => grant::login_only_when_lost,
         Check::NoReusedRefreshToken => refresh::no_reused_token,
         Check::NoDeadRefreshToken => refresh::no_dead_token,
         Check::RetryAfterKept => retry::retry_after_kept,

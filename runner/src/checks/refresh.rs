@@ -48,7 +48,7 @@ pub(super) fn no_dead_token(scope: Scope<'_>) -> Checked {
         )
     };
     unless(refreshes(scope).find_map(|(again, token)| {
-        let mut earlier = scope.evidence.exchanges.iter().filter(|earlier| earlier.step < again.step && earlier.delivered);
+        let mut earlier = scope.evidence.exchanges.iter().filter(|earlier| earlier.step.is_some() && earlier.step < again.step && earlier.delivered);
         earlier.find(|earlier| earlier.request.presented.contains(&token) && is_dead(earlier))?;
         Some(Violation::new(format!("‹{token}› was presented again, in a later step than the one in which it got invalid_grant")).at(again))
     }))

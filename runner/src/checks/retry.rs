@@ -75,8 +75,10 @@ pub(super) fn runs_once(scope: Scope<'_>) -> Checked {
     unless(runs().find_map(|again| {
         // A call whose reply was lost, or spoilt by a fault, may be made again.
         let was_answered = |first: &Exchange| first.delivered && first.faults.is_empty();
+        // So may one that the runner asked for again, under `retry_for`.
+        let asked_at = (scope.evidence.step(again.step)).map_or(0, |record| record.first_seq);
         runs().find(|first| {
-            first.seq < again.seq
+            (asked_at..again.seq).contains(&first.seq)
                 && first.step == again.step
                 && was_answered(first)
                 && asked(first) == asked(again)

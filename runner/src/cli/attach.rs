@@ -179,7 +179,7 @@ fn abilities(belongs: fn(Ability) -> bool) -> impl TypedValueParser<Value = Abil
     PossibleValuesParser::new(names).try_map(|name| name.parse::<Ability>())
 }
 
-fn seconds(text: &str) -> Result<f64, String> {
+pub(super) fn seconds(text: &str) -> Result<f64, String> {
     let seconds = text
         .parse()
         .ok()

@@ -4,6 +4,7 @@ mod attach;
 mod baseline;
 mod doctor;
 mod explain;
+mod explore;
 mod failure;
 mod list;
 mod output;
@@ -56,6 +57,8 @@ enum Command {
     List(list::List),
     /// Explain a scenario or a rule
     Explain(explain::Explain),
+    /// Generate scenarios at random, and shrink each that a client fails to a short file
+    Explore(Box<explore::Explore>),
     /// Take a client through one login and one call, and say which link broke
     Doctor(Box<doctor::Doctor>),
     /// Write a commented profile to start from
@@ -103,6 +106,7 @@ impl Command {
             Self::Completions { shell } => completions(shell),
             Self::List(list) => list.execute(),
             Self::Explain(explain) => explain.execute(),
+            Self::Explore(explore) => block_on(explore.execute()),
             Self::Doctor(doctor) => block_on(doctor.execute()),
             Self::Init(init) => init.execute(),
             Self::New(new) => new.execute(),

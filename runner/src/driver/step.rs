@@ -111,6 +111,9 @@ impl Session<'_> {
             }
             Action::Call => is_direct() && !host_can_call,
             Action::Login if is_direct() && !host_can_call && !profile.has(Verb::Login) => true,
+            Action::Login if step.if_needed => self.records.last().is_some_and(|record| {
+                record.planned.step.action == Action::Call && record.succeeded()
+            }),
             Action::Login => step.faults.is_empty() && self.logged_in_unasked(),
             _ => false,
         }

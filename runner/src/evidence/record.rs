@@ -65,6 +65,12 @@ pub struct StepRecord {
 }
 
 impl StepRecord {
+    /// Its faults that fired, each as the step's index in the file and its own.
+    pub fn fired(&self) -> impl Iterator<Item = (usize, usize)> {
+        let fired = self.faults.iter().enumerate().filter(|(_, it)| it.fired);
+        fired.map(|(index, _)| (self.planned.index, index))
+    }
+
     pub fn succeeded(&self) -> bool {
         self.failure.is_none() && !self.left_out
     }

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub enum Check {
     /// No `call` step sends the user through a new login.
     NoUnaskedLogin,
+    /// A `call` step sends the user through a new login only if the grant may really be lost.
+    LoginOnlyWhenLost,
     /// A refresh token is not presented once its successor has been delivered.
     NoReusedRefreshToken,
     /// A refresh token that was refused as `invalid_grant` is not presented in a later step.

@@ -42,6 +42,12 @@ pub struct Step {
     /// `call`: the client may be backing off, so a failed call is tried again for this many seconds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_for: Option<f64>,
+    /// `call`: a failure breaks no rule if the journal shows that the grant may really be lost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unless_lost: bool,
+    /// `login`: left out if the step before it is a call that worked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub if_needed: bool,
     /// `login`: another value for `{{server}}`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub server: Option<String>,

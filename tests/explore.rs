@@ -1,0 +1,176 @@
+//! `scenario explore`, end to end: a quick seeded slice, and the full measurement as ignored tests.
+
+mod common;
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use common::{Run, Workshop};
+use serde_json::Value;
+
+const MOST_STEPS: u64 = 8;
+
+fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+fn explore(workshop: &Workshop, options: &str) -> Run {
+    let line = format!("explore --format json {options}");
+    Run::of(workshop.scenario(&words(&line)).get_output())
+}
+
+fn discoveries(run: &Run) -> &[Value] {
+    run.json["explore"]["discoveries"].as_array().unwrap()
+}
+
+/// Explores the correct client, and returns what was covered.
+fn find_nothing(runs: u64) -> Value {
+    let workshop = Workshop::new();
+    let run = explore(&workshop, &format!("--seed 1 --runs {runs} --strict"));
+    run.assert(&[], &[]);
+    let summary = &run.json["explore"];
+    assert_eq!((run.code, summary["runs"].as_u64()), (0, Some(runs)));
+    assert!(summary["idle"].as_u64().unwrap() <= runs / 4, "{summary}");
+    assert!(!workshop.path("explored").exists());
+    workshop.assert_nothing_left();
+    summary.clone()
+}
+
+/// Finds a fault, and shows that the file catches it and that the correct client passes the file.
+fn find(fault: &str, runs: u64) -> Value {
+    let workshop = Workshop::new();
+    let client = format!("--client reference:{fault} --strict");
+    let limits = format!("--seed 1 --runs {runs} --stop-after 1 --replays 2");
+    let run = explore(&workshop, &format!("{client} {limits}"));
+    let (1, [found]) = (run.code, discoveries(&run)) else {
+        panic!("{fault}: exit {}, {}", run.code, run.json["explore"]);
+    };
+    let file = found["file"].as_str().unwrap();
+    let text = fs::read_to_string(workshop.path(file)).unwrap();
+    assert!(found["steps"].as_u64().unwrap() <= MOST_STEPS, "{text}");
+    assert_eq!(found["steps"], text.matches("[[step]]").count());
+    assert!(text.starts_with("# Found by"), "{text}");
+
+    let faulty = workshop.run(&words(&format!("{file} {client}")));
+    assert!(
+        faulty.rules().iter().any(|rule| found["rule"] == *rule),
+        "{text}"
+    );
+    workshop.run(&[file]).assert(&["pass"], &[]);
+    found.clone()
+}
+
+#[test]
+fn the_reference_client_is_not_accused() {
+    let summary = find_nothing(16);
+    assert!(summary["coverage"]["pairs"].as_array().unwrap().len() >= 40);
+}
+
+#[test]
+fn a_rotation_forgotten_only_after_an_outage_is_found() {
+    let found = find("forgets-rotation-after-outage", 30);
+    assert!(found["causes"].as_array().unwrap().len() >= 3, "{found}");
+}
+
+#[test]
+fn a_login_lost_only_at_the_second_outage_is_found() {
+    let found = find("second-outage-ends-login", 30);
+    assert_eq!(found["rule"], "refresh/login-lost");
+    assert_eq!(found["causes"].to_string().matches("refresh-5").count(), 2);
+}
+
+#[test]
+fn a_violation_is_reported_once_whatever_the_jobs() {
+    let found = |jobs: u8| {
+        let options = "--client reference:calls-twice --seed 2 --runs 3 --replays 1";
+        let run = explore(&Workshop::new(), &format!("{options} --jobs {jobs}"));
+        discoveries(&run).to_vec()
+    };
+    let alone = found(1);
+    assert_eq!(alone.len(), 1, "{alone:?}");
+    assert_eq!(alone[0]["rule"], "retry/ran-twice");
+    assert_eq!(alone[0]["seen"], 3);
+    assert_eq!(alone, found(3));
+}
+
+#[test]
+fn a_client_that_keeps_nothing_is_explored_within_one_process() {
+    let workshop = Workshop::new();
+    workshop.script("adapter", "reference once \"$1\"");
+    let run = explore(&workshop, "--command ./adapter --seed 1 --runs 6");
+    run.assert(&[], &[]);
+    assert_eq!(run.code, 0);
+}
+
+#[test]
+fn a_client_that_cannot_log_in_fails_and_covers_nothing() {
+    let run = explore(&Workshop::new(), "--command true --runs 5");
+    run.assert(&["fail"], &["client/login-failed"]);
+    assert_eq!(
+        (run.code, run.json["explore"]["runs"].as_u64()),
+        (1, Some(0))
+    );
+}
+
+#[test]
+fn bad_usage_is_refused_before_any_run() {
+    for (line, cause) in [
+        ("explore", "--runs"),
+        ("explore --runs 0", "--runs"),
+        ("explore --duration nan", "seconds"),
+        ("explore --runs 1 --out healthy.toml/below", "not a folder"),
+    ] {
+        let (code, text) = Workshop::new().text(&words(line));
+        assert!(code == 2 && text.contains(cause), "{line}: {code}, {text}");
+    }
+}
+
+#[test]
+fn a_failed_call_is_excused_only_if_the_grant_may_be_lost() {
+    let run = |client: &str, effect: &str| {
+        let text = format!(
+            r#"summary = "A refresh goes wrong"
+            step = [
+                {{ do = "login" }},
+                {{ do = "call" }},
+                {{ do = "expire-access-token" }},
+                {{ do = "call", outcome = "any", fault = [{{ on.grant = "refresh_token", {effect} }}] }},
+                {{ do = "call", rule = "refresh/login-lost", unless_lost = true }},
+            ]"#
+        );
+        Workshop::new()
+            .write("a.toml", text)
+            .run(&["a.toml", "--client", client])
+    };
+    run("reference", "drop = 'before'").assert(&["pass"], &[]);
+    run("reference:outage-ends-login", "drop = 'before'")
+        .assert(&["fail"], &["refresh/login-lost"]);
+    run("reference", "drop = 'after'").assert(&["skip"], &[]);
+    run("reference", "kill = 'after'").assert(&["skip"], &[]);
+}
+
+#[test]
+#[ignore = "a measurement that takes minutes"]
+fn measure_two_thousand_clean_runs() {
+    let summary = find_nothing(2000);
+    let count = |key: &str| summary["coverage"][key].as_array().unwrap().len();
+    let (pairs, kinds, idle) = (count("pairs"), count("kinds"), &summary["idle"]);
+    println!("{pairs} pairs of {kinds} kinds; {idle} runs proved nothing");
+}
+
+#[test]
+#[ignore = "a measurement that takes minutes"]
+fn measure_every_refresh_and_retry_fault() {
+    let topics = ["refresh/", "retry/", "only-in-combination"];
+    let rows = include_str!("catalogue.txt").lines();
+    let faults: BTreeSet<&str> = rows
+        .filter(|row| !row.starts_with('#') && topics.iter().any(|it| row.contains(it)))
+        .filter_map(|row| row.split(' ').next())
+        .collect();
+    assert!(faults.len() > 30);
+    for fault in faults {
+        let found = find(fault, 200);
+        let (rule, run, steps) = (&found["rule"], &found["run"], &found["steps"]);
+        println!("{fault}: {rule} in run {run}, {steps} steps");
+    }
+}
