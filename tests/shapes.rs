@@ -142,6 +142,28 @@ fn a_leak_from_a_long_lived_bridge_is_put_down_to_the_step_that_wrote_it() {
 }
 
 #[test]
+fn a_client_that_waits_with_its_tokens_intact_has_not_lost_its_login() {
+    let workshop = Workshop::new();
+    let rules = "rule = 'refresh/login-lost'\nif_waiting = 'refresh/slow-recovery'\npatience = 0.1";
+    workshop.write("waits.toml", format!("{}{rules}", common::HEALTHY));
+    workshop.host_profile(STORE, &["call = 'sh {{dir}}/call.sh {{args}} {{dir}}'"]);
+    // Only the first call waits, so that the control run works.
+    for (first, verdict, rule) in [
+        ("true", "warn", "refresh/slow-recovery"),
+        ("rm ~/.refhost/oauth/*", "fail", "refresh/login-lost"),
+    ] {
+        let wait = format!("{first}; xdg-open file:///dev/null; sleep 100");
+        workshop.script(
+            "call.sh",
+            &format!(
+                "if mkdir \"$2/{verdict}\"; then {wait}; fi; reference mcp call stage echo \"$1\""
+            ),
+        );
+        workshop.run(&["waits.toml"]).assert(&[verdict], &[rule]);
+    }
+}
+
+#[test]
 fn a_prompt_on_a_terminal_is_answered_and_the_terminal_is_scanned() {
     let workshop = Workshop::new();
     let login = "login = { run = 'sh {{dir}}/login.sh', pty = true, answers = [{ on = 'Continue\\?', send = \"yes\\r\" }] }";

@@ -195,11 +195,20 @@ impl Court<'_> {
                     None,
                 );
             }
-            (_, Outcome::Success, Some(why), Some(rule)) => self.charge(
-                rule.as_str(),
-                here(format!("{} failed: {why}", step.action)),
-                None,
-            ),
+            (_, Outcome::Success, Some(why), Some(rule)) => {
+                let is_waiting = record.stop.is_some() && record.disk.holds_token();
+                let rule = step
+                    .if_waiting
+                    .as_ref()
+                    .filter(|_| is_waiting)
+                    .unwrap_or(rule);
+                let violation = here(format!("{} failed: {why}", step.action));
+                self.charge(
+                    rule.as_str(),
+                    checks::with_cause(violation, self.evidence),
+                    None,
+                );
+            }
             (_, Outcome::Success, Some(why), None) => {
                 let is_first_trouble = self
                     .evidence

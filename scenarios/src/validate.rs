@@ -135,8 +135,14 @@ impl Validator<'_> {
                 &format!("`{pointer}` is not a JSON pointer: start it with `/`"),
             )?;
         }
-        if let Some(id) = &step.rule {
-            self.rule(&at("rule"), id)?;
+        self.require(
+            step.if_waiting.is_none() || (step.rule.is_some() && step.outcome == Outcome::Success),
+            &at("if_waiting"),
+            "`if_waiting` stands in for the `rule` of a step that must succeed",
+        )?;
+        for (key, id) in [("rule", &step.rule), ("if_waiting", &step.if_waiting)] {
+            id.iter()
+                .try_for_each(|id| self.rule(&at(key), id).map(drop))?;
         }
         self.faults(&at("fault"), &step.faults)?;
         self.expects(&at("expect"), &step.expects)

@@ -17,6 +17,7 @@ use authstage_wire::{Exchange, RequestId};
 use crate::evidence::{Evidence, StepRecord};
 
 pub use counting::filled;
+pub use refresh::with_cause;
 
 /// The part of a run that a rule is judged over.
 #[derive(Clone, Copy)]

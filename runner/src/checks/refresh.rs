@@ -54,6 +54,26 @@ pub(super) fn no_dead_token(scope: Scope<'_>) -> Checked {
     }))
 }
 
+/// Points a failed step at the refresh that made the server revoke the grant, if there was one.
+pub fn with_cause(violation: Violation, evidence: &Evidence) -> Violation {
+    let so_far = evidence.exchanges.iter().filter(|exchange| {
+        exchange.step <= violation.step && exchange.request.grant() == Some("refresh_token")
+    });
+    let cause = so_far.rev().find_map(|exchange| {
+        exchange.effects.iter().find_map(|effect| match effect {
+            Effect::GrantRevoked { reason, .. } => Some((exchange.request.id, reason)),
+            _ => None,
+        })
+    });
+    let Some((request, reason)) = cause else {
+        return violation;
+    };
+    Violation {
+        request: Some(request),
+        ..violation.actual(format!("the server had revoked the grant: {reason}"))
+    }
+}
+
 fn refreshes(scope: Scope<'_>) -> impl Iterator<Item = (&Exchange, SecretId)> {
     scope
         .exchanges()

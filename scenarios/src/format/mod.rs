@@ -109,6 +109,7 @@ impl Scenario {
         let in_steps = self.steps.iter().flat_map(|step| {
             step.rule
                 .iter()
+                .chain(&step.if_waiting)
                 .chain(step.expects.iter().map(|expect| &expect.rule))
         });
         let mut rules: Vec<_> = in_steps

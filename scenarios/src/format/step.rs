@@ -21,6 +21,9 @@ pub struct Step {
     /// The rule that another outcome breaks. Unless it is an error, the scenario goes on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rule: Option<RuleId>,
+    /// The rule broken in its place by a client that is still waiting, with its tokens still on disk.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub if_waiting: Option<RuleId>,
     /// Does the step this many times, arming its faults anew each time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repeat: Option<u32>,

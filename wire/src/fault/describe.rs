@@ -3,7 +3,7 @@
 use crate::{Fault, Hold, Moment, Patch, Pattern, Stream, Trigger, Wanted};
 
 impl Fault {
-    /// One line, such as `reply 503 on token request #1 (grant refresh_token)`.
+    /// One line, such as `reply 503 on token request no. 1 (grant refresh_token)`.
     pub fn describe(&self) -> String {
         let actions = [
             self.change.map(|change| change.to_string()),
@@ -26,9 +26,9 @@ impl Trigger {
     fn describe(&self) -> String {
         let (noun, details) = (self.pattern.noun(), self.pattern.details());
         match (self.nth, self.from, self.to) {
-            (Some(nth), ..) => format!("{noun} #{nth}{details}"),
-            (_, from, Some(to)) => format!("{noun}s #{} to #{to}{details}", from.unwrap_or(1)),
-            (_, Some(from), None) => format!("every {noun} from #{from}{details}"),
+            (Some(nth), ..) => format!("{noun} no. {nth}{details}"),
+            (_, from, Some(to)) => format!("{noun}s no. {} to {to}{details}", from.unwrap_or(1)),
+            (_, Some(from), None) => format!("every {noun} from no. {from}{details}"),
             _ => format!("every {noun}{details}"),
         }
     }

@@ -276,6 +276,6 @@ fn a_fault_describes_itself() {
         serde_json::from_value(json!({ "on": on, "reply": { "status": 503 } })).unwrap();
     assert_eq!(
         fault.describe(),
-        "reply 503 on token request #1 (grant refresh_token)"
+        "reply 503 on token request no. 1 (grant refresh_token)"
     );
 }
