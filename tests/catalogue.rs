@@ -2,7 +2,7 @@
 //! every rule catches one of that client's faults. `catalogue.txt` says which.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 use std::thread;
 
 use assert_cmd::Command;
@@ -56,6 +56,7 @@ struct Outcome {
     verdict: String,
     reason: Option<String>,
     findings: Vec<Finding>,
+    trace: serde_json::Value,
 }
 
 #[derive(Debug, Deserialize)]
@@ -138,8 +139,10 @@ fn check_all<T: Send>(
     assert!(complaints.is_empty(), "\n{}", complaints.join("\n"));
 }
 
-fn not_passed(fault: Option<Fault>, selectors: &[&str]) -> Vec<String> {
-    let outcomes = run(fault, selectors.iter().copied());
+/// The whole catalogue with no fault on, run once for the tests that need it.
+static CORRECT: LazyLock<Vec<Outcome>> = LazyLock::new(|| run(None, ["all"]));
+
+fn not_passed(fault: Option<Fault>, outcomes: &[Outcome]) -> Vec<String> {
     let others = outcomes.iter().filter(|outcome| outcome.verdict != "pass");
     others
         .map(|outcome| format!("with fault {fault:?}, {}", outcome.describe()))
@@ -148,7 +151,7 @@ fn not_passed(fault: Option<Fault>, selectors: &[&str]) -> Vec<String> {
 
 #[test]
 fn the_reference_client_passes_everything() {
-    check_all(["all"], |selector| not_passed(None, &[selector]));
+    check_all([None], |fault| not_passed(fault, &CORRECT));
 }
 
 #[test]
@@ -228,7 +231,7 @@ fn a_fault_leaves_unrelated_scenarios_green() {
         ),
     ];
     check_all(cases, |(fault, selectors)| {
-        not_passed(Some(fault), selectors)
+        not_passed(Some(fault), &run(Some(fault), selectors.iter().copied()))
     });
 }
 
@@ -236,5 +239,21 @@ fn a_fault_leaves_unrelated_scenarios_green() {
 fn no_scenario_catches_a_fault_that_needs_a_combination() {
     let faults = table().only_in_combination;
     assert!(faults.len() >= 2);
-    check_all(faults, |fault| not_passed(Some(fault), &["all"]));
+    // They change only what follows a refresh, so no other scenario could tell.
+    let refreshes = |outcome: &&Outcome| {
+        outcome
+            .trace
+            .to_string()
+            .contains("grant_type=refresh_token")
+    };
+    check_all(faults, |fault| {
+        let names = Vec::from_iter(
+            CORRECT
+                .iter()
+                .filter(refreshes)
+                .map(|outcome| &*outcome.name),
+        );
+        assert!(names.contains(&"refresh/server-503"));
+        not_passed(Some(fault), &run(Some(fault), names))
+    });
 }

@@ -1,23 +1,11 @@
 //! Every bug that can be switched on. A variant's doc line is its description.
 
-use strum::{EnumMessage, VariantArray};
+use strum::{Display, EnumMessage, EnumString, VariantArray};
 
 /// One realistic bug, named in kebab-case.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::EnumString,
-    EnumMessage,
-    VariantArray,
-)]
+#[derive(Display, EnumString, EnumMessage, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Fault {
     // The process
     /// Aborts once it has a token.

@@ -18,6 +18,7 @@ use crate::{Error, Fault, Result, output};
 
 /// How long messages wait for the server's stream to open, so that nothing they cause is missed.
 const STREAM_HEAD_START: Duration = Duration::from_secs(1);
+const MAX_ROUNDS: usize = 10;
 
 pub struct Connection {
     endpoint: Arc<Endpoint>,
@@ -192,11 +193,37 @@ impl Connection {
                     Ok(rpc::request_id(message).map(|id| rpc::success(id, json!({}))))
                 }
                 _ => {
-                    self.exchange_stamped(&stateless::stamp(message, &session.hello))
+                    self.exchange_in_rounds(stateless::stamp(message, &session.hello))
                         .await
                 }
             },
         }
+    }
+
+    /// A stateless server may hand its state back in place of an answer. The caller knows nothing of
+    /// that, so the rounds are made here.
+    async fn exchange_in_rounds(&self, mut request: Value) -> Result<Option<Value>> {
+        let id = request["id"].clone();
+        for _ in 0..MAX_ROUNDS {
+            let Some(mut response) = self.exchange_stamped(&request).await? else {
+                return Ok(None);
+            };
+            let result = &response["result"];
+            if result["resultType"] != "input_required" {
+                response["id"] = id;
+                return Ok(Some(response));
+            }
+            match (result.get("requestState"), result.get("inputRequests")) {
+                (Some(state), None) if request["params"].is_object() => {
+                    request["params"]["requestState"] = state.clone()
+                }
+                _ => break,
+            }
+            request["id"] = own_id().into();
+        }
+        Err(Error::Invalid(
+            "the MCP server needs input that this client cannot give".into(),
+        ))
     }
 
     async fn exchange_stamped(&self, message: &Value) -> Result<Option<Value>> {

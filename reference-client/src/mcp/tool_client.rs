@@ -8,9 +8,8 @@ use tokio::sync::mpsc;
 use super::{Connection, Endpoint, Prompt, rpc, stateless};
 use crate::{Error, Fault, Result, Settings};
 
-/// Bounds on a server that never runs out of pages, or of rounds of one call.
+/// A bound on a server that never runs out of pages.
 const MAX_PAGES: usize = 100;
-const MAX_ROUNDS: usize = 10;
 
 pub struct ToolClient {
     connection: Arc<Connection>,
@@ -38,7 +37,8 @@ impl ToolClient {
                 .connect(settings.protocol.as_deref().unwrap_or(stateless::REVISION))
                 .await?;
             let (tool, arguments) = choose(&client.tool_names().await?)?;
-            client.call(&tool, arguments).await
+            let params = json!({"name": tool, "arguments": arguments});
+            text_of(&tool, &client.request("tools/call", params).await?)
         }
         .await;
         client.connection.interrupt(|| responder.abort()).await;
@@ -78,27 +78,6 @@ impl ToolClient {
         }
         Err(Error::Invalid(format!(
             "the MCP server lists over {MAX_PAGES} pages of tools"
-        )))
-    }
-
-    async fn call(&mut self, tool: &str, arguments: Value) -> Result<String> {
-        let mut params = json!({"name": tool, "arguments": arguments});
-        for _ in 0..MAX_ROUNDS {
-            let result = self.request("tools/call", params.clone()).await?;
-            if result["resultType"] != "input_required" {
-                return text_of(tool, &result);
-            }
-            // This client declares no way to give input, so all it can return is the state.
-            match result
-                .get("requestState")
-                .filter(|_| result.get("inputRequests").is_none())
-            {
-                Some(state) => params["requestState"] = state.clone(),
-                None => break,
-            }
-        }
-        Err(Error::Invalid(format!(
-            "`{tool}` needs input that this client cannot give"
         )))
     }
 

@@ -117,3 +117,34 @@ async fn an_echoed_token_is_masked() {
         );
     }
 }
+
+#[tokio::test]
+async fn stands_in_for_the_handshake_and_the_rounds_of_a_stateless_server() {
+    let world = World::new().await;
+    world
+        .now("/mcp", |request: &Request| {
+            let message: Value = request.body_json().unwrap();
+            let result = match (
+                rpc::method(&message),
+                message["params"]["requestState"].as_str(),
+            ) {
+                ("server/discover", _) => json!({"capabilities": {"tools": {}}}),
+                ("tools/call", None) => {
+                    json!({"resultType": "input_required", "requestState": "kept"})
+                }
+                ("tools/call", Some(state)) => json!({"state": state}),
+                _ => {
+                    return reply(
+                        400,
+                        rpc::failure(&message["id"], -32022, "unsupported version"),
+                    );
+                }
+            };
+            reply(200, rpc::success(&message["id"], result))
+        })
+        .await;
+    assert_eq!(
+        frames(&world, &[call(1)]).await,
+        [rpc::success(&json!(1), json!({"state": "kept"}))]
+    );
+}
