@@ -54,7 +54,7 @@ pub(crate) struct Tokens {
 }
 
 /// Tokens to make by hand, with no login.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Mint {
     /// A client that the server knows. With none, the tokens belong to a public client of their own.

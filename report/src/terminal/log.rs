@@ -9,6 +9,11 @@ use crate::trace::Entry;
 use crate::{Finding, ScenarioResult};
 
 impl Terminal {
+    /// Writes to stdout, in colour if it is a terminal, with no progress bar.
+    pub fn stdout_log() -> Self {
+        Self::coloured(anstream::AutoStream::auto(io::stdout()))
+    }
+
     /// Prints one line of traffic.
     pub fn entry(&mut self, entry: &Entry) -> io::Result<()> {
         let time = paint(DIM, format!("{:>7}", duration(entry.at_us / 1000)));

@@ -2,7 +2,9 @@
 
 mod attach;
 mod baseline;
+mod ctl;
 mod doctor;
+mod exec;
 mod explain;
 mod explore;
 mod failure;
@@ -12,6 +14,8 @@ mod repeats;
 mod report;
 mod run;
 mod scaffold;
+mod serve;
+mod staging;
 mod verify;
 
 use std::ffi::OsString;
@@ -61,6 +65,12 @@ enum Command {
     Explore(Box<explore::Explore>),
     /// Take a client through one login and one call, and say which link broke
     Doctor(Box<doctor::Doctor>),
+    /// Start the fake servers and a live page, to reproduce a bug by hand
+    Serve(Box<serve::Serve>),
+    /// Run any command on a stage, and fail if it fails or leaks a secret
+    Exec(Box<exec::Exec>),
+    /// Control a stage that `serve` or `exec` started
+    Ctl(ctl::Ctl),
     /// Write a commented profile to start from
     Init(scaffold::Init),
     /// Write a scenario file to start from
@@ -108,6 +118,9 @@ impl Command {
             Self::Explain(explain) => explain.execute(),
             Self::Explore(explore) => block_on(explore.execute()),
             Self::Doctor(doctor) => block_on(doctor.execute()),
+            Self::Serve(serve) => block_on(serve.execute()),
+            Self::Exec(exec) => block_on(exec.execute()),
+            Self::Ctl(ctl) => block_on(ctl.execute()),
             Self::Init(init) => init.execute(),
             Self::New(new) => new.execute(),
             Self::Verify(verify) => verify.execute(),

@@ -1,0 +1,127 @@
+//! `scenario serve`.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Context;
+use authstage_report::Terminal;
+use clap::Args;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::failure::Outcome;
+use super::staging::{Log, Staged, Staging};
+use super::{cancel_on_signal, print};
+use crate::process::shell_line;
+use crate::sandbox::Environment;
+use crate::serve::control::views::Faults;
+
+/// Enough for OpenSSL, Go and Rust, for Python's requests, and for Node.
+const USUAL_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
+
+#[derive(Debug, Args)]
+pub struct Serve {
+    /// Print one line of JSON when the stage is ready, and no log
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    staging: Staging,
+}
+
+impl Serve {
+    pub async fn execute(self) -> Outcome {
+        let stop = CancellationToken::new();
+        cancel_on_signal(&stop)?;
+        let mut staged = self.staging.start(None).await?;
+        let env_file = (staged.shell.publish(&staged.studio.stage, &staged.control))
+            .context("cannot write the stage's variables")?;
+        if self.json {
+            writeln!(std::io::stdout(), "{}", ready_line(&staged))
+                .context("cannot write to stdout")?;
+            stop.cancelled().await;
+            staged.studio.monitor.close();
+        } else {
+            let log = Log::start(&staged.studio, Terminal::stdout_log());
+            print(&banner(&staged, &env_file))?;
+            stop.cancelled().await;
+            log.finish(&staged.studio).await;
+        }
+        Ok(0)
+    }
+}
+
+fn ready_line(staged: &Staged) -> serde_json::Value {
+    json!({
+        "mcp_url": staged.studio.stage.mcp_url(),
+        "issuer": staged.studio.stage.issuer(),
+        "ca_file": staged.shell.trust.ca_file().to_string_lossy(),
+        "control_url": staged.control.url,
+        "control_key": staged.control.key,
+    })
+}
+
+fn banner(staged: &Staged, env_file: &Path) -> String {
+    let Staged {
+        studio,
+        control,
+        shell,
+    } = staged;
+    let stage = &studio.stage;
+    let mut lines = vec![
+        format!(
+            "Serving {}",
+            studio.title.as_deref().unwrap_or("a healthy stage")
+        ),
+        String::new(),
+        format!("  MCP server   {}", stage.mcp_url()),
+        format!("  Issuer       {}", stage.issuer()),
+        format!("  Live page    {}", control.page_url()),
+        format!("  Control API  {}/openapi.json", control.url),
+    ];
+    lines.extend(
+        stage
+            .pre_registered()
+            .map(|(id, _)| format!("  Client id    {id}")),
+    );
+    let faults = Faults::of(studio).faults;
+    lines.extend(
+        faults
+            .iter()
+            .map(|it| format!("  Fault {:<6} {}", it.id, it.description)),
+    );
+    let steps: Vec<_> = studio
+        .scenario
+        .steps
+        .iter()
+        .map(|step| step.title())
+        .collect();
+    if !steps.is_empty() {
+        lines.push(format!("  Your steps   {}", steps.join(", ")));
+    }
+    if stage.mcp_url().starts_with("https:") {
+        let mut trust = Environment::default();
+        shell.trust.offer(&mut trust);
+        lines.push(format!(
+            "  CA           {}",
+            shell.trust.ca_file().display()
+        ));
+        lines.push("\nTo trust the CA, paste into the client's shell:".into());
+        for (name, value) in trust.to_pairs() {
+            if USUAL_VARIABLES.iter().any(|usual| name == *usual) {
+                let value = shell_line(&[value.to_string_lossy()]);
+                lines.push(format!("  export {}={value}", name.display()));
+            }
+        }
+    }
+    let browser = if shell.browser.is_some() {
+        " and a stand-in browser"
+    } else {
+        ""
+    };
+    lines.push(format!("\nFor all of the stage's variables{browser}:"));
+    lines.push(format!("  . {}", shell_line(&[env_file.to_string_lossy()])));
+    lines.push(
+        "\nMake things go wrong on the live page, or with `scenario ctl`. Ctrl-C stops.\n\n".into(),
+    );
+    lines.join("\n")
+}

@@ -1,0 +1,223 @@
+//! The options that `serve` and `exec` share, and the stage that they describe.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use authstage_fake_as::{AuthMethod, Consent, GrantType, PreRegistered};
+use authstage_report::Terminal;
+use authstage_scenarios::{Provider, Scenario};
+use authstage_wire::Observer;
+use clap::{Args, ValueEnum};
+use tokio::task::JoinHandle;
+
+use super::failure::Failure;
+use super::{Folders, own_binary};
+use crate::secrets::plain;
+use crate::serve::control::Control;
+use crate::serve::monitor::next_news;
+use crate::serve::shell::Shell;
+use crate::serve::{Studio, cert_dir};
+use crate::stage::Stage;
+
+/// The leak scan takes anything shorter for innocent text.
+const SHORTEST_SECRET: usize = 10;
+/// How long the log may take over its last lines. Its reader may have stopped reading.
+const LAST_LINES: Duration = Duration::from_millis(500);
+
+#[derive(Debug, Args)]
+pub struct Staging {
+    /// A scenario or a file, whose settings and faults the stage takes
+    #[arg(value_name = "SCENARIO")]
+    scenario: Option<String>,
+    #[command(flatten)]
+    folders: Folders,
+    /// Bend the specs as this provider is said to
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// What the user says to a login; `manual` shows a page and waits [default: approve]
+    #[arg(long, value_enum, value_name = "MODE")]
+    consent: Option<Answer>,
+    /// Register a client beforehand; with no secret, it is a public one
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// That client's secret, with which it may also use the client-credentials grant
+    #[arg(long, value_name = "SECRET", requires = "client_id")]
+    client_secret: Option<String>,
+    /// Vary the paths of the endpoints
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// The MCP server's port [default: a free one]
+    #[arg(
+        long,
+        visible_alias = "port",
+        value_name = "PORT",
+        help_heading = "Network"
+    )]
+    mcp_port: Option<u16>,
+    /// The authorization server's port [default: a free one]
+    #[arg(long, value_name = "PORT", help_heading = "Network")]
+    as_port: Option<u16>,
+    /// The port of the control API and the live page [default: a free one]
+    #[arg(long, value_name = "PORT", help_heading = "Network")]
+    control_port: Option<u16>,
+    /// Serve plain HTTP, for a client that cannot be given a CA
+    #[arg(long, conflicts_with = "cert_dir", help_heading = "Network")]
+    http: bool,
+    /// Keep the CA in this folder between runs; it can vouch only for the names served
+    #[arg(long, value_name = "DIR", help_heading = "Network")]
+    cert_dir: Option<PathBuf>,
+    /// The address to listen on, such as 0.0.0.0 in a container
+    #[arg(long, value_name = "IP", default_value_t = Ipv4Addr::LOCALHOST.into(), help_heading = "Network")]
+    bind: IpAddr,
+    /// The host in every URL and certificate [default: localhost]
+    #[arg(long, value_name = "NAME", help_heading = "Network")]
+    hostname: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Answer {
+    Approve,
+    Deny,
+    Manual,
+}
+
+/// A stage with everything around it. Dropping it ends them all.
+pub struct Staged {
+    pub studio: Arc<Studio>,
+    pub control: Control,
+    pub shell: Shell,
+}
+
+impl Staging {
+    pub async fn start(&self, observer: Option<Arc<dyn Observer>>) -> Result<Staged, Failure> {
+        let (name, scenario) = self.scenario()?;
+        let mut builder = (Stage::builder().settings_of(&scenario))
+            .plain_http(self.http)
+            .seed(self.seed)
+            .bind(self.bind)
+            .mcp_port(self.mcp_port.unwrap_or(0))
+            .as_port(self.as_port.unwrap_or(0));
+        if let Some(hostname) = &self.hostname {
+            builder = builder.hostname(hostname);
+        }
+        if let Some(observer) = observer {
+            builder = builder.observer(observer);
+        }
+        let kept = self.cert_dir.as_ref().map(std::path::absolute).transpose();
+        let kept = kept.context("--cert-dir").map_err(Failure::usage)?;
+        if let Some(folder) = &kept {
+            let address = (!self.bind.is_unspecified()).then(|| self.bind.to_string());
+            let names = Vec::from_iter(self.hostname.clone().or(address));
+            let authority = cert_dir::load_or_create(folder, &names)
+                .with_context(|| format!("--cert-dir {}", folder.display()));
+            builder = builder.authority(Arc::new(authority.map_err(Failure::usage)?));
+        }
+        let stage = builder.start().await.map_err(Failure::usage)?;
+
+        let studio = Studio::open(stage, name.map(plain), scenario);
+        let address = SocketAddr::new(self.bind, self.control_port.unwrap_or(0));
+        let control = Control::start(studio.clone(), address, self.hostname.as_deref()).await;
+        let control = control.with_context(|| format!("cannot listen on {address}"));
+        let control = control.map_err(Failure::usage)?;
+        let shell = Shell::prepare(&studio.stage, &control, kept.as_deref(), &own_binary()?).await;
+        let shell = shell.context("cannot write the CA and the stand-in browser")?;
+        self.warn();
+        Ok(Staged {
+            studio,
+            control,
+            shell,
+        })
+    }
+
+    /// The scenario with the options laid over it, and what to call it.
+    fn scenario(&self) -> Result<(Option<String>, Scenario), Failure> {
+        let (mut name, mut scenario) = (None, Scenario::default());
+        if let Some(selector) = &self.scenario {
+            let selection = self.folders.select(std::slice::from_ref(selector))?;
+            if let Some(error) = selection.broken.into_iter().next() {
+                return Err(Failure::usage(error));
+            }
+            let [loaded] = &selection.scenarios[..] else {
+                let several = anyhow!(
+                    "a stage takes one scenario; `scenario list {selector}` shows those that match"
+                );
+                return Err(Failure::usage(several));
+            };
+            (name, scenario) = (Some(loaded.name.clone()), loaded.scenario.clone());
+        }
+        if let Some(provider) = &self.provider {
+            let preset = Provider::named(provider).map_err(|why| Failure::usage(anyhow!(why)))?;
+            preset.apply(&mut scenario);
+            name = Some(name.map_or(provider.clone(), |name| format!("{name} as {provider}")));
+        }
+        let auth = &mut scenario.auth;
+        auth.consent = match self.consent {
+            None => auth.consent,
+            Some(Answer::Approve) => Consent::Approve,
+            Some(Answer::Deny) => Consent::Deny,
+            Some(Answer::Manual) => Consent::Manual,
+        };
+        if let Some(id) = &self.client_id {
+            let has_secret = self.client_secret.is_some();
+            auth.pre_registered = Some(PreRegistered {
+                id: id.clone(),
+                secret: self.client_secret.clone(),
+                auth_method: if has_secret {
+                    AuthMethod::Basic
+                } else {
+                    AuthMethod::None
+                },
+                ..PreRegistered::default()
+            });
+            if has_secret && !auth.grants.contains(&GrantType::ClientCredentials) {
+                auth.grants.push(GrantType::ClientCredentials);
+            }
+        }
+        Ok((name, scenario))
+    }
+
+    fn warn(&self) {
+        let mut terminal = on_stderr();
+        if !self.bind.to_canonical().is_loopback() {
+            let _ = terminal.remark(&plain(format!(
+                "warning: listening on {}, beyond loopback. Anyone who can reach it can get tokens, \
+                 and the control key travels as plain HTTP",
+                self.bind
+            )));
+        }
+        if (self.client_secret.as_ref()).is_some_and(|secret| secret.len() < SHORTEST_SECRET) {
+            let _ = terminal.remark(&plain(format!(
+                "warning: a client secret shorter than {SHORTEST_SECRET} characters cannot be told \
+                 from other text, so it is neither redacted nor found in a leak"
+            )));
+        }
+    }
+}
+
+pub fn on_stderr() -> Terminal {
+    Terminal::coloured(anstream::AutoStream::auto(std::io::stderr()))
+}
+
+/// Prints the news on a thread of its own, so that a slow reader holds up nothing else.
+pub struct Log(JoinHandle<()>);
+
+impl Log {
+    pub fn start(studio: &Studio, mut terminal: Terminal) -> Self {
+        let mut news = studio.monitor.follow();
+        Self(tokio::task::spawn_blocking(move || {
+            while let Some(item) = next_news(news.blocking_recv()) {
+                if !matches!(item.print(&mut terminal), Ok(true)) {
+                    return;
+                }
+            }
+        }))
+    }
+
+    pub async fn finish(self, studio: &Studio) {
+        studio.monitor.close();
+        let _ = tokio::time::timeout(LAST_LINES, self.0).await;
+    }
+}

@@ -1,0 +1,240 @@
+//! Every operation of the control API. The router and the OpenAPI document both read this table.
+
+use std::sync::Arc;
+
+use authstage_fake_as::Mint;
+use authstage_scenarios::{Action, Step};
+use authstage_wire::{Fault, FaultId};
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Path, Query, Request, State};
+use axum::handler::Handler;
+use axum::http::{Method, StatusCode};
+use axum::response::sse::{Event, KeepAlive};
+use axum::response::{IntoResponse, Sse};
+use axum::routing::{MethodFilter, MethodRouter, on};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::task::block_in_place;
+
+use super::Refusal;
+use super::views::{
+    ArmedFault, Done, Faults, Findings, Grants, JournalPage, Saved, Status, Tokens,
+};
+use crate::serve::Studio;
+use crate::serve::monitor::{News, next_news};
+use crate::serve::page::View;
+
+pub(super) const JSON: &str = "application/json";
+
+type Shape = fn(&mut SchemaGenerator) -> Schema;
+type Here = State<Arc<Studio>>;
+type Answer<T> = Result<Json<T>, Refusal>;
+
+pub(super) struct Operation {
+    pub method: Method,
+    pub path: &'static str,
+    /// The `operationId`.
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// A query parameter that takes a number, and what it means.
+    pub query: Option<(&'static str, &'static str)>,
+    pub body: Option<Shape>,
+    pub media_type: &'static str,
+    pub reply: Shape,
+    pub handler: MethodRouter<Arc<Studio>>,
+}
+
+#[rustfmt::skip]
+pub(super) fn all() -> Vec<Operation> {
+    use Action::{EndSession, ExpireAccessToken, ExpireClientSecret, ForgetClient, MoveToSecondAs, RevokeGrant};
+    vec![
+        read("/status", "status", "The stage's URLs and counts, and what it has dropped", Status::of),
+        change("/expire", "expire", "Expire every access token issued so far", ExpireAccessToken),
+        change("/revoke", "revoke", "Revoke every grant, with its access and refresh tokens", RevokeGrant),
+        change("/forget-client", "forgetClient", "Forget every dynamic registration, and its grants", ForgetClient),
+        change("/end-session", "endSession", "End every MCP session", EndSession),
+        change("/expire-client-secret", "expireClientSecret", "Expire every secret from dynamic registration", ExpireClientSecret),
+        change("/move-to-second-as", "moveToSecondAs", "Have the resource trust only the second authorization server", MoveToSecondAs),
+        operation(Method::POST, "/clock", "advanceClock", "Move the servers' clock forward", advance).taking::<Advance>(),
+        read("/faults", "listFaults", "The armed faults", Faults::of),
+        operation(Method::POST, "/faults", "addFault", "Arm a fault, written as in a scenario file", arm)
+            .taking::<Fault>().giving::<ArmedFault>(),
+        act(Method::DELETE, "/faults", "clearFaults", "Clear every fault", |studio| studio.disarm(None)),
+        operation(Method::DELETE, "/faults/{id}", "clearFault", "Clear one fault", disarm),
+        operation(Method::POST, "/mint", "mint", "Make tokens with no login. Only this reply holds secrets", mint)
+            .taking::<Mint>().giving::<Tokens>(),
+        operation(Method::GET, "/journal", "readJournal", "Up to 200 entries of the journal, redacted", journal)
+            .asking("from", "The `next` of the page before").giving::<JournalPage>(),
+        Operation {
+            media_type: "text/event-stream",
+            ..operation(Method::GET, "/journal/follow", "followJournal", "Entries and findings from now on, each the data of an event", follow)
+                .giving::<News>()
+        },
+        read("/findings", "readFindings", "The rules that the traffic has broken", Findings::of),
+        read("/grants", "listGrants", "The newest grants, and how their tokens stand", Grants::of),
+        operation(Method::GET, "/scenario", "saveScenario", "What was done since the last reset, as a scenario file", save)
+            .giving::<Saved>(),
+        act(Method::POST, "/reset", "reset", "Forget clients, tokens, traffic and findings, and arm the first faults again", Studio::reset),
+        operation(Method::GET, "/view", "readView", "The parts of the live page, as HTML", view)
+            .asking("seen", "The `version` that is on show").giving::<View>(),
+    ]
+}
+
+type Text = &'static str;
+
+fn operation<T: 'static>(
+    method: Method,
+    path: Text,
+    name: Text,
+    summary: Text,
+    handler: impl Handler<T, Arc<Studio>>,
+) -> Operation {
+    let filter = MethodFilter::try_from(method.clone()).expect("the table has only usual methods");
+    Operation {
+        method,
+        path,
+        name,
+        summary,
+        query: None,
+        body: None,
+        media_type: JSON,
+        reply: SchemaGenerator::subschema_for::<Done>,
+        handler: on(filter, handler),
+    }
+}
+
+fn read<T>(path: Text, name: Text, summary: Text, look: fn(&Studio) -> T) -> Operation
+where
+    T: JsonSchema + serde::Serialize + Send + 'static,
+{
+    let handler = move |State(studio): Here| async move { Json(block_in_place(|| look(&studio))) };
+    operation(Method::GET, path, name, summary, handler).giving::<T>()
+}
+
+fn act<Act>(method: Method, path: Text, name: Text, summary: Text, act: Act) -> Operation
+where
+    Act: Fn(&Studio) + Copy + Send + Sync + 'static,
+{
+    let handler = move |State(studio): Here, _: Body<Nothing>| async move { done(|| act(&studio)) };
+    operation(method, path, name, summary, handler)
+}
+
+fn change(path: Text, name: Text, summary: Text, action: Action) -> Operation {
+    act(Method::POST, path, name, summary, move |studio| {
+        studio.take(Step::new(action))
+    })
+}
+
+impl Operation {
+    fn taking<T: JsonSchema>(mut self) -> Self {
+        self.body = Some(SchemaGenerator::subschema_for::<T>);
+        self
+    }
+
+    fn giving<T: JsonSchema>(mut self) -> Self {
+        self.reply = SchemaGenerator::subschema_for::<T>;
+        self
+    }
+
+    fn asking(mut self, name: Text, meaning: Text) -> Self {
+        self.query = Some((name, meaning));
+        self
+    }
+}
+
+/// Like [`Json`], but kind to `curl -d`: any media type will do, and no body is an empty object.
+struct Body<T>(T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+        let bytes = Bytes::from_request(request, state).await;
+        let bytes = bytes.map_err(|why| (why.status(), why.body_text()))?;
+        let parsed = Json::from_bytes(match bytes.trim_ascii() {
+            [] => b"{}",
+            object @ [b'{', ..] => object,
+            _ => return Err(bad("the body must be a JSON object".into())),
+        });
+        parsed
+            .map(|Json(it)| Self(it))
+            .map_err(|why| bad(why.body_text()))
+    }
+}
+
+/// How far to move the servers' clock.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Advance {
+    seconds: u32,
+}
+
+/// Takes no field, so that a caller who means "only this token" is told that it cannot be.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Position {
+    from: u64,
+    seen: u64,
+}
+
+fn bad(why: String) -> Refusal {
+    (StatusCode::BAD_REQUEST, why)
+}
+
+fn done(act: impl FnOnce()) -> Json<Done> {
+    block_in_place(act);
+    Json(Done { ok: true })
+}
+
+async fn advance(State(studio): Here, Body(Advance { seconds }): Body<Advance>) -> Json<Done> {
+    let step = Step {
+        seconds: Some(seconds),
+        ..Step::new(Action::AdvanceClock)
+    };
+    done(|| studio.take(step))
+}
+
+async fn arm(State(studio): Here, Body(fault): Body<Fault>) -> Answer<Option<ArmedFault>> {
+    let id = block_in_place(|| studio.arm(&fault)).map_err(bad)?;
+    Ok(Json(ArmedFault::all(&studio, vec![(id, fault)]).pop()))
+}
+
+async fn disarm(State(studio): Here, Path(id): Path<FaultId>) -> Answer<Done> {
+    let armed = studio.stage.faults().armed();
+    if armed.iter().all(|(known, _)| *known != id) {
+        return Err((StatusCode::NOT_FOUND, "no armed fault has this id".into()));
+    }
+    Ok(done(|| studio.disarm(Some(id))))
+}
+
+async fn mint(State(studio): Here, Body(wanted): Body<Mint>) -> Answer<Tokens> {
+    let minted = block_in_place(|| studio.mint(&wanted)).map_err(bad)?;
+    Ok(Json(minted.into()))
+}
+
+async fn journal(State(studio): Here, Query(at): Query<Position>) -> Json<JournalPage> {
+    Json(block_in_place(|| JournalPage::of(&studio, at.from)))
+}
+
+async fn follow(State(studio): Here) -> impl IntoResponse {
+    let events = futures_util::stream::unfold(studio.monitor.follow(), |mut news| async {
+        let item = next_news(news.recv().await)?;
+        Some((Event::default().json_data(item), news))
+    });
+    Sse::new(events).keep_alive(KeepAlive::default())
+}
+
+async fn save(State(studio): Here) -> Answer<Saved> {
+    let toml = block_in_place(|| studio.save()).map_err(|why| (StatusCode::CONFLICT, why))?;
+    Ok(Json(Saved { toml }))
+}
+
+async fn view(State(studio): Here, Query(at): Query<Position>) -> Json<View> {
+    Json(block_in_place(|| View::of(&studio, at.seen)))
+}

@@ -1,0 +1,157 @@
+//! What another process needs in order to use a stage: files, variables, and a way to find it.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use authstage_fake_as::Consent;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use tokio::task::JoinSet;
+
+use super::control::Control;
+use crate::browser::Browser;
+use crate::process::shell_line;
+use crate::sandbox::{Environment, Trust, private_folder};
+use crate::stage::Stage;
+use crate::standin::Desk;
+
+pub const CONTROL_URL: &str = "AUTHSTAGE_CONTROL_URL";
+pub const CONTROL_KEY: &str = "AUTHSTAGE_CONTROL_KEY";
+const SIGNPOST: &str = "stage.json";
+/// The browser stops trying a callback that nobody answers after one or two of these.
+const BROWSER_PATIENCE: Duration = Duration::from_secs(60);
+
+/// A private folder that lasts as long as the stage.
+pub struct Shell {
+    pub trust: Trust,
+    /// None where the user consents in a real browser.
+    pub browser: Option<Arc<Browser>>,
+    variables: Vec<(String, String)>,
+    _desk: Option<Desk>,
+    _tidying: JoinSet<()>,
+    /// Locked while the stage runs, so that one left by a killed process shows as stale.
+    signpost: Option<File>,
+    folder: TempDir,
+}
+
+/// How `scenario ctl` reaches a stage of the same user.
+#[derive(Serialize, Deserialize)]
+pub struct Signpost {
+    pub mcp_url: String,
+    pub control_url: String,
+    /// The same API, at an address that needs no name lookup.
+    pub local_url: String,
+    pub control_key: String,
+    pub env_file: PathBuf,
+}
+
+impl Shell {
+    /// The trust files go to `cert_dir`, if there is one, where they outlive the stage.
+    pub async fn prepare(
+        stage: &Stage,
+        control: &Control,
+        cert_dir: Option<&Path>,
+        own_binary: &Path,
+    ) -> io::Result<Self> {
+        let folder = private_folder()?;
+        let trust = Trust::write_in(cert_dir.unwrap_or(folder.path()), stage.ca_pem())?;
+        let is_manual = stage.auth().settings().consent == Consent::Manual;
+        let browser = (!is_manual).then(|| Browser::new(stage.clone()));
+        let (mut desk, mut tidying) = (None, JoinSet::new());
+        if let Some(browser) = &browser {
+            let bin = folder.path().join("bin");
+            desk = Some(Desk::open(own_binary, &bin, browser.clone(), None).await?);
+            tidying.spawn(end_stale_visits(browser.clone()));
+        }
+        let ca_file = trust.ca_file();
+        let own = [
+            ("mcp_url", stage.mcp_url()),
+            ("issuer", stage.issuer()),
+            ("ca_file", &ca_file.to_string_lossy()),
+            ("control_url", &control.url),
+            ("control_key", &control.key),
+        ];
+        let credentials = stage.credentials().iter();
+        let variables = (own.into_iter())
+            .chain(credentials.map(|(name, value)| (name.as_str(), value.as_str())))
+            .map(|(name, value)| (format!("AUTHSTAGE_{}", name.to_uppercase()), value.into()))
+            .collect();
+        Ok(Self {
+            trust,
+            browser,
+            variables,
+            _desk: desk,
+            _tidying: tidying,
+            signpost: None,
+            folder,
+        })
+    }
+
+    /// Adds the stage's URLs and credentials, the CA and the stand-in browser.
+    pub fn offer(&self, environment: &mut Environment) {
+        environment.bypass_proxies();
+        self.trust.offer(environment);
+        for (name, value) in &self.variables {
+            environment.set(name, value);
+        }
+        if self.browser.is_some() {
+            Desk::offer_browser(&self.folder.path().join("bin"), environment);
+        }
+    }
+
+    /// Writes the variables to a file that a shell can source, and lets `scenario ctl` find the stage.
+    pub fn publish(&mut self, stage: &Stage, control: &Control) -> io::Result<PathBuf> {
+        let mut environment = Environment::default();
+        self.offer(&mut environment);
+        let mut script = String::new();
+        for (name, value) in environment.to_pairs() {
+            let rest = if name == "PATH" { ":\"$PATH\"" } else { "" };
+            let value = shell_line(&[value.to_string_lossy()]);
+            script += &format!("export {}={value}{rest}\n", name.display());
+        }
+        let env_file = self.folder.path().join("env");
+        fs::write(&env_file, script)?;
+
+        let signpost = serde_json::to_vec(&Signpost {
+            mcp_url: stage.mcp_url().to_owned(),
+            control_url: control.url.clone(),
+            local_url: control.local_url.clone(),
+            control_key: control.key.clone(),
+            env_file: env_file.clone(),
+        })?;
+        let mut file = File::create_new(self.folder.path().join(SIGNPOST))?;
+        file.lock()?;
+        file.write_all(&signpost)?;
+        self.signpost = Some(file);
+        Ok(env_file)
+    }
+}
+
+/// The stages that this user is serving, with the same temporary folder.
+pub fn running() -> Vec<Signpost> {
+    let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten();
+    let read = |entry: fs::DirEntry| {
+        entry.file_name().to_str()?.strip_prefix("authstage-")?;
+        let folder = entry.metadata().ok()?;
+        let is_own = folder.uid() == rustix::process::geteuid().as_raw();
+        (is_own && folder.is_dir() && folder.mode() & 0o077 == 0).then_some(())?;
+        let file = File::open(entry.path().join(SIGNPOST)).ok()?;
+        file.try_lock_shared().err()?;
+        serde_json::from_reader(io::BufReader::new(file)).ok()
+    };
+    entries.flatten().filter_map(read).collect()
+}
+
+async fn end_stale_visits(browser: Arc<Browser>) {
+    loop {
+        let opened = browser.seen().opened;
+        tokio::time::sleep(BROWSER_PATIENCE).await;
+        if browser.seen().opened == opened {
+            browser.end_step().await;
+        }
+    }
+}

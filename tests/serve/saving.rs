@@ -1,0 +1,92 @@
+//! What is done by hand, saved and replayed.
+
+use authstage::scenarios::Loaded;
+
+use crate::{JOIN, User, assert_has};
+
+const VERBS: &str = r#"
+    login() { scenario reference mcp login demo; }
+    call() { scenario reference mcp call demo echo '{"text": "hi"}'; }
+    ctl() { scenario ctl "$@"; }"#;
+
+/// Does `script` by hand, and returns the saved steps, each with its outcome and number of faults.
+fn save(user: &User, script: &str) -> Vec<String> {
+    let _stage = user.serve(&[]);
+    user.sh(
+        0,
+        &format!("{JOIN}{VERBS}\n{script}\nctl findings; ctl save saved.toml"),
+    );
+    let steps = Loaded::read(&user.home().join("saved.toml"))
+        .unwrap()
+        .scenario
+        .steps;
+    let brief = steps
+        .iter()
+        .map(|it| format!("{} {} {}", it.action, it.outcome, it.faults.len()));
+    brief.map(|step| step.replace(" success 0", "")).collect()
+}
+
+#[test]
+fn an_outage_is_replayed_on_the_request_that_met_it() {
+    let user = User::new();
+    let steps = save(
+        &user,
+        r#"ctl fault 'on = { grant = "refresh_token", nth = 2 }' 'reply = { status = 503 }'
+        login; ctl clock 4000; call; ctl expire; call || true; call"#,
+    );
+    assert_eq!(
+        steps,
+        [
+            "login",
+            "advance-clock",
+            "call",
+            "expire-access-token",
+            "call any 1",
+            "call"
+        ]
+    );
+    assert_has(&user.sh(0, "scenario run saved.toml"), "1 passed");
+    let faulty = user.sh(
+        1,
+        "scenario run saved.toml --client reference:outage-ends-login",
+    );
+    assert_has(&faulty, "refresh/login-lost");
+}
+
+#[test]
+fn endless_refusals_are_saved_with_the_rule_against_loops() {
+    let user = User::new();
+    let steps = save(
+        &user,
+        r#"login; ctl fault 'on = { endpoint = "mcp" }' 'reply = { status = 401 }'; call || true"#,
+    );
+    assert_eq!(steps, ["login", "call any 1"]);
+    assert_has(&user.sh(0, "scenario run saved.toml"), "1 passed");
+    let faulty = user.sh(
+        1,
+        "scenario run saved.toml --client reference:resends-forever",
+    );
+    assert_has(&faulty, "retry/unbounded");
+}
+
+#[test]
+fn a_revocation_excuses_the_next_call_and_a_file_is_never_overwritten() {
+    let user = User::new();
+    let steps = save(&user, "login; call; ctl revoke; call || true; login; call");
+    assert_eq!(
+        steps,
+        [
+            "login",
+            "call",
+            "revoke-grant",
+            "call any 0",
+            "login",
+            "call"
+        ]
+    );
+    assert_has(&user.sh(0, "scenario run saved.toml"), "1 passed");
+
+    let _stage = user.serve(&[]);
+    let again = format!("rm -r .refhost; {JOIN}{VERBS}\nlogin; ctl save saved.toml");
+    assert_has(&user.sh(2, &again), "cannot create saved.toml");
+}
