@@ -32,8 +32,8 @@ export function scenario(exitCode, ...args) {
   return run.stdout;
 }
 
-/** Opens a page for the test `t`, which fails if the page logs an error or asks another origin for anything. */
-export async function open(t, url, options = {}) {
+/** Opens a page for the test `t`, which fails if the page logs an error or asks an origin besides `others` for anything. */
+export async function open(t, url, options = {}, others = []) {
   const page = await browser.newPage(options);
   page.setDefaultTimeout(10_000);
   const problems = [];
@@ -41,7 +41,7 @@ export async function open(t, url, options = {}) {
   const own = protocol === "file:" ? `file://${pathname}` : `${origin}/`;
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(own) || problems.push(request.url()));
+  page.on("request", (request) => [own, ...others].some((start) => request.url().startsWith(start)) || problems.push(request.url()));
   t.after(async () => {
     await page.close();
     assert.deepEqual(problems, []);

@@ -64,7 +64,7 @@ fn endless_refusals_are_saved_with_the_rule_against_loops() {
     assert_has(&user.sh(0, "scenario run saved.toml"), "1 passed");
     let faulty = user.sh(
         1,
-        "scenario run saved.toml --client reference:resends-forever",
+        "scenario run saved.toml --client reference:resends-too-often",
     );
     assert_has(&faulty, "retry/unbounded");
 }
