@@ -81,3 +81,7 @@ pub use reqwest;
 /// For the body of a [`Fault::reply_json`].
 pub use serde_json::json;
 pub use stage::{Stage, StageBuilder, StageError};
+
+#[cfg(doctest)]
+#[doc = include_str!("manual.md")]
+struct Manual;

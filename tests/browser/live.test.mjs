@@ -45,7 +45,9 @@ async function serve(...options) {
     token: (fields) => fetch(metadata.token_endpoint, { method: "POST", body: new URLSearchParams({ ...client, ...fields }) }),
     async login(name, scope) {
       const reply = await fetch(await stage.authorizationUrl(name, scope), { redirect: "manual" });
-      const code = new URL(reply.headers.get("location")).searchParams.get("code");
+      return stage.redeem(new URL(reply.headers.get("location")).searchParams.get("code"));
+    },
+    async redeem(code) {
       const code_verifier = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
       return (await stage.token({ grant_type: "authorization_code", code, code_verifier })).json();
     },
@@ -156,8 +158,10 @@ for (const [button, state, error] of [
     await press(page, button);
     const query = await client.query;
     assert.deepEqual([query.get("state"), query.get("error"), query.has("code")], [state, error, !error]);
+    if (!error) await stage.redeem(query.get("code"));
     const headers = { authorization: `Bearer ${stage.control_key}` };
-    assert.deepEqual((await (await fetch(`${stage.control_url}/findings`, { headers })).json()).findings, []);
+    const { findings } = await (await fetch(`${stage.control_url}/findings`, { headers })).json();
+    assert.deepEqual(findings.map(({ rule }) => rule), state === "mine" ? [] : ["consent/state-ignored"]);
   });
 }
 

@@ -17,6 +17,16 @@ fn a_correct_client_logs_in_through_the_stand_in_browser() {
 }
 
 #[test]
+fn other_findings_are_printed_and_do_not_fail_the_run() {
+    let client = CLIENT.replace("exec", "exec consent/wrong-state");
+    let output = User::new().sh(
+        0,
+        &format!("AUTHSTAGE_REFERENCE_FAULT=no-state-check {client}"),
+    );
+    assert_has(&output, "warning[consent/state-ignored]");
+}
+
+#[test]
 fn a_leak_fails_the_run_and_is_not_shown() {
     let user = User::new();
     for (leak, rule) in [

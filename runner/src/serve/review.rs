@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use authstage_report::Finding;
-use authstage_scenarios::{RuleId, Test, rule_book};
-use authstage_wire::{Actor, Effect, Endpoint, Event, EventKind, Exchange};
+use authstage_scenarios::{Check, RuleId, Test, rule_book};
+use authstage_wire::{Actor, Effect, Endpoint, Event, EventKind, Exchange, FaultId};
+use url::Url;
 
 use crate::checks::{self, Objection, Scope, Violation, leaks};
 use crate::evidence::{Evidence, StepRecord};
@@ -64,6 +65,7 @@ impl Review {
             secrets,
             ..Evidence::default()
         };
+        self.judge_state(&mut evidence);
         evidence.exchanges.retain(is_clients);
         for position in first_step..=self.step {
             self.judge_step(position, &evidence);
@@ -89,6 +91,21 @@ impl Review {
         });
         if let EventKind::Effect { effect, .. } = &event.kind {
             self.step += usize::from(matches!(effect, Effect::ToolRan { .. }));
+        }
+    }
+
+    /// The rule takes any fault on an authorization to have spoilt its `state`. Here a fault may do
+    /// something else, and the consent page spoils it with none.
+    fn judge_state(&mut self, evidence: &mut Evidence) {
+        for exchange in &mut evidence.exchanges {
+            if exchange.request.endpoint == Endpoint::Authorize {
+                exchange.faults = Vec::from_iter(spoilt_state(exchange).then_some(FaultId(0)));
+            }
+        }
+        let (evidence, step) = (&*evidence, None);
+        let checked = checks::run(Test::Check(Check::NoTamperedCode), Scope { evidence, step });
+        if let Err(Objection::Violated(violation)) = checked {
+            self.record("consent/state-ignored", String::new(), &violation, evidence);
         }
     }
 
@@ -135,6 +152,22 @@ pub fn finding(rule: &str, violation: &Violation, evidence: &Evidence) -> Option
         step: None,
         ..stated(&id, rule, violation, &evidence.secrets, evidence.revision())
     })
+}
+
+fn spoilt_state(authorization: &Exchange) -> bool {
+    let request = &authorization.request;
+    let location = (authorization.reply.as_ref())
+        .and_then(|reply| Url::parse(reply.headers.get("location")?.to_str().ok()?).ok());
+    let lacks_state = |(sent, callback): (&str, Url)| {
+        !callback
+            .query_pairs()
+            .any(|(name, value)| name == "state" && value == sent)
+    };
+    request.param("decision") == Some("wrong-state")
+        || request
+            .param("state")
+            .zip(location)
+            .is_some_and(lacks_state)
 }
 
 /// What the consent page posts is the user's doing.

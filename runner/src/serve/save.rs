@@ -20,8 +20,8 @@ const PATIENCE_SECONDS: f64 = 2.0;
 /// These count requests within one call.
 const PER_CALL: [&str; 2] = ["retry/unbounded", "retry/stream-unbounded"];
 const HEADER: &str = "\
-# Saved from a stage that was worked by hand. The client's steps were inferred from its requests.
-# Where `outcome` is \"any\", say what should happen: see `scenario explain` for the rules.
+# Saved from a live stage. The client's steps were inferred from its requests.
+# Where `outcome` is \"any\", say what should happen.
 ";
 
 /// The controls that were used since the last reset.
@@ -318,13 +318,14 @@ fn uses_login(exchange: &Exchange) -> bool {
     is_refresh(exchange) || (request.bearer.is_some() && request.method == "POST")
 }
 
-/// The 401s and 404s of discovery are how a healthy login goes.
+/// A healthy client is refused too, as it discovers the servers and probes for a revision.
 fn went_badly(exchange: &Exchange) -> bool {
-    let matters = uses_login(exchange)
-        || !exchange.faults.is_empty()
-        || matches!(
-            exchange.request.endpoint,
-            Endpoint::Register | Endpoint::Authorize | Endpoint::Token
-        );
-    matters && exchange.status().is_none_or(|status| status >= 400)
+    let Some(status) = exchange.status() else {
+        return true;
+    };
+    match exchange.request.endpoint {
+        _ if !exchange.faults.is_empty() => status >= 400,
+        Endpoint::Register | Endpoint::Authorize | Endpoint::Token => status >= 400,
+        _ => uses_login(exchange) && matches!(status, 401 | 403 | 404),
+    }
 }

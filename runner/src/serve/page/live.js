@@ -43,11 +43,10 @@ function fill(id, html) {
   const open = new Set([...part.querySelectorAll("details[open]")].map(name));
   const focused = part.contains(document.activeElement) && document.activeElement.closest("[id]").id;
   const top = part.scrollTop;
-  const atEnd = top + part.clientHeight >= part.scrollHeight - 40;
   part.innerHTML = html;
   for (const row of part.querySelectorAll("details")) row.open = open.has(name(row));
   if (focused && focused !== id) ($(focused)?.querySelector("summary") ?? $(focused))?.focus({ preventScroll: true });
-  part.scrollTop = id === "traffic" && atEnd ? part.scrollHeight : top;
+  part.scrollTop = top;
 }
 
 async function draw() {
@@ -55,7 +54,10 @@ async function draw() {
   version = view.version;
   $("unlock").hidden = true;
   $("stage").hidden = false;
+  const traffic = $("traffic");
+  const atEnd = traffic.scrollTop + traffic.clientHeight >= traffic.scrollHeight - 40;
   for (const [id, html] of Object.entries(view.parts)) fill(id, html);
+  if (atEnd && view.parts.traffic) traffic.scrollTop = traffic.scrollHeight;
   setLink("live", "pass");
 }
 
