@@ -49,20 +49,24 @@ impl Authority {
         }))
     }
 
-    /// Loads a CA from what [`ca_pem`](Self::ca_pem) and [`key_pem`](Self::key_pem) gave.
+    /// Loads a root CA: one that was saved, or one that another tool made.
     pub fn from_pem(cert: &str, key: &str) -> Result<Self, Error> {
         let der = CertificateDer::from_pem_slice(cert.as_bytes())
             .map_err(|error| Error::Saved(format!("the certificate is not PEM ({error})")))?;
         let key = KeyPair::from_pem(key)
             .map_err(|error| Error::Saved(format!("the key is not a PEM private key ({error})")))?;
         let authority = Self {
-            issuer: Issuer::new(root_params(&key), key),
+            issuer: Issuer::from_ca_cert_der(&der, key).map_err(|error| {
+                Error::Saved(format!("the certificate cannot be read ({error})"))
+            })?,
             der,
             pem: cert.to_owned(),
             savable: true,
         };
-        authority.check_covers("localhost").map_err(|_| {
-            Error::Saved("the certificate and the key are not a pair that Authstage made".into())
+        authority.check_covers("localhost").map_err(|error| {
+            Error::Saved(format!(
+                "the certificate and the key are not a pair, or {error}"
+            ))
         })?;
         Ok(authority)
     }
@@ -144,7 +148,7 @@ impl fmt::Debug for Authority {
     }
 }
 
-/// The name comes from the key, so that no two CAs share one and a saved CA needs no X.509 parser.
+/// The name comes from the key, so that no two CAs share one.
 fn root_params(key: &KeyPair) -> CertificateParams {
     let mut params = CertificateParams::default();
     let id = params.key_identifier(key);

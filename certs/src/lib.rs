@@ -30,7 +30,7 @@ pub enum Error {
     Make(#[from] rcgen::Error),
     #[error("cannot set up TLS: {0}")]
     Tls(#[from] rustls::Error),
-    #[error("cannot use the saved CA: {0}")]
+    #[error("cannot use the CA: {0}")]
     Saved(String),
     #[error("the CA cannot vouch for `{name}`: {reason}")]
     NotCovered { name: String, reason: String },

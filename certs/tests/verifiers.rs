@@ -84,6 +84,24 @@ fn a_bad_saved_ca_is_refused_with_the_cause() {
     }
 }
 
+#[test]
+fn a_ca_that_another_tool_made_can_be_used() {
+    for algorithm in [&rcgen::PKCS_RSA_SHA256, &rcgen::PKCS_ECDSA_P384_SHA384] {
+        let key = rcgen::KeyPair::generate_for(algorithm).unwrap();
+        let mut params = rcgen::CertificateParams::default();
+        params
+            .distinguished_name
+            .push(rcgen::DnType::OrganizationName, "Elsewhere");
+        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        let cert = params.self_signed(&key).unwrap().pem();
+        let authority = Authority::from_pem(&cert, &key.serialize_pem()).unwrap();
+        assert_eq!(
+            connect(&authority, "localhost", serve(&authority, &[], None)),
+            Ok(())
+        );
+    }
+}
+
 /// Runs a program that exits 0 only if it trusts the server. `PORT` and `CA` in `args` are filled in.
 fn check_with(program: &str, args: &[&str]) {
     for authority in [Authority::generate(), Authority::constrained(&[])] {
