@@ -74,6 +74,18 @@ async fn each_origin_and_actor_is_told_apart() {
 }
 
 #[tokio::test]
+async fn paths_from_settings_are_routed_literally_even_when_they_collide() {
+    for path in ["", "/:id/*rest", "/token"] {
+        let auth = json!({ "on_resource_origin": true, "endpoint_prefix": "", "metadata": ["oidc", "oidc-appended"] });
+        let mcp = serde_json::from_value(json!({ "path": path })).unwrap();
+        let stage = with_auth(auth).mcp(mcp).start().await.unwrap();
+        assert_eq!(ping(&stage, "made-up").await, 401, "{path}");
+        let other = stage.client().get(format!("{}/a/b", stage.issuer()));
+        assert_eq!(other.send().await.unwrap().status(), 404);
+    }
+}
+
+#[tokio::test]
 async fn a_refused_certificate_is_recorded() {
     let tls = TlsSettings {
         auth: Certificate::Expired,

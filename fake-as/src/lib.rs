@@ -176,13 +176,14 @@ impl AuthServer {
 }
 
 impl Server for AuthServer {
-    fn endpoint(&self, path: &str) -> Endpoint {
-        let route = self.routes.find(path);
-        route.map_or(Endpoint::Unknown, Route::endpoint)
+    fn routes(&self) -> Vec<(String, Endpoint)> {
+        self.routes.endpoints()
     }
 
     fn serve(&self, request: &Request, notes: &mut Notes) -> Response {
-        let Some(route) = self.routes.find(request.url.path()) else {
+        // `url` has had its dot segments resolved, and the router saw them as they came.
+        let route = self.routes.find(request.url.path());
+        let Some(route) = route.filter(|it| it.endpoint() == request.endpoint) else {
             return Response::not_found();
         };
         let response = self.route(route, request, notes).unwrap_or_else(|refusal| {

@@ -93,6 +93,13 @@ impl Routes {
         }
     }
 
+    pub fn endpoints(&self) -> Vec<(String, Endpoint)> {
+        let paths = self.paths.iter();
+        paths
+            .map(|(path, route)| (path.clone(), route.endpoint()))
+            .collect()
+    }
+
     pub fn find(&self, path: &str) -> Option<Route> {
         let found = self.paths.iter().find(|(known, _)| known == path);
         found.map(|(_, route)| *route)

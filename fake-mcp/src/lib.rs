@@ -130,14 +130,15 @@ impl McpServer {
 }
 
 impl Server for McpServer {
-    fn endpoint(&self, path: &str) -> Endpoint {
-        let is_legacy = self.settings.transport == Transport::HttpSse;
-        match path.strip_prefix(&self.settings.path) {
-            _ if self.metadata_path.as_deref() == Some(path) => Endpoint::ResourceMetadata,
-            Some("" | "/") => Endpoint::Mcp,
-            Some(legacy::MESSAGES) if is_legacy => Endpoint::Mcp,
-            _ => Endpoint::Unknown,
-        }
+    fn routes(&self) -> Vec<(String, Endpoint)> {
+        let messages = (self.settings.transport == Transport::HttpSse).then_some(legacy::MESSAGES);
+        let endings = ["", "/"].into_iter().chain(messages);
+        let mcp = endings.map(|ending| (format!("{}{ending}", self.settings.path), Endpoint::Mcp));
+        let metadata = self
+            .metadata_path
+            .clone()
+            .map(|path| (path, Endpoint::ResourceMetadata));
+        metadata.into_iter().chain(mcp).collect()
     }
 
     fn serve(&self, request: &Request, notes: &mut Notes) -> Response {

@@ -1,8 +1,10 @@
 //! What a fake answers, before any fault has touched it.
 
+use axum::body::Body;
+use axum::response::IntoResponse;
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, IntoHeaderName, LOCATION};
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
@@ -98,6 +100,26 @@ impl Response {
     pub(crate) fn is(&self, media_type: &str) -> bool {
         let found = self.headers.get(CONTENT_TYPE);
         found.is_some_and(|value| value.as_bytes().starts_with(media_type.as_bytes()))
+    }
+}
+
+impl IntoResponse for Response {
+    /// With no record and no chunking, which are the listener's to add.
+    fn into_response(self) -> axum::response::Response {
+        let body = match self.pace {
+            Pace::AtOnce | Pace::Chunks(_) => Body::from(self.body),
+            Pace::Live(mut chunks) => {
+                Body::from_stream(futures_util::stream::poll_fn(move |context| {
+                    chunks
+                        .poll_recv(context)
+                        .map(|chunk| chunk.map(std::io::Result::Ok))
+                }))
+            }
+        };
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut response = (status, body).into_response();
+        *response.headers_mut() = self.headers;
+        response
     }
 }
 

@@ -26,8 +26,9 @@ pub fn browser_key() -> &'static str {
 
 /// A fake server. It records what it does, and never judges.
 pub trait Server: Send + Sync + 'static {
-    /// What is served at this path.
-    fn endpoint(&self, path: &str) -> Endpoint;
+    /// Each path that is served, and what it is. Of two entries for one path the first counts, and
+    /// a request for any other path comes to [`serve`](Self::serve) as [`Endpoint::Unknown`].
+    fn routes(&self) -> Vec<(String, Endpoint)>;
 
     /// Whose endpoint this is, on an origin that serves more than one party.
     fn party(&self, _endpoint: Endpoint) -> Option<Party> {

@@ -103,7 +103,9 @@ impl Stage {
             .into_iter()
             .any(|server| {
                 Url::parse(server.issuer()).is_ok_and(|issuer| issuer.origin() == url.origin())
-                    && server.endpoint(url.path()) == Endpoint::Authorize
+                    && server
+                        .routes()
+                        .contains(&(url.path().to_owned(), Endpoint::Authorize))
             })
     }
 

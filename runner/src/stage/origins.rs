@@ -32,11 +32,8 @@ impl Stranger {
 }
 
 impl Server for Stranger {
-    fn endpoint(&self, path: &str) -> Endpoint {
-        match path {
-            CLIENT_METADATA => Endpoint::ClientMetadata,
-            _ => Endpoint::Unknown,
-        }
+    fn routes(&self) -> Vec<(String, Endpoint)> {
+        vec![(CLIENT_METADATA.into(), Endpoint::ClientMetadata)]
     }
 
     fn serve(&self, request: &Request, _: &mut Notes) -> Response {
@@ -58,8 +55,8 @@ impl Server for Stranger {
 pub(super) struct Vacant;
 
 impl Server for Vacant {
-    fn endpoint(&self, _: &str) -> Endpoint {
-        Endpoint::Unknown
+    fn routes(&self) -> Vec<(String, Endpoint)> {
+        Vec::new()
     }
 
     fn serve(&self, _: &Request, _: &mut Notes) -> Response {
@@ -74,11 +71,8 @@ pub(super) struct SharedOrigin {
 }
 
 impl Server for SharedOrigin {
-    fn endpoint(&self, path: &str) -> Endpoint {
-        match self.mcp.endpoint(path) {
-            Endpoint::Unknown => self.auth.endpoint(path),
-            endpoint => endpoint,
-        }
+    fn routes(&self) -> Vec<(String, Endpoint)> {
+        [self.mcp.routes(), self.auth.routes()].concat()
     }
 
     fn party(&self, endpoint: Endpoint) -> Option<Party> {

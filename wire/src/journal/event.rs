@@ -100,7 +100,7 @@ pub enum EventKind {
         request: RequestId,
         reply: Arc<Reply>,
     },
-    /// More of a streamed reply.
+    /// More of a streamed reply. An empty chunk stands for a mebibyte of filler.
     Streamed {
         request: RequestId,
         chunk: Bytes,

@@ -2,13 +2,11 @@
 
 use std::io;
 
+use axum::body::Body;
+use axum::response::IntoResponse;
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, stream};
-use http::StatusCode;
+use futures_util::{StreamExt, stream};
 use http::header::CONTENT_LENGTH;
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Either, Full, StreamBody};
-use hyper::body::Frame;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +17,8 @@ pub const FLOOD_LIMIT: usize = 64 << 20;
 
 const PIECE: usize = 64 << 10;
 
-pub(super) type Outgoing = Either<Full<Bytes>, UnsyncBoxBody<Bytes, io::Error>>;
+/// How much of an endless reply goes out between two signs of life in the journal.
+const HEARTBEAT: usize = 1 << 20;
 
 /// Records `Ended` exactly once: as undelivered, if it is dropped first.
 ///
@@ -45,15 +44,18 @@ impl Delivery {
     /// `fault` is a stream that never completes, with the signal that it has been disarmed.
     pub fn send(
         mut self,
-        response: Response,
+        mut response: Response,
         fault: Option<(crate::Stream, CancellationToken)>,
-    ) -> http::Response<Outgoing> {
+    ) -> axum::response::Response {
         let opening = match response.is(EVENT_STREAM) {
             true => "data: {\"padding\":\"",
             false => "{\"padding\":\"",
         };
-        let (mut headers, body) = (response.headers, response.body);
-        let body = match (fault, response.pace) {
+        let (body, pace) = (
+            response.body.clone(),
+            std::mem::replace(&mut response.pace, Pace::AtOnce),
+        );
+        let body = match (fault, pace) {
             (Some((crate::Stream::Endless, disarmed)), _) => {
                 self.unfinished(opening.into(), FLOOD_LIMIT, disarmed)
             }
@@ -63,24 +65,20 @@ impl Delivery {
             (None, Pace::Live(chunks)) => self.live(chunks),
             (None, Pace::Chunks(size)) if !body.is_empty() => self.pieces(body, size),
             (None, _) if body.len() > PIECE => {
-                headers.insert(CONTENT_LENGTH, body.len().into());
+                response.headers.insert(CONTENT_LENGTH, body.len().into());
                 self.pieces(body, PIECE)
             }
             (None, _) => {
                 self.end(true);
-                Either::Left(Full::new(body))
+                return response.into_response();
             }
         };
-        let mut outgoing = http::Response::new(body);
-        *outgoing.status_mut() =
-            StatusCode::from_u16(response.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        *outgoing.headers_mut() = headers;
-        outgoing
+        response.into_response().map(|_| body)
     }
 
-    fn pieces(self, body: Bytes, size: usize) -> Outgoing {
+    fn pieces(self, body: Bytes, size: usize) -> Body {
         let size = size.clamp(1, PIECE);
-        boxed(stream::unfold(
+        Body::from_stream(stream::unfold(
             (self, body, true),
             move |(mut delivery, mut rest, is_first)| async move {
                 if rest.is_empty() {
@@ -95,13 +93,13 @@ impl Delivery {
                 if rest.iter().all(|byte| b"\r\n:".contains(byte)) {
                     delivery.end(true);
                 }
-                Some((Ok(piece), (delivery, rest, false)))
+                Some((io::Result::Ok(piece), (delivery, rest, false)))
             },
         ))
     }
 
-    fn live(self, chunks: mpsc::Receiver<Bytes>) -> Outgoing {
-        boxed(stream::unfold(
+    fn live(self, chunks: mpsc::Receiver<Bytes>) -> Body {
+        Body::from_stream(stream::unfold(
             (self, chunks),
             |(mut delivery, mut chunks)| async move {
                 let Some(chunk) = chunks.recv().await else {
@@ -109,16 +107,25 @@ impl Delivery {
                     return None;
                 };
                 delivery.streamed(&chunk);
-                Some((Ok(chunk), (delivery, chunks)))
+                Some((io::Result::Ok(chunk), (delivery, chunks)))
             },
         ))
     }
 
     /// Sends `opening` and `filler` more bytes, then nothing until the fault is disarmed.
-    fn unfinished(self, opening: Bytes, filler: usize, disarmed: CancellationToken) -> Outgoing {
+    fn unfinished(self, opening: Bytes, filler: usize, disarmed: CancellationToken) -> Body {
         self.streamed(&opening);
         let piece = Bytes::from(vec![b'x'; PIECE.min(filler)]);
-        let sent = stream::iter([opening]).chain(stream::repeat(piece).take(filler / PIECE));
+        let (journal, actor, request) = (self.journal.clone(), self.actor, self.request);
+        // Filler is not recorded, but a client that is still reading it must not seem idle.
+        let pieces = (0..filler).step_by(PIECE).map(move |sent| {
+            if sent % HEARTBEAT == 0 {
+                let chunk = Bytes::new();
+                journal.record(actor, EventKind::Streamed { request, chunk });
+            }
+            piece.clone()
+        });
+        let sent = stream::iter(std::iter::once(opening).chain(pieces));
         let stall = async move {
             if filler > 0 {
                 let request = Some(self.request);
@@ -128,9 +135,9 @@ impl Delivery {
             }
             disarmed.cancelled().await;
             drop(self);
-            Err(io::ErrorKind::ConnectionAborted.into())
+            Err(io::Error::from(io::ErrorKind::ConnectionAborted))
         };
-        boxed(sent.map(Ok).chain(stream::once(stall)))
+        Body::from_stream(sent.map(Ok).chain(stream::once(stall)))
     }
 
     fn streamed(&self, chunk: &Bytes) {
@@ -152,9 +159,4 @@ impl Drop for Delivery {
     fn drop(&mut self) {
         self.end(false);
     }
-}
-
-fn boxed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) -> Outgoing {
-    let frames = chunks.map(|chunk| chunk.map(Frame::data));
-    Either::Right(StreamBody::new(frames).boxed_unsync())
 }

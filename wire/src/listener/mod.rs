@@ -3,6 +3,7 @@
 mod delivery;
 mod pipeline;
 mod reading;
+mod routing;
 
 use std::io;
 use std::net::SocketAddr;
@@ -10,9 +11,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use axum::Router;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
-use hyper::service::service_fn;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use rustls::ServerConfig;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -23,6 +27,7 @@ use url::Url;
 pub use delivery::FLOOD_LIMIT;
 pub use reading::{BasicCredentials, REQUEST_BODY_LIMIT};
 
+use self::routing::{HangUp, router};
 use crate::{Actor, EventKind, Party, Server, Wire};
 
 const MAX_CONNECTIONS: usize = 512;
@@ -123,13 +128,14 @@ impl Drop for Listening {
 }
 
 async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, site: Arc<Site>) {
+    let router = router(site.clone());
     // The set owns the connections, so they end with this task.
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             Some(_) = connections.join_next() => {}
             accepted = socket.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(site.clone().connect(stream, tls.clone()))),
+                Ok((stream, _)) => drop(connections.spawn(site.clone().connect(stream, tls.clone(), router.clone()))),
                 // Out of descriptors, most likely; some will be freed.
                 Err(_) => tokio::time::sleep(Duration::from_millis(20)).await,
             },
@@ -138,14 +144,14 @@ async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, site: Arc<Site>) 
 }
 
 impl Site {
-    async fn connect(self: Arc<Self>, stream: TcpStream, tls: Option<TlsAcceptor>) {
+    async fn connect(self: Arc<Self>, stream: TcpStream, tls: Option<TlsAcceptor>, router: Router) {
         let _ = stream.set_nodelay(true);
         let Some(tls) = tls else {
-            return self.speak_http(stream).await;
+            return speak_http(stream, router).await;
         };
         let reason = match tokio::time::timeout(HANDSHAKE_TIME, tls.accept(stream)).await {
             Ok(Ok(stream)) => {
-                self.speak_http(stream).await;
+                speak_http(stream, router).await;
                 // Node checks the certificate after the handshake, and then just hangs up.
                 "the client hung up after the handshake, before any request".to_owned()
             }
@@ -166,15 +172,24 @@ impl Site {
         let failed = EventKind::HandshakeFailed { party, reason };
         self.wire.journal().record(Actor::Client, failed);
     }
+}
 
-    async fn speak_http(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let service = service_fn(|request| self.answer(request));
-        // An error here is a hang-up or a `drop` fault, which the request's own events record.
-        let _ = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(IDLE_TIME)
-            .max_buf_size(MAX_HEAD_BYTES)
-            .serve_connection(TokioIo::new(stream), service)
-            .await;
-    }
+async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+    let router = TowerToHyperService::new(router);
+    // A router cannot fail, and only a service that fails makes hyper close with no reply.
+    let service = service_fn(|request| {
+        router
+            .call(request)
+            .map(|Ok(response)| match response.extensions().get::<HangUp>() {
+                Some(_) => Err(io::Error::from(io::ErrorKind::ConnectionAborted)),
+                None => Ok(response),
+            })
+    });
+    // An error here is a hang-up or a `drop` fault, which the request's own events record.
+    let _ = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_TIME)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(stream), service)
+        .await;
 }

@@ -1,18 +1,17 @@
 //! The life of one request: arrival, faults, the server's work, the reply.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use http::Method;
-use hyper::body::Incoming;
 
 use super::Site;
-use super::delivery::{Delivery, Outgoing};
+use super::delivery::Delivery;
 use super::reading::read_body;
+use super::routing::HangUp;
 use crate::fault::{Armed, Template};
 use crate::{
-    Actor, BROWSER_HEADER, EventKind, Exchange, Moment, Notes, Reply, Request, Response,
+    Actor, BROWSER_HEADER, Endpoint, EventKind, Exchange, Moment, Notes, Reply, Request, Response,
     SECOND_TRY, browser_key,
 };
 
@@ -28,11 +27,12 @@ fn fired(matches: &[Match]) -> impl Iterator<Item = &Match> {
 }
 
 impl Site {
-    /// An error closes the connection with no reply. hyper drops this future if the client hangs up.
+    /// hyper drops this future if the client hangs up.
     pub(super) async fn answer(
         &self,
-        request: http::Request<Incoming>,
-    ) -> io::Result<http::Response<Outgoing>> {
+        endpoint: Endpoint,
+        request: axum::extract::Request,
+    ) -> Result<axum::response::Response, HangUp> {
         self.has_had_a_request.store(true, Ordering::Relaxed);
         let (mut head, body) = request.into_parts();
         let actor = match head.headers.remove(BROWSER_HEADER) {
@@ -44,7 +44,7 @@ impl Site {
             Ok(body) => (body, None),
             Err(refusal) => (Default::default(), Some(refusal)),
         };
-        let request = Arc::new(self.parse(head, body));
+        let request = Arc::new(self.parse(endpoint, head, body));
         if actor == Actor::Client
             && let Some(observer) = self.wire.observer()
         {
@@ -120,7 +120,7 @@ impl Site {
         actor: Actor,
         matches: &mut [Match],
         notes: &mut Notes,
-    ) -> io::Result<Response> {
+    ) -> Result<Response, HangUp> {
         let template = Template {
             wire: &self.wire,
             request,
@@ -158,7 +158,7 @@ impl Site {
         }
     }
 
-    async fn interrupt(&self, matches: &[Match], now: Moment) -> io::Result<()> {
+    async fn interrupt(&self, matches: &[Match], now: Moment) -> Result<(), HangUp> {
         let (mut kill, mut drop) = (false, false);
         for it in matches.iter().filter(|it| it.fired) {
             let fault = &it.armed.fault;
@@ -175,7 +175,7 @@ impl Site {
             let _ = tokio::spawn(async move { observer.kill_client().await }).await;
         }
         match kill || drop {
-            true => Err(io::ErrorKind::ConnectionAborted.into()),
+            true => Err(HangUp),
             false => Ok(()),
         }
     }

@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
+use axum::body::Body;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use bytes::Bytes;
 use http::HeaderValue;
 use http::request::Parts;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 use url::form_urlencoded;
 
 use super::Site;
-use crate::{FORM, Ledger, Request, Response, SecretKind};
+use crate::{Endpoint, FORM, Ledger, Request, Response, SecretKind};
 
 /// A larger request body gets a 413.
 pub const REQUEST_BODY_LIMIT: usize = 1 << 20;
@@ -22,7 +22,7 @@ const BODY_TIME: Duration = Duration::from_secs(10);
 const MAX_PARAMS: usize = 256;
 
 /// Reads a whole body, or gives the reply that says why not.
-pub(super) async fn read_body(mut incoming: Incoming) -> Result<Bytes, Response> {
+pub(super) async fn read_body(mut incoming: Body) -> Result<Bytes, Response> {
     let read = async {
         let mut body = Vec::new();
         while let Some(frame) = incoming.frame().await {
@@ -40,7 +40,7 @@ pub(super) async fn read_body(mut incoming: Incoming) -> Result<Bytes, Response>
 }
 
 impl Site {
-    pub(super) fn parse(&self, head: Parts, body: Bytes) -> Request {
+    pub(super) fn parse(&self, endpoint: Endpoint, head: Parts, body: Bytes) -> Request {
         let mut url = self.root.clone();
         url.set_path(head.uri.path());
         url.set_query(head.uri.query());
@@ -51,7 +51,6 @@ impl Site {
                 *value = copy;
             }
         }
-        let endpoint = self.server.endpoint(url.path());
         let mut request = Request {
             id: self.wire.journal().next_request_id(),
             party: self.server.party(endpoint).unwrap_or(self.party),

@@ -166,6 +166,12 @@ async fn a_stream_never_completes() {
         read += reply.chunk().await.unwrap().unwrap().len();
     }
     drop(reply);
+    bench
+        .until(
+            64,
+            |it| matches!(it, EventKind::Streamed { chunk, .. } if chunk.is_empty()),
+        )
+        .await;
     bench.until(2, is_undelivered).await;
     let flood = Effect::FloodRead { bytes: FLOOD_LIMIT };
     assert_eq!(bench.wire.journal().exchanges()[1].effects, [flood]);

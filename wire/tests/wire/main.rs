@@ -20,8 +20,14 @@ struct Toy {
 }
 
 impl Server for Toy {
-    fn endpoint(&self, path: &str) -> Endpoint {
-        serde_json::from_value(json!(path[1..])).unwrap_or(Endpoint::Unknown)
+    fn routes(&self) -> Vec<(String, Endpoint)> {
+        let endpoints = [
+            Endpoint::Authorize,
+            Endpoint::Token,
+            Endpoint::Register,
+            Endpoint::Mcp,
+        ];
+        endpoints.map(|it| (format!("/{it}"), it)).into()
     }
 
     fn serve(&self, request: &Request, _: &mut Notes) -> Response {
