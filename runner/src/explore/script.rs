@@ -13,6 +13,8 @@ use super::case::{Callers, Case, Kind, Move, Quirk};
 use super::trouble::{self, Target, Trouble};
 
 const LOGIN_LOST: &str = "refresh/login-lost";
+/// For a client that waits, as for the lock of a process that was killed.
+const STILL_WAITING: &str = "refresh/slow-recovery";
 /// Seconds, as in the built-in scenarios.
 const PATIENCE: f64 = 3.0;
 const LOGIN_PATIENCE: f64 = 5.0;
@@ -285,6 +287,7 @@ impl<'a> Writer<'a> {
         let login = Step {
             if_needed: true,
             rule: Some("refresh/no-new-login".into()),
+            if_waiting: may_back_off.then(|| STILL_WAITING.into()),
             patience: Some(LOGIN_PATIENCE),
             ..Step::new(Action::Login)
         };
@@ -310,9 +313,12 @@ impl<'a> Writer<'a> {
     fn firm_call(&mut self, rule: &str) -> Step {
         let outlook = &mut self.script.outlook;
         outlook.stale = false;
+        let back_off = std::mem::take(&mut outlook.shaken).then_some(BACK_OFF);
         Step {
             rule: Some(rule.into()),
-            retry_for: std::mem::take(&mut outlook.shaken).then_some(BACK_OFF),
+            if_waiting: back_off.map(|_| STILL_WAITING.into()),
+            patience: back_off,
+            retry_for: back_off,
             unless_lost: true,
             ..Step::new(Action::Call)
         }
