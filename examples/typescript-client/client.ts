@@ -53,6 +53,7 @@ async function main([command, address, tool, json]: string[]): Promise<void> {
   } else if (command === "logout") {
     provider.invalidateCredentials("all");
   } else if (command === "login") {
+    provider.ignoreTokens = true;
     await withLogin(url, provider, async () => {});
   } else if (command === "call" && json) {
     const request = { name: tool, arguments: JSON.parse(json) };

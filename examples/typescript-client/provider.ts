@@ -17,6 +17,8 @@ export class Provider implements OAuthClientProvider {
   readonly callback = new Callback();
   /** Where the SDK last asked to send the user. */
   authorizationUrl?: URL;
+  /** Hides the stored tokens until there are new ones, which forces a login. */
+  ignoreTokens = false;
   readonly #client: Stored<StoredOAuthClientInformation>;
   readonly #tokens: Stored<StoredOAuthTokens>;
   #verifier = "";
@@ -61,11 +63,12 @@ export class Provider implements OAuthClientProvider {
   }
 
   tokens(): StoredOAuthTokens | undefined {
-    return this.#tokens.read();
+    return this.ignoreTokens ? undefined : this.#tokens.read();
   }
 
   saveTokens(tokens: StoredOAuthTokens): void {
     this.#tokens.write(tokens);
+    this.ignoreTokens = false;
     // Discovery is kept only from the redirect to the code's exchange, so it cannot go stale.
     this.#discovery = undefined;
   }
