@@ -43,7 +43,12 @@ pub(super) fn no_reused_token(scope: Scope<'_>) -> Checked {
 
 pub(super) fn no_dead_token(scope: Scope<'_>) -> Checked {
     let is_dead = |exchange: &Exchange| {
-        exchange.effects.iter().any(
+        // A fault may have made the refusal unreadable.
+        let is_readable = exchange.faults.is_empty()
+            || (exchange.reply.as_ref()).is_some_and(|reply| {
+                serde_json::from_slice::<serde_json::Value>(&reply.body).is_ok()
+            });
+        is_readable && exchange.effects.iter().any(
             |effect| matches!(effect, Effect::Refused { error, .. } if error == "invalid_grant"),
         )
     };
