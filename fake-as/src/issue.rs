@@ -263,10 +263,15 @@ impl AuthServer {
     pub fn mint(&self, wanted: &Mint) -> Result<Minted, String> {
         let client = match &wanted.client_id {
             Some(id) => self.client(id).map_err(|refusal| refusal.detail)?,
-            None => Arc::new(Client {
-                id: "minted-by-hand".into(),
-                ..Client::default()
-            }),
+            None => {
+                let client = Arc::new(Client {
+                    id: "minted-by-hand".into(),
+                    ..Client::default()
+                });
+                // The token endpoint must know it, or the refresh token would be of no use.
+                (self.store.lock().clients).insert(client.id.clone(), client.clone());
+                client
+            }
         };
         let scopes = wanted
             .scopes
