@@ -118,6 +118,12 @@ impl AuthServer {
         }))
     }
 
+    /// Makes the signing key now, and not on first use. For RSA that blocks for long enough to make
+    /// a waiting client time out. A failure is reported on first use all the same.
+    pub fn make_key(&self) {
+        let _ = self.signer.jwk();
+    }
+
     /// The issuer identifier.
     pub fn issuer(&self) -> &str {
         &self.issuer

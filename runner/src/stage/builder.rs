@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, OnceLock};
 
 use authstage_certs::Authority;
-use authstage_fake_as::{self as fake_as, AuthServer, Dpop, Place};
+use authstage_fake_as::{self as fake_as, AuthServer, Dpop, Place, Signing};
 use authstage_fake_mcp::{self as fake_mcp, McpServer, Trusted};
 use authstage_wire::{Certificate, Listener, Observer, Party, Server, TlsSettings, Wire};
 use url::Url;
@@ -130,6 +130,11 @@ impl StageBuilder {
             !self.seed,
         )?;
         auth.trust(second_auth.clone());
+        if self.auth.signing == Signing::Rs256 {
+            for server in [auth.clone(), second_auth.clone()] {
+                let _ = tokio::task::spawn_blocking(move || server.make_key()).await;
+            }
+        }
         let trusted = [&auth, &second_auth].map(|server| Trusted {
             dpop: self.auth.dpop != Dpop::Off,
             ..Trusted::new(server.issuer(), server.clone())

@@ -11,6 +11,9 @@ use super::Template;
 use super::matching::spelled;
 use crate::{EVENT_STREAM, FORM, Patch, Response, ScriptedReply, Server, header_value};
 
+/// Stands in for the padding, since megabytes are slow to pass through a serialiser.
+const PADDING_MARK: &str = "authstage-padding";
+
 impl ScriptedReply {
     pub(crate) fn render(&self, template: &Template, server: &dyn Server) -> Response {
         let mut response = match (&self.json, &self.body) {
@@ -40,6 +43,12 @@ impl Patch {
             real: real.as_ref(),
             ..*template
         };
+        if let Some(bytes) = self.pad
+            && let Ok(body) = std::str::from_utf8(&response.body)
+            && let Some((before, after)) = body.rsplit_once(PADDING_MARK)
+        {
+            response.body = [before, &"x".repeat(bytes), after].concat().into();
+        }
         response.status = self.status.unwrap_or(response.status);
         self.edit_redirect(response, &template);
         set_headers(response, &self.headers, &template);
@@ -68,8 +77,8 @@ impl Patch {
         for (key, value) in &self.set {
             put(&mut json, &steps(key), Some(template.json(value)));
         }
-        if let Some(bytes) = self.pad {
-            put(&mut json, &steps("padding"), Some("x".repeat(bytes).into()));
+        if self.pad.is_some() {
+            put(&mut json, &steps("padding"), Some(PADDING_MARK.into()));
         }
         json
     }
