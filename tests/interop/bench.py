@@ -189,7 +189,10 @@ def prepare() -> str:
             raise SetupError(f"install `{program}`")
     install.npm_program("conformance")
     install.npm_program("peers")
-    execute("cargo", "build", "--quiet", "--release", "--bin=scenario", "--example=throughput")
+    build = ("cargo", "build", "--quiet", "--release")
+    if not os.environ.get("SCENARIO"):
+        execute(*build)
+    execute(*build, "--package=authstage-leak-scan", "--example=throughput")
     return str(Path(os.environ.get("SCENARIO") or TARGET / "release/scenario").resolve())
 
 
