@@ -180,7 +180,12 @@ def leak_scan() -> Iterator[Row]:
     speeds = {line[:16].strip(): float(line[16:].split()[0]) for line in lines.splitlines()[1:]}
     slowest = min(speeds, key=lambda name: speeds[name])
     yield "leak scan, 100 secrets: a coloured log", f"{speeds['coloured log']:.0f} MB/s", "", ""
-    yield f"leak scan: slowest of {len(speeds)} inputs ({slowest})", f"{speeds[slowest]:.0f} MB/s", "", ""
+    yield (
+        f"leak scan: slowest of {len(speeds)} inputs ({slowest})",
+        f"{speeds[slowest]:.0f} MB/s",
+        "",
+        "",
+    )
 
 
 def prepare() -> str:

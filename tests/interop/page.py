@@ -16,13 +16,19 @@ def grid(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
 
 
+def scenarios(tables: dict[str, Table]) -> list[str]:
+    names = {name for table in tables.values() for name in table.outcomes}
+    return sorted(names, key=lambda name: ("/" in name, name))
+
+
 def totals(tables: dict[str, Table]) -> str:
     rows = []
     for client in CLIENTS:
         count = Counter(outcome.verdict for outcome in tables[client.name].outcomes.values())
         link = f"[{client.name}](#{client.name})"
-        rows.append([link, client.version, *(str(count[verdict]) for verdict in CELLS)])
-    return grid(["client", "version", *CELLS], rows)
+        numbers = [*(count[verdict] for verdict in CELLS), len(scenarios(tables)) - count.total()]
+        rows.append([link, client.version, *map(str, numbers)])
+    return grid(["client", "version", *CELLS, "not run"], rows)
 
 
 def faults(table: Table) -> str:
@@ -31,7 +37,7 @@ def faults(table: Table) -> str:
         first, *others = table.shown_by(fault) or ["none"]
         where = f"`{first}`" + (f" and {len(others)} more" if others else "")
         lines.append(f"- {fault.says} ({where}{'; a race' if fault.race else ''})")
-    return "\n".join(lines) or "No fault was found."
+    return "\n".join(lines) or "No fault showed in the scenarios that were run."
 
 
 def verdicts(tables: dict[str, Table]) -> str:
@@ -39,10 +45,9 @@ def verdicts(tables: dict[str, Table]) -> str:
         outcome = table.outcomes.get(scenario)
         return CELLS.get(outcome.verdict, outcome.verdict) if outcome else "?"
 
-    names = {name for table in tables.values() for name in table.outcomes}
     rows = (
         [f"`{name}`", *(cell(table, name) for table in tables.values())]
-        for name in sorted(names, key=lambda name: ("/" in name, name))
+        for name in scenarios(tables)
     )
     return grid(["scenario", *tables], rows)
 
