@@ -18,6 +18,7 @@ use crate::{Error, Fault, Result, output};
 
 /// How long messages wait for the server's stream to open, so that nothing they cause is missed.
 const STREAM_HEAD_START: Duration = Duration::from_secs(1);
+const FAREWELL: Duration = Duration::from_secs(3);
 const MAX_ROUNDS: usize = 10;
 
 pub struct Connection {
@@ -120,16 +121,23 @@ impl Connection {
         }
     }
 
+    /// Ends the session, without letting a stalled server hold the exit up.
     pub async fn close(&self) {
         self.interrupt(|| ()).await;
-        if let Transport::Streamable(headers) = &self.session.lock().await.transport {
-            Streamable {
-                prompt: Prompt::Never,
-                ..self.streamable(headers.clone())
+        let farewell = async {
+            if let Transport::Streamable(headers) = &self.session.lock().await.transport {
+                let streamable = Streamable {
+                    prompt: Prompt::Never,
+                    ..self.streamable(headers.clone())
+                };
+                streamable.close().await;
             }
-            .close()
-            .await;
-        }
+        };
+        let giving_up = async {
+            tokio::time::sleep(FAREWELL).await;
+            self.interrupt(|| ()).await;
+        };
+        tokio::select! { () = farewell => {}, () = giving_up => {} }
     }
 
     async fn handshake(&self, initialize: &Value) -> Result<(Session, Option<Value>)> {
