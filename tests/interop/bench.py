@@ -42,7 +42,9 @@ Row = tuple[str, str, str, str]
 
 def wall_time(command: list[str], exit_code: int) -> float:
     started = time.perf_counter()
-    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    done = subprocess.run(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False
+    )
     if done.returncode != exit_code:
         raise SetupError(f"`{' '.join(command)}` exited {done.returncode}, not {exit_code}")
     return time.perf_counter() - started
@@ -50,7 +52,9 @@ def wall_time(command: list[str], exit_code: int) -> float:
 
 def peak_mib(command: list[str]) -> float:
     """The largest process of the tree. Measured from here, it would include Python's own size."""
-    done = subprocess.run(["time", "-f", "%M", *command], capture_output=True, text=True)
+    done = subprocess.run(
+        ["time", "-f", "%M", *command], capture_output=True, text=True, check=False
+    )
     return int(done.stderr.split()[-1]) / 1024
 
 
@@ -222,7 +226,7 @@ def main() -> int:
         return 0
     again = [sys.executable, __file__, f"--runs={options.runs}", f"--isolated={prepare()}"]
     os.environ["INTEROP_CACHE"] = str(CACHE)
-    return subprocess.run([str(HERE / "isolated"), *again]).returncode
+    return subprocess.run([str(HERE / "isolated"), *again], check=False).returncode
 
 
 if __name__ == "__main__":
