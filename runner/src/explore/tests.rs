@@ -41,7 +41,7 @@ fn case(moves: &[Move]) -> Case {
 const BOTH_PATHS: [(Via, bool); 2] = [(Via::Host, true), (Via::Bridge, true)];
 
 #[test]
-fn a_seed_gives_the_same_cases_everywhere() {
+fn a_case_depends_on_its_seed() {
     let client = Client::named(REFERENCE).unwrap();
     let repertoire = repertoire(&client, &BOTH_PATHS);
     assert_eq!(repertoire.case(7, 3), repertoire.case(7, 3));
