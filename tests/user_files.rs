@@ -42,11 +42,16 @@ fn a_mistake_in_a_scenario_is_shown_at_its_line() {
         ),
         (
             "[[expect]]\nrule = 'refresh/login-lost'\ncount = { endpoint = 'token' }",
-            7,
+            8,
             "can never fail",
         ),
         ("expect = ['client/hang']", 6, "no test of its own"),
         ("outcome = 'failure'", 6, "name the `rule`"),
+        (
+            "expect = [{ rule = 'refresh/needless', count = { grant = 'refresh', max = 0 } }]",
+            6,
+            "not a grant type",
+        ),
         ("host = 'old'", 6, "means nothing to `call`"),
         ("calls = 1000", 6, "from 1 to 32"),
         ("patience = -1", 6, "from 0 to"),
@@ -67,6 +72,11 @@ fn a_mistake_in_a_scenario_is_shown_at_its_line() {
 #[test]
 fn a_mistake_in_a_profile_is_shown_at_its_line() {
     let cases = [
+        (
+            "credentials = ['{{home}}/.acme']\n[commands]\ncall = 'x'",
+            1,
+            "relative to the home",
+        ),
         ("[commands]\ncal = 'x'", 2, "did you mean `call`?"),
         ("[commands]\ncall = 'x {{uri}}'", 2, "did you mean `url`?"),
         ("[commands]\ncall = 'x \"y'", 2, "not closed"),
@@ -258,4 +268,62 @@ fn a_missing_built_in_program_says_how_to_install_it() {
         .unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("npm install -g mcp-remote"));
+}
+
+#[test]
+fn a_report_never_overwrites_an_input_or_another_report() {
+    let workshop = Workshop::new();
+    let result = workshop.run(&["healthy.toml"]).json.to_string();
+    workshop.write("result.json", &result);
+    let cases: [&[&str]; 3] = [
+        &["run", "healthy.toml", "--junit", "./healthy.toml"],
+        &["report", "result.json", "--html", "result.json"],
+        &["run", "healthy.toml", "--junit", "same", "--html", "same"],
+    ];
+    for args in cases {
+        let (code, said) = workshop.text(args);
+        assert!(
+            code == 2 && said.contains("would overwrite"),
+            "{args:?}: {said}"
+        );
+    }
+    let read = |name| std::fs::read_to_string(workshop.path(name)).unwrap();
+    assert_eq!(
+        (read("healthy.toml"), read("result.json")),
+        (HEALTHY.into(), result)
+    );
+}
+
+#[test]
+fn a_value_that_may_be_the_users_own_secret_stays_out_of_reports() {
+    let settings = ["MYKEY=hunter2", "OTHER=hunter2hunter2hunter2", "LOG=debug"];
+    let args: Vec<&str> = settings
+        .iter()
+        .flat_map(|setting| ["--env", setting])
+        .collect();
+    let result = Workshop::new()
+        .run(&[&["healthy.toml"], &args[..]].concat())
+        .json
+        .to_string();
+    assert!(
+        !result.contains("hunter2") && result.contains("--env MYKEY --env OTHER --env 'LOG=debug'"),
+        "{result}"
+    );
+}
+
+#[test]
+fn verify_takes_a_baseline_and_a_folder_of_scenarios_may_hold_the_profile() {
+    let workshop = Workshop::new();
+    workshop.write(
+        "_known.toml",
+        "[[known]]\nrule = 'leak/file'\nreason = 'not yet'",
+    );
+    assert!(
+        workshop
+            .text(&["verify", "_known.toml"])
+            .1
+            .contains("a baseline")
+    );
+    workshop.host_profile("", &[]);
+    assert_eq!(workshop.run(&["healthy", "--scenarios", "."]).code, 0);
 }

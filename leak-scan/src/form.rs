@@ -117,6 +117,18 @@ impl Forms {
             let hex = value.iter().flat_map(pair).collect();
             self.add(Encoding::Hex, hex, from * 2, FRAGMENT * 2);
         }
+        let decimal = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .flat_map(|byte| byte.to_string().into_bytes())
+                .collect::<Vec<u8>>()
+        };
+        self.add(
+            Encoding::Decimal,
+            decimal(&value),
+            decimal(public).len(),
+            FRAGMENT * 3,
+        );
         for shift in 0..3 {
             // The characters at either end also depend on the neighbouring bytes.
             let first = (shift * 8usize).div_ceil(6);
@@ -129,7 +141,11 @@ impl Forms {
             self.add(Encoding::Base64, standard.into(), secret_from, shortest_hit);
             self.add(Encoding::Base64, url_safe.into(), secret_from, shortest_hit);
         }
+        let lower_case = value.to_ascii_lowercase();
         self.add(encoding, value, from, FRAGMENT);
+        if self.random {
+            self.add(Encoding::LowerCase, lower_case, from, FRAGMENT);
+        }
     }
 
     fn add(&mut self, encoding: Encoding, bytes: Vec<u8>, secret_from: usize, fragment: usize) {

@@ -28,6 +28,10 @@ pub enum Encoding {
     JsonEscaped,
     /// As hex digits, in either case.
     Hex,
+    /// As a list of byte values, the way that a debug print shows a buffer.
+    Decimal,
+    /// In lower case, as in a header's name or a host name.
+    LowerCase,
     /// Inside base64 or base64url.
     Base64,
     /// As UTF-16, in either byte order.
@@ -44,6 +48,8 @@ impl fmt::Display for Encoding {
             Self::Percent => "percent-encoded",
             Self::JsonEscaped => "JSON-escaped",
             Self::Hex => "hex-encoded",
+            Self::Decimal => "as a list of bytes",
+            Self::LowerCase => "in lower case",
             Self::Base64 => "base64-encoded",
             Self::Utf16 => "as UTF-16",
             Self::BrokenUp => "split by colour codes or line breaks",

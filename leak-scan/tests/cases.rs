@@ -131,3 +131,17 @@ fn a_read_error_is_passed_on() {
     let folder = std::fs::File::open(".").unwrap();
     assert!(scanner(&[FIRST]).scan(folder).is_err());
 }
+
+#[test]
+fn a_debug_print_of_the_bytes_and_a_lower_case_copy_are_found() {
+    let secret = "q7Zk2Lw9Xc4Vb8Nm1As5Df3Gh6Jy0TrEeWu4Io7P";
+    let scanner = Scanner::new(vec![Needle::new("token#1", secret)]);
+    assert_eq!(
+        scanner.redact(format!("{:?}", secret.as_bytes())),
+        "[‹token#1›]"
+    );
+    assert_eq!(
+        scanner.redact(secret.to_lowercase() + ": 1"),
+        "‹token#1›: 1"
+    );
+}

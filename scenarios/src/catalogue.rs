@@ -201,7 +201,7 @@ impl Catalogue {
             let path = found
                 .map_err(|error| FileError::whole(&name, error))?
                 .into_path();
-            if !is_toml(&path) || path.is_dir() {
+            if !is_toml(&path) || path.is_dir() || is_default_profile(&path) {
                 continue;
             }
             let entry = Entry::at(
@@ -323,4 +323,10 @@ impl Selection {
 fn is_toml(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+/// A project may keep its scenarios beside its profile.
+fn is_default_profile(path: &Path) -> bool {
+    path.ends_with("scenario.toml")
+        && Source::read(path).is_ok_and(|source| source.text.contains("[commands"))
 }

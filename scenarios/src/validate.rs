@@ -1,6 +1,6 @@
 //! Finds what is wrong with a scenario that parses: it must be able to fail, and mean what it says.
 
-use authstage_wire::Fault;
+use authstage_wire::{Fault, Pattern};
 
 use crate::text::{FileError, Source, did_you_mean};
 use crate::{Action, BrowserMode, Expect, Outcome, RuleId, Scenario, Step, Test, rule_book};
@@ -29,6 +29,12 @@ pub(crate) fn validate(scenario: &Scenario, source: &Source) -> Checked {
             &format!("rules.{id}"),
             "a built-in rule has this id",
         )?;
+    }
+    for (key, patterns) in [
+        ("meets", &scenario.meets),
+        ("applies_if", &scenario.applies_if),
+    ] {
+        file.accept(key, patterns.iter().try_for_each(Pattern::check))?;
     }
     file.faults("fault", &scenario.faults)?;
     file.expects("expect", &scenario.expects)?;
@@ -150,7 +156,8 @@ impl Validator<'_> {
 
     fn faults(&self, path: &str, faults: &[Fault]) -> Checked {
         faults.iter().enumerate().try_for_each(|(index, fault)| {
-            self.accept(&format!("{path}.{index}.on"), fault.check())
+            self.accept(&format!("{path}.{index}.on"), fault.on.pattern.check())?;
+            self.accept(&format!("{path}.{index}"), fault.check())
         })
     }
 
@@ -170,6 +177,8 @@ impl Validator<'_> {
                     "this rule has no test of its own: add `check`, `count` or `each`",
                 )?,
                 Some(Test::Count(count)) => {
+                    let path = path.replace(".rule", ".count");
+                    self.accept(&path, count.pattern.check())?;
                     let (min, max) = (count.min.unwrap_or(0), count.max.unwrap_or(usize::MAX));
                     self.require(
                         min > 0 || count.max.is_some(),
@@ -182,11 +191,12 @@ impl Validator<'_> {
                         "`min` is above `max`, so no client can pass",
                     )?;
                 }
-                Some(Test::Each(each)) => self.require(
-                    each.must != Default::default(),
-                    &path,
-                    "`must` is empty, so it can never fail",
-                )?,
+                Some(Test::Each(each)) => {
+                    let path = path.replace(".rule", ".each");
+                    self.accept(&path, each.of.check().and(each.must.check()))?;
+                    let can_fail = each.must != Default::default();
+                    self.require(can_fail, &path, "`must` is empty, so it can never fail")?;
+                }
                 Some(Test::Check(_)) => {}
             }
         }

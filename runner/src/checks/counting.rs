@@ -31,9 +31,9 @@ pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
     let violation = |bound: &str, limit: usize| Violation {
         expected: Some(format!("{bound} {limit}")),
         ..Violation::new(format!(
-            "there were {} requests like {}{when}",
-            matching.len(),
-            pattern.describe()
+            "{}{when}: {} seen",
+            pattern.describe(),
+            matching.len()
         ))
         .actual(matching.len().to_string())
     };

@@ -259,6 +259,7 @@ impl Search<'_> {
             .headers
             .values()
             .map(|value| value.as_bytes())
+            .chain(request.headers.keys().map(|name| name.as_ref()))
             .chain([&request.body[..]]);
         for sighting in parts
             .flat_map(|part| secrets.find(part))

@@ -103,6 +103,14 @@ impl Attach {
         Ok(client)
     }
 
+    /// The files that these options may name.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let profile = self.client.as_deref().unwrap_or(LOCAL_PROFILE).into();
+        [Some(profile), self.ca_cert.clone(), self.ca_key.clone()]
+            .into_iter()
+            .flatten()
+    }
+
     /// These options as words of a command line, to attach the same client again.
     pub fn words(&self) -> Vec<String> {
         let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
@@ -151,15 +159,14 @@ pub fn notes(client: &Client) -> Vec<&'static str> {
 
 /// A rerun command ends up in reports, so a value that looks like the user's own secret stays out.
 fn without_own_secret(setting: &str) -> &str {
-    let name = setting.split('=').next().unwrap_or_default();
-    let is_secret = ["TOKEN", "SECRET", "KEY", "PASS", "AUTH"]
-        .iter()
-        .any(|word| {
-            name.to_uppercase()
-                .split('_')
-                .any(|part| part.starts_with(word) && part != "AUTHSTAGE")
-        });
-    if is_secret && !setting.contains("{{") {
+    let Some((name, value)) = setting.split_once('=') else {
+        return setting;
+    };
+    let (upper, is_ours) = (name.to_uppercase(), name.starts_with("AUTHSTAGE_"));
+    let words = ["TOKEN", "SECRET", "KEY", "PASS", "CRED", "COOKIE"];
+    let is_long = value.len() >= 16 && !is_ours && !value.starts_with(['/', '.']);
+    let is_secret = is_long || words.iter().any(|word| upper.contains(word));
+    if is_secret && !value.starts_with("{{") {
         name
     } else {
         setting

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use authstage_report::{Baseline, RunResult, ScenarioResult, Verdict};
-use authstage_scenarios::Catalogue;
-use authstage_scenarios::text::{Source, did_you_mean};
+use authstage_scenarios::text::{FileError, Source, did_you_mean};
+use authstage_scenarios::{Catalogue, RuleId, rule_book};
 use clap::Args;
 
 use super::failure::Failure;
@@ -26,6 +26,10 @@ pub struct BaselineOptions {
 }
 
 impl BaselineOptions {
+    pub fn path(&self) -> Option<PathBuf> {
+        self.baseline.clone()
+    }
+
     /// Reads the baseline, if one is named. One that is to be updated need not exist yet.
     pub fn load(&self) -> Result<Option<BaselineFile>, Failure> {
         let Some(path) = &self.baseline else {
@@ -36,16 +40,7 @@ impl BaselineOptions {
         } else {
             Source::read(path).map_err(Failure::usage)?
         };
-        let baseline: Baseline = source.parse().map_err(Failure::usage)?;
-        for (position, entry) in baseline.known.iter().enumerate() {
-            if let Some(flaw) = entry.flaw() {
-                return Err(Failure::usage(source.error(
-                    &format!("known.{position}"),
-                    flaw,
-                    None,
-                )));
-            }
-        }
+        let baseline = parse(&source).map_err(Failure::usage)?;
         Ok(Some(BaselineFile {
             path: path.clone(),
             text: source.text,
@@ -53,6 +48,16 @@ impl BaselineOptions {
             update: self.update_baseline,
         }))
     }
+}
+
+pub fn parse(source: &Source) -> Result<Baseline, FileError> {
+    let baseline: Baseline = source.parse()?;
+    for (position, entry) in baseline.known.iter().enumerate() {
+        if let Some(flaw) = entry.flaw() {
+            return Err(source.error(&format!("known.{position}"), flaw, None));
+        }
+    }
+    Ok(baseline)
 }
 
 pub struct BaselineFile {
@@ -90,6 +95,7 @@ impl BaselineFile {
         }
         self.baseline.apply(run, &looked_for);
         self.note_unknown_scenarios(run, catalogue);
+        self.note_misspelt_rules(run);
     }
 
     fn rewrite(
@@ -105,6 +111,31 @@ impl BaselineFile {
             "updated {path}; known failures: {}",
             self.baseline.known.len()
         ))
+    }
+
+    fn note_misspelt_rules(&self, run: &mut RunResult) {
+        let broken = |rule: &str| {
+            run.scenarios
+                .iter()
+                .flat_map(|scenario| &scenario.findings)
+                .any(|finding| finding.rule == rule)
+        };
+        let listed = self
+            .baseline
+            .known
+            .iter()
+            .filter_map(|entry| entry.rule.as_deref());
+        let unknown =
+            listed.filter(|rule| !rule_book().contains_key(&(*rule).into()) && !broken(rule));
+        let note = |rule: &str| {
+            let nearest = did_you_mean(rule, rule_book().keys().map(RuleId::as_str));
+            let hint = nearest.map(|hint| format!("; {hint}")).unwrap_or_default();
+            plain(format!(
+                "the baseline lists `{rule}`, which is no built-in rule{hint}"
+            ))
+        };
+        let notes: Vec<_> = unknown.map(note).collect();
+        run.notes.extend(notes);
     }
 
     /// Such an entry is never found stale, so a misspelt or renamed scenario would stay for ever.

@@ -36,7 +36,7 @@ pub struct Explore {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// How many scenarios work at once [default: the number of cores]
-    #[arg(long, short, value_name = "N")]
+    #[arg(long, short, value_name = "N", value_parser = super::at_least_one)]
     jobs: Option<NonZeroUsize>,
     /// Where to write a scenario file for each violation
     #[arg(long, value_name = "DIR", default_value = "explored")]

@@ -75,7 +75,7 @@ enum Command {
     Init(scaffold::Init),
     /// Write a scenario file to start from
     New(scaffold::New),
-    /// Check scenario and profile files without running them
+    /// Check scenario, profile and baseline files without running them
     Verify(verify::Verify),
     /// Print the JSON Schema of scenario or profile files, for an editor
     Schema(verify::Schema),
@@ -160,6 +160,10 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
     clap_complete::generate(shell, &mut Cli::command(), "scenario", &mut script);
     print(&String::from_utf8_lossy(&script))?;
     Ok(0)
+}
+
+fn at_least_one(text: &str) -> Result<std::num::NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "give a whole number, 1 or more")
 }
 
 fn own_binary() -> Result<PathBuf, Failure> {

@@ -39,8 +39,35 @@ enum Format {
 }
 
 impl Output {
+    /// Refuses a report whose path is that of an input, or of another report.
+    fn spare(&self, inputs: Vec<PathBuf>) -> anyhow::Result<()> {
+        let real = |path: &PathBuf| {
+            path.canonicalize()
+                .or_else(|_| std::path::absolute(path))
+                .ok()
+        };
+        let mut taken: Vec<PathBuf> = inputs.iter().filter_map(real).collect();
+        for (flag, path) in [("--junit", &self.junit), ("--html", &self.html)] {
+            let Some(path) = path
+                .as_ref()
+                .and_then(real)
+                .filter(|path| !path.starts_with("/dev"))
+            else {
+                continue;
+            };
+            anyhow::ensure!(
+                !taken.contains(&path),
+                "{flag} would overwrite {}, which this command also uses",
+                path.display()
+            );
+            taken.push(path);
+        }
+        Ok(())
+    }
+
     /// Opens the reports, so that a bad path is found before any work is done.
-    pub fn open(&self) -> Result<Reports, Failure> {
+    pub fn open(&self, inputs: Vec<PathBuf>) -> Result<Reports, Failure> {
+        self.spare(inputs).map_err(Failure::usage)?;
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let on_github = variable("GITHUB_ACTIONS").is_some_and(|value| value == "true");
         let summary = variable("GITHUB_STEP_SUMMARY").filter(|_| on_github);

@@ -66,7 +66,13 @@ impl Report {
             };
             baseline.settle(run, &self.folders.catalogue()?);
         }
-        let mut reports = self.output.open()?;
+        let mut reports = self.output.open(
+            self.files
+                .iter()
+                .cloned()
+                .chain(self.baseline.path())
+                .collect(),
+        )?;
         reports.replay(&runs);
         reports.finish(&runs)
     }

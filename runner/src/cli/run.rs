@@ -39,7 +39,7 @@ pub struct Run {
     #[command(flatten)]
     folders: Folders,
     /// How many scenarios work at once [default: the number of cores]
-    #[arg(long, short, value_name = "N")]
+    #[arg(long, short, value_name = "N", value_parser = super::at_least_one)]
     jobs: Option<NonZeroUsize>,
     /// Fix every choice that the stage makes [default: random]
     #[arg(long, value_name = "N")]
@@ -74,7 +74,14 @@ impl Run {
         }
         let mut baseline = self.baseline.load()?;
         let harness = Arc::new(self.attach.harness()?);
-        let mut reports = self.output.open()?;
+        let scenario_files = selection
+            .scenarios
+            .iter()
+            .filter_map(|loaded| loaded.path.clone());
+        let inputs = scenario_files
+            .chain(self.attach.files())
+            .chain(self.baseline.path());
+        let mut reports = self.output.open(inputs.collect())?;
         let info = RunInfo {
             seed: self.seed.unwrap_or_else(|| rand::random::<u16>().into()),
             client: plain(&harness.client.name),

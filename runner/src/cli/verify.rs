@@ -12,7 +12,7 @@ use crate::profile::Profile;
 
 #[derive(Debug, Args)]
 pub struct Verify {
-    /// Scenario or profile files
+    /// Scenario, profile or baseline files
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 }
@@ -60,6 +60,10 @@ impl Schema {
 fn verify(file: &Path) -> Result<String, FileError> {
     let source = Source::read(file)?;
     let keys: toml::Table = source.parse()?;
+    if keys.contains_key("known") {
+        let entries = super::baseline::parse(&source)?.known.len();
+        return Ok(format!("a baseline (known failures: {entries})"));
+    }
     if ["commands", "credentials", "name"]
         .iter()
         .any(|key| keys.contains_key(*key))

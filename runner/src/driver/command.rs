@@ -38,7 +38,7 @@ pub(super) async fn run(
         tokio::select! {
             exit = process.wait() => match exit {
                 Some(Exit::Code(0)) => Ok(Ok(())),
-                Some(exit) => Ok(Err(format!("`{verb}` ended with {exit}"))),
+                Some(exit) => Ok(Err(format!("`{verb}` failed ({exit})"))),
                 None => anyhow::bail!("the supervisor process is gone"),
             },
             () = says(&process, command.ready.as_ref()) => Ok(Ok(())),

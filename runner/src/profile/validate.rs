@@ -127,7 +127,7 @@ pub(super) fn validate(profile: &Profile, source: &Source) -> Result<(), FileErr
         require(
             stays_inside(glob),
             &path,
-            "give a glob relative to the home, with no `~`",
+            "give a glob relative to the home, with no `~` or `{{home}}`",
         )?;
         globset::Glob::new(glob).map_err(|error| source.error(&path, error, None))?;
     }
@@ -185,5 +185,8 @@ fn check_placeholders(
 
 fn stays_inside(path: &str) -> bool {
     let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-    !path.is_empty() && !path.starts_with('~') && Path::new(path).components().all(is_plain)
+    !path.is_empty()
+        && !path.starts_with('~')
+        && !path.contains("{{home}}")
+        && Path::new(path).components().all(is_plain)
 }

@@ -105,6 +105,22 @@ impl Pattern {
                 format!("{path:?} must start with `/`"),
             )?;
         }
+        if let Some(grant) = &self.grant {
+            // Any other grant is an extension, whose name is a URI.
+            let plain = [
+                "authorization_code",
+                "refresh_token",
+                "client_credentials",
+                "password",
+            ];
+            require(
+                plain.contains(&grant.as_str()) || grant.contains(':'),
+                format!(
+                    "{grant:?} is not a grant type: use a URI, or one of {}",
+                    plain.join(", ")
+                ),
+            )?;
+        }
         self.status.into_iter().try_for_each(check_status)?;
         self.headers.keys().try_for_each(|name| check_name(name))
     }
