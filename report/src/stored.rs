@@ -12,11 +12,18 @@ use crate::{RunResult, SCHEMA, Shard, own_text};
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("not the output of `--format json`: {}", own_text(.0.to_string()))]
-    Malformed(#[from] serde_json::Error),
+    Malformed(serde_json::Error),
     #[error("the result has schema {0}, and this release reads only schema {SCHEMA}")]
     OtherSchema(u32),
     #[error("the file holds no run")]
     Empty,
+}
+
+// Not `#[from]`: as a source, the cause would be printed a second time.
+impl From<serde_json::Error> for ReadError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Malformed(error)
+    }
 }
 
 /// The document that holds the results of several clients.
