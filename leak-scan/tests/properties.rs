@@ -183,7 +183,8 @@ proptest! {
             for offset in (16 << 10) - encoded.len()..=16 << 10 {
                 let text = [&vec![b' '; offset][..], &encoded, &[b' '; 200]].concat();
                 let ranges: Vec<_> = scanner.scan_bytes(&text).into_iter().map(|hit| hit.range).collect();
-                prop_assert_eq!(&ranges, &[alone.start + offset as u64..alone.end + offset as u64]);
+                let moved = alone.start + offset as u64..alone.end + offset as u64;
+                prop_assert_eq!(ranges, vec![moved]);
             }
             let text = [&encoded[..], &[b' '; 200]].concat();
             for cut in 0..text.len() {
