@@ -154,9 +154,15 @@ impl Harness {
             None
         };
         let judgement = judge(&loaded.scenario, &evidence, control.as_ref());
-        let revision = evidence
-            .revision()
-            .max(control.and_then(|control| control.revision));
+        let mut revision = evidence.revision();
+        // A login alone may not show which revision the client speaks.
+        if judgement
+            .softened(&loaded.scenario, revision)
+            .next()
+            .is_some()
+        {
+            revision = revision.max(self.control(loaded, plan.via, seed, slot).await?.revision);
+        }
         let mut result = verdict::write_up(loaded, &plan, &evidence, &judgement, revision);
         result.kept_sandbox = kept.map(|path| plain(path.display().to_string()));
         Ok(Played {

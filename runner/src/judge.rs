@@ -32,6 +32,21 @@ pub struct Judgement {
     pub diagnosis: Option<Diagnosis>,
 }
 
+impl Judgement {
+    /// The broken rules that only warn because they are newer than `revision`.
+    pub fn softened<'a>(
+        &'a self,
+        scenario: &'a Scenario,
+        revision: Option<&'a str>,
+    ) -> impl Iterator<Item = (&'a RuleId, &'a str)> {
+        self.charges.iter().filter_map(move |charge| {
+            let rule = scenario.rule(&charge.rule)?;
+            let since = rule.since.as_deref()?;
+            (rule.level_for(revision) != rule.level).then_some((&charge.rule, since))
+        })
+    }
+}
+
 pub fn judge(scenario: &Scenario, evidence: &Evidence, control: Option<&ControlRun>) -> Judgement {
     let mut court = Court {
         scenario,

@@ -53,12 +53,20 @@ pub fn write_up(
         .iter()
         .filter_map(|finding| finding.request)
         .collect();
+    let spoken = revision.unwrap_or("no known revision");
+    let softened = judgement
+        .softened(&loaded.scenario, revision)
+        .map(|(rule, since)| {
+            format!("{rule} is an error from revision {since} on; this client speaks {spoken}")
+        });
     let result = ScenarioResult {
         verdict: Verdict::of(&findings),
         findings,
         notes: judgement
             .notes
             .iter()
+            .cloned()
+            .chain(softened)
             .map(|note| secrets.redact(note))
             .collect(),
         steps: plan

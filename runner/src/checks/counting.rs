@@ -1,7 +1,7 @@
 //! The tests that are data: bounds on matching requests, and what each must look like.
 
 use authstage_scenarios::{Count, Each, Since};
-use authstage_wire::Pattern;
+use authstage_wire::{Effect, Exchange, Pattern};
 
 use super::{Checked, Objection, Scope, Violation, unless};
 use crate::template::Values;
@@ -28,25 +28,31 @@ pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
         .exchanges()
         .filter(|exchange| Some(exchange.seq) > after && pattern.matches(exchange))
         .collect();
-    let violation = |bound: &str, limit: usize| Violation {
-        expected: Some(format!("{bound} {limit}")),
-        ..Violation::new(format!(
-            "{}{when}: {} seen",
-            pattern.describe(),
-            matching.len()
-        ))
-        .actual(matching.len().to_string())
-    };
-    let too_many = count
-        .max
-        .and_then(|max| Some(violation("at most", max).at(matching.get(max)?)));
-    let too_few = count
-        .min
-        .filter(|min| matching.len() < *min)
-        .map(|min| Violation {
-            by_absence: true,
-            ..violation("at least", min)
-        });
+    let (what, seen) = (pattern.describe(), matching.len());
+    let too_many = count.max.and_then(|max| {
+        let first_too_many = matching.get(max)?;
+        let violation = match max {
+            0 => Violation::new(format!(
+                "the client should not have sent {}",
+                titled(first_too_many)
+            ))
+            .actual(deviation_of(first_too_many).unwrap_or(&what)),
+            _ => Violation::new(format!(
+                "the client sent {} {seen} times{when}",
+                titled(first_too_many)
+            ))
+            .actual(format!("{what}: {seen}")),
+        };
+        Some(Violation {
+            expected: (max > 0).then(|| format!("at most {max}")),
+            ..violation.at(first_too_many)
+        })
+    });
+    let too_few = count.min.filter(|min| seen < *min).map(|min| Violation {
+        expected: Some(format!("at least {min}")),
+        by_absence: true,
+        ..Violation::new(format!("a request is missing{when}: {what}")).actual(seen.to_string())
+    });
     unless(too_many.or(too_few))
 }
 
@@ -90,18 +96,40 @@ pub(super) fn each(each: &Each, scope: Scope<'_>) -> Checked {
                     )
                 });
                 let found: Vec<_> = params.chain(headers).chain(json).collect();
+                let flaw = match (found.is_empty(), deviation_of(exchange)) {
+                    (false, _) => format!("had {}", found.join(", ")),
+                    (true, Some(detail)) => format!("was amiss: {detail}"),
+                    (true, None) => format!("was no {}", must.describe()),
+                };
                 Violation {
                     expected: Some(must.describe()),
-                    actual: (!found.is_empty()).then(|| found.join(", ")),
-                    ..Violation::new(format!(
-                        "a request like {} did not have {}",
-                        of.describe(),
-                        must.describe()
-                    ))
-                    .at(exchange)
+                    ..Violation::new(format!("{} {flaw}", titled(exchange))).at(exchange)
                 }
             }),
     )
+}
+
+/// Such as `POST /token (refresh_token)`.
+fn titled(exchange: &Exchange) -> String {
+    let request = &exchange.request;
+    let detail = request
+        .rpc()
+        .or(request.grant())
+        .map(|detail| format!(" ({detail})"));
+    format!(
+        "{} {}{}",
+        request.method,
+        request.url.path(),
+        detail.unwrap_or_default()
+    )
+}
+
+/// What the server said was wrong with a request that it put up with.
+fn deviation_of(exchange: &Exchange) -> Option<&String> {
+    exchange.effects.iter().find_map(|effect| match effect {
+        Effect::Tolerated { detail, .. } => Some(detail),
+        _ => None,
+    })
 }
 
 /// A pattern with the stage's placeholders filled in.

@@ -27,7 +27,7 @@ const ALL_SKIPPED: u8 = 4;
 #[command(group = ArgGroup::new("limit").required(true).multiple(true))]
 pub struct Explore {
     /// How many scenarios to generate
-    #[arg(long, value_name = "N", group = "limit")]
+    #[arg(long, value_name = "N", group = "limit", value_parser = super::at_least_one::<NonZeroU64>)]
     runs: Option<NonZeroU64>,
     /// Start no new scenario after this long
     #[arg(long, value_name = "SECONDS", group = "limit", value_parser = attach::seconds)]
@@ -36,7 +36,7 @@ pub struct Explore {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// How many scenarios work at once [default: the number of cores]
-    #[arg(long, short, value_name = "N", value_parser = super::at_least_one)]
+    #[arg(long, short, value_name = "N", value_parser = super::at_least_one::<NonZeroUsize>)]
     jobs: Option<NonZeroUsize>,
     /// Where to write a scenario file for each violation
     #[arg(long, value_name = "DIR", default_value = "explored")]

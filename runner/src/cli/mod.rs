@@ -162,7 +162,7 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
     Ok(0)
 }
 
-fn at_least_one(text: &str) -> Result<std::num::NonZeroUsize, &'static str> {
+fn at_least_one<T: std::str::FromStr>(text: &str) -> Result<T, &'static str> {
     text.parse().map_err(|_| "give a whole number, 1 or more")
 }
 

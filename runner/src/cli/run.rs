@@ -39,7 +39,7 @@ pub struct Run {
     #[command(flatten)]
     folders: Folders,
     /// How many scenarios work at once [default: the number of cores]
-    #[arg(long, short, value_name = "N", value_parser = super::at_least_one)]
+    #[arg(long, short, value_name = "N", value_parser = super::at_least_one::<NonZeroUsize>)]
     jobs: Option<NonZeroUsize>,
     /// Fix every choice that the stage makes [default: random]
     #[arg(long, value_name = "N")]
