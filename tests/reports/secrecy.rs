@@ -16,11 +16,14 @@ use crate::{Printed, Project, assert_has};
 /// Lines of a fault, a scenario, and the rule that the fault breaks there.
 const CATALOGUE: &str = include_str!("../catalogue.txt");
 
-/// Everything that the stage mints ends in 43 letters and digits. Of the rest, only these two values do.
+/// Every opaque secret that the stage mints ends in 43 letters and digits. Of the rest, only these two values do.
 static MINTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("(state=|code_challenge=)?[A-Za-z0-9_-]*?([A-Za-z0-9]{43})(?:[^A-Za-z0-9_.-]|$)")
         .unwrap()
 });
+/// The secret part of a JWT.
+static SIGNATURE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"eyJ[\w-]+\.[\w-]+\.([\w-]{43,})").unwrap());
 /// A credential in its usual place. This covers codes and verifiers, which no sandbox keeps.
 static UNREDACTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(Bearer|Basic|_token|_secret|_verifier|[^a-z_]code)[\\":= ]+[A-Za-z0-9._~-]{32}"#)
@@ -96,7 +99,13 @@ fn check(fault: &str, scenario: &str) {
     let minted = MINTED
         .captures_iter(&sandbox)
         .filter(|found| found.get(1).is_none());
-    let secrets: BTreeSet<_> = minted.map(|found| found[2].to_owned()).collect();
+    let signatures = SIGNATURE
+        .captures_iter(&sandbox)
+        .map(|found| found[1].to_owned());
+    let secrets: BTreeSet<_> = minted
+        .map(|found| found[2].to_owned())
+        .chain(signatures)
+        .collect();
     let telltales = telltales(&secrets);
     // A client that never got as far as a store leaves none, and then only the pattern applies.
     assert!(
