@@ -36,7 +36,7 @@ pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
                 "the client should not have sent {}",
                 titled(first_too_many)
             ))
-            .actual(deviation_of(first_too_many).unwrap_or(&what)),
+            .actual(deviation_of(first_too_many, &pattern).unwrap_or(&what)),
             _ => Violation::new(format!(
                 "the client sent {} {seen} times{when}",
                 titled(first_too_many)
@@ -96,10 +96,10 @@ pub(super) fn each(each: &Each, scope: Scope<'_>) -> Checked {
                     )
                 });
                 let found: Vec<_> = params.chain(headers).chain(json).collect();
-                let flaw = match (found.is_empty(), deviation_of(exchange)) {
-                    (false, _) => format!("had {}", found.join(", ")),
-                    (true, Some(detail)) => format!("was amiss: {detail}"),
-                    (true, None) => format!("was no {}", must.describe()),
+                let flaw = if found.is_empty() {
+                    format!("was no {}", must.describe())
+                } else {
+                    format!("had {}", found.join(", "))
                 };
                 Violation {
                     expected: Some(must.describe()),
@@ -124,10 +124,12 @@ fn titled(exchange: &Exchange) -> String {
     )
 }
 
-/// What the server said was wrong with a request that it put up with.
-fn deviation_of(exchange: &Exchange) -> Option<&String> {
+/// What the server said of the deviation that a pattern names.
+fn deviation_of<'a>(exchange: &'a Exchange, pattern: &Pattern) -> Option<&'a String> {
     exchange.effects.iter().find_map(|effect| match effect {
-        Effect::Tolerated { detail, .. } => Some(detail),
+        Effect::Tolerated { deviation, detail } if pattern.deviation == Some(*deviation) => {
+            Some(detail)
+        }
         _ => None,
     })
 }
