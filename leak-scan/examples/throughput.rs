@@ -8,6 +8,8 @@ use rand::distr::{Alphanumeric, SampleString};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
+const ROUNDS: usize = 5;
+
 /// Repeats a block for ever.
 struct Endless<'a> {
     block: &'a [u8],
@@ -24,7 +26,7 @@ impl Read for Endless<'_> {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let megabytes: u64 = std::env::args().nth(1).map_or(Ok(256), |arg| arg.parse())?;
+    let megabytes: u64 = std::env::args().nth(1).map_or(Ok(64), |arg| arg.parse())?;
     let mut rng = StdRng::seed_from_u64(7);
     let secrets: Vec<String> = (0..100)
         .map(|_| Alphanumeric.sample_string(&mut rng, 43))
@@ -54,13 +56,29 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ("bare escapes", repeated("\x1b")),
         ("backslashes", repeated("\\")),
         ("percent escapes", repeated("%41")),
+        ("broken escapes", repeated("%4\\u")),
+        (
+            "UTF-16",
+            log.bytes()
+                .flat_map(|byte| [byte, 0])
+                .cycle()
+                .take(1 << 20)
+                .collect(),
+        ),
         ("one secret", repeated(&secrets[0])),
     ];
-    for (name, block) in &inputs {
-        let started = Instant::now();
-        let hits = scanner.scan(Endless { block, rest: &[] }.take(megabytes * 1_000_000))?;
-        let speed = megabytes as f64 / started.elapsed().as_secs_f64();
-        println!("{name:<16} {speed:>6.0} MB/s, {} hits", hits.len());
+    // The inputs take turns, so that a noisy moment spoils no median.
+    let mut speeds = vec![Vec::new(); inputs.len()];
+    for _ in 0..ROUNDS {
+        for ((_, block), speeds) in inputs.iter().zip(&mut speeds) {
+            let started = Instant::now();
+            scanner.scan(Endless { block, rest: &[] }.take(megabytes * 1_000_000))?;
+            speeds.push(megabytes as f64 / started.elapsed().as_secs_f64());
+        }
+    }
+    for ((name, _), mut speeds) in inputs.iter().zip(speeds) {
+        speeds.sort_by(f64::total_cmp);
+        println!("{name:<16} {:>6.0} MB/s", speeds[ROUNDS / 2]);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use crate::Encoding;
-use crate::decode::is_token_byte;
+use crate::classify::is_token_byte;
 
 /// This many consecutive characters of a random secret are a leak.
 const FRAGMENT: usize = 16;

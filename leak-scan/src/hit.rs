@@ -1,6 +1,5 @@
 //! Where a secret was found, and how it was written.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
@@ -75,27 +74,31 @@ impl Hit {
 /// The first hits of each needle.
 pub(crate) struct Hits {
     cap: usize,
-    by_needle: BTreeMap<usize, Vec<Hit>>,
+    by_needle: Vec<Vec<Hit>>,
 }
 
 impl Hits {
     pub fn new(cap: usize) -> Self {
         Self {
             cap,
-            by_needle: BTreeMap::new(),
+            by_needle: Vec::new(),
         }
     }
 
     /// Whether more hits of `needle` are wanted. One beyond the cap shows that the last is whole.
+    #[inline]
     pub fn wants(&self, needle: usize) -> bool {
         self.by_needle
-            .get(&needle)
+            .get(needle)
             .is_none_or(|hits| hits.len() <= self.cap)
     }
 
     /// Adds a hit that starts no earlier than those before it.
     pub fn push(&mut self, hit: Hit) {
-        let hits = self.by_needle.entry(hit.needle).or_default();
+        if self.by_needle.len() <= hit.needle {
+            self.by_needle.resize(hit.needle + 1, Vec::new());
+        }
+        let hits = &mut self.by_needle[hit.needle];
         if !hits.last_mut().is_some_and(|last| last.absorb(&hit)) {
             hits.push(hit);
         }
@@ -104,15 +107,12 @@ impl Hits {
     /// Joins what two views of one input found, in the order of the input.
     pub fn merge(self, other: Hits) -> Vec<Hit> {
         let mut merged = Hits::new(self.cap);
-        let both = self
-            .by_needle
-            .into_values()
-            .chain(other.by_needle.into_values());
+        let both = self.by_needle.into_iter().chain(other.by_needle);
         let mut sightings: Vec<Hit> = both.flatten().collect();
         sightings.sort_by_key(|hit| hit.range.start);
         sightings.into_iter().for_each(|hit| merged.push(hit));
 
-        let each_needle = merged.by_needle.into_values();
+        let each_needle = merged.by_needle.into_iter();
         let mut hits: Vec<Hit> = each_needle
             .flat_map(|hits| hits.into_iter().take(self.cap))
             .collect();

@@ -5,8 +5,9 @@ use crate::form::Form;
 /// The number of bytes that one probe looks up.
 pub(crate) const GRAM: usize = 8;
 const NONE: u32 = u32::MAX;
-/// The filter has `1 << FILTER_SHIFT` bits for each bucket, so that few probes get past it.
-const FILTER_SHIFT: u32 = 5;
+/// The low bits of a hash choose two bits in a word of the filter, so that few probes get past it.
+/// The rest choose the word, which two buckets share.
+const BIT_CHOICES: u32 = 12;
 
 #[derive(Clone)]
 struct Slot {
@@ -38,10 +39,10 @@ impl Index {
         let count: usize = forms.iter().map(|form| offsets(form).len()).sum();
         let bucket_bits = count.next_power_of_two().trailing_zeros().max(4);
         let mut index = Self {
-            filter: vec![0; (1 << (bucket_bits + FILTER_SHIFT)) / 64],
+            filter: vec![0; 1 << (bucket_bits - 1)],
             buckets: vec![NONE; 1 << bucket_bits],
             slots: Vec::with_capacity(count),
-            shift: 64 - bucket_bits - FILTER_SHIFT,
+            shift: 64 - (bucket_bits - 1) - BIT_CHOICES,
             stride,
             reach: forms.iter().map(|form| form.bytes.len()).max().unwrap_or(0) + GRAM,
             forms: Vec::new(),
@@ -63,8 +64,8 @@ impl Index {
 
     fn insert(&mut self, gram: u64, form: u32, offset: u32) {
         let hash = self.hash(gram);
-        self.filter[hash / 64] |= 1 << (hash % 64);
-        let bucket = &mut self.buckets[hash >> FILTER_SHIFT];
+        self.filter[hash >> BIT_CHOICES] |= bits(hash);
+        let bucket = &mut self.buckets[hash >> (BIT_CHOICES - 1)];
         let next = std::mem::replace(bucket, self.slots.len() as u32);
         self.slots.push(Slot {
             gram,
@@ -83,17 +84,22 @@ impl Index {
     #[inline]
     pub fn may_hold(&self, gram: u64) -> bool {
         let hash = self.hash(gram);
-        self.filter[hash / 64] & (1 << (hash % 64)) != 0
+        self.filter[hash >> BIT_CHOICES] & bits(hash) == bits(hash)
     }
 
     /// Each form that holds `gram`, with the offset at which it does.
     pub fn places(&self, gram: u64) -> impl Iterator<Item = (&Form, usize)> {
         let slot = |position: u32| self.slots.get(position as usize);
-        let first = slot(self.buckets[self.hash(gram) >> FILTER_SHIFT]);
+        let first = slot(self.buckets[self.hash(gram) >> (BIT_CHOICES - 1)]);
         std::iter::successors(first, move |previous| slot(previous.next))
             .filter(move |slot| slot.gram == gram)
             .map(|slot| (&self.forms[slot.form as usize], slot.offset as usize))
     }
+}
+
+#[inline]
+fn bits(hash: usize) -> u64 {
+    1 << (hash % 64) | 1 << (hash / 64 % 64)
 }
 
 #[inline]

@@ -16,10 +16,13 @@
 //! escapes decoded and everything that cannot be part of a token left out. The second view is
 //! what undoes percent and JSON escapes, UTF-16, colour codes and line wrapping.
 
+mod classify;
 mod decode;
+mod escape;
 mod form;
 mod hit;
 mod index;
+mod origin;
 mod redact;
 mod redacted;
 mod scanner;

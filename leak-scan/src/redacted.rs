@@ -6,7 +6,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::decode::terminal_code_len;
+use crate::escape::terminal_code_len;
 
 /// Text with each secret replaced by its label, as in `‹refresh-token#2›`.
 ///

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::{self, Read};
 
-use crate::decode::LONGEST_ESCAPE;
+use crate::escape::LONGEST_ESCAPE;
 use crate::form::forms_of;
 use crate::index::Index;
 use crate::view::View;

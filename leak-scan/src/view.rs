@@ -2,21 +2,17 @@
 
 use std::ops::Range;
 
-use crate::decode::{Origin, decode};
+use crate::decode::decode;
 use crate::form::Form;
 use crate::hit::Hits;
 use crate::index::{GRAM, Index, gram_at};
+use crate::origin::{Origin, Origins};
 use crate::{Encoding, Hit};
 
 /// How the bytes of a window map back to the input.
 enum Source {
-    Literal {
-        first_offset: u64,
-    },
-    Decoded {
-        origins: Vec<Origin>,
-        saw_zero: bool,
-    },
+    Literal { first_offset: u64 },
+    Decoded { origins: Origins, saw_zero: bool },
 }
 
 pub(crate) struct View {
@@ -34,7 +30,7 @@ impl View {
     pub fn decoded(cap: usize) -> Self {
         Self::new(
             Source::Decoded {
-                origins: Vec::new(),
+                origins: Origins::default(),
                 saw_zero: false,
             },
             cap,
@@ -81,7 +77,7 @@ impl View {
         self.bytes.drain(..spent);
         match &mut self.source {
             Source::Literal { first_offset } => *first_offset += spent as u64,
-            Source::Decoded { origins, .. } => drop(origins.drain(..spent)),
+            Source::Decoded { origins, .. } => origins.advance(spent),
         }
     }
 
@@ -143,7 +139,7 @@ impl View {
             Source::Literal { first_offset } => {
                 first_offset + position as u64..first_offset + position as u64 + 1
             }
-            Source::Decoded { origins, .. } => origins[position].range(),
+            Source::Decoded { origins, .. } => origins.at(position).range(),
         }
     }
 
@@ -152,7 +148,7 @@ impl View {
         let Source::Decoded { origins, saw_zero } = &self.source else {
             return None;
         };
-        let origins = &origins[span.clone()];
+        let origins: Vec<_> = span.clone().map(|position| origins.at(position)).collect();
         let apart = |pair: &&[Origin]| pair[0].range().end != pair[1].range().start;
         let escape = origins.iter().find_map(|origin| origin.escape());
         escape.or(match origins.windows(2).filter(apart).count() {
