@@ -15,7 +15,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, RootCertStore};
 use time::{Duration, OffsetDateTime};
 
-use crate::{Error, Flaw, Leaf, provider, with_loopback};
+use crate::{Error, Flaw, Leaf, new_key, provider, with_loopback};
 
 const THROW_AWAY_LIFE: Duration = Duration::days(90);
 const SAVED_LIFE: Duration = Duration::days(3650);
@@ -72,7 +72,7 @@ impl Authority {
     }
 
     fn self_signed(name_constraints: Option<NameConstraints>) -> Result<Self, Error> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let savable = name_constraints.is_some();
         let now = OffsetDateTime::now_utc();
         let mut params = root_params(&key);

@@ -15,6 +15,7 @@ mod leaf;
 
 use std::sync::{Arc, LazyLock};
 
+use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256};
 use rustls::crypto::CryptoProvider;
 
 pub use authority::Authority;
@@ -41,6 +42,11 @@ fn provider() -> Arc<CryptoProvider> {
     static PROVIDER: LazyLock<Arc<CryptoProvider>> =
         LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
     PROVIDER.clone()
+}
+
+/// P-256, since rcgen's default of P-384 makes every handshake several times as slow.
+fn new_key() -> Result<KeyPair, Error> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
 
 fn with_loopback(hostnames: &[String]) -> Vec<String> {
