@@ -1,13 +1,19 @@
 //! The reports that go to files.
 
 use std::collections::HashSet;
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::comparison::titles;
+use crate::junit::junit_from;
 use crate::text::counted;
-use crate::{ClientOutput, RunResult, har, html, junit, markdown, write_results};
+use crate::{ClientOutput, RunResult, Shelf, har, html, markdown, write_results_from};
+
+const RESULT: &str = "result.json";
+const JUNIT: &str = "junit.xml";
+const PAGE: &str = "report.html";
+const EVIDENCE: &str = "scenarios";
 
 /// A report, and where it goes.
 #[derive(Debug, Clone)]
@@ -26,8 +32,8 @@ impl ReportFile {
         match self {
             Self::Junit(path) | Self::Html(path) => write(path, b""),
             Self::Folder(folder) => {
-                let names = ["result.json", "junit.xml", "report.html"];
-                names
+                clear_evidence(folder)?;
+                [RESULT, JUNIT, PAGE]
                     .iter()
                     .try_for_each(|name| write(&folder.join(name), b""))
             }
@@ -37,10 +43,15 @@ impl ReportFile {
 
     /// Writes the report. An error names the path.
     pub fn write(&self, runs: &[RunResult]) -> io::Result<()> {
+        self.write_from(runs, &Shelf::default())
+    }
+
+    /// The same, for a run whose evidence is on a shelf.
+    pub fn write_from(&self, runs: &[RunResult], shelf: &Shelf) -> io::Result<()> {
         match self {
-            Self::Junit(path) => write(path, junit(runs)?.as_bytes()),
-            Self::Html(path) => write(path, html::page(runs).as_bytes()),
-            Self::Folder(folder) => write_folder(folder, runs),
+            Self::Junit(path) => write(path, junit_from(runs, shelf)?.as_bytes()),
+            Self::Html(path) => stream(path, |out| html::write_page(out, runs, shelf)),
+            Self::Folder(folder) => write_folder(folder, runs, shelf),
             Self::StepSummary(path) => {
                 let file = OpenOptions::new().append(true).create(true).open(path);
                 let written = file.and_then(|mut file| writeln!(file, "{}", markdown(runs)));
@@ -50,21 +61,22 @@ impl ReportFile {
     }
 }
 
-fn write_folder(folder: &Path, runs: &[RunResult]) -> io::Result<()> {
-    let mut json = Vec::new();
-    write_results(&mut json, runs)?;
-    write(&folder.join("result.json"), &json)?;
-    ReportFile::Junit(folder.join("junit.xml")).write(runs)?;
-    ReportFile::Html(folder.join("report.html")).write(runs)?;
+fn write_folder(folder: &Path, runs: &[RunResult], shelf: &Shelf) -> io::Result<()> {
+    stream(&folder.join(RESULT), |out| {
+        write_results_from(out, runs, shelf)
+    })?;
+    ReportFile::Junit(folder.join(JUNIT)).write_from(runs, shelf)?;
+    ReportFile::Html(folder.join(PAGE)).write_from(runs, shelf)?;
 
     let mut taken = HashSet::new();
     for (run, client) in runs.iter().zip(titles(runs)) {
         for scenario in &run.scenarios {
+            let scenario = &*shelf.whole(scenario)?;
             let name = match runs.len() {
                 1 => file_name(&scenario.name, &mut taken),
                 _ => file_name(&format!("{client}/{}", scenario.name), &mut taken),
             };
-            let file = |extension| folder.join("scenarios").join(format!("{name}.{extension}"));
+            let file = |extension| folder.join(EVIDENCE).join(format!("{name}.{extension}"));
             if !scenario.steps.is_empty() || !scenario.trace.entries.is_empty() {
                 write(&file("har"), &serde_json::to_vec_pretty(&har(scenario))?)?;
             }
@@ -72,6 +84,23 @@ fn write_folder(folder: &Path, runs: &[RunResult]) -> io::Result<()> {
                 let log: String = scenario.output.iter().map(log_of).collect();
                 write(&file("log"), log.as_bytes())?;
             }
+        }
+    }
+    Ok(())
+}
+
+/// Removes the journals and logs of an earlier run, known by its result, and nothing else.
+fn clear_evidence(folder: &Path) -> io::Result<()> {
+    if !folder.join(RESULT).is_file() {
+        return Ok(());
+    }
+    for entry in fs::read_dir(folder.join(EVIDENCE)).into_iter().flatten() {
+        let path = entry?.path();
+        if path
+            .extension()
+            .is_some_and(|it| it == "har" || it == "log")
+        {
+            fs::remove_file(&path).map_err(|error| cannot_write(&path, &error))?;
         }
     }
     Ok(())
@@ -114,9 +143,13 @@ fn file_name(name: &str, taken: &mut HashSet<String>) -> String {
 }
 
 fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
+    stream(path, |out| out.write_all(contents))
+}
+
+fn stream(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     folder
-        .and_then(|()| fs::write(path, contents))
+        .and_then(|()| fill(&mut File::create(path)?))
         .map_err(|error| cannot_write(path, &error))
 }
 

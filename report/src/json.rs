@@ -1,8 +1,10 @@
 //! The result as one JSON document, or as a line of JSON for each event.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
-use serde_json::json;
+use serde::Serialize;
+use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
+use serde_json::{Serializer, json};
 
 use crate::{Progress, Reporter};
 
@@ -14,7 +16,7 @@ impl<W: Write + Send> Reporter for Json<W> {
         let Progress::RunFinished(run) = progress else {
             return Ok(());
         };
-        write_line(&mut self.0, &serde_json::to_string_pretty(run)?)
+        write_json(&mut self.0, run, PrettyFormatter::new())
     }
 }
 
@@ -23,27 +25,65 @@ pub struct JsonLines<W>(pub W);
 
 impl<W: Write + Send> Reporter for JsonLines<W> {
     fn report(&mut self, progress: Progress<'_>) -> io::Result<()> {
-        let line = match progress {
+        match progress {
             // The scenarios have had their own lines.
-            Progress::RunFinished(run) => serde_json::to_string(&json!({
-                "event": "run-finished",
-                "exit_code": run.exit_code(run.info.strict),
-                "summary": run.tally().to_string(),
-                "duration_ms": run.duration_ms,
-                "notes": run.notes,
-                "diagnosis": run.diagnosis,
-                "load_errors": run.load_errors,
-                "interrupted": run.interrupted,
-                "stale_baseline": run.stale_baseline,
-            }))?,
-            other => serde_json::to_string(&other)?,
-        };
-        write_line(&mut self.0, &line)
+            Progress::RunFinished(run) => write_json(
+                &mut self.0,
+                &json!({
+                    "event": "run-finished",
+                    "exit_code": run.exit_code(run.info.strict),
+                    "summary": run.tally().to_string(),
+                    "duration_ms": run.duration_ms,
+                    "notes": run.notes,
+                    "diagnosis": run.diagnosis,
+                    "load_errors": run.load_errors,
+                    "interrupted": run.interrupted,
+                    "stale_baseline": run.stale_baseline,
+                }),
+                CompactFormatter,
+            ),
+            other => write_json(&mut self.0, &other, CompactFormatter),
+        }
     }
 }
 
-/// Spells `##` with an escape, since CI runners obey `##[command]` anywhere in a log.
-pub(crate) fn write_line(out: &mut impl Write, json: &str) -> io::Result<()> {
-    writeln!(out, "{}", json.replace("##", r"#\u0023"))?;
+/// Writes a value and a line break, and flushes them.
+pub(crate) fn write_json(
+    out: impl Write,
+    value: &impl Serialize,
+    formatter: impl Formatter,
+) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(
+        1 << 16,
+        Defused {
+            out,
+            after_hash: false,
+        },
+    );
+    value.serialize(&mut Serializer::with_formatter(&mut out, formatter))?;
+    writeln!(out)?;
     out.flush()
+}
+
+/// Spells `##` with an escape, since CI runners obey `##[command]` anywhere in a log.
+struct Defused<W> {
+    out: W,
+    after_hash: bool,
+}
+
+impl<W: Write> Write for Defused<W> {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        let mut defused = Vec::with_capacity(json.len());
+        for piece in json.split_inclusive(|byte| *byte == b'#') {
+            let is_second = self.after_hash && piece == b"#";
+            defused.extend_from_slice(if is_second { br"\u0023" } else { piece });
+            self.after_hash = !is_second && piece.ends_with(b"#");
+        }
+        self.out.write_all(&defused)?;
+        Ok(json.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }

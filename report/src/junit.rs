@@ -6,10 +6,14 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::comparison::titles;
-use crate::{RunResult, ScenarioResult, Verdict};
+use crate::{RunResult, ScenarioResult, Shelf, Verdict};
 
 /// One test suite for each of Authstage's, and a failed case wherever the run is red.
 pub fn junit(runs: &[RunResult]) -> io::Result<String> {
+    junit_from(runs, &Shelf::default())
+}
+
+pub(crate) fn junit_from(runs: &[RunResult], shelf: &Shelf) -> io::Result<String> {
     let mut report = Report::new("authstage");
     report.set_time(
         runs.iter()
@@ -35,8 +39,8 @@ pub fn junit(runs: &[RunResult]) -> io::Result<String> {
         for (name, scenarios) in run.suites() {
             let cases = scenarios
                 .iter()
-                .map(|scenario| case_of(scenario, run.info.strict));
-            report.add_test_suite(suite_of(name, cases.collect()));
+                .map(|scenario| case_of(scenario, run.info.strict, shelf));
+            report.add_test_suite(suite_of(name, cases.collect::<io::Result<_>>()?));
         }
         let problems: Vec<_> = run.problems().into_iter().map(problem_case).collect();
         if !problems.is_empty() {
@@ -46,7 +50,7 @@ pub fn junit(runs: &[RunResult]) -> io::Result<String> {
     report.to_string().map_err(io::Error::other)
 }
 
-fn case_of(scenario: &ScenarioResult, strict: bool) -> TestCase {
+fn case_of(scenario: &ScenarioResult, strict: bool, shelf: &Shelf) -> io::Result<TestCase> {
     let headline = scenario.headline().unwrap_or_default();
     let mut status = match scenario.verdict {
         Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
@@ -64,7 +68,7 @@ fn case_of(scenario: &ScenarioResult, strict: bool) -> TestCase {
         }
         status
             .set_message(headline)
-            .set_description(scenario.in_full());
+            .set_description(shelf.whole(scenario)?.in_full());
     } else if scenario.is_known_failure() {
         status.set_message(format!("known failure: {headline}"));
     } else {
@@ -74,9 +78,9 @@ fn case_of(scenario: &ScenarioResult, strict: bool) -> TestCase {
     let mut case = TestCase::new(scenario.name.as_str(), status);
     case.set_time(Duration::from_millis(scenario.duration_ms));
     if !scenario.fails_run(strict) && !scenario.findings.is_empty() {
-        case.set_system_out(scenario.in_full());
+        case.set_system_out(shelf.whole(scenario)?.in_full());
     }
-    case
+    Ok(case)
 }
 
 fn problem_case((title, text): (&str, &str)) -> TestCase {

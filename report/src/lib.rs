@@ -13,14 +13,17 @@ pub mod html;
 mod json;
 mod junit;
 mod markdown;
+mod merge;
 mod reporter;
 mod result;
 mod shard;
+mod shelf;
 mod stored;
 mod tally;
 mod terminal;
 mod text;
 pub mod trace;
+mod wording;
 
 pub use authstage_leak_scan::Redacted;
 pub use baseline::{Baseline, KnownFailure};
@@ -30,13 +33,15 @@ pub use har::har;
 pub use json::{Json, JsonLines};
 pub use junit::junit;
 pub use markdown::markdown;
+pub use merge::merge;
 pub use reporter::{Progress, Reporter};
 pub use result::{
     ClientOutput, LeakExcerpt, Repeats, RunInfo, RunResult, SCHEMA, ScenarioResult, StepOutcome,
     StepResult, Verdict,
 };
 pub use shard::Shard;
-pub use stored::{ReadError, merge, read_results, write_results};
+pub use shelf::Shelf;
+pub use stored::{ReadError, read_results, write_results, write_results_from};
 pub use tally::Tally;
 pub use terminal::Terminal;
 pub use trace::Trace;

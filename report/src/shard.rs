@@ -27,6 +27,12 @@ impl Shard {
     pub fn count(self) -> usize {
         self.count
     }
+
+    /// Whether these are every shard of one split.
+    pub(crate) fn are_all(shards: &[Self]) -> bool {
+        let is_whole = |count| (1..=count).all(|index| shards.contains(&Self { index, count }));
+        shards.iter().any(|shard| is_whole(shard.count))
+    }
 }
 
 impl FromStr for Shard {

@@ -1,12 +1,13 @@
-//! Reads stored results back, and joins those that are parts of one run.
+//! Writes results as JSON, and reads them back.
 
-use std::collections::HashSet;
 use std::io::{self, Write};
 
-use serde::{Deserialize, Serialize};
+use serde::ser::{Error as _, SerializeMap, SerializeSeq};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::ser::PrettyFormatter;
 
-use crate::json::write_line;
-use crate::{RunResult, SCHEMA, Shard, own_text};
+use crate::json::write_json;
+use crate::{RunResult, SCHEMA, ScenarioResult, Shelf, own_text};
 
 /// Why a stored result could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -47,92 +48,59 @@ pub fn read_results(json: &str) -> Result<Vec<RunResult>, ReadError> {
 }
 
 /// Writes one run as `--format json` does, or several as `{"schema": 1, "runs": […]}`.
-pub fn write_results(mut out: impl Write, runs: &[RunResult]) -> io::Result<()> {
-    let json = match runs {
-        [run] => serde_json::to_string_pretty(run)?,
-        _ => serde_json::to_string_pretty(&Several {
-            schema: SCHEMA,
-            runs: Some(runs),
-        })?,
-    };
-    write_line(&mut out, &json)
+pub fn write_results(out: impl Write, runs: &[RunResult]) -> io::Result<()> {
+    write_results_from(out, runs, &Shelf::default())
 }
 
-/// Joins the results of one client that share no scenario. The others stay apart, to be compared.
-pub fn merge(parts: Vec<RunResult>) -> Vec<RunResult> {
-    let mut merged: Vec<(RunResult, Vec<Shard>)> = Vec::new();
-    for part in parts {
-        let shards = Vec::from_iter(part.info.shard);
-        match merged
-            .iter_mut()
-            .find(|(run, _)| run.is_continued_by(&part))
-        {
-            Some((run, seen)) => {
-                run.absorb(part);
-                seen.extend(shards);
+/// The same, for a run whose evidence is on a shelf.
+pub fn write_results_from(out: impl Write, runs: &[RunResult], shelf: &Shelf) -> io::Result<()> {
+    let runs: Vec<_> = runs.iter().map(|run| Whole(run, shelf)).collect();
+    match &runs[..] {
+        [run] => write_json(out, run, PrettyFormatter::new()),
+        _ => {
+            let several = Several {
+                schema: SCHEMA,
+                runs: Some(runs),
+            };
+            write_json(out, &several, PrettyFormatter::new())
+        }
+    }
+}
+
+/// Serialises as if the evidence had never been put away.
+struct Whole<'a, T: ?Sized>(&'a T, &'a Shelf);
+
+impl Serialize for Whole<'_, RunResult> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(run, shelf) = *self;
+        let outline = RunResult {
+            info: run.info.clone(),
+            scenarios: Vec::new(),
+            notes: run.notes.clone(),
+            diagnosis: run.diagnosis.clone(),
+            load_errors: run.load_errors.clone(),
+            stale_baseline: run.stale_baseline.clone(),
+            ..*run
+        };
+        let outline = serde_json::to_value(outline).map_err(S::Error::custom)?;
+        let mut fields = serializer.serialize_map(None)?;
+        for (key, value) in outline.as_object().into_iter().flatten() {
+            match key.as_str() {
+                "scenarios" => fields.serialize_entry(key, &Whole(&run.scenarios[..], shelf))?,
+                _ => fields.serialize_entry(key, value)?,
             }
-            None => merged.push((part, shards)),
         }
+        fields.end()
     }
-    let checked = merged.into_iter().map(|(mut run, shards)| {
-        // One shard says what it is. Several that are not all would pass for the whole run.
-        if let [first, _, ..] = shards[..]
-            && shards.len() < first.count()
-        {
-            let present: Vec<_> = shards.iter().map(Shard::to_string).collect();
-            let error = format!(
-                "a shard's result is missing: only {} were given",
-                present.join(", ")
-            );
-            run.load_errors.push(own_text(error));
-        }
-        run
-    });
-    checked.collect()
 }
 
-impl RunResult {
-    fn is_continued_by(&self, other: &Self) -> bool {
-        let ours: HashSet<_> = self
-            .scenarios
-            .iter()
-            .map(|scenario| &scenario.name)
-            .collect();
-        let versions = self
-            .info
-            .client_version
-            .as_ref()
-            .zip(other.info.client_version.as_ref());
-        self.info.client == other.info.client
-            && versions.is_none_or(|(ours, theirs)| ours == theirs)
-            && !other
-                .scenarios
-                .iter()
-                .any(|scenario| ours.contains(&scenario.name))
-    }
-
-    fn absorb(&mut self, other: Self) {
-        self.info.shard = None;
-        self.info.selected = self.info.selected.saturating_add(other.info.selected);
-        self.info.strict |= other.info.strict;
-        self.info.client_version = self
-            .info
-            .client_version
-            .take()
-            .or(other.info.client_version);
-        self.duration_ms = self.duration_ms.saturating_add(other.duration_ms);
-        self.interrupted |= other.interrupted;
-        self.diagnosis = self.diagnosis.take().or(other.diagnosis);
-        self.scenarios.extend(other.scenarios);
-        self.scenarios
-            .sort_by(|a, b| (&a.suite, &a.name).cmp(&(&b.suite, &b.name)));
-        for (ours, mut theirs) in [
-            (&mut self.notes, other.notes),
-            (&mut self.load_errors, other.load_errors),
-            (&mut self.stale_baseline, other.stale_baseline),
-        ] {
-            theirs.retain(|text| !ours.contains(text));
-            ours.extend(theirs);
+impl Serialize for Whole<'_, [ScenarioResult]> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(scenarios, shelf) = *self;
+        let mut list = serializer.serialize_seq(Some(scenarios.len()))?;
+        for scenario in scenarios {
+            list.serialize_element(&shelf.whole(scenario).map_err(S::Error::custom)?)?;
         }
+        list.end()
     }
 }

@@ -9,6 +9,8 @@ mod overview;
 mod scenario;
 mod timeline;
 
+use std::io::{self, Write};
+
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -18,22 +20,47 @@ pub use diagram::sequence_diagram;
 pub use families::token_families;
 pub use scenario::findings;
 
+use self::scenario::Section;
 use crate::comparison::titles;
 use crate::text::{Piece, pieces};
-use crate::{RunResult, ScenarioResult};
+use crate::{RunResult, ScenarioResult, Shelf};
 
 /// The style sheet for everything that this module renders, in light and dark.
 pub const STYLE: &str = concat!(include_str!("page.css"), include_str!("evidence.css"));
 const SCRIPT: &str = include_str!("page.js");
+/// Stands for a scenario in the frame. No text can spell it, since text is escaped.
+const GAP: &str = "<!--scenario-->";
 
 /// One self-contained page. Several runs are compared in a table, then shown in turn.
 pub fn page(runs: &[RunResult]) -> String {
+    let mut page = Vec::new();
+    // With nothing on the shelf and nothing but memory to write to, this cannot fail.
+    let _ = write_page(&mut page, runs, &Shelf::default());
+    String::from_utf8_lossy(&page).into_owned()
+}
+
+/// Writes the page one scenario at a time.
+pub(crate) fn write_page(out: &mut dyn Write, runs: &[RunResult], shelf: &Shelf) -> io::Result<()> {
+    let mut sections = Vec::new();
+    let frame = frame(runs, &mut sections).into_string();
+    let mut sections = sections.iter();
+    for part in frame.split(GAP) {
+        out.write_all(part.as_bytes())?;
+        if let Some(section) = sections.next() {
+            out.write_all(section.render(shelf)?.into_string().as_bytes())?;
+        }
+    }
+    Ok(())
+}
+
+/// The page with a gap for each scenario, and the sections that fill them.
+fn frame<'a>(runs: &'a [RunResult], sections: &mut Vec<Section<'a>>) -> Markup {
     let titles = titles(runs);
     let script_hash = STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
     let policy = format!(
         "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{script_hash}'"
     );
-    let page = html! {
+    html! {
         (DOCTYPE)
         html lang="en" {
             head {
@@ -55,7 +82,7 @@ pub fn page(runs: &[RunResult]) -> String {
                     (overview::filters(runs))
                     @for (position, (run, title)) in runs.iter().zip(&titles).enumerate() {
                         @if runs.len() > 1 { (overview::heading(run, title)) }
-                        (scenario::list(run, position))
+                        (scenario::list(run, position, sections))
                     }
                     p #no-match .empty hidden { "No scenario matches." }
                 }
@@ -63,8 +90,7 @@ pub fn page(runs: &[RunResult]) -> String {
                 script { (PreEscaped(SCRIPT)) }
             }
         }
-    };
-    page.into_string()
+    }
 }
 
 /// Redacted text, with the label of each secret picked out.

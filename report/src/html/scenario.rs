@@ -1,16 +1,44 @@
 //! One scenario: its findings, its evidence and the client's output.
 
-use maud::{Markup, html};
+use std::io;
 
-use super::{anchor, labelled, prose, request_link, sequence_diagram, token_families};
+use maud::{Markup, PreEscaped, html};
+
+use super::{GAP, anchor, labelled, prose, request_link, sequence_diagram, token_families};
 use crate::text::{Piece, counted, duration, pieces};
-use crate::{ClientOutput, Finding, Level, RunResult, ScenarioResult, Verdict};
+use crate::{ClientOutput, Finding, Level, RunResult, ScenarioResult, Shelf, Verdict};
 
 /// Only this many failures start open, so that a bad run can still be skimmed.
 const OPENED_FAILURES: usize = 3;
 
-/// The failures first, then the rest by suite.
-pub(super) fn list(run: &RunResult, run_position: usize) -> Markup {
+/// A scenario's part of the page, which is rendered only when it is written.
+pub(super) struct Section<'a> {
+    scenario: &'a ScenarioResult,
+    run_position: usize,
+    open: bool,
+}
+
+impl Section<'_> {
+    pub fn render(&self, shelf: &Shelf) -> io::Result<Markup> {
+        let id = anchor(self.run_position, self.scenario);
+        Ok(section(&*shelf.whole(self.scenario)?, &id, self.open))
+    }
+}
+
+/// The failures first, then the rest by suite. Each leaves a gap, and joins `sections`.
+pub(super) fn list<'a>(
+    run: &'a RunResult,
+    run_position: usize,
+    sections: &mut Vec<Section<'a>>,
+) -> Markup {
+    let mut gap = |scenario, open| {
+        sections.push(Section {
+            scenario,
+            run_position,
+            open,
+        });
+        PreEscaped(GAP)
+    };
     let fails = |scenario: &&ScenarioResult| scenario.fails_run(run.info.strict);
     let failures: Vec<_> = run.scenarios.iter().filter(fails).collect();
     let others = run.suites().into_iter().map(|(name, mut scenarios)| {
@@ -25,7 +53,7 @@ pub(super) fn list(run: &RunResult, run_position: usize) -> Markup {
             section.group {
                 h2 { (name) }
                 @for (position, scenario) in scenarios.into_iter().enumerate() {
-                    (section(scenario, &anchor(run_position, scenario), position < opened))
+                    (gap(scenario, position < opened))
                 }
             }
         }

@@ -14,6 +14,15 @@ const LAST_LINES: usize = 8;
 const LEAKS_PER_STREAM: usize = 3;
 const WIDTH: usize = 240;
 
+impl ScenarioResult {
+    /// The failure as the terminal shows it, without colours.
+    pub(crate) fn in_full(&self) -> String {
+        let mut lines = Lines::default();
+        lines.failure(self, true);
+        lines.plain()
+    }
+}
+
 impl Lines {
     /// The findings, then the evidence if `in_full`, then the command that reruns it.
     pub(crate) fn failure(&mut self, scenario: &ScenarioResult, in_full: bool) {

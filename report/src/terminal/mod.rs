@@ -13,7 +13,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use self::style::{BOLD, DIM, GREEN, Lines, RED, YELLOW, paint};
 use crate::text::{counted, defuse, duration, one_line};
-use crate::{Progress, Redacted, Reporter, RunInfo, RunResult, ScenarioResult, Verdict};
+use crate::{Progress, Redacted, Reporter, RunInfo, RunResult, ScenarioResult, Shelf, Verdict};
 
 const NAME_COLUMN: usize = 44;
 
@@ -23,6 +23,7 @@ pub struct Terminal {
     verbose: bool,
     bar: Option<ProgressBar>,
     running: Vec<Redacted>,
+    shelf: Shelf,
 }
 
 impl Terminal {
@@ -45,6 +46,7 @@ impl Terminal {
             verbose: false,
             bar: None,
             running: Vec::new(),
+            shelf: Shelf::default(),
         }
     }
 
@@ -52,6 +54,29 @@ impl Terminal {
     pub fn verbose(mut self, verbose: bool) -> Self {
         self.verbose = verbose;
         self
+    }
+
+    /// Takes the evidence of failures from this shelf.
+    pub fn shelf(mut self, shelf: Shelf) -> Self {
+        self.shelf = shelf;
+        self
+    }
+
+    fn print_failures(&mut self, run: &RunResult) -> io::Result<()> {
+        let fails = |scenario: &&ScenarioResult| scenario.fails_run(run.info.strict);
+        let warned = (run.scenarios.iter())
+            .filter(|scenario| scenario.verdict == Verdict::Warn && !fails(scenario));
+        // The gravest come last, where a reader of a log starts.
+        for scenario in warned.chain(run.scenarios.iter().filter(fails)) {
+            let mut lines = Lines::default();
+            lines.blank();
+            lines.failure(
+                &*self.shelf.whole(scenario)?,
+                self.verbose || fails(&scenario),
+            );
+            self.print(&lines)?;
+        }
+        Ok(())
     }
 
     fn print(&mut self, lines: &Lines) -> io::Result<()> {
@@ -97,7 +122,10 @@ impl Reporter for Terminal {
                 lines.entry(&(paint(DIM, lead) + " "), entry);
             }
             Progress::ScenarioFinished(scenario) => lines.verdict(scenario, self.verbose),
-            Progress::RunFinished(run) => lines.closing(run, self.verbose),
+            Progress::RunFinished(run) => {
+                self.print_failures(run)?;
+                lines.closing(run);
+            }
             Progress::ScenarioStarted { .. } | Progress::Traced { .. } => {}
         }
         self.print(&lines)
@@ -159,20 +187,12 @@ impl Lines {
         }
     }
 
-    fn closing(&mut self, run: &RunResult, verbose: bool) {
+    fn closing(&mut self, run: &RunResult) {
         let strict = run.info.strict;
-        let (failed, others): (Vec<_>, Vec<_>) = run
-            .scenarios
-            .iter()
-            .partition(|scenario| scenario.fails_run(strict));
-        let warned = others
-            .iter()
-            .filter(|scenario| scenario.verdict == Verdict::Warn);
-        // The gravest come last, where a reader of a log starts.
-        for scenario in warned.chain(&failed) {
-            self.blank();
-            self.failure(scenario, verbose || scenario.fails_run(strict));
-        }
+        let failed: Vec<_> = (run.scenarios.iter())
+            .filter(|scenario| scenario.fails_run(strict))
+            .map(|scenario| scenario.name.as_str())
+            .collect();
         for (why, names) in run.skips() {
             self.blank();
             self.hanging(
@@ -189,12 +209,7 @@ impl Lines {
         if run.scenarios.len() > 1 && !failed.is_empty() {
             self.blank();
             self.line(paint(RED, "Failed:"));
-            self.wrapped(
-                &failed
-                    .iter()
-                    .map(|scenario| scenario.name.as_str())
-                    .collect::<Vec<_>>(),
-            );
+            self.wrapped(&failed);
         }
         let style = match run.exit_code(strict) {
             0 => GREEN,

@@ -142,16 +142,17 @@ impl Exchange {
             EventKind::FaultFired { description, .. } if self.faults.len() < MAX_REMARKS => {
                 self.faults.push(field(description, scanner));
             }
-            EventKind::Effect { effect, .. } if self.effects.len() < MAX_REMARKS => {
+            EventKind::Effect { effect, .. } => {
                 match effect {
-                    Effect::Issued { secret, .. } => {
+                    Effect::Issued { secret, .. } if self.issued.len() < MAX_REMARKS => {
                         self.issued.push(field(secret.to_string(), scanner))
                     }
                     Effect::Refused { error, .. } => self.refused = Some(field(error, scanner)),
                     _ => {}
                 }
-                self.effects
-                    .extend(in_words(effect).map(|words| field(words, scanner)));
+                if self.effects.len() < MAX_REMARKS {
+                    (self.effects).extend(in_words(effect).map(|words| field(words, scanner)));
+                }
             }
             EventKind::Replied { reply, .. } => {
                 self.reply = Some(Reply {

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use authstage_report::{
-    JsonLines, Progress, ReportFile, Reporter, RunResult, Terminal, github, markdown, write_results,
+    JsonLines, Progress, ReportFile, Reporter, RunResult, ScenarioResult, Shelf, Terminal, Verdict,
+    github, markdown, write_results_from,
 };
 use clap::{Args, ValueEnum};
 
@@ -83,10 +84,13 @@ impl Output {
             .try_for_each(ReportFile::prepare)
             .map_err(Failure::usage)?;
 
+        let shelf = Shelf::default();
+        let terminal =
+            |terminal: Terminal| Box::new(terminal.verbose(self.verbose).shelf(shelf.clone()));
         let live: Option<Box<dyn Reporter>> = match self.format {
-            Format::Pretty => Some(Box::new(Terminal::stdout().verbose(self.verbose))),
+            Format::Pretty => Some(terminal(Terminal::stdout())),
             Format::Jsonl => Some(Box::new(JsonLines(io::stdout()))),
-            _ if self.verbose => Some(Box::new(Terminal::plain(io::stderr()).verbose(true))),
+            _ if self.verbose => Some(terminal(Terminal::plain(io::stderr()))),
             _ => None,
         };
         Ok(Reports {
@@ -96,6 +100,7 @@ impl Output {
             on_github,
             files,
             live,
+            shelf,
             broken: None,
         })
     }
@@ -106,7 +111,8 @@ pub struct Reports {
     /// Whether one of them shows the trace as it happens.
     pub traced: bool,
     /// Whether one of them shows, at the end, the evidence of scenarios that passed.
-    pub shows_passes: bool,
+    shows_passes: bool,
+    shelf: Shelf,
     format: Format,
     on_github: bool,
     files: Vec<ReportFile>,
@@ -119,6 +125,16 @@ impl Reports {
     /// Passes on a moment of the run. An error is kept for [`Reports::finish`].
     pub fn tell(&mut self, progress: Progress<'_>) {
         self.write_live(|live| live.report(progress));
+    }
+
+    /// Reports a scenario that has ended, and takes its evidence out of memory.
+    pub fn conclude(&mut self, result: &mut ScenarioResult) {
+        self.tell(Progress::ScenarioFinished(result));
+        if result.verdict == Verdict::Pass && !self.shows_passes {
+            (result.trace, result.output) = Default::default();
+        } else {
+            self.shelf.put_away(result);
+        }
     }
 
     /// Whether stdout can no longer be written to.
@@ -140,10 +156,10 @@ impl Reports {
         let mut errors: Vec<_> = self
             .files
             .iter()
-            .filter_map(|file| file.write(runs).err())
+            .filter_map(|file| file.write_from(runs, &self.shelf).err())
             .collect();
         let printed = match self.format {
-            Format::Json => write_results(io::stdout(), runs),
+            Format::Json => write_results_from(io::stdout(), runs, &self.shelf),
             Format::Markdown => io::stdout().write_all(markdown(runs).as_bytes()),
             Format::Pretty | Format::Jsonl => Ok(()),
         };

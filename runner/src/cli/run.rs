@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Instant, UNIX_EPOCH};
 
-use authstage_report::{Progress, RunInfo, RunResult, ScenarioResult, Shard, Verdict};
+use authstage_report::{Progress, RunInfo, RunResult, ScenarioResult, Shard};
 use authstage_scenarios::Loaded;
 use clap::Args;
 
@@ -150,10 +150,7 @@ impl Run {
             if let Some(baseline) = baseline {
                 baseline.excuse(result, self.strict);
             }
-            reports.tell(Progress::ScenarioFinished(result));
-            if result.verdict == Verdict::Pass && !reports.shows_passes {
-                (result.trace, result.output) = Default::default();
-            }
+            reports.conclude(result);
         };
 
         let mut started = HashSet::new();

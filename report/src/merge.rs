@@ -1,0 +1,82 @@
+//! Joins the stored results that are parts of one run.
+
+use std::collections::HashSet;
+
+use crate::{RunResult, Shard, own_text};
+
+/// Joins the results of one client that share no scenario. The others stay apart, to be compared.
+pub fn merge(parts: Vec<RunResult>) -> Vec<RunResult> {
+    let mut merged: Vec<(RunResult, Vec<Shard>)> = Vec::new();
+    for part in parts {
+        let shards = Vec::from_iter(part.info.shard);
+        match merged
+            .iter_mut()
+            .find(|(run, _)| run.is_continued_by(&part))
+        {
+            Some((run, seen)) => {
+                run.absorb(part);
+                seen.extend(shards);
+            }
+            None => merged.push((part, shards)),
+        }
+    }
+    let checked = merged.into_iter().map(|(mut run, shards)| {
+        // One shard says what it is. Several that are not all would pass for the whole run.
+        if shards.len() > 1 && !Shard::are_all(&shards) {
+            let present: Vec<_> = shards.iter().map(Shard::to_string).collect();
+            let error = format!(
+                "a shard's result is missing: only {} were given",
+                present.join(", ")
+            );
+            run.load_errors.push(own_text(error));
+        }
+        run
+    });
+    checked.collect()
+}
+
+impl RunResult {
+    fn is_continued_by(&self, other: &Self) -> bool {
+        let ours: HashSet<_> = self
+            .scenarios
+            .iter()
+            .map(|scenario| &scenario.name)
+            .collect();
+        let versions = self
+            .info
+            .client_version
+            .as_ref()
+            .zip(other.info.client_version.as_ref());
+        self.info.client == other.info.client
+            && versions.is_none_or(|(ours, theirs)| ours == theirs)
+            && !other
+                .scenarios
+                .iter()
+                .any(|scenario| ours.contains(&scenario.name))
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.info.shard = None;
+        self.info.selected = self.info.selected.saturating_add(other.info.selected);
+        self.info.strict |= other.info.strict;
+        self.info.client_version = self
+            .info
+            .client_version
+            .take()
+            .or(other.info.client_version);
+        self.duration_ms = self.duration_ms.saturating_add(other.duration_ms);
+        self.interrupted |= other.interrupted;
+        self.diagnosis = self.diagnosis.take().or(other.diagnosis);
+        self.scenarios.extend(other.scenarios);
+        self.scenarios
+            .sort_by(|a, b| (&a.suite, &a.name).cmp(&(&b.suite, &b.name)));
+        for (ours, mut theirs) in [
+            (&mut self.notes, other.notes),
+            (&mut self.load_errors, other.load_errors),
+            (&mut self.stale_baseline, other.stale_baseline),
+        ] {
+            theirs.retain(|text| !ours.contains(text));
+            ours.extend(theirs);
+        }
+    }
+}
