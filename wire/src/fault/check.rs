@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use http::{HeaderName, HeaderValue, Method};
 
-use crate::{Fault, Moment, Patch, Pattern, Trigger};
+use crate::{Fault, Moment, Patch, Pattern, Trigger, pointer};
 
 const MAX_PAD: usize = 64 << 20;
 
@@ -135,6 +135,8 @@ impl Patch {
         )?;
         let mut statuses = self.status.into_iter().chain(self.if_status);
         statuses.try_for_each(check_status)?;
+        let mut keys = self.set.keys().chain(&self.null).chain(&self.remove);
+        keys.try_for_each(|key| pointer::check(key))?;
         check_headers(&self.headers)
     }
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use http::HeaderName;
 use http::header::{LOCATION, WWW_AUTHENTICATE};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use super::Template;
 use super::matching::spelled;
-use crate::{EVENT_STREAM, FORM, Patch, Response, ScriptedReply, Server, header_value};
+use crate::pointer::{put, steps};
+use crate::{EVENT_STREAM, EventData, FORM, Patch, Response, ScriptedReply, Server, header_value};
 
 /// Stands in for the padding, since megabytes are slow to pass through a serialiser.
 const PADDING_MARK: &str = "authstage-padding";
@@ -57,7 +58,8 @@ impl Patch {
         }
     }
 
-    pub(super) fn edits_json(&self) -> bool {
+    /// Whether it changes the JSON of a body, and not only what is around it.
+    pub fn edits_json(&self) -> bool {
         !(self.set.is_empty() && self.null.is_empty() && self.remove.is_empty())
             || self.pad.is_some()
     }
@@ -116,54 +118,23 @@ fn edit_body(
             form.append_pair(name, &spelled(value));
         }
         edited = form.finish();
+    } else if response.is(EVENT_STREAM) {
+        let EventData { text, span } = EventData::all(body).pop()?;
+        real = serde_json::from_str(&text).ok()?;
+        edited = format!(
+            "{}{}{}",
+            &body[..span.start],
+            edit(&real),
+            &body[span.end..]
+        );
     } else {
-        let (mut start, mut end) = (0, body.len());
-        if response.is(EVENT_STREAM) {
-            start = body.rfind("data: {")? + "data: ".len();
-            end = start + body[start..].find(['\r', '\n'])?;
-        }
-        real = serde_json::from_str(&body[start..end]).ok()?;
-        edited = format!("{}{}{}", &body[..start], edit(&real), &body[end..]);
+        real = serde_json::from_str(body).ok()?;
+        edited = edit(&real).to_string();
     }
     if write {
         response.body = edited.into();
     }
     Some(real)
-}
-
-fn steps(key: &str) -> Vec<String> {
-    match key.strip_prefix('/') {
-        Some(pointer) => (pointer.split('/'))
-            .map(|step| step.replace("~1", "/").replace("~0", "~"))
-            .collect(),
-        None => vec![key.to_owned()],
-    }
-}
-
-/// Sets a value, making the objects on the way to it, or removes one.
-fn put(json: &mut Value, steps: &[String], value: Option<Value>) {
-    let Some((step, rest)) = steps.split_first() else {
-        *json = value.unwrap_or_default();
-        return;
-    };
-    let removes_here = rest.is_empty() && value.is_none();
-    match json {
-        Value::Array(items) => match step.parse().ok().filter(|&at: &usize| at < items.len()) {
-            Some(at) if removes_here => drop(items.remove(at)),
-            Some(at) => put(&mut items[at], rest, value),
-            None if rest.is_empty() => items.extend(value),
-            None => {}
-        },
-        Value::Object(map) if removes_here => drop(map.shift_remove(step)),
-        Value::Object(map) if value.is_some() || map.contains_key(step) => {
-            put(map.entry(step).or_insert(Value::Null), rest, value);
-        }
-        _ if value.is_some() => {
-            *json = Map::new().into();
-            put(json, steps, value);
-        }
-        _ => {}
-    }
 }
 
 fn set_headers(response: &mut Response, headers: &BTreeMap<String, String>, template: &Template) {
