@@ -15,7 +15,9 @@ impl AuthServer {
             Change::ExpireAccessToken => expire_access_tokens(store, notes),
             Change::RevokeGrant => store.revoke(|_| true, "the user withdrew consent", notes),
             Change::ForgetClient => {
-                store.clients.retain(|_, _| false);
+                store
+                    .clients
+                    .retain(|_, client| client.registration.is_none());
                 let reason = "the client's registration was forgotten";
                 store.revoke(|grant| grant.client.registration.is_some(), reason, notes);
             }

@@ -38,14 +38,12 @@ impl McpServer {
     }
 
     fn post_message(&self, request: &Request, has_token: bool, notes: &mut Notes) -> Outcome {
-        check_body(request, notes)?;
+        check_body(request, self.settings.sse.pad, notes)?;
         let session = request.param("sessionId");
         let stream =
             session.and_then(|id| self.state.lock().sessions.get(id)?.streams.first().cloned());
         let Some(stream) = stream.filter(|stream| !stream.is_closed()) else {
-            return Err(
-                Failure::new(SERVER_ERROR - 1, "Session not found").refuse(404, request, notes)
-            );
+            return Err(Failure::no_session().refuse(404, request, notes));
         };
         let Ok(room) = stream.try_reserve_many(messages(request).len()) else {
             let failure = Failure::new(SERVER_ERROR, "earlier replies have not been read");

@@ -12,7 +12,11 @@ pub(crate) const INVALID_PARAMS: i32 = -32602;
 /// What a server from before 2026-07-28 says. The codes of that revision would tell a probe to stay.
 pub(crate) const SERVER_ERROR: i32 = -32000;
 
+const SESSION_NOT_FOUND: i32 = -32001;
+
 const MAX_BATCH: usize = 100;
+/// How much `sse.pad` may add to the replies to one request.
+pub(crate) const MAX_PADDING: usize = 32 << 20;
 
 pub(crate) struct Failure {
     pub code: i32,
@@ -27,6 +31,14 @@ impl Failure {
             message: message.into(),
             data: None,
         }
+    }
+
+    pub fn no_session() -> Self {
+        Self::new(SESSION_NOT_FOUND, "Session not found")
+    }
+
+    pub fn no_batches() -> Self {
+        Self::new(INVALID_REQUEST, "batches ended with 2025-03-26")
     }
 
     pub fn to_message(&self, id: &Value) -> Value {
@@ -64,8 +76,8 @@ pub(crate) fn is_batch(request: &Request) -> bool {
     request.json.as_ref().is_some_and(Value::is_array)
 }
 
-/// Refuses a POST that is not JSON-RPC.
-pub(crate) fn check_body(request: &Request, notes: &mut Notes) -> Outcome<()> {
+/// Refuses a POST that is not JSON-RPC, or is too much to answer with `pad` bytes in each reply.
+pub(crate) fn check_body(request: &Request, pad: usize, notes: &mut Notes) -> Outcome<()> {
     let is_message = |it: &Value| {
         let is_answer = it.get("result").or(it.get("error")).is_some();
         it["jsonrpc"] == "2.0" && (it["method"].is_string() || is_answer)
@@ -83,6 +95,8 @@ pub(crate) fn check_body(request: &Request, notes: &mut Notes) -> Outcome<()> {
         )
     } else if messages.len() > MAX_BATCH {
         (400, INVALID_REQUEST, "a batch holds at most 100 messages")
+    } else if messages.len().saturating_mul(pad) > MAX_PADDING {
+        (400, INVALID_REQUEST, "the padded replies would pass 32 MiB")
     } else {
         return Ok(());
     };

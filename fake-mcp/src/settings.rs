@@ -6,6 +6,8 @@ use authstage_wire::{check_path, check_scopes};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rpc::MAX_PADDING;
+
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 
 /// How the MCP resource behaves. The default is a correct, ordinary server.
@@ -110,7 +112,7 @@ impl Settings {
                 "`input_required` needs the revision 2026-07-28",
             ),
             (self.sse.chunk == Some(0), "`sse.chunk` is at least 1"),
-            (self.sse.pad > 32 << 20, "`sse.pad` is at most 32 MiB"),
+            (self.sse.pad > MAX_PADDING, "`sse.pad` is at most 32 MiB"),
         ];
         let problem = problems.into_iter().find(|(found, _)| *found);
         problem.map_or(Ok(()), |(_, why)| Err(why.into()))

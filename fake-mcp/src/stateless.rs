@@ -5,9 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::methods::server_info;
-use crate::rpc::{
-    Failure, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, is_batch, messages, reply,
-};
+use crate::rpc::{Failure, INVALID_PARAMS, METHOD_NOT_FOUND, is_batch, messages, reply};
 use crate::streamable::VERSION;
 use crate::streams::open_stream;
 use crate::{McpServer, Outcome, Revision};
@@ -40,8 +38,7 @@ impl McpServer {
         notes: &mut Notes,
     ) -> Outcome {
         let (false, [message]) = (is_batch(request), messages(request)) else {
-            let failure = Failure::new(INVALID_REQUEST, "batches ended with 2025-03-26");
-            return Err(failure.refuse(400, request, notes));
+            return Err(Failure::no_batches().refuse(400, request, notes));
         };
         let (Some(method), Some(id)) = (request.rpc(), message.get("id")) else {
             return Ok(Response::empty(202));

@@ -3,7 +3,7 @@
 use authstage_wire::{Deviation, EVENT_STREAM, Notes, Request, Response};
 use serde_json::Value;
 
-use crate::rpc::{Failure, INVALID_REQUEST, SERVER_ERROR, check_body, is_batch, messages};
+use crate::rpc::{Failure, SERVER_ERROR, check_body, is_batch, messages};
 use crate::sessions::Caller;
 use crate::{McpServer, Outcome, Replies, Revision};
 
@@ -46,7 +46,7 @@ impl McpServer {
     }
 
     fn post(&self, request: &Request, has_token: bool, notes: &mut Notes) -> Outcome {
-        check_body(request, notes)?;
+        check_body(request, self.settings.sse.pad, notes)?;
         note_accept(request, &["application/json", EVENT_STREAM], notes);
         if self.is_stateless(request) {
             return self.stateless(request, has_token, notes);
@@ -63,8 +63,7 @@ impl McpServer {
             false => self.session_of(request, notes)?,
         };
         if is_batch(request) && revision > Some(Revision::V2025_03_26) {
-            let failure = Failure::new(INVALID_REQUEST, "batches ended with 2025-03-26");
-            return Err(failure.refuse(400, request, notes));
+            return Err(Failure::no_batches().refuse(400, request, notes));
         }
         let caller = Caller { session, has_token };
         let replies = messages(request)
@@ -110,8 +109,7 @@ impl McpServer {
         let revision = match id.map(|id| state.sessions.get(id)) {
             Some(Some(session)) => session.revision,
             Some(None) => {
-                let failure = Failure::new(SERVER_ERROR - 1, "Session not found");
-                return Err(failure.refuse(404, request, notes));
+                return Err(Failure::no_session().refuse(404, request, notes));
             }
             None if self.settings.sessions => {
                 notes.tolerate(Deviation::NoSession, "Mcp-Session-Id is missing");

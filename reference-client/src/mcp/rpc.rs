@@ -63,7 +63,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
                 .iter()
                 .any(|key| message.get(key).is_some())
     };
-    if !messages.iter().all(is_message) {
+    if messages.is_empty() || !messages.iter().all(is_message) {
         return Err(Error::Invalid(
             "the MCP server sent something that is not JSON-RPC".into(),
         ));
