@@ -1,5 +1,6 @@
 //! The built-in scenarios and the user's own, and how selectors choose among them.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -193,6 +194,8 @@ impl Catalogue {
         let is_wanted = |found: &walkdir::DirEntry| {
             found.depth() == 0 || !found.file_name().to_string_lossy().starts_with(['_', '.'])
         };
+        let names = self.entries.iter().map(|entry| entry.name.clone());
+        let mut replaceable: HashMap<_, _> = names.zip(0..).collect();
         for found in walkdir::WalkDir::new(folder)
             .sort_by_file_name()
             .into_iter()
@@ -208,12 +211,9 @@ impl Catalogue {
                 path.strip_prefix(folder).unwrap_or(&path),
                 Origin::File(path.clone()),
             );
-            match self
-                .entries
-                .iter_mut()
-                .find(|known| known.name == entry.name)
-            {
-                Some(known) => known.origin = entry.origin,
+            // Two files of one folder can get one name, and neither replaces the other.
+            match replaceable.remove(&entry.name) {
+                Some(position) => self.entries[position].origin = entry.origin,
                 None => self.entries.push(entry),
             }
         }
@@ -254,14 +254,20 @@ impl Catalogue {
             .zip(chosen)
             .filter(|(entry, chosen)| *chosen || entry.is_users());
         let loaded = known.map(|(entry, chosen)| (entry.load(), chosen));
-        let mut selection = Selection::default();
+        let (mut selection, mut names) = (Selection::default(), HashSet::new());
         for (result, chosen) in loaded.chain(
             files
                 .iter()
                 .map(|file| (Loaded::read(Path::new(file)), true)),
         ) {
             match result {
-                Ok(loaded) if chosen => selection.add(loaded),
+                Ok(mut loaded) if chosen => {
+                    // Results and baselines go by name, so a file whose stem is taken goes by its path.
+                    if !names.insert(loaded.name.clone()) {
+                        loaded.name = loaded.source.name.clone();
+                    }
+                    selection.scenarios.push(Arc::new(loaded));
+                }
                 Ok(_) => {}
                 Err(error) => selection.broken.push(error),
             }
@@ -294,6 +300,8 @@ impl Catalogue {
             .flat_map(|entry| entry.suites.iter().chain([&entry.name]));
         let hint = if Path::new(selector).is_dir() {
             "give a folder with `--scenarios`".into()
+        } else if let Err(error) = globset::Glob::new(selector) {
+            error.kind().to_string()
         } else {
             did_you_mean(selector, names.map(String::as_str))
                 .unwrap_or_else(|| "`scenario list` shows them all".into())
@@ -302,21 +310,6 @@ impl Catalogue {
             selector: selector.to_owned(),
             hint,
         }
-    }
-}
-
-impl Selection {
-    /// Results and baselines go by name, so a file whose stem is taken is named by its path.
-    fn add(&mut self, mut loaded: Loaded) {
-        if loaded.path.is_some()
-            && self
-                .scenarios
-                .iter()
-                .any(|earlier| earlier.name == loaded.name)
-        {
-            loaded.name = loaded.source.name.clone();
-        }
-        self.scenarios.push(Arc::new(loaded));
     }
 }
 

@@ -6,6 +6,7 @@ mod provider;
 mod rules;
 pub mod text;
 mod validate;
+mod warnings;
 
 pub use catalogue::{Catalogue, Entry, Loaded, SelectError, Selection};
 pub use format::*;

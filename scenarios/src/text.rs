@@ -156,7 +156,8 @@ pub fn did_you_mean<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<String> {
-    let word = word.to_lowercase();
+    // Comparing takes time in proportion to both lengths, and nothing known is this long.
+    let word = Some(word.to_lowercase()).filter(|word| word.len() <= 200)?;
     let scored = candidates.into_iter().map(|candidate| {
         let ends_alike = candidate.rsplit('/').next() == word.rsplit('/').next();
         (

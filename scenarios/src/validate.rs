@@ -123,7 +123,12 @@ impl Validator<'_> {
             .auth
             .advertised_lifetime
             .is_some_and(|seconds| seconds <= 60);
-        self.require(step.action != Action::WaitForExpiry || life_is_short, &at("do"), "`wait-for-expiry` waits in real time, so `[as]` needs an `advertised_lifetime` of at most 60")?;
+        self.require(
+            step.action != Action::WaitForExpiry || life_is_short,
+            &at("do"),
+            "`wait-for-expiry` waits in real time, \
+             so `[as]` needs an `advertised_lifetime` of at most 60",
+        )?;
         self.require(
             step.outcome != Outcome::Failure || step.rule.is_some(),
             &at("outcome"),
@@ -140,6 +145,7 @@ impl Validator<'_> {
                 &at("do"),
                 &format!("`{pointer}` is not a JSON pointer: start it with `/`"),
             )?;
+            self.accept(&at("do"), authstage_wire::pointer::check(pointer))?;
         }
         self.require(
             step.if_waiting.is_none() || (step.rule.is_some() && step.outcome == Outcome::Success),

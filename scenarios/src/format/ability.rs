@@ -70,6 +70,17 @@ impl Ability {
 
     /// Whether a client has it only if its profile's `features` says so.
     pub fn is_feature(self) -> bool {
-        (Self::Cimd..Self::Store).contains(&self)
+        matches!(
+            self,
+            Self::Cimd
+                | Self::PreRegistered
+                | Self::ClientCredentials
+                | Self::PrivateKeyJwt
+                | Self::JwtBearer
+                | Self::TokenExchange
+                | Self::Device
+                | Self::Dpop
+                | Self::Openid
+        )
     }
 }
