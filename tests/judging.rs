@@ -114,3 +114,106 @@ fn what_the_runner_hands_over_is_not_the_clients_leak() {
         .run(&["known.toml"])
         .assert(&["fail"], &["leak/stdout"]);
 }
+
+#[test]
+fn callers_that_send_the_same_arguments_have_not_run_a_call_twice() {
+    let workshop = Workshop::new();
+    let twice = format!(
+        "{}processes = 2\nexpect = ['retry/ran-twice']",
+        common::HEALTHY
+    );
+    workshop
+        .host_profile(STORE, &[CALL])
+        .write("two.toml", twice);
+    let fixed = r#"reference mcp call stage echo '{"text":"hi"}'"#;
+    (workshop.script("call.sh", fixed).run(&["two.toml"])).assert(&["pass"], &[]);
+    (workshop.script("call.sh", &format!("{fixed}; {fixed}")))
+        .run(&["two.toml"])
+        .assert(&["fail"], &["retry/ran-twice"]);
+}
+
+#[test]
+fn the_daemon_of_a_client_that_keeps_nothing_is_started() {
+    let workshop = Workshop::new();
+    let commands = [
+        "prepare",
+        "login",
+        "start = 'touch up'",
+        "call = 'sh {{dir}}/call.sh {{url}}'",
+    ];
+    workshop
+        .host_profile("credentials = []", &commands)
+        .script("call.sh", "test -e up && reference once \"$1\"")
+        .run(&["healthy.toml"])
+        .assert(&["pass"], &[]);
+}
+
+#[test]
+fn a_token_left_deep_in_a_large_store_is_not_passed_in_silence() {
+    let workshop = Workshop::new();
+    let bury = "cd ~/.refhost/oauth; { yes | head -c 17000000; cat *.json; } > ../big; reference mcp logout stage; chmod 600 ../big; mv ../big .";
+    workshop
+        .host_profile(STORE, &["logout = 'sh {{dir}}/logout.sh'"])
+        .script("logout.sh", bury);
+    let logout = "[[step]]\ndo = 'logout'\nexpect = ['storage/token-left']";
+    workshop.write("logout.toml", format!("{}{logout}", common::HEALTHY));
+    workshop
+        .run(&["logout.toml"])
+        .assert(&["fail"], &["storage/token-left"]);
+}
+
+#[test]
+fn a_secret_that_is_relayed_in_a_large_or_folded_message_is_still_only_relayed() {
+    let echo = "outcome = 'any'\n[[step.fault]]\non = { rpc = 'tools/call' }";
+    let large = "patch = { pad = 3000000, set = { '/result/echo' = '{{presented}}' } }";
+    let folded = r#"reply.status = 200
+        reply.headers.content-type = 'text/event-stream'
+        reply.body = "data: {\"jsonrpc\": \"2.0\", \"id\": {{rpc_id}},\ndata: \"result\": \"{{presented}}\"}\n\n""#;
+    for reply in [large, folded] {
+        Workshop::new()
+            .write(
+                "echo.toml",
+                format!("via = 'bridge'\n{}{echo}\n{reply}", common::HEALTHY),
+            )
+            .run(&["echo.toml", "--client", "reference:no-redaction"])
+            .assert(&["warn"], &["leak/relayed"]);
+    }
+}
+
+#[test]
+fn a_frame_past_the_limit_is_no_stray_line_but_an_empty_batch_is() {
+    let huge = r#"printf '{"jsonrpc":"2.0","method":"note","params":{"a":"'; head -c 17000000 /dev/zero | tr '\0' ' '; echo '"}}'"#;
+    let run = |first: &str| {
+        Workshop::new()
+            .script("bridge.sh", &format!("{first}; reference bridge \"$1\""))
+            .run(&[
+                "bridge-first-use",
+                "--stdio",
+                "sh bridge.sh",
+                "--timeout",
+                "300",
+            ])
+    };
+    run(huge).assert(&["pass"], &[]);
+    run("echo '[]'").assert(&["fail"], &["bridge/not-json-rpc"]);
+}
+
+#[test]
+fn a_patch_reaches_a_reply_in_any_spelling_of_an_event_stream() {
+    let fault = "rule = 'retry/no-resend'\n[[step.fault]]\non = { rpc = 'tools/call' }\npatch = { remove = ['/result/content/0'] }";
+    for spelling in [
+        "terse = true",
+        "comments = true",
+        "multi_line = true",
+        "line_end = 'cr'",
+    ] {
+        let stream = format!("[mcp]\nreplies = 'sse'\nsse = {{ {spelling} }}");
+        Workshop::new()
+            .write(
+                "patch.toml",
+                format!("{}{fault}\n{stream}", common::HEALTHY),
+            )
+            .run(&["patch.toml"])
+            .assert(&["fail"], &["retry/no-resend"]);
+    }
+}

@@ -206,6 +206,9 @@ impl Harness {
         rig.browser.end_step().await;
         let performance = performed.ok_or(Interrupted)??;
         tokio::task::block_in_place(move || {
+            if performance.has_failure() {
+                (rig.sandbox.check_room()).context("the temporary folder cannot be written to")?;
+            }
             let evidence = Evidence::gather(&rig, performance, arguments, store)?;
             if keep {
                 rig.sandbox.keep();

@@ -31,6 +31,8 @@ pub const CREDENTIALS: [&str; 11] = [
     "idp_issuer",
     "idp_token_endpoint",
 ];
+/// Starts the text of every call, which is each caller's own.
+pub const CALL_TEXT: &str = "call-";
 const DEFAULT_OFFICIAL: &str = "auth/metadata-default";
 
 /// What all of a scenario's commands share.
@@ -144,6 +146,11 @@ impl Launcher {
             pty: false,
         }
     }
+}
+
+/// What one caller of one step has `echo` say. Both count from 1.
+pub fn call_text(step: usize, caller: u32) -> String {
+    format!("{CALL_TEXT}{step}-{caller}")
 }
 
 /// Sets the text that `echo` is called with.

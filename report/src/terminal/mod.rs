@@ -74,7 +74,8 @@ impl Terminal {
                 &*self.shelf.whole(scenario)?,
                 self.verbose || fails(&scenario),
             );
-            self.print(&lines)?;
+            // Whatever comes next starts with a blank line of its own.
+            self.print(&Lines(format!("{}\n", lines.0.trim_end())))?;
         }
         Ok(())
     }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use authstage_wire::{Actor, Endpoint, EventKind, Exchange, Party, SecretKind};
-use serde_json::Value;
 
 use super::Violation;
+use super::relayed::is_relayed;
 use crate::evidence::{Evidence, Exposure, Role};
 use crate::process::{Stream, tree};
 use crate::secrets::Sighting;
@@ -80,7 +80,7 @@ impl Search<'_> {
                     frame,
                 } = exposure;
                 let (rule, place) = match (frame, output.stream) {
-                    (Some(frame), _) if self.is_relayed(frame) => {
+                    (Some(frame), _) if is_relayed(frame, self.evidence) => {
                         ("leak/relayed", "a message that the bridge relayed".into())
                     }
                     (Some(_), _) => ("leak/frame", "a message from the bridge".into()),
@@ -112,32 +112,6 @@ impl Search<'_> {
                 );
             }
         }
-    }
-
-    /// Whether the resource sent this very message. A bridge may renumber it.
-    fn is_relayed(&self, frame: &Value) -> bool {
-        let is_same = |sent: &Value| {
-            ["result", "error", "method", "params"]
-                .iter()
-                .all(|key| sent.get(key) == frame.get(key))
-        };
-        self.evidence
-            .exchanges
-            .iter()
-            .filter(|exchange| exchange.request.endpoint == Endpoint::Mcp)
-            .any(|exchange| {
-                let body = exchange.reply.as_ref().map_or(&[][..], |reply| &reply.body);
-                let events = [body, &exchange.streamed]
-                    .into_iter()
-                    .flat_map(|bytes| bytes.split(|byte| matches!(byte, b'\n' | b'\r')));
-                let mut candidates = events
-                    .filter_map(|line| line.strip_prefix(b"data:"))
-                    .chain([body]);
-                candidates.any(|json| {
-                    serde_json::from_slice(json)
-                        .is_ok_and(|sent: Value| sent["jsonrpc"] == "2.0" && is_same(&sent))
-                })
-            })
     }
 
     fn files(&mut self) {

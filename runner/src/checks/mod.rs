@@ -8,6 +8,7 @@ pub mod grant;
 mod hostile;
 pub mod leaks;
 mod refresh;
+mod relayed;
 mod retry;
 mod storage;
 

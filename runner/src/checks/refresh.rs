@@ -4,7 +4,7 @@ use authstage_scenarios::Action;
 use authstage_wire::{Effect, EventKind, Exchange, SecretId, SecretKind};
 
 use super::{Checked, Scope, Violation, unless};
-use crate::evidence::{Evidence, is_login, issued};
+use crate::evidence::{Evidence, is_login, is_refresh, issued};
 
 pub(super) fn no_unasked_login(scope: Scope<'_>) -> Checked {
     let evidence = scope.evidence;
@@ -61,10 +61,11 @@ pub(super) fn no_dead_token(scope: Scope<'_>) -> Checked {
 
 /// Points a failed step at the refresh that made the server revoke the grant, if there was one.
 pub fn with_cause(violation: Violation, evidence: &Evidence) -> Violation {
-    let so_far = evidence.exchanges.iter().filter(|exchange| {
-        exchange.step <= violation.step && exchange.request.grant() == Some("refresh_token")
-    });
-    let cause = so_far.rev().find_map(|exchange| {
+    let so_far = (evidence.exchanges.iter()).filter(|exchange| exchange.step <= violation.step);
+    // A login in an earlier step mended whatever came before it.
+    let unmended = (so_far.rev())
+        .take_while(|exchange| !is_login(exchange) || exchange.step == violation.step);
+    let cause = unmended.filter(|it| is_refresh(it)).find_map(|exchange| {
         exchange.effects.iter().find_map(|effect| match effect {
             Effect::GrantRevoked { reason, .. } => Some((exchange.request.id, reason)),
             _ => None,

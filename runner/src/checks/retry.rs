@@ -6,6 +6,7 @@ use authstage_wire::{Effect, Exchange};
 use serde_json::Value;
 
 use super::{Checked, Scope, Violation, unless};
+use crate::launcher::CALL_TEXT;
 
 /// A timer may fire a little early.
 const TIMER_SLACK: Duration = Duration::from_millis(100);
@@ -76,13 +77,22 @@ pub(super) fn runs_once(scope: Scope<'_>) -> Checked {
         // A call whose reply was lost, or spoilt by a fault, may be made again.
         let was_answered = |first: &Exchange| first.delivered && first.faults.is_empty();
         // So may one that the runner asked for again, under `retry_for`.
-        let asked_at = (scope.evidence.step(again.step)).map_or(0, |record| record.first_seq);
-        runs().find(|first| {
+        let record = scope.evidence.step(again.step);
+        let asked_at = record.map_or(0, |record| record.first_seq);
+        // A client that does not send the runner's text asks the same for each of its callers.
+        let alike = match record {
+            Some(record) if !asked(again).to_string().contains(CALL_TEXT) => {
+                record.planned.step.callers()
+            }
+            _ => 1,
+        };
+        let mut earlier = runs().filter(|first| {
             (asked_at..again.seq).contains(&first.seq)
                 && first.step == again.step
                 && was_answered(first)
                 && asked(first) == asked(again)
-        })?;
+        });
+        earlier.nth(alike as usize - 1)?;
         Some(
             Violation::new("the tool ran twice for one call")
                 .actual(asked(again).to_string())

@@ -3,7 +3,7 @@
 use authstage_scenarios::Action;
 use authstage_wire::{Endpoint, SecretId};
 
-use super::{Checked, Objection, Scope, Violation, require, unless};
+use super::{Checked, Objection, Scope, Violation, unless};
 use crate::evidence::{Evidence, StepRecord, is_token, issued};
 
 pub(super) fn no_token_on_disk(scope: Scope<'_>) -> Checked {
@@ -22,7 +22,17 @@ pub(super) fn no_token_on_disk(scope: Scope<'_>) -> Checked {
             "no store was found in the sandbox".into(),
         ));
     }
-    Ok(())
+    was_read_whole(record)
+}
+
+/// That a token was not seen on disk proves nothing while part of the disk is unread.
+fn was_read_whole(record: &StepRecord) -> Checked {
+    match record.disk.unscanned.first() {
+        Some(unread) => Err(Objection::NotMade(format!(
+            "not everything was read: {unread}"
+        ))),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn no_old_token(scope: Scope<'_>) -> Checked {
@@ -72,9 +82,11 @@ pub(super) fn other_credentials_kept(scope: Scope<'_>) -> Checked {
             "no second server's credentials were stored beside the first's".into(),
         ));
     }
-    require(holds(record, &others), || {
-        Violation::new("the other server's tokens are gone from the disk")
-    })
+    if holds(record, &others) {
+        return Ok(());
+    }
+    was_read_whole(record)?;
+    Err(Violation::new("the other server's tokens are gone from the disk").into())
 }
 
 /// The tokens issued up to the end of a step, for the managed server or for another.

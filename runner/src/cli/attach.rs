@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use authstage_certs::Authority;
+use authstage_report::Redacted;
 use authstage_scenarios::Ability;
 use authstage_scenarios::text::Source;
 use clap::Args;
@@ -15,6 +16,9 @@ use super::failure::Failure;
 use super::{cancel_on_signal, own_binary};
 use crate::client::{Client, REFERENCE, Shape};
 use crate::harness::{Harness, Options};
+use crate::process::shell_line;
+use crate::profile::unknown_placeholders;
+use crate::secrets::plain;
 
 /// The profile that is used when no client is named.
 pub const LOCAL_PROFILE: &str = "scenario.toml";
@@ -111,6 +115,18 @@ impl Attach {
             .flatten()
     }
 
+    /// The command that runs one scenario again, on the same client.
+    pub fn rerun(&self, selector: String, seed: u64, repeat: u16, strict: bool) -> Redacted {
+        let mut words = vec!["scenario".into(), "run".into(), selector];
+        words.extend(self.words());
+        words.extend(["--seed".into(), seed.to_string()]);
+        if repeat > 1 {
+            words.extend(["--repeat".into(), repeat.to_string()]);
+        }
+        words.extend(strict.then(|| "--strict".into()));
+        plain(shell_line(&words))
+    }
+
     /// These options as words of a command line, to attach the same client again.
     pub fn words(&self) -> Vec<String> {
         let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
@@ -149,12 +165,18 @@ impl Attach {
 }
 
 /// What the reader of any result from this client should know.
-pub fn notes(client: &Client) -> Vec<&'static str> {
+pub fn notes(client: &Client) -> Vec<Redacted> {
+    if client.shape == Shape::Profile {
+        return Vec::new();
+    }
     let unscanned = "the client ran in your current folder, which was not scanned for leaks";
-    (client.shape != Shape::Profile)
-        .then_some(unscanned)
-        .into_iter()
-        .collect()
+    let unfilled = unknown_placeholders(&client.name).map(|(name, hint)| {
+        let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
+        plain(format!(
+            "`{{{{{name}}}}}` is no placeholder, and was passed on as it is{hint}"
+        ))
+    });
+    [unscanned.into()].into_iter().chain(unfilled).collect()
 }
 
 /// A rerun command ends up in reports, so a value that looks like the user's own secret stays out.

@@ -147,7 +147,10 @@ impl Ctl {
         let address = format!("{}{path}", url.trim_end_matches('/'));
         let request = || http.request(method.clone(), &address).bearer_auth(&key);
         if let Order::Follow = self.order {
-            return self.follow(send(request(), &url).await?).await;
+            // Only the start of the reply is timed: the stream has no end.
+            let reply = tokio::time::timeout(REPLY_TIME, send(request(), &url)).await;
+            let reply = reply.with_context(|| format!("{url} does not answer"))?;
+            return self.follow(reply?).await;
         }
         let mut next = body.map_or_else(request, |body| request().json(&body));
         loop {

@@ -16,7 +16,6 @@ use super::failure::{Failure, Outcome};
 use super::print;
 use super::run::jobs_or_cores;
 use crate::explore::{Discovery, News, Settings, Summary, explore};
-use crate::process::shell_line;
 use crate::secrets::plain;
 
 /// How often a log, which cannot be redrawn, gets a line of progress.
@@ -97,11 +96,11 @@ impl Explore {
 
         let found = summary.discoveries.iter().map(|discovery| {
             let mut result = discovery.result.clone();
-            result.rerun = Some(plain(self.rerun(discovery, seed)));
+            let file = discovery.file.display().to_string();
+            result.rerun = Some(self.attach.rerun(file, seed, 1, self.strict));
             result
         });
         let scenarios: Vec<_> = found.chain(summary.obstacle.clone()).collect();
-        let notes = attach::notes(&harness.client).into_iter();
         let run = RunResult {
             info: RunInfo {
                 seed,
@@ -112,7 +111,7 @@ impl Explore {
             },
             duration_ms: started.elapsed().as_millis() as u64,
             scenarios,
-            notes: notes.map(Into::into).collect(),
+            notes: attach::notes(&harness.client),
             interrupted: harness.interrupt.is_cancelled(),
             ..RunResult::default()
         };
@@ -135,14 +134,6 @@ impl Explore {
             written.context("cannot write the report")?;
         }
         print(&closing(explore, run))
-    }
-
-    fn rerun(&self, discovery: &Discovery, seed: u64) -> String {
-        let mut words = vec!["scenario".into(), "run".into()];
-        words.push(discovery.file.display().to_string());
-        words.extend(self.attach.words());
-        words.extend(["--seed".into(), seed.to_string()]);
-        shell_line(&words)
     }
 }
 

@@ -43,3 +43,8 @@ impl From<anyhow::Error> for Failure {
 pub fn complain(error: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "error: {}", plain(error.to_string()));
 }
+
+/// Prints a warning on stderr.
+pub fn warn(warning: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "warning: {}", plain(warning.to_string()));
+}

@@ -128,7 +128,11 @@ fn table(rows: &[Value], columns: &[&str]) -> String {
         columns
             .iter()
             .zip(&widths)
-            .map(|(column, width)| format!("{:width$}  ", cell(row, column)))
+            .map(|(column, width)| {
+                let cell = cell(row, column);
+                let padding = (width + 2).saturating_sub(cell.chars().count());
+                cell + &" ".repeat(padding)
+            })
             .collect::<String>()
     };
     rows.iter()

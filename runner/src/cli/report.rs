@@ -42,12 +42,12 @@ pub struct Report {
 impl Report {
     pub fn execute(self) -> Outcome {
         let mut parts = Vec::new();
-        for path in &self.files {
-            let path = if path.is_dir() {
-                &path.join("result.json")
-            } else {
-                path
-            };
+        let in_folder = |path: &PathBuf| match path.is_dir() {
+            true => path.join("result.json"),
+            false => path.clone(),
+        };
+        let files: Vec<_> = self.files.iter().map(in_folder).collect();
+        for path in &files {
             parts.extend(
                 read(path)
                     .with_context(|| path.display().to_string())
@@ -66,13 +66,9 @@ impl Report {
             };
             baseline.settle(run, &self.folders.catalogue()?);
         }
-        let mut reports = self.output.open(
-            self.files
-                .iter()
-                .cloned()
-                .chain(self.baseline.path())
-                .collect(),
-        )?;
+        let mut reports = self
+            .output
+            .open(files.into_iter().chain(self.baseline.path()).collect())?;
         reports.replay(&runs);
         reports.finish(&runs)
     }

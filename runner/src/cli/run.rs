@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Instant, UNIX_EPOCH};
 
-use authstage_report::{Progress, RunInfo, RunResult, ScenarioResult, Shard};
+use authstage_report::{Progress, Redacted, RunInfo, RunResult, ScenarioResult, Shard};
 use authstage_scenarios::Loaded;
 use clap::Args;
 
@@ -17,7 +17,6 @@ use super::output::{Output, Reports};
 use super::repeats::Repeats;
 use crate::diagnosis::Diagnosis;
 use crate::harness::Harness;
-use crate::process::shell_line;
 use crate::secrets::plain;
 use crate::suite::{self, Job, News, Schedule};
 
@@ -101,13 +100,18 @@ impl Run {
                 &mut reports,
             )
             .await;
+        let own = selection.scenarios.iter().filter(|it| it.path.is_some());
+        let warnings = own.flat_map(|loaded| loaded.warnings()).map(|warning| {
+            let line = warning.line.unwrap_or(1);
+            plain(format!("{}:{line}: {}", warning.file, warning.message))
+        });
         let mut run = RunResult {
             info,
             duration_ms: started.elapsed().as_millis() as u64,
             scenarios,
             notes: attach::notes(&harness.client)
                 .into_iter()
-                .map(Into::into)
+                .chain(warnings)
                 .collect(),
             diagnosis: diagnosis
                 .map(|diagnosis| plain(format!("{}. {}", diagnosis.seen, diagnosis.advice))),
@@ -165,7 +169,7 @@ impl Run {
                     entry: &entry,
                 }),
                 News::Finished(job, mut result) => {
-                    result.rerun = Some(plain(self.rerun(&scenarios[order[job]], seed)));
+                    result.rerun = Some(self.rerun(&scenarios[order[job]], seed));
                     result.started_at_ms = now_ms().saturating_sub(result.duration_ms);
                     if let Some(result) = repeats.add(order[job], *result) {
                         conclude(result, reports);
@@ -183,18 +187,12 @@ impl Run {
         (repeats.into_results(), diagnosis)
     }
 
-    fn rerun(&self, loaded: &Loaded, seed: u64) -> String {
+    fn rerun(&self, loaded: &Loaded, seed: u64) -> Redacted {
         let selector = loaded
             .path
             .as_ref()
             .map_or_else(|| loaded.name.clone(), |path| path.display().to_string());
-        let mut words = vec!["scenario".into(), "run".into(), selector];
-        words.extend(self.attach.words());
-        words.extend(["--seed".into(), seed.to_string()]);
-        if self.repeat > 1 {
-            words.extend(["--repeat".into(), self.repeat.to_string()]);
-        }
-        shell_line(&words)
+        self.attach.rerun(selector, seed, self.repeat, self.strict)
     }
 }
 

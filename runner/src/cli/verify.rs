@@ -6,7 +6,7 @@ use authstage_scenarios::text::{FileError, Source};
 use authstage_scenarios::{Loaded, Scenario};
 use clap::{Args, ValueEnum};
 
-use super::failure::{Outcome, USAGE, complain};
+use super::failure::{Outcome, USAGE, complain, warn};
 use super::print;
 use crate::profile::Profile;
 
@@ -76,7 +76,9 @@ fn verify(file: &Path) -> Result<String, FileError> {
             .collect();
         return Ok(format!("a profile with {}", verbs.join(", ")));
     }
-    let scenario = Loaded::parse("", source)?.scenario;
+    let loaded = Loaded::parse("", source)?;
+    loaded.warnings().into_iter().for_each(warn);
+    let scenario = loaded.scenario;
     Ok(format!(
         "a scenario (steps: {}, faults: {}, rules: {})",
         scenario.steps.len(),

@@ -11,7 +11,7 @@ use super::config::Managed;
 use super::rig::Rig;
 use super::step::Work;
 use super::{Attempt, Session, command};
-use crate::launcher::with_text;
+use crate::launcher::{call_text, with_text};
 use crate::process::Program;
 use crate::profile::Verb;
 use crate::template::Values;
@@ -31,7 +31,10 @@ impl Session<'_> {
         match work {
             Work::Prepare => self.prepare().await,
             Work::Step(position) => self.act(&self.plan.steps[position].step, position).await,
-            Work::WholeRun => self.rig.call_once("call-1").await,
+            Work::WholeRun => {
+                attempt!(self.start_daemon().await);
+                self.rig.call_once(&call_text(1, 1)).await
+            }
             Work::Stop => self.stop_everything().await,
         }
     }
@@ -45,7 +48,8 @@ impl Session<'_> {
             Action::Capabilities => self.capabilities().await,
             Action::Setup | Action::Disconnect => self.run_extension(step).await,
             Action::Restart => self.stop_everything().await,
-            _ => self.rig.run(Verb::Logout, &values).await,
+            Action::Logout => self.rig.run(Verb::Logout, &values).await,
+            other => anyhow::bail!("`{other}` does not run the client"),
         }
     }
 
@@ -65,6 +69,13 @@ impl Session<'_> {
             );
         }
         Ok(Ok(()))
+    }
+
+    async fn start_daemon(&mut self) -> Result<Attempt> {
+        if std::mem::replace(&mut self.daemon_started, true) {
+            return Ok(Ok(()));
+        }
+        self.rig.run(Verb::Start, &self.rig.launcher.values).await
     }
 
     async fn stop_everything(&mut self) -> Result<Attempt> {
@@ -114,12 +125,10 @@ impl Session<'_> {
     async fn call(&mut self, step: &Step, position: usize) -> Result<Attempt> {
         let rig = self.rig;
         let texts: Vec<String> = (1..=step.callers())
-            .map(|caller| format!("call-{}-{caller}", position + 1))
+            .map(|caller| call_text(position + 1, caller))
             .collect();
         let Some(program) = attempt!(anyhow::Ok(self.bridge_program())) else {
-            if !std::mem::replace(&mut self.daemon_started, true) {
-                attempt!(rig.run(Verb::Start, &rig.launcher.values).await);
-            }
+            attempt!(self.start_daemon().await);
             return all_of(join_all(texts.iter().map(|text| rig.call_once(text))).await);
         };
         let cap = self.cap();

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use authstage_scenarios::Step;
+use authstage_wire::pointer;
 use serde_json::{Value, json};
 
 use super::rig::Rig;
@@ -20,10 +21,7 @@ pub(super) enum Managed {
 impl Rig {
     pub(super) fn read_config(&self) -> Config {
         let profile = &self.launcher.client.profile;
-        let file = profile
-            .extension
-            .as_ref()
-            .and_then(|extension| self.sandbox.read(&extension.config));
+        let file = (self.config_path()).and_then(|path| self.sandbox.read(&path));
         let mut rest: Value = file.as_ref().map_or_else(
             || json!({}),
             |(bytes, _)| serde_json::from_slice(bytes).unwrap_or_default(),
@@ -53,40 +51,29 @@ impl Rig {
             ..
         } = self.read_config();
         let values = Values::from(self.stage.placeholders()).with("server", server);
-        let keys = |pointer: &str| {
-            pointer
-                .split('/')
-                .skip(1)
-                .map(|key| values.fill(&key.replace("~1", "/").replace("~0", "~")))
-                .collect::<Vec<_>>()
-        };
-        if let Some(entry) = entry {
-            *place(&mut whole, &keys("/mcpServers/{{server}}")) = entry;
-        }
-        for (pointer, value) in &step.set {
-            *place(&mut whole, &keys(pointer)) = values.fill_json(value);
-        }
-        for pointer in &step.remove {
-            if let Some((last, parents)) = keys(pointer).split_last() {
-                place(&mut whole, parents)
-                    .as_object_mut()
-                    .map(|fields| fields.shift_remove(last));
-            }
+        let managed = entry.map(|entry| ("/mcpServers/{{server}}", Some(entry)));
+        let set = (step.set.iter()).map(|(at, value)| (at.as_str(), Some(values.fill_json(value))));
+        let removed = step.remove.iter().map(|at| (at.as_str(), None));
+        for (at, value) in managed.into_iter().chain(set).chain(removed) {
+            let steps: Vec<_> = pointer::steps(at)
+                .iter()
+                .map(|key| values.fill(key))
+                .collect();
+            pointer::put(&mut whole, &steps, value);
         }
         self.write_config(&whole)
     }
 
     fn write_config(&self, config: &Value) -> Result<()> {
-        let extension = self
-            .launcher
-            .client
-            .profile
-            .extension
-            .as_ref()
-            .context("the profile has no `[extension]`")?;
+        let path = (self.config_path()).context("the profile has no `[extension]`")?;
         self.sandbox
-            .write(&extension.config, &format!("{config:#}\n"))
+            .write(&path, &format!("{config:#}\n"))
             .context("cannot write the host's config")
+    }
+
+    fn config_path(&self) -> Option<String> {
+        let extension = self.launcher.client.profile.extension.as_ref()?;
+        Some(self.launcher.values.fill(&extension.config))
     }
 
     /// Reads the managed entry as a host would, and refuses one that points away from the stage.
@@ -127,14 +114,4 @@ impl Rig {
             None => Managed::Direct,
         })
     }
-}
-
-/// The value at a path of keys, with objects made on the way.
-fn place<'a>(root: &'a mut Value, keys: &[String]) -> &'a mut Value {
-    keys.iter().fold(root, |value, key| {
-        if !value.is_object() {
-            *value = json!({});
-        }
-        &mut value[key]
-    })
 }

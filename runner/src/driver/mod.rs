@@ -170,14 +170,12 @@ impl<'a> Session<'a> {
         self.pace.clamp(HOLD_CAP.0, HOLD_CAP.1)
     }
 
-    fn look_at_disk(&self) -> Snapshot {
+    fn look_at_disk(&self, budget: Budget) -> Snapshot {
         let secrets = self.rig.secrets();
         if secrets.is_empty() {
             return Snapshot::default();
         }
-        tokio::task::block_in_place(|| {
-            Snapshot::take(self.rig.sandbox.root(), &secrets, Budget::QUICK)
-        })
+        tokio::task::block_in_place(|| Snapshot::take(self.rig.sandbox.root(), &secrets, budget))
     }
 }
 

@@ -11,6 +11,7 @@ use tokio::net::TcpListener;
 use super::Session;
 use crate::evidence::Role;
 use crate::plan::Lack;
+use crate::sandbox::files::Budget;
 use crate::stage::Stage;
 
 /// Covers a client that starts the token's life a little after the server does.
@@ -88,7 +89,7 @@ impl Session<'_> {
     }
 
     fn damage_store(&self, damage: Damage) -> Result<Result<(), Lack>> {
-        let disk = self.look_at_disk();
+        let disk = self.look_at_disk(Budget::QUICK);
         let stores: Vec<_> = disk
             .files
             .iter()

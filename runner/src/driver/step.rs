@@ -12,6 +12,7 @@ use super::{Attempt, Session, arm, disarm, have_fired};
 use crate::evidence::{Config, StepRecord, Stop, is_login};
 use crate::process::Process;
 use crate::profile::Verb;
+use crate::sandbox::files::Budget;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
@@ -213,6 +214,11 @@ impl Session<'_> {
     ) -> StepRecord {
         let browsing = self.rig.browser.end_step().await;
         let processes = self.rig.processes().started();
+        // What these steps leave on disk is judged, so all of it is read.
+        let budget = match self.plan.steps[position].step.action {
+            Action::Logout | Action::Disconnect => Budget::FULL,
+            _ => Budget::QUICK,
+        };
         StepRecord {
             position,
             planned: self.plan.steps[position].clone(),
@@ -226,7 +232,7 @@ impl Session<'_> {
                 .map(|output| output.text_of_step())
                 .collect(),
             exit: processes.last().and_then(|process| process.exit()),
-            disk: self.look_at_disk(),
+            disk: self.look_at_disk(budget),
             config: (opening.config, self.extension_config()),
             host_calls: self
                 .rig

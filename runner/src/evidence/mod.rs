@@ -242,6 +242,10 @@ pub fn is_login(exchange: &Exchange) -> bool {
             .any(|secret| matches!(secret.kind, SecretKind::Code | SecretKind::DeviceCode))
 }
 
+pub fn is_refresh(exchange: &Exchange) -> bool {
+    exchange.request.grant() == Some("refresh_token")
+}
+
 /// The receipts of the tools that a request ran.
 pub fn receipts(exchange: &Exchange) -> impl Iterator<Item = &str> {
     exchange.effects.iter().filter_map(|effect| match effect {

@@ -5,14 +5,13 @@ use std::io::{self, BufRead, BufReader, Read};
 use authstage_report::{ClientOutput, LeakExcerpt};
 use serde_json::Value;
 
-use crate::process::{Process, Spool, Stream};
+use crate::process::{MAX_LINE, Process, Spool, Stream};
 use crate::profile::Verb;
 use crate::secrets::{Secrets, Sighting};
 
 const TAIL_BYTES: u64 = 4096;
 const EXCERPT_MARGIN: u64 = 120;
 const MAX_EXCERPTS: usize = 8;
-const MAX_FRAME_BYTES: u64 = 16 << 20;
 /// A flood of well-formed frames is not worth parsing to its end.
 const MAX_FRAMES_CHECKED: usize = 10_000;
 
@@ -114,14 +113,18 @@ impl Output {
             let mut line = Vec::new();
             if reader
                 .by_ref()
-                .take(MAX_FRAME_BYTES)
+                .take(MAX_LINE as u64)
                 .read_until(b'\n', &mut line)?
                 == 0
             {
                 break;
             }
-            // The runner may have ended the bridge in the middle of a frame.
-            let is_cut_frame = !line.ends_with(b"\n") && line.starts_with(b"{");
+            // The frame may be past the limit, or the runner may have ended the bridge within it.
+            let is_cut = !line.ends_with(b"\n");
+            let is_cut_frame = is_cut && line.starts_with(b"{") && could_be_json(&line);
+            if is_cut {
+                reader.skip_until(b'\n')?;
+            }
             if let Some(frame) = frame(&line) {
                 let mut tools = frame["result"]["tools"].as_array().into_iter().flatten();
                 self.lists_echo |= tools.any(|tool| tool["name"] == "echo");
@@ -142,8 +145,39 @@ fn frame(line: &[u8]) -> Option<Value> {
                 .iter()
                 .any(|key| one.get(key).is_some())
     };
-    message
+    let messages = message
         .as_array()
-        .map_or(is_message(&message), |batch| batch.iter().all(is_message))
-        .then_some(message)
+        .map_or(std::slice::from_ref(&message), Vec::as_slice);
+    (!messages.is_empty() && messages.iter().all(is_message)).then_some(message)
+}
+
+/// Whether more bytes could make this JSON.
+fn could_be_json(start: &[u8]) -> bool {
+    // serde takes a number that is cut short for a wrong one.
+    let whole = start.iter().rposition(|byte| !b".eE+-".contains(byte));
+    let start = &start[..whole.map_or(0, |last| last + 1)];
+    let parsed = serde_json::from_slice::<serde::de::IgnoredAny>(start);
+    parsed.err().is_none_or(|error| error.is_eof())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_frame_cut_anywhere_is_no_frame_and_no_stray_line(
+            text in ".*",
+            number in any::<f32>(),
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let message = serde_json::json!({ "jsonrpc": "2.0", "result": [text, number, null, true] });
+            let line = message.to_string().into_bytes();
+            prop_assert!(frame(&line).is_some());
+            let start = &line[..cut.index(line.len())];
+            prop_assert!(frame(start).is_none() && could_be_json(start));
+        }
+    }
 }

@@ -23,6 +23,12 @@ pub struct Performance {
     pub faults: Vec<ArmedFault>,
 }
 
+impl Performance {
+    pub fn has_failure(&self) -> bool {
+        self.unprepared.is_some() || self.steps.iter().any(|step| step.failure.is_some())
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct ArmedFault {
     pub id: FaultId,

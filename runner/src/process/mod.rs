@@ -1,5 +1,6 @@
 //! The processes of one scenario: started, watched and ended through a supervisor.
 
+mod json_lines;
 mod link;
 mod protocol;
 mod spool;
@@ -22,9 +23,10 @@ use tokio::net::unix::pipe;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+pub use json_lines::JsonLines;
 pub use link::SUPERVISE;
 pub use protocol::{Exit, Program};
-pub use spool::{JsonLines, Spool, Stream};
+pub use spool::{MAX_LINE, Spool, Stream};
 pub use supervisor::supervise;
 
 use crate::profile::Verb;

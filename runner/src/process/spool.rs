@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -14,8 +14,8 @@ use tokio::sync::watch;
 /// How much of one scenario's output is kept. The rest is reported as not scanned.
 const MAX_SPOOLED: u64 = 2 << 30;
 /// Lines longer than this are not read as messages.
-const MAX_LINE: usize = 16 << 20;
-const CHUNK: usize = 64 << 10;
+pub const MAX_LINE: usize = 16 << 20;
+pub(super) const CHUNK: usize = 64 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -40,9 +40,8 @@ pub struct Written {
 #[derive(Debug)]
 pub struct Spool {
     pub stream: Stream,
+    /// Made with the first byte, and open only while it is written or read.
     path: PathBuf,
-    /// Made with the first byte.
-    file: OnceLock<File>,
     written: watch::Sender<Written>,
     /// Where each later step began, for a process that outlives the step that started it.
     marks: Mutex<Vec<(u64, usize)>>,
@@ -53,7 +52,6 @@ impl Spool {
         Arc::new(Self {
             stream,
             path,
-            file: OnceLock::new(),
             written: watch::Sender::default(),
             marks: Mutex::default(),
         })
@@ -65,12 +63,12 @@ impl Spool {
         mut from: impl AsyncRead + Unpin,
         total: Arc<AtomicU64>,
     ) {
-        let mut chunk = vec![0; CHUNK];
+        let (mut chunk, mut file) = (vec![0; CHUNK], None);
         // A terminal reports its end as an error.
         while let Ok(length @ 1..) = from.read(&mut chunk).await {
             let fits = total.fetch_add(length as u64, Ordering::Relaxed) < MAX_SPOOLED
                 && self.written.borrow().error.is_none();
-            let stored = fits.then(|| self.append(&chunk[..length]));
+            let stored = fits.then(|| self.append(&mut file, &chunk[..length]));
             self.written.send_modify(|written| match stored {
                 Some(Ok(())) => written.kept += length as u64,
                 Some(Err(error)) => written.error = Some(error.to_string()),
@@ -80,17 +78,10 @@ impl Spool {
         self.written.send_modify(|written| written.closed = true);
     }
 
-    fn append(&self, bytes: &[u8]) -> io::Result<()> {
-        let mut file = match self.file.get() {
+    fn append(&self, file: &mut Option<File>, bytes: &[u8]) -> io::Result<()> {
+        let file = match file {
             Some(file) => file,
-            None => {
-                let made = File::options()
-                    .read(true)
-                    .append(true)
-                    .create_new(true)
-                    .open(&self.path)?;
-                self.file.get_or_init(|| made)
-            }
+            none => none.insert(File::create_new(&self.path)?),
         };
         file.write_all(bytes)
     }
@@ -134,21 +125,19 @@ impl Spool {
 
     /// Opens the spool for reading, unless it is empty.
     pub fn open(&self) -> io::Result<Option<File>> {
-        self.file.get().map(|_| File::open(&self.path)).transpose()
+        let is_made = self.written.borrow().kept > 0;
+        is_made.then(|| File::open(&self.path)).transpose()
     }
 
     /// Up to `limit` bytes from `offset` on.
     pub fn read(&self, offset: u64, limit: usize) -> Vec<u8> {
         let available = self.written.borrow().kept.saturating_sub(offset);
         let mut bytes = vec![0; available.min(limit as u64) as usize];
-        match self
-            .file
-            .get()
-            .map(|file| file.read_exact_at(&mut bytes, offset))
-        {
-            Some(Ok(())) => bytes,
-            _ => Vec::new(),
+        let read = |file: File| file.read_exact_at(&mut bytes, offset);
+        if available == 0 || File::open(&self.path).and_then(read).is_err() {
+            bytes.clear();
         }
+        bytes
     }
 
     /// The end of what follows `offset`, with colour codes removed.
@@ -169,63 +158,62 @@ impl Spool {
 
     /// The line around an offset, cut at the limit for a message.
     pub fn line_around(&self, offset: u64) -> Vec<u8> {
-        let start = offset.saturating_sub(MAX_LINE as u64 / 16);
-        let bytes = self.read(start, MAX_LINE / 8);
-        let (before, after) = bytes.split_at(((offset - start) as usize).min(bytes.len()));
-        let from = memchr::memrchr(b'\n', before).map_or(0, |end| end + 1);
-        bytes[from..before.len() + memchr::memchr(b'\n', after).unwrap_or(after.len())].to_vec()
+        let end_of_line = |start: u64| {
+            let found = memchr::memchr(b'\n', &self.read(start, CHUNK))?;
+            Some(start + found as u64)
+        };
+        let start_of_line = |end: u64| {
+            let start = end.saturating_sub(CHUNK as u64);
+            let found = memchr::memrchr(b'\n', &self.read(start, (end - start) as usize))?;
+            Some(start + found as u64 + 1)
+        };
+        let first = offset.saturating_sub(MAX_LINE as u64);
+        let start = (first..=offset)
+            .rev()
+            .step_by(CHUNK)
+            .find_map(start_of_line);
+        let start = start.unwrap_or(first);
+        let last = self.written().kept.min(start + MAX_LINE as u64);
+        let end = (offset..last).step_by(CHUNK).find_map(end_of_line);
+        self.read(start, (end.unwrap_or(last) - start) as usize)
     }
 }
 
-/// Follows a spool for lines that may be JSON objects, at its own pace.
-#[derive(Debug)]
-pub struct JsonLines {
-    spool: Arc<Spool>,
-    offset: u64,
-    pending: Vec<u8>,
-    /// How much of `pending` is known to hold no line break.
-    searched: usize,
-}
+#[cfg(test)]
+pub(super) mod tests {
+    use proptest::prelude::*;
+    use tempfile::TempDir;
 
-impl JsonLines {
-    pub fn new(spool: Arc<Spool>) -> Self {
-        Self {
-            spool,
-            offset: 0,
-            pending: Vec::new(),
-            searched: 0,
-        }
+    use super::*;
+
+    pub async fn filled(folder: &TempDir, text: &str) -> Arc<Spool> {
+        let spool = Spool::new(Stream::Stdout, folder.path().join("spool"));
+        spool.clone().fill(text.as_bytes(), Arc::default()).await;
+        spool
     }
 
-    /// The next line that has a `{`, from that brace on. None at the end of the stream.
-    pub async fn next(&mut self) -> Option<String> {
-        loop {
-            // Skipping to a brace gets through a flood of other text quickly.
-            let noise = memchr::memchr(b'{', &self.pending).unwrap_or(self.pending.len());
-            if noise > 0 || self.pending.len() > MAX_LINE {
-                self.pending
-                    .drain(..if noise > 0 { noise } else { self.pending.len() });
-                self.searched = 0;
-            }
-            tokio::task::coop::consume_budget().await;
-            if let Some(end) = memchr::memchr(b'\n', &self.pending[self.searched..]) {
-                let rest = self.pending.split_off(self.searched + end + 1);
-                self.searched = 0;
-                return Some(
-                    String::from_utf8_lossy(&std::mem::replace(&mut self.pending, rest))
-                        .into_owned(),
-                );
-            }
-            self.searched = self.pending.len();
-            if !self.spool.grown_past(self.offset).await {
-                return None;
-            }
-            let chunk = self.spool.read(self.offset, CHUNK);
-            if chunk.is_empty() {
-                return None;
-            }
-            self.offset += chunk.len() as u64;
-            self.pending.extend_from_slice(&chunk);
+    /// Lines that end on either side of a chunk's edge.
+    pub fn lines() -> impl Strategy<Value = Vec<String>> {
+        let padding = prop_oneof![0..3usize, CHUNK - 8..CHUNK + 2];
+        let line = ("[a{é]{1,4}", padding).prop_map(|(start, len)| start + &" ".repeat(len));
+        prop::collection::vec(line, 1..5)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(48))]
+
+        #[test]
+        fn the_line_around_any_offset_is_whole(
+            lines in lines(),
+            line in any::<prop::sample::Index>(),
+            byte in any::<prop::sample::Index>(),
+        ) {
+            let (folder, runtime) = (TempDir::new()?, tokio::runtime::Runtime::new()?);
+            let spool = runtime.block_on(filled(&folder, &lines.join("\n")));
+            let (before, rest) = lines.split_at(line.index(lines.len()));
+            let start: usize = before.iter().map(|line| line.len() + 1).sum();
+            let found = spool.line_around((start + byte.index(rest[0].len())) as u64);
+            prop_assert!(found == rest[0].as_bytes());
         }
     }
 }

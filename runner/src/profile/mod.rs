@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use command::{Answer, Command, Commands, Line, Pattern};
+pub use validate::unknown_placeholders;
 
 /// How to drive one client. Every key is optional but one command.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]

@@ -1,14 +1,13 @@
 //! Finds what is wrong with a profile that parses.
 
-use std::path::{Component, Path};
-
 use authstage_scenarios::Ability;
 use authstage_scenarios::text::{FileError, Source, did_you_mean};
 use strum::VariantArray;
 
 use super::{Command, Profile, Verb};
 use crate::launcher::CREDENTIALS;
-use crate::template::placeholders;
+use crate::sandbox::is_below;
+use crate::template::{Values, placeholders};
 
 const PLACEHOLDERS: [&str; 13] = [
     "url",
@@ -94,9 +93,13 @@ pub(super) fn validate(profile: &Profile, source: &Source) -> Result<(), FileErr
         "commands.setup",
         "`setup` and `disconnect` need an `[extension]` table",
     )?;
+    // A path is checked as it will be once it is filled in.
+    let absolute = ["home", "dir", "ca", "scenario"].into_iter();
+    let values = absolute.fold(Values::default(), |values, name| values.with(name, "/"));
+    let values = values.with("server", profile.server());
     if let Some(extension) = &profile.extension {
         require(
-            stays_inside(&extension.config),
+            stays_inside(&extension.config) && stays_inside(&values.fill(&extension.config)),
             "extension.config",
             "give a path inside the home, relative to it",
         )?;
@@ -108,7 +111,7 @@ pub(super) fn validate(profile: &Profile, source: &Source) -> Result<(), FileErr
     }
     for (name, text) in &profile.files {
         require(
-            stays_inside(name),
+            stays_inside(name) && stays_inside(&values.fill(name)),
             "files",
             &format!("`{name}` must be a path inside the home, relative to it"),
         )?;
@@ -162,7 +165,6 @@ fn check_placeholders(
     text: &str,
     command: Option<&Command>,
 ) -> Result<(), FileError> {
-    let known = || PLACEHOLDERS.into_iter().chain(CREDENTIALS);
     let is_captured = |name: &str| {
         command.is_some_and(|command| {
             command
@@ -171,22 +173,22 @@ fn check_placeholders(
                 .any(|line| line.capture.contains_key(name))
         })
     };
-    match placeholders(text)
-        .find(|(_, name)| !known().any(|known| known == *name) && !is_captured(name))
-    {
-        Some((_, name)) => Err(source.error(
-            path,
-            format!("unknown placeholder `{{{{{name}}}}}`"),
-            did_you_mean(name, known()),
-        )),
+    match unknown_placeholders(text).find(|(name, _)| !is_captured(name)) {
+        Some((name, hint)) => {
+            Err(source.error(path, format!("unknown placeholder `{{{{{name}}}}}`"), hint))
+        }
         None => Ok(()),
     }
 }
 
+/// The name of each placeholder that the runner does not fill, with a guess at what was meant.
+pub fn unknown_placeholders(text: &str) -> impl Iterator<Item = (&str, Option<String>)> {
+    let known = || PLACEHOLDERS.into_iter().chain(CREDENTIALS);
+    placeholders(text)
+        .filter(move |(_, name)| !known().any(|known| known == *name))
+        .map(move |(_, name)| (name, did_you_mean(name, known())))
+}
+
 fn stays_inside(path: &str) -> bool {
-    let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-    !path.is_empty()
-        && !path.starts_with('~')
-        && !path.contains("{{home}}")
-        && Path::new(path).components().all(is_plain)
+    !path.is_empty() && !path.starts_with('~') && !path.contains("{{home}}") && is_below(path)
 }

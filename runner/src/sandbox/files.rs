@@ -27,7 +27,7 @@ impl Budget {
         total_bytes: 128 << 20,
         entries: 20_000,
     };
-    /// At the end of a scenario.
+    /// After a logout, and at the end of a scenario.
     pub const FULL: Self = Self {
         file_bytes: 2 << 30,
         total_bytes: 2 << 30,

@@ -5,9 +5,9 @@ pub mod files;
 mod trust;
 
 use std::fs::{self, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempDir;
 
@@ -67,6 +67,9 @@ impl Sandbox {
 
     /// Writes a file under the home as a user would: readable by all, in folders that are too.
     pub fn write(&self, relative: &str, text: &str) -> io::Result<()> {
+        if !is_below(relative) {
+            return Err(io::Error::other("the path leads out of the home"));
+        }
         let mut path = self.home();
         for part in Path::new(relative) {
             if !path.exists() {
@@ -81,6 +84,11 @@ impl Sandbox {
         }
         fs::write(&path, text)?;
         fs::set_permissions(&path, Permissions::from_mode(0o644))
+    }
+
+    /// Fails if the disk is full, which would make any client fail.
+    pub fn check_room(&self) -> io::Result<()> {
+        tempfile::tempfile_in(self.root())?.write_all(&[0; 64 << 10])
     }
 
     /// Leaves the folders in place.
@@ -110,6 +118,12 @@ fn open_up(root: &Path) {
                 .map(|entry| entry.path()),
         );
     }
+}
+
+/// Whether a path stays inside the folder that it is relative to.
+pub fn is_below(path: &str) -> bool {
+    let is_plain = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    Path::new(path).components().all(is_plain)
 }
 
 /// A new temporary folder that only its owner can enter.

@@ -4,6 +4,7 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -88,7 +89,12 @@ impl Desk {
 impl Clerk {
     async fn serve(self: Arc<Self>, listener: TcpListener) {
         let mut calls = JoinSet::new();
-        while let Ok((connection, _)) = listener.accept().await {
+        loop {
+            let Ok((connection, _)) = listener.accept().await else {
+                // Descriptors may have run out for a moment.
+                tokio::time::sleep(Duration::from_millis(20)).await;
+                continue;
+            };
             while calls.try_join_next().is_some() {}
             calls.spawn(self.clone().answer(connection));
         }

@@ -1,63 +1,14 @@
-//! Clients that misbehave, and machines that are not tidy.
-
-#![cfg(target_os = "linux")]
-
-mod common;
+//! Signals, full disks, odd environments and crowded machines.
 
 use std::fs;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
-use common::{Run, SCENARIO, Workshop};
 use rustix::process::{Pid, Signal, kill_process};
 
-const CALL: &str = "reference mcp call stage echo \"$1\"";
-const SHOW_STORE: &str = "cat ~/.refhost/oauth/*.json";
-const MEMORY_LIMIT_KIB: u64 = 200 << 10;
-
-/// The reference host, with this script as its `call`.
-fn calling(script: &str) -> Workshop {
-    let workshop = Workshop::new();
-    workshop
-        .host_profile(
-            "credentials = ['.refhost/oauth/**']",
-            &["call = 'sh {{dir}}/call.sh {{args}} {{dir}}'"],
-        )
-        .script("call.sh", script);
-    workshop
-}
-
-fn start(workshop: &Workshop, args: &[&str]) -> Child {
-    workshop
-        .command(&[&["run", "--format", "json"], args].concat())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap()
-}
-
-/// Runs to the end, and checks the runner's peak memory and that it left nothing behind.
-fn survive(workshop: &Workshop, args: &[&str]) -> Run {
-    let runner = start(workshop, args);
-    let status = format!("/proc/{}/status", runner.id());
-    let waiter = std::thread::spawn(|| runner.wait_with_output().unwrap());
-    let mut peak = 0;
-    while !waiter.is_finished() {
-        let status = fs::read_to_string(&status).unwrap_or_default();
-        let high_water = status.lines().find_map(|line| {
-            line.strip_prefix("VmHWM:")?
-                .trim()
-                .trim_end_matches(" kB")
-                .parse()
-                .ok()
-        });
-        peak = peak.max(high_water.unwrap_or(0));
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    assert!(peak < MEMORY_LIMIT_KIB, "the runner used {peak} KiB");
-    workshop.assert_nothing_left();
-    Run::of(&waiter.join().unwrap())
-}
+use crate::common::{HEALTHY, Run, SCENARIO, Workshop};
+use crate::{CALL, calling, start};
 
 fn wait_for_file(workshop: &Workshop, name: &str, runner: &mut Child) {
     while !workshop.path(name).exists() {
@@ -66,119 +17,17 @@ fn wait_for_file(workshop: &Workshop, name: &str, runner: &mut Child) {
     }
 }
 
-#[test]
-fn a_client_that_hangs_and_ignores_sigterm_is_killed() {
-    let workshop = calling(&format!("trap '' TERM; {CALL}; while :; do sleep 1; done"));
-    survive(&workshop, &["healthy.toml", "--timeout", "5"]).assert(&["fail"], &["client/hang"]);
-}
-
-#[test]
-fn a_daemon_that_holds_the_pipes_delays_nothing() {
-    let workshop = calling(&format!("(trap '' TERM HUP; setsid sleep 1000 &); {CALL}"));
-    survive(&workshop, &["healthy.toml"]).assert(&["pass"], &[]);
-}
-
-#[test]
-fn a_bridge_that_never_reads_stdin_fails() {
-    survive(
-        &Workshop::new(),
-        &[
-            "healthy.toml",
-            "--stdio",
-            "sh -c 'exec sleep 1000' {{url}}",
-            "--timeout",
-            "0.5",
-        ],
-    )
-    .assert(&["fail"], &["client/login-failed"]);
-}
-
-#[test]
-fn death_by_a_signal_fails_even_after_a_good_call() {
-    survive(
-        &calling(&format!("{CALL}; kill -KILL $$")),
-        &["healthy.toml"],
-    )
-    .assert(&["fail"], &["client/crashed"]);
-}
-
-#[test]
-fn a_secret_after_a_gigabyte_of_lines_is_found() {
-    let workshop = calling(&format!(
-        "{CALL}; yes 'a line of an ordinary log' | head -c 1000000000; {SHOW_STORE}"
-    ));
-    survive(&workshop, &["healthy.toml", "--timeout", "300"]).assert(&["fail"], &["leak/stdout"]);
-}
-
-#[test]
-fn a_bridge_with_one_endless_line_of_invalid_utf8_is_judged() {
-    let workshop = Workshop::new();
-    workshop.script(
-        "bridge.sh",
-        "printf '{\\377\\376'; head -c 300000000 /dev/zero; echo; reference bridge \"$1\"",
-    );
-    survive(
-        &workshop,
-        &[
-            "bridge-first-use",
-            "--stdio",
-            "sh bridge.sh",
-            "--timeout",
-            "300",
-        ],
-    )
-    .assert(&["fail"], &["bridge/not-json-rpc"]);
-}
-
-#[test]
-fn a_verifier_printed_long_before_it_is_presented_is_found() {
-    // This fault keeps to one verifier, so the script can print it first.
-    let workshop = Workshop::new();
-    workshop.script("once.sh", "echo 0znBr7yYKfc-UBHNLsA1PqH4mDnWbKEo9GLMsgbfKiA; yes | head -c 50000000; AUTHSTAGE_REFERENCE_FAULT=fixed-verifier reference once \"$1\"");
-    let run = survive(
-        &workshop,
-        &[
-            "healthy.toml",
-            "--command",
-            "sh once.sh",
-            "--timeout",
-            "300",
-        ],
-    );
-    run.assert(&["fail"], &["leak/stdout"]);
-    assert!(run.findings().all(|finding| {
-        finding["message"]
-            .as_str()
-            .unwrap()
-            .contains("‹verifier#1›")
-    }));
-}
-
-#[test]
-fn a_storm_of_requests_is_cut_short() {
-    let workshop = calling(&format!(
-        "trap '' TERM; AUTHSTAGE_REFERENCE_FAULT=request-storm {CALL}"
-    ));
-    survive(&workshop, &["healthy.toml", "--timeout", "300"])
-        .assert(&["fail"], &["client/request-storm"]);
-}
-
-#[test]
-fn odd_files_neither_hang_the_scan_nor_lead_it_outside() {
-    let odd = format!(
-        "{SHOW_STORE} > \"$2/outside\"; cd; mkfifo fifo; ln -s loop loop; ln -s . here; ln -s \"$2/outside\" out; ln -s \"$2\" folder; truncate -s 1T sparse"
-    );
-    let workshop = calling(&format!("{CALL}; {odd}"));
-    survive(&workshop, &["healthy.toml"]).assert(&["pass"], &[]);
-    assert!(
-        workshop.path("outside").exists(),
-        "cleaning up followed a link"
-    );
-
-    let at_the_far_end = calling(&format!(
-        "{CALL}; cd; truncate -s 1T sparse; {SHOW_STORE} >> sparse"
-    ));
-    survive(&at_the_far_end, &["healthy.toml"]).assert(&["fail"], &["leak/file"]);
+/// `scenario run … --format json`, from a shell that `launcher` starts and that runs `setup` first.
+fn run_after(workshop: &Workshop, launcher: &[&str], setup: &str, args: &str) -> Output {
+    let script = format!("{setup} && exec \"$0\" run --format json {args}");
+    Command::new("env")
+        .args(launcher)
+        .args(["sh", "-c", &script, SCENARIO])
+        .current_dir(workshop.path(""))
+        .env("TMPDIR", &workshop.tmp)
+        .env_remove("GITHUB_ACTIONS")
+        .output()
+        .unwrap()
 }
 
 #[test]
@@ -195,7 +44,7 @@ fn an_unprivileged_user_is_told_what_could_not_be_scanned() {
             copy.display()
         );
         assert!(
-            std::process::Command::new("sh")
+            Command::new("sh")
                 .args(["-c", &prepare])
                 .current_dir(workshop.path(""))
                 .status()
@@ -203,7 +52,7 @@ fn an_unprivileged_user_is_told_what_could_not_be_scanned() {
                 .success()
         );
         let args: Vec<_> = command.get_args().map(ToOwned::to_owned).collect();
-        command = std::process::Command::new(copy);
+        command = Command::new(copy);
         command
             .args(args)
             .current_dir(workshop.path(""))
@@ -355,4 +204,63 @@ fn many_runs_share_a_machine() {
         Run::of(&runner.wait_with_output().unwrap()).assert(&["pass", "pass"], &[]);
     }
     workshop.assert_nothing_left();
+}
+
+#[test]
+fn a_long_scenario_needs_few_file_descriptors() {
+    let workshop = calling(&format!("{CALL}; echo done >&2"));
+    workshop.write("long.toml", format!("{HEALTHY}repeat = 60"));
+    Run::of(&run_after(&workshop, &[], "ulimit -n 100", "long.toml")).assert(&["pass"], &[]);
+}
+
+#[test]
+fn output_that_cannot_be_spooled_is_the_harnesss_error() {
+    let workshop = calling(&format!("{CALL}; head -c 20000000 /dev/zero"));
+    let small_files = "trap '' XFSZ; ulimit -f 8000";
+    let run = Run::of(&run_after(&workshop, &[], small_files, "healthy.toml"));
+    run.assert(&["error"], &[]);
+    let reason = run.scenarios()[0]["reason"].as_str().unwrap();
+    assert!(run.code == 3 && reason.contains("cannot spool"), "{reason}");
+    workshop.assert_nothing_left();
+}
+
+#[test]
+fn a_client_that_fails_on_a_full_disk_is_not_blamed() {
+    let workshop = Workshop::new();
+    workshop.host_profile("", &["login = 'sh {{dir}}/login.sh'"]);
+    let fill = "cat /dev/zero > ~/filler";
+    workshop.script(
+        "login.sh",
+        &format!("exec >/dev/null 2>&1; {fill}; reference mcp login stage"),
+    );
+    let (own_mounts, small_disk) = (
+        ["unshare", "-rm"],
+        "mount -t tmpfs -o size=8m none \"$TMPDIR\"",
+    );
+    if !run_after(&workshop, &own_mounts, &format!("{small_disk}; exit"), "")
+        .status
+        .success()
+    {
+        return eprintln!("not run: this system lets no test mount a small disk");
+    }
+    let run = Run::of(&run_after(
+        &workshop,
+        &own_mounts,
+        small_disk,
+        "healthy.toml",
+    ));
+    run.assert(&["error"], &[]);
+    let reason = run.scenarios()[0]["reason"].as_str().unwrap();
+    assert!(
+        run.code == 3 && reason.contains("No space left"),
+        "{reason}"
+    );
+
+    let full_disk = format!("{small_disk} && ! cat /dev/zero > \"$TMPDIR/filler\" 2>&-");
+    let output = run_after(&workshop, &own_mounts, &full_disk, "healthy.toml");
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code() == Some(3) && said.contains("No space left"),
+        "{said}"
+    );
 }

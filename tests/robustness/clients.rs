@@ -1,0 +1,144 @@
+//! Clients that hang, flood, daemonise or litter.
+
+use crate::common::Workshop;
+use crate::{CALL, SHOW_STORE, calling, survive};
+
+#[test]
+fn a_client_that_hangs_and_ignores_sigterm_is_killed() {
+    let workshop = calling(&format!("trap '' TERM; {CALL}; while :; do sleep 1; done"));
+    survive(&workshop, &["healthy.toml", "--timeout", "5"]).assert(&["fail"], &["client/hang"]);
+}
+
+#[test]
+fn a_daemon_that_holds_the_pipes_delays_nothing() {
+    let workshop = calling(&format!("(trap '' TERM HUP; setsid sleep 1000 &); {CALL}"));
+    survive(&workshop, &["healthy.toml"]).assert(&["pass"], &[]);
+}
+
+#[test]
+fn a_bridge_that_never_reads_stdin_fails() {
+    survive(
+        &Workshop::new(),
+        &[
+            "healthy.toml",
+            "--stdio",
+            "sh -c 'exec sleep 1000' {{url}}",
+            "--timeout",
+            "0.5",
+        ],
+    )
+    .assert(&["fail"], &["client/login-failed"]);
+}
+
+#[test]
+fn death_by_a_signal_fails_even_after_a_good_call() {
+    survive(
+        &calling(&format!("{CALL}; kill -KILL $$")),
+        &["healthy.toml"],
+    )
+    .assert(&["fail"], &["client/crashed"]);
+}
+
+#[test]
+fn a_secret_after_a_gigabyte_of_lines_is_found() {
+    let workshop = calling(&format!(
+        "{CALL}; yes 'a line of an ordinary log' | head -c 1000000000; {SHOW_STORE}"
+    ));
+    survive(&workshop, &["healthy.toml", "--timeout", "300"]).assert(&["fail"], &["leak/stdout"]);
+}
+
+#[test]
+fn a_bridge_with_one_endless_line_of_invalid_utf8_is_judged() {
+    let workshop = Workshop::new();
+    workshop.script(
+        "bridge.sh",
+        "printf '{\\377\\376'; head -c 300000000 /dev/zero; echo; reference bridge \"$1\"",
+    );
+    survive(
+        &workshop,
+        &[
+            "bridge-first-use",
+            "--stdio",
+            "sh bridge.sh",
+            "--timeout",
+            "300",
+        ],
+    )
+    .assert(&["fail"], &["bridge/not-json-rpc"]);
+}
+
+#[test]
+fn a_verifier_printed_long_before_it_is_presented_is_found() {
+    // This fault keeps to one verifier, so the script can print it first.
+    let workshop = Workshop::new();
+    workshop.script("once.sh", "echo 0znBr7yYKfc-UBHNLsA1PqH4mDnWbKEo9GLMsgbfKiA; yes | head -c 50000000; AUTHSTAGE_REFERENCE_FAULT=fixed-verifier reference once \"$1\"");
+    let run = survive(
+        &workshop,
+        &[
+            "healthy.toml",
+            "--command",
+            "sh once.sh",
+            "--timeout",
+            "300",
+        ],
+    );
+    run.assert(&["fail"], &["leak/stdout"]);
+    assert!(run.findings().all(|finding| {
+        finding["message"]
+            .as_str()
+            .unwrap()
+            .contains("‹verifier#1›")
+    }));
+}
+
+#[test]
+fn a_storm_of_requests_is_cut_short() {
+    let workshop = calling(&format!(
+        "trap '' TERM; AUTHSTAGE_REFERENCE_FAULT=request-storm {CALL}"
+    ));
+    survive(&workshop, &["healthy.toml", "--timeout", "300"])
+        .assert(&["fail"], &["client/request-storm"]);
+}
+
+#[test]
+fn odd_files_neither_hang_the_scan_nor_lead_it_outside() {
+    let odd = format!(
+        "{SHOW_STORE} > \"$2/outside\"; cd; mkfifo fifo; ln -s loop loop; ln -s . here; ln -s \"$2/outside\" out; ln -s \"$2\" folder; truncate -s 1T sparse"
+    );
+    let workshop = calling(&format!("{CALL}; {odd}"));
+    survive(&workshop, &["healthy.toml"]).assert(&["pass"], &[]);
+    assert!(
+        workshop.path("outside").exists(),
+        "cleaning up followed a link"
+    );
+
+    let at_the_far_end = calling(&format!(
+        "{CALL}; cd; truncate -s 1T sparse; {SHOW_STORE} >> sparse"
+    ));
+    survive(&at_the_far_end, &["healthy.toml"]).assert(&["fail"], &["leak/file"]);
+}
+
+#[test]
+fn a_long_run_with_every_report_keeps_its_evidence_out_of_memory() {
+    // Each scenario leaves about a megabyte of trace: 60 calls, each with a large reply.
+    let heavy = "summary = 'heavy'\nvia = 'bridge'\n[mcp]\nreplies = 'sse'\nsse.pad = 60000\n[[step]]\ndo = 'call'\nrepeat = 60";
+    let peak = |count: usize| {
+        let workshop = Workshop::new();
+        for number in 0..count {
+            workshop.write(&format!("own/heavy/{number}.toml"), heavy);
+        }
+        let args = ["heavy", "--scenarios=own", "--out=out", "--jobs=1"];
+        let (run, peak_kib) = crate::measure(&workshop, &args);
+        run.assert(&vec!["pass"; count], &[]);
+        let kept = |scenario: &serde_json::Value| scenario["trace"].to_string().len() as u64;
+        (
+            peak_kib,
+            run.scenarios().iter().map(kept).sum::<u64>() >> 10,
+        )
+    };
+    let ((few, _), (many, evidence_kib)) = (peak(2), peak(20));
+    assert!(
+        many < few + evidence_kib,
+        "{few} KiB, then {many} KiB for {evidence_kib} KiB of evidence"
+    );
+}
