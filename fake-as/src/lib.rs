@@ -23,6 +23,7 @@ mod assertion;
 mod authenticate;
 mod authorize;
 mod changes;
+mod choices;
 mod clients;
 mod consent;
 mod device;
@@ -46,6 +47,7 @@ use std::sync::{Arc, OnceLock};
 use authstage_wire::{Change, Endpoint, Notes, Request, Response, Server, Wire, random_text};
 use parking_lot::{Mutex, RwLock};
 
+pub use choices::*;
 pub use consent::{ConsentPage, Decision, PendingConsent};
 pub use issue::{Mint, Minted};
 pub use settings::*;

@@ -6,6 +6,7 @@
 mod clock;
 mod commands;
 mod config;
+mod encoding;
 mod error;
 mod faults;
 mod files;
@@ -13,6 +14,7 @@ mod http;
 mod mcp;
 mod oauth;
 mod output;
+mod redactor;
 mod secret;
 mod settings;
 #[cfg(test)]

@@ -1,22 +1,14 @@
 //! Secrets, and their removal from text that a server may have echoed them in.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::LazyLock;
 
-use aws_lc_rs::digest::{SHA256, digest};
-use base64::prelude::*;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Fault;
-
-const MASK: &str = "[redacted]";
-/// A run of this many bytes of a secret is masked, so that a truncated echo is caught too.
-const WINDOW: usize = 12;
-/// Masking anything shorter would garble ordinary text.
-const SHORTEST: usize = 6;
+use crate::redactor::{MASK, Redactor};
 
 static KNOWN: LazyLock<Mutex<Redactor>> = LazyLock::new(Mutex::default);
 
@@ -68,121 +60,5 @@ pub fn redact_json(value: Value) -> Value {
             .map(|(key, value)| (redact(&key), redact_json(value)))
             .collect(),
         other => other,
-    }
-}
-
-/// 256 random bits as 43 URL-safe characters.
-pub fn random_text() -> String {
-    let mut bytes = [0; 32];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a random source");
-    BASE64_URL_SAFE_NO_PAD.encode(bytes)
-}
-
-pub fn sha256_base64url(text: &str) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, text.as_bytes()))
-}
-
-pub fn sha256_hex(text: &str) -> String {
-    hex(digest(&SHA256, text.as_bytes()).as_ref())
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-pub fn form_encode(text: &str) -> String {
-    url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
-}
-
-struct Redactor {
-    secrets: HashSet<String>,
-    windows: HashSet<[u8; WINDOW]>,
-    /// Whether any window starts with a given two bytes. It spares most text the hashing.
-    openings: Vec<bool>,
-}
-
-impl Default for Redactor {
-    fn default() -> Self {
-        Self {
-            secrets: HashSet::new(),
-            windows: HashSet::new(),
-            openings: vec![false; 1 << 16],
-        }
-    }
-}
-
-fn opening(bytes: &[u8]) -> usize {
-    (bytes[0] as usize) << 8 | bytes[1] as usize
-}
-
-impl Redactor {
-    fn learn(&mut self, secret: &str) {
-        if secret.len() < SHORTEST || !self.secrets.insert(secret.to_owned()) {
-            return;
-        }
-        let bytes = secret.as_bytes();
-        let mut forms = vec![secret.to_owned(), form_encode(secret), hex(bytes)];
-        for offset in 0..3 {
-            forms.push(BASE64_STANDARD_NO_PAD.encode(&bytes[offset..]));
-            forms.push(BASE64_URL_SAFE_NO_PAD.encode(&bytes[offset..]));
-        }
-        forms.dedup();
-        for window in forms
-            .iter()
-            .flat_map(|form| form.as_bytes().array_windows())
-        {
-            self.openings[opening(window)] = true;
-            self.windows.insert(*window);
-        }
-    }
-
-    fn redact(&self, text: &str) -> String {
-        let mut clean = Vec::with_capacity(text.len());
-        let bytes = text.as_bytes();
-        let mut copied = 0;
-        for (at, window) in bytes.array_windows::<WINDOW>().enumerate() {
-            if self.openings[opening(window)] && self.windows.contains(window) {
-                if at >= copied {
-                    clean.extend_from_slice(&bytes[copied..at]);
-                    clean.extend_from_slice(MASK.as_bytes());
-                }
-                copied = at + WINDOW;
-            }
-        }
-        clean.extend_from_slice(&bytes[copied..]);
-        let short = self.secrets.iter().filter(|secret| secret.len() < WINDOW);
-        short.fold(String::from_utf8_lossy(&clean).into(), |text, secret| {
-            text.replace(secret, MASK)
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const TOKEN: &str = "Zq3+vN8/kT1xW5yB7mC9dF2gH4jL6pR0sU3aE8iO";
-
-    fn redacted(text: &str) -> String {
-        let mut redactor = Redactor::default();
-        redactor.learn(TOKEN);
-        redactor.learn("hunter2");
-        redactor.redact(text)
-    }
-
-    #[test]
-    fn masks_whole_encoded_and_truncated_secrets() {
-        let hex = hex(TOKEN.as_bytes());
-        for form in [TOKEN, &form_encode(TOKEN), &hex, &TOKEN[3..19], "hunter2"] {
-            assert_eq!(redacted(&format!("é {form} é")), "é [redacted] é");
-        }
-        let header = BASE64_STANDARD.encode(format!("Bearer {TOKEN}"));
-        assert!(!redacted(&header).contains(&header[16..32]));
-    }
-
-    #[test]
-    fn leaves_other_text_alone() {
-        let text = "a token that starts with Zq3+vN8 was refused – twice";
-        assert_eq!(redacted(text), text);
     }
 }

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::{bridge, host, host_program};
 use crate::config::{self, Config};
-use crate::secret::sha256_hex;
+use crate::encoding::sha256_hex;
 use crate::{Error, Fault, Result, Settings, faults, files, output};
 
 #[derive(Subcommand)]

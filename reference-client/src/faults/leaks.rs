@@ -9,9 +9,9 @@ use base64::prelude::*;
 use serde_json::Value;
 
 use super::{Fault, active, host_file};
+use crate::encoding::hex;
 use crate::http::Reply;
 use crate::oauth::Tokens;
-use crate::secret::hex;
 
 pub fn spill_tokens(tokens: &Tokens) {
     let Some(fault) = active() else { return };

@@ -6,8 +6,9 @@ use tokio::process::Command;
 use url::Url;
 
 use super::{Fault, active, first_remembered, host_file};
+use crate::encoding::sha256_base64url;
 use crate::oauth::{AuthMethod, AuthServer, Challenge, Client, Discovery, Params};
-use crate::secret::{Secret, sha256_base64url};
+use crate::secret::Secret;
 use crate::settings::Grant;
 use crate::{Error, Result, Settings};
 

@@ -13,7 +13,7 @@ use super::legacy::Legacy;
 use super::stateless::{self, Mirror};
 use super::streamable::{Streamable, VERSION_HEADER};
 use super::{Endpoint, Inbox, Prompt, rpc};
-use crate::secret::random_text;
+use crate::encoding::random_text;
 use crate::{Error, Fault, Result, output};
 
 /// How long messages wait for the server's stream to open, so that nothing they cause is missed.

@@ -7,9 +7,10 @@ use super::callback::Callback;
 use super::discovery::lists;
 use super::token_endpoint::TokenEndpoint;
 use super::{AuthServer, Params, Tokens, browser};
+use crate::encoding::{random_text, sha256_base64url};
 use crate::error::Refusal;
 use crate::http::{Http, peer};
-use crate::secret::{Secret, random_text, sha256_base64url};
+use crate::secret::Secret;
 use crate::{Error, Fault, Result, Settings, faults};
 
 /// The authorization endpoint, provided that the server can do this flow safely.

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::{Origin, Url};
 
+use crate::encoding::{random_text, sha256_base64url};
 use crate::http::{header_text, peer};
-use crate::secret::{Secret, random_text, sha256_base64url};
+use crate::secret::Secret;
 use crate::{Error, Fault, Result, clock};
 
 /// The ES256 key of one login, as base64 of PKCS #8.

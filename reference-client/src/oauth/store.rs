@@ -7,8 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::Login;
+use crate::encoding::sha256_hex;
 use crate::files::{self, Lock};
-use crate::secret::sha256_hex;
 use crate::{Result, faults, output};
 
 pub enum Store {

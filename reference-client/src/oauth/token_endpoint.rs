@@ -11,8 +11,9 @@ use url::Url;
 
 use super::dpop::{DpopKey, Nonces};
 use super::{AuthMethod, AuthServer, Client, Fields, Tokens};
+use crate::encoding::{form_encode, random_text};
 use crate::http::Http;
-use crate::secret::{Secret, form_encode, random_text};
+use crate::secret::Secret;
 use crate::settings::Credentials;
 use crate::{Error, Result, clock};
 

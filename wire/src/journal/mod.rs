@@ -1,7 +1,9 @@
 //! The record of everything that happened on a stage.
 
+mod effect;
 mod event;
 mod exchange;
+mod request;
 mod size;
 
 use std::collections::VecDeque;
@@ -12,8 +14,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
+pub use effect::*;
 pub use event::*;
 pub use exchange::*;
+pub use request::*;
 pub use size::RECORDED_BODY_LIMIT;
 
 /// The first events are never dropped: under a flood, they hold the login that led to it.

@@ -126,17 +126,3 @@ impl BasicCredentials {
         })
     }
 }
-
-impl Request {
-    /// The credentials of a well-formed Basic header.
-    pub fn basic(&self) -> Option<BasicCredentials> {
-        BasicCredentials::parse(self.authorization("basic")?)
-    }
-
-    /// Whether Content-Type names this media type, whatever its parameters.
-    pub fn has_media_type(&self, media_type: &str) -> bool {
-        let found = self.header("content-type").unwrap_or_default();
-        let found = found.split(';').next().unwrap_or_default();
-        found.trim().eq_ignore_ascii_case(media_type)
-    }
-}

@@ -1,7 +1,9 @@
 //! Reads the TOML files that people write, with errors that point at the line.
 
+mod encoding;
+mod suggest;
+
 use std::fmt;
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
@@ -10,8 +12,11 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-/// The size past which a file is refused.
-pub const MAX_BYTES: u64 = 1 << 20;
+pub use encoding::{MAX_BYTES, decode};
+pub use suggest::did_you_mean;
+
+use encoding::read_bytes;
+use suggest::suggest_for;
 
 /// Why a file could not be used. It displays as a snippet of the file, where there is a place to show.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -149,102 +154,4 @@ impl Source {
             rendered: Renderer::plain().render(&[group]),
         }
     }
-}
-
-/// "did you mean `x`?", if one of the candidates is close to `word`.
-pub fn did_you_mean<'a>(
-    word: &str,
-    candidates: impl IntoIterator<Item = &'a str>,
-) -> Option<String> {
-    // Comparing takes time in proportion to both lengths, and nothing known is this long.
-    let word = Some(word.to_lowercase()).filter(|word| word.len() <= 200)?;
-    let scored = candidates.into_iter().map(|candidate| {
-        let ends_alike = candidate.rsplit('/').next() == word.rsplit('/').next();
-        (
-            if ends_alike {
-                1.0
-            } else {
-                strsim::normalized_damerau_levenshtein(&word, candidate)
-            },
-            candidate,
-        )
-    });
-    let (_, best) = scored
-        .filter(|(score, _)| *score >= 0.5)
-        .max_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(format!("did you mean `{best}`?"))
-}
-
-/// Reads the word and the choices out of serde's "unknown field `a`, expected one of `b`, `c`".
-fn suggest_for(message: &str) -> Option<String> {
-    let mut quoted = message
-        .strip_prefix("unknown ")?
-        .split('`')
-        .skip(1)
-        .step_by(2)
-        .peekable();
-    let word = quoted.next()?;
-    if quoted.peek().is_some() {
-        return did_you_mean(word, quoted);
-    }
-    // serde lists no choices for a table that flattens a request pattern.
-    let schemas = [
-        schemars::schema_for!(authstage_wire::Trigger),
-        schemars::schema_for!(crate::Count),
-    ];
-    let keys = schemas
-        .iter()
-        .filter_map(|schema| schema.get("properties")?.as_object())
-        .flat_map(|keys| keys.keys());
-    did_you_mean(word, keys.map(String::as_str))
-}
-
-fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
-    let cannot_read = |error| format!("cannot read the file: {error}");
-    // Opening a FIFO would wait for a writer.
-    if !path.metadata().map_err(cannot_read)?.is_file() {
-        return Err("this is not a regular file".into());
-    }
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path).map_err(cannot_read)?;
-    file.take(MAX_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .map_err(cannot_read)?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(format!(
-            "the file is larger than the limit of {} MiB",
-            MAX_BYTES >> 20
-        ));
-    }
-    Ok(bytes)
-}
-
-/// The text of a file in UTF-8 or UTF-16, without its byte order mark and with Unix line ends.
-pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
-            return Err("the file is UTF-32; save it as UTF-8".into());
-        }
-        [0xFF, 0xFE, ..] | [1..=0xFF, 0, ..] => decode_utf16(bytes, u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=0xFF, ..] => decode_utf16(bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let line = 1 + bytes[..error.utf8_error().valid_up_to()]
-                .iter()
-                .filter(|byte| **byte == b'\n')
-                .count();
-            format!("line {line} is not UTF-8; save the file as UTF-8")
-        })?,
-    };
-    Ok(text
-        .trim_start_matches('\u{feff}')
-        .replace("\r\n", "\n")
-        .replace('\r', "\n"))
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-    text.ok()
-        .filter(|_| odd.is_empty())
-        .ok_or_else(|| "the file is broken UTF-16; save it as UTF-8".into())
 }
