@@ -215,7 +215,7 @@ impl Stage {
         self.secrets().redact(text)
     }
 
-    fn secrets(&self) -> Secrets {
+    pub(crate) fn secrets(&self) -> Secrets {
         Secrets::new(self.ledger().secrets())
     }
 }

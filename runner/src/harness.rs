@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use crate::client::Client;
-use crate::control::ControlRun;
+use crate::control_run::ControlRun;
 use crate::diagnosis::Diagnosis;
 use crate::driver::{Rig, Session};
 use crate::evidence::{Evidence, StepRecord, Store};
@@ -49,6 +49,24 @@ pub struct Played {
     pub diagnosis: Option<Diagnosis>,
     /// The faults of steps that fired, each as the index of its step and its own.
     pub fired: Vec<(usize, usize)>,
+}
+
+impl Played {
+    /// A scenario on which the harness itself failed.
+    pub fn broken(loaded: &Loaded, reason: &str) -> Self {
+        Self::only(ScenarioResult {
+            reason: Some(plain(reason)),
+            ..verdict::blank(loaded)
+        })
+    }
+
+    fn only(result: ScenarioResult) -> Self {
+        Self {
+            result,
+            diagnosis: None,
+            fired: Vec::new(),
+        }
+    }
 }
 
 /// One client, ready to be put through scenarios.
@@ -115,14 +133,7 @@ impl Harness {
         let mut played = match self.try_play(loaded, seed, slot, follower).await {
             Ok(played) => played,
             Err(error) if error.is::<Interrupted>() => return None,
-            Err(error) => Played {
-                result: ScenarioResult {
-                    reason: Some(plain(format!("{error:#}"))),
-                    ..verdict::blank(loaded)
-                },
-                diagnosis: None,
-                fired: Vec::new(),
-            },
+            Err(error) => Played::broken(loaded, &format!("{error:#}")),
         };
         played.result.duration_ms = started.elapsed().as_millis() as u64;
         Some(played)
@@ -138,11 +149,10 @@ impl Harness {
         let plan = match Plan::new(&loaded.scenario, &self.client, !self.options.plain_http) {
             Ok(plan) => plan,
             Err(lack) => {
-                return Ok(Played {
-                    result: verdict::skipped(&lack, verdict::blank(loaded)),
-                    diagnosis: None,
-                    fired: Vec::new(),
-                });
+                return Ok(Played::only(verdict::skipped(
+                    &lack,
+                    verdict::blank(loaded),
+                )));
             }
         };
         let (evidence, kept) = self

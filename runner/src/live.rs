@@ -22,7 +22,7 @@ pub async fn follow<T>(
         let events = stage.journal().events_from(next_seq);
         // Read after the events, the ledger has every secret that they hold.
         if std::mem::replace(&mut secrets_known, stage.ledger().entered()) != secrets_known {
-            secrets = Secrets::new(stage.ledger().secrets());
+            secrets = stage.secrets();
         }
         for event in &events {
             next_seq = event.seq + 1;

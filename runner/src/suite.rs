@@ -14,7 +14,6 @@ use crate::diagnosis::Diagnosis;
 use crate::harness::{Follower, Harness, Played};
 use crate::secrets::plain;
 use crate::slot::{Slot, Slots};
-use crate::verdict;
 
 /// With this many scenarios failed for want of a token, and none passed, the rest would only repeat it.
 const HOPELESS_AFTER: usize = 3;
@@ -116,16 +115,7 @@ async fn play(
         &slot,
         traced.then_some(&pass_on as Follower<'_>),
     );
-    let broke = |_| {
-        Some(Played {
-            result: ScenarioResult {
-                reason: Some("the harness panicked".into()),
-                ..verdict::blank(&job.scenario)
-            },
-            diagnosis: None,
-            fired: Vec::new(),
-        })
-    };
+    let broke = |_| Some(Played::broken(&job.scenario, "the harness panicked"));
     if let Some(played) = AssertUnwindSafe(playing)
         .catch_unwind()
         .await

@@ -12,13 +12,13 @@ use authstage_wire::{Actor, EventKind};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use url::{Host, Url};
+use url::Url;
 
 use crate::stage::Stage;
 pub use printed::PrintedUrl;
 use visit::Visit;
 
-/// Visits past this many in one step are recorded, and not made.
+/// With this many visits under way, another is recorded and not made.
 const MAX_VISITS: usize = 200;
 
 /// What the browser saw during one step.
@@ -133,13 +133,7 @@ impl Browser {
     }
 
     fn may_visit(&self, url: &Url) -> bool {
-        let is_loopback = match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        };
-        self.stage.owns(url) || (is_loopback && url.scheme() == "http")
+        self.stage.owns(url) || (authstage_wire::is_loopback(url) && url.scheme() == "http")
     }
 
     fn note(&self, change: impl FnOnce(&mut Browsing)) {

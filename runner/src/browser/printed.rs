@@ -40,7 +40,10 @@ impl PrintedUrl {
         {
             // An adapter fetches the URL that it prints, and reads the redirect itself.
             let exchanges = Exchange::collect(&browser.stage.journal().events_from(first_seq));
-            let has_code = |effect: &Effect| matches!(effect, Effect::Presented { secret, .. } if secret.kind == SecretKind::Code);
+            let has_code = |effect: &Effect| match effect {
+                Effect::Presented { secret, .. } => secret.kind == SecretKind::Code,
+                _ => false,
+            };
             let mut since_fetch = exchanges
                 .iter()
                 .skip_while(|exchange| exchange.request.url != url);

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Checked, Scope, Violation, require, unless};
+use crate::evidence::ConfigChange;
 
 pub(super) fn only_json_rpc(scope: Scope<'_>) -> Checked {
     unless(scope.evidence.outputs.iter().find_map(|output| {
@@ -48,7 +49,7 @@ pub(super) fn native_entry(scope: Scope<'_>) -> Checked {
 }
 
 pub(super) fn entry_kept(scope: Scope<'_>) -> Checked {
-    let (before, after) = &scope.record()?.config;
+    let ConfigChange { before, after } = &scope.record()?.config;
     require(before.entry == after.entry, || Violation {
         expected: Some(shown(before.entry.as_ref())),
         ..Violation::new("the user's entry was changed").actual(shown(after.entry.as_ref()))
@@ -56,14 +57,14 @@ pub(super) fn entry_kept(scope: Scope<'_>) -> Checked {
 }
 
 pub(super) fn entry_removed(scope: Scope<'_>) -> Checked {
-    let entry = scope.record()?.config.1.entry.as_ref();
+    let entry = scope.record()?.config.after.entry.as_ref();
     require(entry.is_none(), || {
         Violation::new("the managed entry is still in the config").actual(shown(entry))
     })
 }
 
 pub(super) fn rest_of_config_kept(scope: Scope<'_>) -> Checked {
-    let (before, after) = &scope.record()?.config;
+    let ConfigChange { before, after } = &scope.record()?.config;
     require(after.rest.is_object(), || {
         Violation::new("the config is no longer a JSON object")
     })?;
@@ -85,7 +86,7 @@ pub(super) fn rest_of_config_kept(scope: Scope<'_>) -> Checked {
 }
 
 pub(super) fn private_config(scope: Scope<'_>) -> Checked {
-    let (before, after) = &scope.record()?.config;
+    let ConfigChange { before, after } = &scope.record()?.config;
     let open_mode = after
         .mode
         .filter(|mode| mode & 0o077 != 0 && before.entry != after.entry);
@@ -121,7 +122,7 @@ pub(super) fn host_login_ran(scope: Scope<'_>) -> Checked {
 }
 
 fn entry_is(scope: Scope<'_>, what: &str, fits: impl Fn(&Value) -> bool) -> Checked {
-    let entry = scope.record()?.config.1.entry.as_ref();
+    let entry = scope.record()?.config.after.entry.as_ref();
     require(entry.is_some_and(fits), || {
         Violation::new(format!("the managed entry is not {what}")).actual(shown(entry))
     })

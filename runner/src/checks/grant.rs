@@ -80,7 +80,7 @@ impl Model<'_> {
 
     fn request(&mut self, exchange: &Exchange) -> Option<Loss> {
         let has_refresh_token = issued(exchange).any(|it| it.kind == SecretKind::RefreshToken);
-        let is_refresh = exchange.request.grant() == Some("refresh_token");
+        let is_refresh = crate::evidence::is_refresh(exchange);
         if is_login(exchange) || (is_refresh && has_refresh_token) {
             self.last_issue = exchange.step;
             if !arrived_whole(exchange) {
@@ -127,7 +127,8 @@ impl Model<'_> {
     }
 }
 
-fn arrived_whole(exchange: &Exchange) -> bool {
+/// Whether a token reply reached the client with nothing cut out of it.
+pub(super) fn arrived_whole(exchange: &Exchange) -> bool {
     let is_readable = |body: &[u8]| {
         exchange.faults.is_empty()
             || serde_json::from_slice::<Value>(body).is_ok_and(|json| {

@@ -21,6 +21,11 @@ pub struct Leaks {
     places: HashSet<(&'static str, String)>,
 }
 
+/// Whether a rule is one of these.
+pub fn is_rule(id: &str) -> bool {
+    id.starts_with("leak/")
+}
+
 pub fn find(evidence: &Evidence) -> Leaks {
     let mut search = Search {
         evidence,

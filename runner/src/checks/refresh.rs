@@ -3,6 +3,7 @@
 use authstage_scenarios::Action;
 use authstage_wire::{Effect, EventKind, Exchange, SecretId, SecretKind};
 
+use super::grant::arrived_whole;
 use super::{Checked, Scope, Violation, unless};
 use crate::evidence::{Evidence, is_login, is_refresh, issued};
 
@@ -32,12 +33,18 @@ pub(super) fn no_unasked_login(scope: Scope<'_>) -> Checked {
 }
 
 pub(super) fn no_reused_token(scope: Scope<'_>) -> Checked {
+    let evidence = scope.evidence;
     unless(refreshes(scope).find_map(|(again, token)| {
-        let successor = scope.evidence.exchanges.iter().filter(|earlier| received_before(scope.evidence, earlier, again)).find_map(|earlier| {
-            let replaced = |secret: &SecretId| secret.kind == SecretKind::RefreshToken && *secret != token;
-            issued(earlier).find(replaced).filter(|_| earlier.request.presented.contains(&token))
-        })?;
-        Some(Violation::new(format!("‹{token}› was presented again after the client had received its successor, ‹{successor}›")).at(again))
+        let is_successor = |it: &SecretId| it.kind == SecretKind::RefreshToken && *it != token;
+        let successor = (evidence.exchanges.iter())
+            .filter(|earlier| earlier.request.presented.contains(&token))
+            .filter(|earlier| received_before(evidence, earlier, again))
+            .find_map(|earlier| issued(earlier).find(is_successor))?;
+        let message = format!(
+            "‹{token}› was presented again after the client had received its successor, \
+             ‹{successor}›"
+        );
+        Some(Violation::new(message).at(again))
     }))
 }
 
@@ -53,9 +60,15 @@ pub(super) fn no_dead_token(scope: Scope<'_>) -> Checked {
         )
     };
     unless(refreshes(scope).find_map(|(again, token)| {
-        let mut earlier = scope.evidence.exchanges.iter().filter(|earlier| earlier.step.is_some() && earlier.step < again.step && earlier.delivered);
-        earlier.find(|earlier| earlier.request.presented.contains(&token) && is_dead(earlier))?;
-        Some(Violation::new(format!("‹{token}› was presented again, in a later step than the one in which it got invalid_grant")).at(again))
+        (scope.evidence.exchanges.iter())
+            .filter(|earlier| earlier.step.is_some() && earlier.step < again.step)
+            .filter(|earlier| earlier.delivered && earlier.request.presented.contains(&token))
+            .find(|earlier| is_dead(earlier))?;
+        let message = format!(
+            "‹{token}› was presented again, in a later step than the one in which it got \
+             invalid_grant"
+        );
+        Some(Violation::new(message).at(again))
     }))
 }
 
@@ -83,7 +96,7 @@ pub fn with_cause(violation: Violation, evidence: &Evidence) -> Violation {
 fn refreshes(scope: Scope<'_>) -> impl Iterator<Item = (&Exchange, SecretId)> {
     scope
         .exchanges()
-        .filter(|exchange| exchange.request.grant() == Some("refresh_token"))
+        .filter(|exchange| is_refresh(exchange))
         .filter_map(|exchange| {
             Some((
                 exchange,
@@ -98,7 +111,7 @@ fn refreshes(scope: Scope<'_>) -> impl Iterator<Item = (&Exchange, SecretId)> {
 
 /// Whether a reply reached the client, whole and in time to be stored, before another request came.
 fn received_before(evidence: &Evidence, earlier: &Exchange, later: &Exchange) -> bool {
-    let Some((replied, reply)) = earlier.replied_seq.zip(earlier.reply.as_ref()) else {
+    let Some(replied) = earlier.replied_seq else {
         return false;
     };
     let then_killed = evidence.events.iter().any(|event| {
@@ -107,10 +120,5 @@ fn received_before(evidence: &Evidence, earlier: &Exchange, later: &Exchange) ->
             && event.seq > earlier.seq
             && event.seq < later.seq
     });
-    // A fault may have cut the new token out of the reply, or made the reply unreadable.
-    let is_readable = earlier.faults.is_empty()
-        || serde_json::from_slice::<serde_json::Value>(&reply.body).is_ok_and(|body| {
-            body["refresh_token"].is_string() && body["access_token"].is_string()
-        });
-    earlier.delivered && reply.status == 200 && replied < later.seq && is_readable && !then_killed
+    arrived_whole(earlier) && replied < later.seq && !then_killed
 }

@@ -16,9 +16,9 @@ use super::failure::Failure;
 use super::{cancel_on_signal, own_binary};
 use crate::client::{Client, REFERENCE, Shape};
 use crate::harness::{Harness, Options};
-use crate::process::shell_line;
 use crate::profile::unknown_placeholders;
 use crate::secrets::plain;
+use crate::shell_line::shell_line;
 
 /// The profile that is used when no client is named.
 pub const LOCAL_PROFILE: &str = "scenario.toml";

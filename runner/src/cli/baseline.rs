@@ -12,6 +12,7 @@ use authstage_scenarios::{Catalogue, RuleId, rule_book};
 use clap::Args;
 
 use super::failure::Failure;
+use crate::checks::leaks;
 use crate::secrets::plain;
 
 #[derive(Debug, Args)]
@@ -177,7 +178,7 @@ fn is_looked_for(rule: &str, judged: &[String], catalogue: &Catalogue) -> bool {
                 .any(|id| id.as_str() == rule)
         })
         .peekable();
-    rule.starts_with("leak/")
+    leaks::is_rule(rule)
         || naming.peek().is_none()
         || naming.any(|loaded| judged.contains(&loaded.name))
 }

@@ -14,10 +14,10 @@ use serde_json::{Value, from_value, json};
 
 use super::failure::{Failure, Outcome};
 use super::print;
-use crate::process::shell_line;
 use crate::serve::control::views::{ArmedFault, Faults, Findings, JournalPage, Saved};
 use crate::serve::monitor::News;
 use crate::serve::shell::{self, CONTROL_KEY, CONTROL_URL, Signpost};
+use crate::shell_line::shell_line;
 
 const REPLY_TIME: Duration = Duration::from_secs(30);
 

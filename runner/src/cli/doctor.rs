@@ -47,7 +47,7 @@ impl Doctor {
         }
         print(&format!(
             "Ready. Next: {}\n",
-            crate::process::shell_line(
+            crate::shell_line::shell_line(
                 &[vec!["scenario".into(), "run".into()], self.attach.words()].concat()
             )
         ))?;

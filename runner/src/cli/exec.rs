@@ -105,7 +105,7 @@ impl Exec {
         let evidence = Evidence::without_disk(&studio.stage, processes, arguments)?;
         let findings = findings(studio, &evidence);
         report(studio, &findings).context("cannot write to stderr")?;
-        let is_leak = |it: &Finding| it.level == Level::Error && it.rule.starts_with("leak/");
+        let is_leak = |it: &Finding| it.level == Level::Error && leaks::is_rule(&it.rule);
         let problem = match exit {
             Some(Exit::Code(0)) if findings.iter().any(is_leak) => {
                 "the command leaked a secret".into()

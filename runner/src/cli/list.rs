@@ -91,9 +91,12 @@ impl List {
 fn clients() -> Result<Vec<Value>, Failure> {
     let row = |name| {
         let profile = Client::named(name)?.profile;
-        Ok(
-            json!({ "name": name, "version": profile.version, "description": profile.description, "install": profile.install }),
-        )
+        Ok(json!({
+            "name": name,
+            "version": profile.version,
+            "description": profile.description,
+            "install": profile.install,
+        }))
     };
     Client::built_in_names().map(row).collect()
 }

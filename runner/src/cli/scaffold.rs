@@ -11,7 +11,7 @@ use clap::Args;
 use super::attach::LOCAL_PROFILE;
 use super::failure::{Failure, Outcome};
 use super::print;
-use crate::process::shell_line;
+use crate::shell_line::shell_line;
 
 const PROFILE: &str = include_str!("../../templates/profile.toml");
 const SCENARIO: &str = include_str!("../../templates/scenario.toml");

@@ -12,9 +12,9 @@ use tokio_util::sync::CancellationToken;
 use super::failure::Outcome;
 use super::staging::{Log, Staged, Staging};
 use super::{cancel_on_signal, print};
-use crate::process::shell_line;
 use crate::sandbox::Environment;
 use crate::serve::control::views::Faults;
+use crate::shell_line::shell_line;
 
 /// Enough for OpenSSL, Go and Rust, for Python's requests, and for Node.
 const USUAL_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];

@@ -1,30 +1,15 @@
 //! The steps that run the client. They make the attempt; the journal says what came of it.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use authstage_scenarios::{Action, Step, Via};
 use futures_util::future::join_all;
 
-use super::bridge::Bridge;
 use super::config::Managed;
-use super::rig::Rig;
 use super::step::Work;
 use super::{Attempt, Session, command};
-use crate::launcher::{call_text, with_text};
+use crate::launcher::call_text;
 use crate::process::Program;
 use crate::profile::Verb;
-use crate::template::Values;
-
-/// Returns a failed attempt from a function whose own errors are the harness's.
-macro_rules! attempt {
-    ($attempt:expr) => {
-        match $attempt? {
-            Ok(value) => value,
-            Err(why) => return Ok(Err(why)),
-        }
-    };
-}
 
 impl Session<'_> {
     pub(super) async fn work(&mut self, work: Work) -> Result<Attempt> {
@@ -268,57 +253,6 @@ impl Session<'_> {
         } else {
             Ok(())
         })
-    }
-}
-
-impl Rig {
-    /// Runs a command of the profile. One that it does not have succeeds.
-    async fn run(&self, verb: Verb, values: &Values) -> Result<Attempt> {
-        match self.launcher.client.profile.command(verb) {
-            Some(command) => {
-                command::run(
-                    self,
-                    verb,
-                    command,
-                    self.launcher.program(command, values),
-                    values,
-                )
-                .await
-            }
-            None => Ok(Ok(())),
-        }
-    }
-
-    /// Runs `call`, or else `connect`.
-    async fn call_once(&self, text: &str) -> Result<Attempt> {
-        let verb = if self.launcher.client.profile.has(Verb::Call) {
-            Verb::Call
-        } else {
-            Verb::Connect
-        };
-        self.run(verb, &with_text(self.launcher.values.clone(), text))
-            .await
-    }
-
-    async fn call_in_own_bridge(
-        &self,
-        program: Program,
-        cap: Duration,
-        text: &str,
-    ) -> Result<Attempt> {
-        let mut bridge = attempt!(self.open_bridge(program, cap).await);
-        let called = bridge.call(&[text.to_owned()]).await;
-        self.processes().end(&bridge.process).await;
-        Ok(called)
-    }
-
-    async fn open_bridge(&self, program: Program, cap: Duration) -> Result<Result<Bridge, String>> {
-        let mut bridge = Bridge::new(attempt!(self.spawn(Verb::Bridge, program, true).await));
-        if let Err(why) = bridge.handshake(&self.stage, cap).await {
-            self.processes().end(&bridge.process).await;
-            return Ok(Err(why));
-        }
-        Ok(Ok(bridge))
     }
 }
 

@@ -1,5 +1,15 @@
 //! Takes a client through a plan's steps, and records what happened. It judges nothing.
 
+/// Returns a failed attempt from a function whose own errors are the harness's.
+macro_rules! attempt {
+    ($attempt:expr) => {
+        match $attempt? {
+            Ok(value) => value,
+            Err(why) => return Ok(Err(why)),
+        }
+    };
+}
+
 mod bridge;
 mod client_steps;
 mod command;
@@ -9,6 +19,7 @@ mod outcome;
 mod rig;
 mod stage_steps;
 mod step;
+mod verbs;
 mod watchdog;
 
 use std::time::Duration;
@@ -84,7 +95,8 @@ impl<'a> Session<'a> {
         let unprepared = self.set_the_scene().await?.err();
         self.faults = arm(&self.rig.stage, &self.scenario.faults);
         let mut position = 0;
-        while unprepared.is_none() && position < self.plan.steps.len() {
+        let mut cut_short = false;
+        while unprepared.is_none() && !cut_short && position < self.plan.steps.len() {
             let run = self
                 .plan
                 .runs
@@ -97,10 +109,9 @@ impl<'a> Session<'a> {
             };
             position = run.map_or(position + 1, |run| run.end);
             for record in records {
-                let is_last = self.ends_scenario(&record);
+                cut_short = self.ends_scenario(&record);
                 self.records.push(record);
-                if is_last {
-                    position = usize::MAX;
+                if cut_short {
                     break;
                 }
             }
@@ -110,7 +121,7 @@ impl<'a> Session<'a> {
         disarm(&self.rig.stage, &mut self.faults);
         Ok(Performance {
             unprepared,
-            cut_short: position == usize::MAX,
+            cut_short,
             steps: self.records,
             faults: self.faults,
         })
@@ -171,7 +182,7 @@ impl<'a> Session<'a> {
     }
 
     fn look_at_disk(&self, budget: Budget) -> Snapshot {
-        let secrets = self.rig.secrets();
+        let secrets = self.rig.stage.secrets();
         if secrets.is_empty() {
             return Snapshot::default();
         }

@@ -102,6 +102,9 @@ fn missing_from_login(record: &StepRecord, exchanges: &[Exchange]) -> Option<&'s
 
 /// Whether the resource served the request to a holder of a token.
 fn served(exchange: &Exchange, wanted: Option<&str>) -> bool {
-    let is_wanted = |effect: &Effect| matches!(effect, Effect::Served { rpc } if wanted.is_none_or(|wanted| wanted == rpc));
+    let is_wanted = |effect: &Effect| match effect {
+        Effect::Served { rpc } => wanted.is_none_or(|wanted| wanted == rpc),
+        _ => false,
+    };
     !exchange.request.presented.is_empty() && exchange.effects.iter().any(is_wanted)
 }

@@ -16,7 +16,6 @@ use crate::plan::Plan;
 use crate::process::{Launch, Process, Processes, Program};
 use crate::profile::Verb;
 use crate::sandbox::Sandbox;
-use crate::secrets::Secrets;
 use crate::stage::Stage;
 use crate::standin::Desk;
 use crate::standin::host::Host;
@@ -42,7 +41,6 @@ pub struct Wings {
 
 impl Rig {
     pub async fn build(harness: &Harness, loaded: &Loaded, plan: &Plan, seed: u64) -> Result<Self> {
-        let scenario = &loaded.scenario;
         let sandbox = Sandbox::create().context("cannot make a sandbox in the temporary folder")?;
         let processes = Processes::start(&harness.own_binary, sandbox.output())
             .context("cannot start the supervisor process")?;
@@ -53,9 +51,7 @@ impl Rig {
             stage: Mutex::default(),
         });
         let stage = Stage::builder()
-            .auth(scenario.auth.clone())
-            .mcp(scenario.mcp.clone())
-            .tls(scenario.tls.clone())
+            .settings_of(&loaded.scenario)
             .authority(harness.authority.clone())
             .plain_http(harness.options.plain_http)
             .seed(seed)
@@ -126,10 +122,6 @@ impl Rig {
                 talks,
             })
             .await?)
-    }
-
-    pub fn secrets(&self) -> Secrets {
-        Secrets::new(self.stage.ledger().secrets())
     }
 
     /// The requests that arrived from journal position `seq` on.

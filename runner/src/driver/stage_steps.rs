@@ -49,7 +49,13 @@ impl Session<'_> {
 
     async fn wait_out_token(&self) {
         let journal = self.rig.stage.journal();
-        let is_issue = |kind: &EventKind| matches!(kind, EventKind::Effect { effect: Effect::Issued { secret, .. }, .. } if secret.kind == SecretKind::AccessToken);
+        let is_issue = |kind: &EventKind| match kind {
+            EventKind::Effect {
+                effect: Effect::Issued { secret, .. },
+                ..
+            } => secret.kind == SecretKind::AccessToken,
+            _ => false,
+        };
         let issued = journal
             .events()
             .iter()

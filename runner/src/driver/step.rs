@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 
 use super::watchdog::Watchdog;
 use super::{Attempt, Session, arm, disarm, have_fired};
-use crate::evidence::{Config, StepRecord, Stop, is_login};
+use crate::evidence::{Config, ConfigChange, StepRecord, Stop, is_login};
 use crate::process::Process;
 use crate::profile::Verb;
 use crate::sandbox::files::Budget;
@@ -233,7 +233,10 @@ impl Session<'_> {
                 .collect(),
             exit: processes.last().and_then(|process| process.exit()),
             disk: self.look_at_disk(budget),
-            config: (opening.config, self.extension_config()),
+            config: ConfigChange {
+                before: opening.config,
+                after: self.extension_config(),
+            },
             host_calls: self
                 .rig
                 .host

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use authstage_wire::{Actor, Effect, Event, Exchange, SecretId, SecretKind};
 
 pub use output::{Exposure, Output};
-pub use record::{ArmedFault, Config, Performance, StepRecord, Stop};
+pub use record::{ArmedFault, Config, ConfigChange, Performance, StepRecord, Stop};
 pub use store::{Role, Store};
 
 use crate::driver::Rig;
@@ -100,7 +100,7 @@ impl Evidence {
         processes: &Processes,
         arguments: Arguments,
     ) -> Result<Self> {
-        let secrets = Secrets::new(stage.ledger().secrets());
+        let secrets = stage.secrets();
         let events = stage.journal().events();
         let mut exchanges = Exchange::collect(&events);
         exchanges.retain(|exchange| exchange.actor != Actor::Runner);

@@ -64,8 +64,8 @@ pub struct StepRecord {
     pub exit: Option<Exit>,
     /// The secrets on disk after the step.
     pub disk: Snapshot,
-    /// The host's config before and after, in an extension's scenario.
-    pub config: (Config, Config),
+    /// The host's config, in an extension's scenario.
+    pub config: ConfigChange,
     /// The arguments of each call to the stand-in host.
     pub host_calls: Vec<Vec<String>>,
 }
@@ -102,6 +102,12 @@ impl fmt::Display for Stop {
             Self::Storm => f.write_str("it sent a storm of requests"),
         }
     }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ConfigChange {
+    pub before: Config,
+    pub after: Config,
 }
 
 /// The host's config, with the managed entry taken out of the rest.

@@ -11,6 +11,7 @@ use super::case::{Case, Kind, Quirk};
 use super::script::Script;
 use super::shrink::shrink;
 use super::{Explorer, file};
+use crate::checks::leaks;
 
 /// How many runs the shrinking of one case may take.
 const SHRINK_RUNS: u32 = 150;
@@ -54,7 +55,7 @@ pub(super) fn cut(
     rule: &RuleId,
 ) -> Option<Case> {
     // These name the step that started a process, which may live long before it goes wrong.
-    let is_dated = !rule.as_str().starts_with("leak/") && rule.as_str() != "client/crashed";
+    let is_dated = !leaks::is_rule(rule.as_str()) && rule.as_str() != "client/crashed";
     let moves = |finding: &Finding| {
         let step = finding.step.filter(|_| is_dated);
         let note = step.and_then(|step| script.notes.get(step));

@@ -3,6 +3,7 @@
 mod case;
 mod coverage;
 mod discovery;
+mod expects;
 mod file;
 mod generate;
 mod script;
@@ -10,6 +11,7 @@ mod shrink;
 #[cfg(test)]
 mod tests;
 mod trouble;
+mod writer;
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -26,6 +28,7 @@ pub use coverage::Coverage;
 pub use discovery::Discovery;
 
 use crate::harness::{Harness, Played};
+use crate::judge::HEALTHY_STEP_FAILED;
 use crate::plan::Plan;
 use crate::slot::Slots;
 use case::Case;
@@ -130,7 +133,8 @@ impl Explorer<'_> {
                 let Some(Played { result, .. }) = self.start(loaded).await? else {
                     return Ok(None);
                 };
-                let is_stuck = (result.findings.iter()).any(|it| it.rule.ends_with("-failed"));
+                let is_stuck = (result.findings.iter())
+                    .any(|it| HEALTHY_STEP_FAILED.contains(&it.rule.as_str()));
                 if is_stuck || result.verdict == Verdict::Error {
                     return Ok(Some(result));
                 }

@@ -1,15 +1,22 @@
 //! Turns evidence into findings. This is where a pass must be earned, and an accusation proved.
 
-use authstage_scenarios::{Action, BrowserMode, Expect, Outcome, RuleId, Scenario};
+mod met;
+mod outcome;
+
+use authstage_scenarios::{Expect, Outcome, RuleId, Scenario};
 
 use crate::checks::{self, Objection, Scope, Violation, leaks};
-use crate::control::{ControlRun, unproven};
+use crate::control_run::ControlRun;
 use crate::diagnosis::{Diagnosis, diagnose};
-use crate::evidence::{ArmedFault, Evidence, StepRecord, Stop};
+use crate::evidence::{Evidence, StepRecord};
 use crate::plan::Lack;
 use crate::process::Exit;
 
-pub const LOGIN_FAILED: &str = "client/login-failed";
+const LOGIN_FAILED: &str = "client/login-failed";
+const CALL_FAILED: &str = "client/call-failed";
+const COMMAND_FAILED: &str = "client/command-failed";
+/// The rules for a step that fails with nothing wrong.
+pub const HEALTHY_STEP_FAILED: [&str; 3] = [LOGIN_FAILED, CALL_FAILED, COMMAND_FAILED];
 
 /// A broken rule.
 #[derive(Debug, Clone)]
@@ -54,9 +61,9 @@ pub fn judge(scenario: &Scenario, evidence: &Evidence, control: Option<&ControlR
         judgement: Judgement::default(),
     };
     if let Some(cause) = &evidence.performance.unprepared {
-        court.charge("client/command-failed", Violation::new(cause), None);
+        court.charge(COMMAND_FAILED, Violation::new(cause), None);
         court.judgement.diagnosis = diagnose(evidence);
-    } else if !court.fails_when_healthy(control) && court.applies() {
+    } else if !court.fails_when_healthy(control) && court.were_seen(&scenario.applies_if) {
         court.steps();
     }
     court.everywhere();
@@ -70,35 +77,6 @@ struct Court<'a> {
 }
 
 impl Court<'_> {
-    fn applies(&mut self) -> bool {
-        self.were_seen(&self.scenario.applies_if)
-    }
-
-    fn fails_when_healthy(&mut self, control: Option<&ControlRun>) -> bool {
-        let Some((action, why, diagnosis)) = control.and_then(|control| control.failure.clone())
-        else {
-            return false;
-        };
-        // A client that cannot call may still be judged on its logins.
-        let Some(record) = unproven(self.scenario, self.evidence)
-            .find(|record| action == Action::Login || record.planned.step.action == action)
-        else {
-            return false;
-        };
-        let violation = Violation::new(format!(
-            "{action} fails on this stage even with nothing wrong: {why}"
-        ));
-        self.healthy_step_failed(
-            action,
-            Violation {
-                step: Some(record.position),
-                ..violation
-            },
-            diagnosis,
-        );
-        true
-    }
-
     fn steps(&mut self) {
         let performance = &self.evidence.performance;
         // A fault that is armed throughout may be meant for a later step.
@@ -133,149 +111,6 @@ impl Court<'_> {
         if met || broke_down {
             self.expects("expect", &self.scenario.expects, None);
         }
-    }
-
-    fn step_was_met(&mut self, record: &StepRecord) -> bool {
-        // An adapter that reads the redirect itself gets the bad callback all the same.
-        let needs_browser = !matches!(
-            record.planned.step.browser,
-            BrowserMode::Follow | BrowserMode::BadThenGood
-        );
-        let has_browsed = !needs_browser || record.browsing.mode_applied;
-        if !has_browsed {
-            self.unmet("the client did not go through the browser".into());
-        }
-        self.fired(&record.faults) && has_browsed
-    }
-
-    fn fired(&mut self, faults: &[ArmedFault]) -> bool {
-        let missed = faults.iter().find(|armed| armed.was_missed());
-        missed
-            .inspect(|armed| {
-                self.unmet(format!(
-                    "the client never met the fault: it sent no request like {}",
-                    armed.fault.on.pattern.describe()
-                ))
-            })
-            .is_none()
-    }
-
-    fn were_seen(&mut self, patterns: &[authstage_wire::Pattern]) -> bool {
-        let mut patterns = patterns
-            .iter()
-            .map(|pattern| checks::filled(pattern, &self.evidence.values));
-        let missing = patterns.find(|pattern| {
-            !self
-                .evidence
-                .exchanges
-                .iter()
-                .any(|exchange| pattern.matches(exchange))
-        });
-        missing
-            .inspect(|pattern| {
-                self.unmet(format!(
-                    "the client sent no request like {}",
-                    pattern.describe()
-                ))
-            })
-            .is_none()
-    }
-
-    /// Judges how a step ended. True if the client failed where nothing had gone wrong yet.
-    fn outcome(&mut self, record: &StepRecord, met: bool) -> bool {
-        let step = &record.planned.step;
-        let here = |message: String| Violation {
-            step: Some(record.position),
-            ..Violation::new(message)
-        };
-        match (
-            record.stop,
-            step.outcome,
-            &record.failure,
-            step.rule.as_ref().filter(|_| met),
-        ) {
-            (Some(Stop::Storm), ..) => {
-                let requests = self
-                    .evidence
-                    .exchanges
-                    .iter()
-                    .filter(|exchange| exchange.step == Some(record.position))
-                    .count();
-                self.charge(
-                    "client/request-storm",
-                    here(format!(
-                        "the client sent at least {requests} requests during {}",
-                        step.action
-                    )),
-                    None,
-                );
-            }
-            (_, Outcome::Success, Some(why), Some(rule)) => {
-                let is_waiting = record.stop.is_some() && record.disk.holds_token();
-                let rule = step
-                    .if_waiting
-                    .as_ref()
-                    .filter(|_| is_waiting)
-                    .unwrap_or(rule);
-                let violation = here(format!("{} failed: {why}", step.action));
-                self.charge(
-                    rule.as_str(),
-                    checks::with_cause(violation, self.evidence),
-                    None,
-                );
-            }
-            (_, Outcome::Success, Some(why), None) => {
-                let is_first_trouble = self
-                    .evidence
-                    .steps()
-                    .iter()
-                    .find(|earlier| earlier.failure.is_some())
-                    .is_some_and(|first| first.position == record.position);
-                let diagnosis = diagnose(self.evidence)
-                    .filter(|_| is_first_trouble && !self.evidence.got_token());
-                self.healthy_step_failed(step.action, here(why.clone()), diagnosis);
-                return true;
-            }
-            (_, Outcome::Failure, None, Some(rule)) => self.charge(
-                rule.as_str(),
-                here(format!(
-                    "{} went through, where the client should have refused",
-                    step.action
-                )),
-                None,
-            ),
-            (Some(stop @ Stop::TimedOut(_)), ..) if step.patience.is_none() => self.charge(
-                "client/hang",
-                here(format!("{} did not end: {stop}", step.action)),
-                None,
-            ),
-            _ => {}
-        }
-        false
-    }
-
-    fn healthy_step_failed(
-        &mut self,
-        action: Action,
-        violation: Violation,
-        diagnosis: Option<Diagnosis>,
-    ) {
-        let rule = match action {
-            Action::Login => LOGIN_FAILED,
-            Action::Call => "client/call-failed",
-            _ => "client/command-failed",
-        };
-        let violation = Violation {
-            actual: diagnosis.as_ref().map(|diagnosis| diagnosis.seen.clone()),
-            ..violation
-        };
-        self.judgement.charges.push(Charge {
-            rule: rule.into(),
-            violation,
-            path: None,
-            advice: diagnosis.as_ref().map(|diagnosis| diagnosis.advice),
-        });
-        self.judgement.diagnosis = diagnosis.filter(|_| action == Action::Login);
     }
 
     fn expects(&mut self, path: &str, expects: &[Expect], step: Option<&StepRecord>) {
@@ -372,9 +207,5 @@ impl Court<'_> {
             path,
             advice: None,
         });
-    }
-
-    fn unmet(&mut self, why: String) {
-        self.judgement.unmet.get_or_insert(Lack::unmet(why));
     }
 }

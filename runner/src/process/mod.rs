@@ -4,11 +4,11 @@ mod json_lines;
 mod link;
 mod protocol;
 mod spool;
+mod streams;
 mod supervisor;
 pub mod tree;
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -18,8 +18,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::unix::pipe;
+use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -30,8 +29,10 @@ pub use spool::{MAX_LINE, Spool, Stream};
 pub use supervisor::supervise;
 
 use crate::profile::Verb;
+use crate::shell_line::shell_line;
 use link::Link;
 use protocol::{Order, Ticket};
+use streams::{Input, Output, Streams};
 
 /// How long to wait for output that a command's descendants still hold open.
 const PIPE_GRACE: Duration = Duration::from_millis(200);
@@ -39,9 +40,6 @@ const PIPE_GRACE: Duration = Duration::from_millis(200);
 const STDIN_GRACE: Duration = Duration::from_millis(300);
 /// How many bytes of distinct command lines are kept.
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;
-
-type Input = Box<dyn AsyncWrite + Send + Unpin>;
-type Output = Box<dyn AsyncRead + Send + Unpin>;
 
 /// What to start, and for which step.
 #[derive(Debug)]
@@ -285,59 +283,5 @@ impl Processes {
         )
         .await;
         std::mem::take(&mut self.arguments.lock())
-    }
-}
-
-/// Words joined so that a shell would split them back.
-pub fn shell_line(words: &[impl AsRef<str>]) -> String {
-    let words = || words.iter().map(AsRef::as_ref);
-    shlex::try_join(words()).unwrap_or_else(|_| words().collect::<Vec<_>>().join(" "))
-}
-
-/// Both ends of a command's standard streams.
-struct Streams {
-    theirs: [OwnedFd; 3],
-    input: Option<Input>,
-    outputs: Vec<(Stream, Output)>,
-}
-
-impl Streams {
-    fn pipes(talks: bool) -> io::Result<Self> {
-        let (stdin, input) = if talks {
-            let (theirs, ours) = io::pipe()?;
-            (
-                theirs.into(),
-                Some(Box::new(pipe::Sender::from_owned_fd(ours.into())?) as Input),
-            )
-        } else {
-            (File::open("/dev/null")?.into(), None)
-        };
-        let output = || -> io::Result<(OwnedFd, Output)> {
-            let (ours, theirs) = io::pipe()?;
-            Ok((
-                theirs.into(),
-                Box::new(pipe::Receiver::from_owned_fd(ours.into())?),
-            ))
-        };
-        let ((stdout, from_stdout), (stderr, from_stderr)) = (output()?, output()?);
-        Ok(Self {
-            theirs: [stdin, stdout, stderr],
-            input,
-            outputs: vec![(Stream::Stdout, from_stdout), (Stream::Stderr, from_stderr)],
-        })
-    }
-
-    fn terminal() -> io::Result<Self> {
-        let (ours, theirs) = pty_process::open().map_err(io::Error::other)?;
-        // Wide, so that a printed URL stays on one line.
-        ours.resize(pty_process::Size::new(50, 1000))
-            .map_err(io::Error::other)?;
-        let (output, input) = ours.into_split();
-        let end = || theirs.as_fd().try_clone_to_owned();
-        Ok(Self {
-            theirs: [end()?, end()?, end()?],
-            input: Some(Box::new(input)),
-            outputs: vec![(Stream::Pty, Box::new(output))],
-        })
     }
 }

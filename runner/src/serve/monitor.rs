@@ -15,6 +15,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::recent;
 use super::review::Review;
+use crate::checks::leaks;
 use crate::secrets::plain;
 use crate::stage::Stage;
 
@@ -173,7 +174,7 @@ impl Monitor {
         }
         for finding in seen.review.take(events, secrets) {
             let is_first = seen.leaks.iter().all(|leak| leak.rule != finding.rule);
-            if is_first && finding.rule.starts_with("leak/") {
+            if is_first && leaks::is_rule(&finding.rule) {
                 seen.leaks.push(finding.clone());
             }
             self.tell(News::Finding(finding.into()));

@@ -12,6 +12,8 @@ use authstage_wire::{Actor, Endpoint, Exchange, Fault, FaultId, Patch, Pattern, 
 
 use super::review::PAUSE;
 use super::{Studio, recent};
+use crate::checks::leaks;
+use crate::evidence::is_refresh;
 use crate::evidence::{issued_token, receipts};
 
 /// A scenario may have no more steps than this.
@@ -69,7 +71,7 @@ impl Studio {
         }
         let findings = self.monitor.now().review.findings();
         let broken = findings.iter().map(|finding| finding.rule.as_str());
-        let is_whole = |rule: &&str| !rule.starts_with("leak/") && !PER_CALL.contains(rule);
+        let is_whole = |rule: &&str| !leaks::is_rule(rule) && !PER_CALL.contains(rule);
         let mut rules: Vec<_> = broken.filter(is_whole).collect();
         rules.push("refresh/reused-token");
         rules.sort_unstable();
@@ -307,10 +309,6 @@ fn refused_login(denied: bool) -> Step {
         }],
         ..Step::new(Action::Login)
     }
-}
-
-fn is_refresh(exchange: &Exchange) -> bool {
-    exchange.request.grant() == Some("refresh_token")
 }
 
 fn uses_login(exchange: &Exchange) -> bool {

@@ -14,8 +14,8 @@ use tokio::task::JoinSet;
 
 use super::control::Control;
 use crate::browser::Browser;
-use crate::process::shell_line;
 use crate::sandbox::{Environment, Trust, private_folder};
+use crate::shell_line::shell_line;
 use crate::stage::Stage;
 use crate::standin::Desk;
 
