@@ -207,3 +207,25 @@ impl AuthServer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_metadata_url_has_a_plain_path_and_nothing_else(
+            scheme in "https?",
+            user in "(me@)?",
+            path in prop::collection::vec("a|b\\.json|\\.|\\.\\.", 0..4),
+            fragment in "(#a)?",
+        ) {
+            let id = format!("{scheme}://{user}client.example/{}{fragment}", path.join("/"));
+            let is_plain = !path.is_empty() && path.iter().all(|part| !part.starts_with('.'));
+            let is_bare = user.is_empty() && fragment.is_empty();
+            prop_assert_eq!(is_cimd_url(&id), scheme == "https" && is_plain && is_bare);
+        }
+    }
+}

@@ -172,3 +172,19 @@ fn decode_header(value: &str) -> String {
     let decoded = wrapped.and_then(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok());
     decoded.unwrap_or_else(|| value.to_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_wrapped_header_is_unwrapped_and_no_other(text in ".*", plain in "[=?a-z64]{0,8}") {
+            let wrapped = format!("=?base64?{}?=", BASE64_STANDARD.encode(&text));
+            prop_assert_eq!(decode_header(&wrapped), text);
+            prop_assert_eq!(decode_header(&plain), plain);
+        }
+    }
+}

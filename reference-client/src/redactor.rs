@@ -77,6 +77,8 @@ impl Redactor {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     const TOKEN: &str = "Zq3+vN8/kT1xW5yB7mC9dF2gH4jL6pR0sU3aE8iO";
@@ -102,5 +104,19 @@ mod tests {
     fn leaves_other_text_alone() {
         let text = "a token that starts with Zq3+vN8 was refused – twice";
         assert_eq!(redacted(text), text);
+    }
+
+    proptest! {
+        #[test]
+        fn any_long_piece_is_masked_and_its_surroundings_are_kept(
+            before in "[ é\n!]*",
+            after in "[ é\n!]*",
+            start in 0..TOKEN.len() - WINDOW,
+            len in WINDOW..TOKEN.len(),
+        ) {
+            let piece = &TOKEN[start..TOKEN.len().min(start + len)];
+            let text = format!("{before}{piece}{after}");
+            prop_assert_eq!(redacted(&text), format!("{before}{MASK}{after}"));
+        }
     }
 }

@@ -70,3 +70,20 @@ impl From<Shard> for String {
         shard.to_string()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn only_a_part_of_a_whole_is_a_shard(index in 0..5usize, count in 0..5usize, tail in "(/|x| )?") {
+            let text = format!("{index}/{count}{tail}");
+            let is_legal = tail.is_empty() && (1..=count).contains(&index);
+            let parsed = text.parse::<Shard>().ok().map(String::from);
+            prop_assert_eq!(parsed, is_legal.then_some(text));
+        }
+    }
+}

@@ -66,6 +66,8 @@ pub fn placeholders(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -75,5 +77,14 @@ mod tests {
             values.fill(r#"{"x":{{{a}}}},{{b}},{{c}},{{"#),
             r#"{"x":{{{b}}}},2,{{c}},{{"#
         );
+    }
+
+    proptest! {
+        #[test]
+        fn only_a_known_placeholder_changes(before in "[{}é b]*", after in "[{}é b]*", value in ".*") {
+            let values = Values::default().with("a", &value);
+            let filled = values.fill(&format!("{before}{{{{a}}}}{after}"));
+            prop_assert_eq!(filled, format!("{before}{value}{after}"));
+        }
     }
 }

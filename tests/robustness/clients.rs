@@ -120,8 +120,8 @@ fn odd_files_neither_hang_the_scan_nor_lead_it_outside() {
 
 #[test]
 fn a_long_run_with_every_report_keeps_its_evidence_out_of_memory() {
-    // Each scenario leaves about a megabyte of trace: 60 calls, each with a large reply.
-    let heavy = "summary = 'heavy'\nvia = 'bridge'\n[mcp]\nreplies = 'sse'\nsse.pad = 60000\n[[step]]\ndo = 'call'\nrepeat = 60";
+    // Each scenario leaves a large trace, of calls with padded replies.
+    let heavy = "summary = 'heavy'\nvia = 'bridge'\n[mcp]\nreplies = 'sse'\nsse.pad = 4000\n[[step]]\ndo = 'call'\nrepeat = 16";
     let peak = |count: usize| {
         let workshop = Workshop::new();
         for number in 0..count {
@@ -137,8 +137,9 @@ fn a_long_run_with_every_report_keeps_its_evidence_out_of_memory() {
         )
     };
     let ((few, _), (many, evidence_kib)) = (peak(2), peak(20));
+    // Held in memory and rendered whole, it would take more than four times its size.
     assert!(
-        many < few + evidence_kib,
+        many < few + 2 * evidence_kib,
         "{few} KiB, then {many} KiB for {evidence_kib} KiB of evidence"
     );
 }

@@ -146,6 +146,8 @@ impl Parser {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -175,5 +177,25 @@ mod tests {
             ..Parser::default()
         };
         assert!(parser.feed(b"x").is_err());
+    }
+
+    proptest! {
+        #[test]
+        fn any_events_survive_any_spelling_and_chunking(
+            events in prop::collection::vec(("[a-z]{0,3}", "[ :a{é\n]{0,8}"), 0..4),
+            end in "\n|\r|\r\n",
+            chunk in 1..9usize,
+        ) {
+            let spell = |(name, data): &(String, String)| {
+                let lines = data.split('\n').map(|line| format!("data: {line}{end}: note{end}"));
+                format!("event:{name}{end}{}{end}", lines.collect::<String>())
+            };
+            let mut parser = Parser::default();
+            for bytes in events.iter().map(spell).collect::<String>().as_bytes().chunks(chunk) {
+                parser.feed(bytes).unwrap();
+            }
+            let read: Vec<_> = parser.ready.into_iter().map(|it| (it.name, it.data)).collect();
+            prop_assert_eq!(read, events);
+        }
     }
 }

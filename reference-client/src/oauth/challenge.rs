@@ -80,6 +80,8 @@ fn unquote(value: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -107,6 +109,21 @@ mod tests {
             let mut challenge = Challenge::default();
             challenge.absorb(header);
             assert_eq!(challenge, Challenge::default(), "{header}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn a_quoted_value_comes_back_whatever_stands_around_it(
+            scope in r#"[a ,="\\é]{1,8}"#,
+            realm in r#"(scope|[ ,="\\]){0,6}"#,
+            other in "(Basic|Negotiate YQ==|Basic scope=no)",
+        ) {
+            let quote = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
+            let (realm, quoted) = (quote(&realm), quote(&scope));
+            let mut challenge = Challenge::default();
+            challenge.absorb(&format!("{other}, Bearer realm={realm}, scope={quoted}, {other}"));
+            prop_assert_eq!(challenge.scope, Some(scope));
         }
     }
 }

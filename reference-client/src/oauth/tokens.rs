@@ -14,6 +14,16 @@ use crate::{Error, Result, clock, faults};
 const REFRESH_MARGIN_MS: u64 = 60_000;
 /// A longer life than this is as good as none stated.
 const LONGEST_LIFE: Duration = Duration::from_secs(100 * 365 * 86_400);
+/// The redactor keeps about a hundred bytes for each byte of a secret, so a server may not choose.
+const LONGEST_SECRET: usize = 64 << 10;
+const SECRET_FIELDS: [&str; 6] = [
+    "access_token",
+    "refresh_token",
+    "id_token",
+    "client_secret",
+    "registration_access_token",
+    "device_code",
+];
 
 /// The fields of a successful reply.
 pub struct Fields {
@@ -36,6 +46,17 @@ impl Fields {
                 .collect()
         });
         let fields = Self { request, values };
+        let is_too_long = |name| {
+            fields
+                .text(name)
+                .is_some_and(|it| it.len() > LONGEST_SECRET)
+        };
+        if let Some(name) = SECRET_FIELDS.into_iter().find(|name| is_too_long(name)) {
+            return Err(Error::Invalid(format!(
+                "the reply to {request} has a `{name}` of over {} KiB",
+                LONGEST_SECRET >> 10
+            )));
+        }
         // GitHub and Slack send their errors with status 200.
         if reply.status.is_success() && fields.text("error").is_none() {
             return Ok(fields);
@@ -148,5 +169,41 @@ impl Tokens {
             let margin = REFRESH_MARGIN_MS.min(at.saturating_sub(self.issued_at_ms) / 2);
             clock::now_ms() + margin >= at
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_token_of_absurd_length_is_refused() {
+        let parse = |len| {
+            let body = serde_json::json!({ "access_token": "x".repeat(len) }).to_string();
+            let reply = Reply {
+                url: "https://localhost/token".parse().unwrap(),
+                status: reqwest::StatusCode::OK,
+                headers: Default::default(),
+                body: body.into(),
+            };
+            Fields::of("a test", &reply)
+        };
+        assert!(parse(LONGEST_SECRET).is_ok() && parse(LONGEST_SECRET + 1).is_err());
+    }
+
+    proptest! {
+        #[test]
+        fn a_lifetime_is_positive_and_sane_or_absent(seconds in any::<f64>(), as_text in any::<bool>()) {
+            let value = if as_text { seconds.to_string().into() } else { Value::from(seconds) };
+            let values = Map::from_iter([("expires_in".to_owned(), value)]);
+            let life = Fields { request: "a test", values }.seconds("expires_in");
+            if (1e-6..=LONGEST_LIFE.as_secs_f64()).contains(&seconds) {
+                prop_assert_eq!(life, Some(Duration::from_secs_f64(seconds)));
+            } else {
+                prop_assert!(life.is_none_or(|life| (1..=1000).contains(&life.as_nanos())));
+            }
+        }
     }
 }

@@ -60,6 +60,11 @@ fn newest_url(stage: &Stage, processes: &Processes) -> Option<Url> {
         .into_iter()
         .filter(|process| process.exit().is_none());
     let text: String = running.map(|process| process.recent_text()).collect();
+    urls_in(&text).find(|url| url.query().is_some() && stage.is_authorization_url(url))
+}
+
+/// The last URLs in a text, newest first.
+fn urls_in(text: &str) -> impl Iterator<Item = Url> {
     let starts = text
         .rmatch_indices("http")
         .take(50)
@@ -68,6 +73,25 @@ fn newest_url(stage: &Stage, processes: &Processes) -> Option<Url> {
         rest.split(|c: char| c.is_whitespace() || "\"'<>\\".contains(c))
             .next()
     });
-    let mut urls = words.filter_map(|word| Url::parse(word.trim_end_matches(['.', ',', ')'])).ok());
-    urls.find(|url| url.query().is_some() && stage.is_authorization_url(url))
+    words.filter_map(|word| Url::parse(word.trim_end_matches(['.', ',', ')'])).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_url_is_found_in_prose_json_or_brackets(
+            before in "[a-zé :(<\"'\n]{0,8}",
+            query in "[a-z0-9_%&=+-]{1,12}",
+            after in "([.,)]{0,2}([ \n\"'>\\\\][a-zé ]{0,6})?)",
+        ) {
+            let url = format!("https://localhost:1/authorize?{query}");
+            let text = format!("{before}{url}{after}");
+            prop_assert!(urls_in(&text).any(|found| found.as_str() == url));
+        }
+    }
 }

@@ -45,6 +45,8 @@ fn listener(row: &str, port: u16) -> Option<IpAddr> {
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -60,5 +62,20 @@ mod tests {
             "0: 00000000000000000000000000000000:1F90 00000000000000000000000000000000:0000 0A";
         assert_eq!(listener(any, 8080), Some("::".parse().unwrap()));
         assert_eq!(listener("1: 00000000:1F90 00000000:1234 01", 8080), None);
+    }
+
+    proptest! {
+        #[test]
+        fn any_address_and_port_are_read_back(address in any::<IpAddr>(), port in any::<u16>()) {
+            let bytes = match address {
+                IpAddr::V4(v4) => v4.octets().to_vec(),
+                IpAddr::V6(v6) => v6.octets().to_vec(),
+            };
+            let words = bytes.as_chunks().0.iter().map(|word| u32::from_ne_bytes(*word));
+            let hex: String = words.map(|word| format!("{word:08X}")).collect();
+            let row = format!("  7: {hex}:{port:04X} {hex}:0000 0A 0:0");
+            prop_assert_eq!(listener(&row, port), Some(address.to_canonical()));
+            prop_assert_eq!(listener(&row, !port), None);
+        }
     }
 }

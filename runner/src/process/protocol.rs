@@ -118,3 +118,29 @@ pub fn receive(mut socket: &UnixStream) -> io::Result<(Ticket, Order, Vec<OwnedF
     let (ticket, order) = serde_json::from_slice(&body)?;
     Ok((ticket, order, streams))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn orders_arrive_whole_and_in_turn(words in prop::collection::vec(any::<Vec<u8>>(), 1..5)) {
+            let (ours, theirs) = UnixStream::pair()?;
+            let argv = |word: &[u8]| vec![std::os::unix::ffi::OsStringExt::from_vec(word.to_vec())];
+            for (ticket, word) in (0..).zip(&words) {
+                let program = Program { argv: argv(word), ..Program::default() };
+                send(&ours, ticket, &Order::Spawn(program), &[])?;
+            }
+            drop(ours);
+            for (ticket, word) in (0..).zip(&words) {
+                let (number, order, _) = receive(&theirs)?;
+                prop_assert_eq!(number, ticket);
+                prop_assert!(matches!(order, Order::Spawn(program) if program.argv == argv(word)));
+            }
+            prop_assert!(receive(&theirs).is_err());
+        }
+    }
+}

@@ -52,16 +52,7 @@ fn parents() -> Vec<(u32, u32)> {
     let parent_of = |entry: fs::DirEntry| {
         let pid = entry.file_name().to_str()?.parse().ok()?;
         let stat = fs::read(entry.path().join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        // The name before these fields may itself hold spaces and brackets.
-        let parent = stat
-            .rsplit_once(')')?
-            .1
-            .split_whitespace()
-            .nth(1)?
-            .parse()
-            .ok()?;
-        Some((pid, parent))
+        Some((pid, parent_in(&String::from_utf8_lossy(&stat))?))
     };
     fs::read_dir("/proc")
         .into_iter()
@@ -69,4 +60,24 @@ fn parents() -> Vec<(u32, u32)> {
         .flatten()
         .filter_map(parent_of)
         .collect()
+}
+
+fn parent_in(stat: &str) -> Option<u32> {
+    // The name before these fields may itself hold spaces and brackets.
+    let (_, fields) = stat.rsplit_once(')')?;
+    fields.split_whitespace().nth(1)?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn no_name_hides_the_parent(name in "[() S1\né]{0,15}", parent in any::<u32>()) {
+            prop_assert_eq!(parent_in(&format!("7 ({name}) S {parent} 7 7 0")), Some(parent));
+        }
+    }
 }

@@ -55,3 +55,33 @@ fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String
         .filter(|_| odd.is_empty())
         .ok_or_else(|| "the file is broken UTF-16; save it as UTF-8".into())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn any_text_reads_back_however_it_was_saved(
+            lines in prop::collection::vec("[a-z#][^\r\n\0\u{feff}]{0,8}", 1..4),
+            end in "\n|\r|\r\n",
+            mark in "\u{feff}?",
+        ) {
+            let saved = mark + &lines.join(&end);
+            let utf16 = |unit: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(unit).collect();
+            for bytes in [saved.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+                prop_assert_eq!(decode(&bytes), Ok(lines.join("\n")));
+            }
+        }
+
+        #[test]
+        fn any_bytes_give_text_or_a_remedy(bytes in prop::collection::vec(any::<u8>(), 0..12)) {
+            match decode(&bytes) {
+                Ok(text) => prop_assert!(!text.contains('\r') && !text.starts_with('\u{feff}'), "{text:?}"),
+                Err(cause) => prop_assert!(cause.ends_with("as UTF-8")),
+            }
+        }
+    }
+}

@@ -155,3 +155,33 @@ impl Source {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_key_is_traced_to_its_line(comments in prop::collection::vec("[é“a ]{0,4}", 1..5)) {
+            let step = |comment| format!("[[step]] #{comment}\ndo = 'login'\n");
+            let source = Source::new("file", comments.iter().map(step).collect::<String>());
+            for index in 0..comments.len() {
+                let found = source.line(&format!("step.{index}.do"));
+                prop_assert_eq!(found, (2 * index + 2, "do = 'login'"));
+            }
+        }
+
+        #[test]
+        fn any_broken_file_is_blamed_at_one_of_its_lines(
+            text in "(summary|step|do|\\[|\\]|=|\\.|'|\"|\\{|é|“|`|\n| |\t|1){0,16}",
+        ) {
+            let error = Source::new("file", &text).parse::<crate::Scenario>().err();
+            if let Some(error) = error {
+                prop_assert!(error.line.is_some_and(|line| line <= text.split('\n').count()));
+                prop_assert!(error.to_string().contains("file"));
+            }
+        }
+    }
+}
