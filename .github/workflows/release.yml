@@ -35,8 +35,15 @@ jobs:
           name: ${{ matrix.target }}
           path: authstage-*.tar.gz*
 
+  install:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: tests/install/run
+
   publish:
-    needs: build
+    needs: [build, install]
     runs-on: ubuntu-latest
     permissions:
       contents: write
