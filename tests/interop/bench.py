@@ -18,7 +18,8 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
+from typing import NamedTuple
 
 import install
 from install import CACHE, HERE, TARGET, SetupError, execute
@@ -37,7 +38,13 @@ OPENER = urllib.request.build_opener(
     urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=UNVERIFIED)
 )
 
-Row = tuple[str, str, str, str]
+
+class Row(NamedTuple):
+    measure: str
+    ours: str
+    peer: str = ""
+    ratio: str = ""
+    target: str = ""
 
 
 def wall_time(command: list[str], exit_code: int) -> float:
@@ -66,14 +73,19 @@ def side_by_side(
     return median(pair[0] for pair in pairs), median(pair[1] for pair in pairs)
 
 
+def quicker(name: str, us: float, them: float, target: str) -> Row:
+    return Row(name, f"{us * 1e3:.1f} ms", f"{them * 1e3:.0f} ms", f"{them / us:.0f}×", target)
+
+
 def one_scenario(scenario: str, runs: int) -> Iterator[Row]:
     ours = [scenario, "run", OUR_SCENARIO, "--command", "true"]
     peer = ["conformance", "client", "--command", "true", "--scenario", OFFICIAL_SCENARIO]
     us, them = side_by_side(runs, lambda: wall_time(ours, 1), lambda: wall_time(peer, 1))
     name = "one scenario, client `true`"
-    yield f"{name}: time", f"{us * 1e3:.1f} ms", f"{them * 1e3:.0f} ms", f"{them / us:.0f}×"
+    yield quicker(f"{name}: time", us, them, "≥ 25×")
     us, them = side_by_side(3, lambda: peak_mib(ours), lambda: peak_mib(peer))
-    yield f"{name}: peak memory", f"{us:.1f} MiB", f"{them:.0f} MiB", f"{them / us:.1f}×"
+    ratio = f"{them / us:.1f}×"
+    yield Row(f"{name}: peak memory", f"{us:.1f} MiB", f"{them:.0f} MiB", ratio, "≥ 5×")
 
 
 @contextmanager
@@ -126,8 +138,7 @@ def start_up(scenario: str, runs: int) -> Iterator[Row]:
             return time.perf_counter() - started
 
     us, them = side_by_side(runs, ours, peer)
-    name = "`serve`: spawn to first metadata reply"
-    yield name, f"{us * 1e3:.1f} ms", f"{them * 1e3:.0f} ms", f"{them / us:.0f}×"
+    yield quicker("`serve`: spawn to first metadata reply", us, them, "≥ 20×")
 
 
 def tokens_a_second(url: str, seconds: int) -> float:
@@ -151,7 +162,8 @@ def token_rate(scenario: str) -> Iterator[Row]:
         us, them = side_by_side(
             3, lambda: tokens_a_second(ours, 3), lambda: tokens_a_second(peer, 3)
         )
-    yield "token requests a second", f"{us:,.0f}, TLS", f"{them:,.0f}, HTTP", f"{us / them:.1f}×"
+    ratio = f"{us / them:.1f}×"
+    yield Row("token requests a second", f"{us:,.0f}, TLS", f"{them:,.0f}, HTTP", ratio, "≥ 5×")
 
 
 def suites(scenario: str) -> Iterator[Row]:
@@ -161,8 +173,9 @@ def suites(scenario: str) -> Iterator[Row]:
     waiting = [scenario, "run", "expired-token-refresh"]
     times = [wall_time([scenario, "run", *seven], 0) + wall_time(waiting, 0) for _ in range(3)]
     name = "the eight acceptance scenarios, besides token lifetimes waited out"
-    yield name, f"{median(times) - LIFETIMES_WAITED:.2f} s", "", ""
-    yield "`all`, reference client", f"{wall_time([scenario, 'run', 'all'], 0):.1f} s", "", ""
+    yield Row(name, f"{median(times) - LIFETIMES_WAITED:.2f} s", target="≤ 0.5 s")
+    whole = wall_time([scenario, "run", "all"], 0)
+    yield Row("`all`, reference client", f"{whole:.1f} s", target="≤ 20 s")
 
 
 def growth(scenario: str) -> Iterator[Row]:
@@ -170,26 +183,29 @@ def growth(scenario: str) -> Iterator[Row]:
         for number in range(count):
             copy = [scenario, "new", f"{count}/copies/{number}", "--from=native-lifecycle"]
             subprocess.run(copy, stdout=subprocess.DEVNULL, check=True)
-        return [scenario, "run", "copies", f"--scenarios={count}"]
+        return [scenario, "run", "copies", f"--scenarios={count}", f"--out=out-{count}"]
 
-    runs = [run_of(30), run_of(300)]
-    times = ", ".join(f"{wall_time(run, 0):.2f} s" for run in runs)
-    yield "30 scenarios, then 300: time", times, "", ""
-    peaks = ", ".join(f"{peak_mib(run):.1f} MiB" for run in runs)
-    yield "30 scenarios, then 300: peak memory", peaks, "", ""
+    short, long = run_of(20), run_of(200)
+    # Ten short runs last about as long as the long one, and so meet as much noise.
+    few, many = side_by_side(
+        5, lambda: mean(wall_time(short, 0) for _ in range(10)), lambda: wall_time(long, 0)
+    )
+    name = "20 scenarios, then 200, with every report"
+    yield Row(f"{name}: time", f"{few:.2f} s, {many:.2f} s", "", f"{many / few:.1f}×", "≤ 10×")
+    few, many = peak_mib(short), peak_mib(long)
+    yield Row(f"{name}: peak memory", f"{few:.1f} MiB, {many:.1f} MiB", target="flat")
 
 
 def leak_scan() -> Iterator[Row]:
     lines = subprocess.check_output([TARGET / "release/examples/throughput"], text=True)
     speeds = {line[:16].strip(): float(line[16:].split()[0]) for line in lines.splitlines()[1:]}
     slowest = min(speeds, key=lambda name: speeds[name])
-    yield "leak scan, 100 secrets: a coloured log", f"{speeds['coloured log']:.0f} MB/s", "", ""
-    yield (
-        f"leak scan: slowest of {len(speeds)} inputs ({slowest})",
-        f"{speeds[slowest]:.0f} MB/s",
-        "",
-        "",
-    )
+    for name, shown in (
+        ("coloured log", "a coloured log"),
+        ("random bytes", "random bytes"),
+        (slowest, f"the slowest of {len(speeds)} inputs ({slowest})"),
+    ):
+        yield Row(f"leak scan, 100 secrets: {shown}", f"{speeds[name]:.0f} MB/s", target="≥ 300")
 
 
 def prepare() -> str:
@@ -206,7 +222,7 @@ def prepare() -> str:
 
 
 def measure(scenario: str, runs: int) -> None:
-    print("| measure | Authstage | peer | ratio |\n|---|---|---|---|")
+    print("| measure | Authstage | peer | ratio | target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["HOME"] = scratch
