@@ -87,7 +87,10 @@ fn the_catalogue_page_is_current() {
         &["scenario", "what must hold", "needs", "rules"],
         row,
     );
-    let intro = "`scenario explain NAME` shows the steps and faults of each. The `client/` and `leak/` [rules](rules.md) are judged in all of them.";
+    let intro = "`scenario explain NAME` shows the steps and faults of each. The `client/` and `leak/` [rules](rules.md) are judged in all of them.\n\n\
+         A selector is a scenario, a suite, a glob such as `'refresh/expires-*'`, a file or `all`. \
+         The default is `acceptance`, which holds two smaller suites, `native-mode` and `bridge-mode`; \
+         `scenario list SELECTOR` shows what one selects.";
     assert_current(
         "docs/catalogue.md",
         &format!(
