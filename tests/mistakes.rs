@@ -142,6 +142,13 @@ fn shards_of_different_splits_are_not_taken_for_the_whole() {
         let args = ["run", "native-mode", "--shard", shard, "--out", out];
         assert_says(&workshop, &args, 0, "passed");
     }
+    assert_says(&workshop, &["report", "a"], 0, "only shard 1/2");
+    assert_says(
+        &workshop,
+        &["run", "healthy.toml", "--shard", "2/2"],
+        4,
+        "got no scenario",
+    );
     assert_says(
         &workshop,
         &["report", "a", "b"],
@@ -177,4 +184,76 @@ fn the_rerun_command_of_a_strict_run_is_strict() {
         "1",
     ];
     assert_says(&Workshop::new(), &args, 1, "--seed 1 --strict");
+}
+
+#[test]
+fn a_store_that_is_named_after_its_server_is_noted_once() {
+    let workshop = Workshop::new();
+    workshop.script("bridge.sh", "reference bridge \"$1\"");
+    let (code, said) = workshop.text(&[
+        "run",
+        "healthy.toml",
+        "bridge-first-use",
+        "--stdio",
+        "sh bridge.sh",
+    ]);
+    assert_eq!(
+        (code, said.matches("oauth/*.json was taken").count()),
+        (0, 1),
+        "{said}"
+    );
+}
+
+#[test]
+fn an_emptied_baseline_is_still_a_baseline() {
+    let workshop = Workshop::new();
+    let update = [
+        "run",
+        "healthy.toml",
+        "--baseline",
+        "known.toml",
+        "--update-baseline",
+    ];
+    assert_says(&workshop, &update, 0, "1 passed");
+    assert_says(&workshop, &["verify", "known.toml"], 0, "known failures: 0");
+}
+
+#[test]
+fn a_typo_that_empties_a_pattern_is_named() {
+    let each = "[[expect]]\nrule = 'refresh/needless'\neach = { of = {}, must.parms.a = true }";
+    let workshop = Workshop::new();
+    workshop.write("typo.toml", format!("{HEALTHY}{each}"));
+    assert_says(
+        &workshop,
+        &["verify", "typo.toml"],
+        2,
+        "did you mean `params`?",
+    );
+}
+
+#[test]
+fn an_empty_tmpdir_is_unset_and_a_missing_one_is_named() {
+    let workshop = Workshop::new();
+    let run = |tmpdir| {
+        workshop
+            .command(&["run", "healthy.toml"])
+            .env("TMPDIR", tmpdir)
+            .output()
+            .unwrap()
+    };
+    assert!(run("").status.success());
+    assert!(String::from_utf8_lossy(&run("missing").stderr).contains("set TMPDIR"));
+}
+
+#[test]
+fn evidence_is_filed_under_a_name_in_any_script() {
+    let workshop = Workshop::new();
+    workshop.write("更新-É.toml", HEALTHY);
+    assert_says(
+        &workshop,
+        &["run", "更新-É.toml", "--out", "out"],
+        0,
+        "1 passed",
+    );
+    assert!(workshop.path("out/scenarios/更新-é.har").exists());
 }

@@ -123,15 +123,11 @@ fn log_of(output: &ClientOutput) -> String {
 fn file_name(name: &str, taken: &mut HashSet<String>) -> String {
     let legal = |c: char| match c {
         '/' => '.',
-        _ if c.is_ascii_alphanumeric() || c == '-' => c.to_ascii_lowercase(),
+        _ if c.is_alphanumeric() || c == '-' => c.to_lowercase().next().unwrap_or(c),
         _ => '_',
     };
-    let stem: String = name
-        .trim_start_matches('/')
-        .chars()
-        .take(120)
-        .map(legal)
-        .collect();
+    let mut stem: String = name.trim_start_matches('/').chars().map(legal).collect();
+    stem.truncate(stem.floor_char_boundary(120));
     let mut unique = stem.clone();
     for number in 2.. {
         if taken.insert(unique.clone()) {

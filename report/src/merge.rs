@@ -21,8 +21,15 @@ pub fn merge(parts: Vec<RunResult>) -> Vec<RunResult> {
         }
     }
     let checked = merged.into_iter().map(|(mut run, shards)| {
-        // One shard says what it is. Several that are not all would pass for the whole run.
-        if shards.len() > 1 && !Shard::are_all(&shards) {
+        // One shard may be wanted by itself. Several that are not all would pass for the whole run.
+        if let [only] = shards[..]
+            && only.count() > 1
+        {
+            let note = own_text(format!("this is only shard {only} of a run"));
+            if !run.notes.contains(&note) {
+                run.notes.push(note);
+            }
+        } else if shards.len() > 1 && !Shard::are_all(&shards) {
             let present: Vec<_> = shards.iter().map(Shard::to_string).collect();
             let error = format!(
                 "a shard's result is missing: only {} were given",

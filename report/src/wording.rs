@@ -119,9 +119,10 @@ impl RunResult {
             .iter()
             .map(|text| ("Stale baseline", text.as_str()));
         let diagnosis = self.diagnosis.as_deref().map(|text| ("Diagnosis", text));
-        let interrupted = self
-            .interrupted
-            .then_some(("Interrupted", "the run was stopped by a signal"));
+        let interrupted = self.interrupted.then_some((
+            "Interrupted",
+            "the run was stopped by a signal or a closed stdout",
+        ));
         load_errors
             .chain(stale)
             .chain(diagnosis)

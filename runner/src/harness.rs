@@ -101,7 +101,7 @@ impl Harness {
         let trust = Trust::write(authority.ca_pem()).with_context(|| {
             format!(
                 "cannot write the CA under {}",
-                std::env::temp_dir().display()
+                tempfile::env::temp_dir().display()
             )
         })?;
         let mut environment = Environment::inherited();

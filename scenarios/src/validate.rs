@@ -3,6 +3,7 @@
 use authstage_wire::{Fault, Pattern};
 
 use crate::text::{FileError, Source, did_you_mean};
+use crate::warnings::unknown_keys;
 use crate::{Action, BrowserMode, Expect, Outcome, RuleId, Scenario, Step, Test, rule_book};
 
 const MAX_STEPS: u32 = 1000;
@@ -201,6 +202,9 @@ impl Validator<'_> {
                     let path = path.replace(".rule", ".each");
                     self.accept(&path, each.of.check().and(each.must.check()))?;
                     let can_fail = each.must != Default::default();
+                    if !can_fail && let Some(typo) = unknown_keys(self.source).pop() {
+                        return Err(typo);
+                    }
                     self.require(can_fail, &path, "`must` is empty, so it can never fail")?;
                 }
                 Some(Test::Check(_)) => {}

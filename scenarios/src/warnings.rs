@@ -4,7 +4,7 @@ use authstage_fake_mcp::{Replies, Transport};
 use authstage_wire::{Endpoint, Fault, Patch, Pattern};
 use toml::Value;
 
-use crate::text::{FileError, did_you_mean};
+use crate::text::{FileError, Source, did_you_mean};
 use crate::{Loaded, Test};
 
 /// Where a pattern stands by itself, and so takes any key. `*` is every item or key.
@@ -24,7 +24,7 @@ const BARE_PATTERNS: [&str; 10] = [
 impl Loaded {
     /// The parts of the file that do not do what they seem to, each at its line.
     pub fn warnings(&self) -> Vec<FileError> {
-        let mut warnings = self.unknown_keys();
+        let mut warnings = unknown_keys(&self.source);
         let mut warn =
             |path: String, problem| warnings.push(self.source.error(&path, problem, None));
         for (id, rule) in &self.scenario.rules {
@@ -72,26 +72,27 @@ impl Loaded {
         (patch.edits_json() && fault.reply.is_none() && is_on_mcp && comes_later)
             .then_some("the patch cannot reach a message that follows on an open stream")
     }
+}
 
-    fn unknown_keys(&self) -> Vec<FileError> {
-        let Ok(root) = self.source.parse::<toml::Table>().map(Value::Table) else {
-            return Vec::new();
-        };
-        let schema = schemars::schema_for!(Pattern);
-        let known = schema.get("properties").and_then(|keys| keys.as_object());
-        let known = || known.into_iter().flatten().map(|(key, _)| key.as_str());
-        let mut warnings = Vec::new();
-        for (path, pattern) in BARE_PATTERNS.iter().flat_map(|place| select(&root, place)) {
-            for (key, _) in children(pattern) {
-                if !known().any(|known| known == key) {
-                    let problem = format!("unknown key `{}` is ignored", key.escape_debug());
-                    let hint = did_you_mean(&key, known());
-                    warnings.push(self.source.error(&format!("{path}.{key}"), problem, hint));
-                }
+/// The keys of bare patterns that mean nothing.
+pub(crate) fn unknown_keys(source: &Source) -> Vec<FileError> {
+    let Ok(root) = source.parse::<toml::Table>().map(Value::Table) else {
+        return Vec::new();
+    };
+    let schema = schemars::schema_for!(Pattern);
+    let known = schema.get("properties").and_then(|keys| keys.as_object());
+    let known = || known.into_iter().flatten().map(|(key, _)| key.as_str());
+    let mut warnings = Vec::new();
+    for (path, pattern) in BARE_PATTERNS.iter().flat_map(|place| select(&root, place)) {
+        for (key, _) in children(pattern) {
+            if !known().any(|known| known == key) {
+                let problem = format!("unknown key `{}` is ignored", key.escape_debug());
+                let hint = did_you_mean(&key, known());
+                warnings.push(source.error(&format!("{path}.{key}"), problem, hint));
             }
         }
-        warnings
     }
+    warnings
 }
 
 /// The values at a place, each with its dotted path.

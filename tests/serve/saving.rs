@@ -88,5 +88,5 @@ fn a_revocation_excuses_the_next_call_and_a_file_is_never_overwritten() {
 
     let _stage = user.serve(&[]);
     let again = format!("rm -r .refhost; {JOIN}{VERBS}\nlogin; ctl save saved.toml");
-    assert_has(&user.sh(2, &again), "cannot create saved.toml");
+    assert_has(&user.sh(2, &again), "saved.toml already exists");
 }

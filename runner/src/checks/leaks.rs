@@ -1,8 +1,10 @@
 //! The leak rules, which are judged in every scenario.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use authstage_wire::{Actor, Endpoint, EventKind, Exchange, Party, SecretKind};
+use regex::Regex;
 
 use super::Violation;
 use super::relayed::is_relayed;
@@ -12,6 +14,10 @@ use crate::secrets::Sighting;
 
 /// Places past this many, for one rule, add nothing to the diagnosis.
 const MAX_PLACES: usize = 3;
+
+/// A hash or a port in a store's name. With it, a note would differ in every scenario.
+static PER_SERVER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[0-9a-f]{8,}|[0-9]{4,}").expect("the pattern is a constant"));
 
 /// What the leak scan found, by rule id, and what the reader should know about it.
 #[derive(Default)]
@@ -145,8 +151,8 @@ impl Search<'_> {
                         at_step,
                     ),
                     Role::AssumedStore => self.note(format!(
-                        "{} was taken for the credential store, since `credentials` is not set",
-                        file.shown()
+                        "{} was taken for the credential store, since no profile sets `credentials`",
+                        PER_SERVER.replace_all(&file.shown(), "*")
                     )),
                     Role::Store => {}
                 }

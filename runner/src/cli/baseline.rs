@@ -106,7 +106,9 @@ impl BaselineFile {
     ) -> anyhow::Result<String> {
         let path = self.path.display();
         let text = self.baseline.update(&self.text, run, looked_for)?;
-        replace_file(&self.path, &text).with_context(|| format!("cannot write {path}"))?;
+        if text != self.text {
+            replace_file(&self.path, &text).with_context(|| format!("cannot write {path}"))?;
+        }
         self.text = text;
         Ok(format!(
             "updated {path}; known failures: {}",

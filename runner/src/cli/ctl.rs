@@ -187,9 +187,7 @@ impl Ctl {
         match &self.order {
             Order::Save { file: Some(file) } => {
                 let Saved { toml } = from_value(reply)?;
-                std::fs::File::create_new(file)
-                    .and_then(|mut new| new.write_all(toml.as_bytes()))
-                    .with_context(|| format!("cannot create {}", file.display()))?;
+                super::scaffold::create(file, &toml)?;
             }
             _ if self.json => writeln!(out, "{reply}")?,
             Order::Save { file: None } => write!(out, "{}", from_value::<Saved>(reply)?.toml)?,

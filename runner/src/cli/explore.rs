@@ -15,7 +15,7 @@ use super::attach::{self, Attach};
 use super::failure::{Failure, Outcome};
 use super::print;
 use super::run::jobs_or_cores;
-use crate::explore::{Discovery, News, Settings, Summary, explore};
+use crate::explore::{Discovery, News, Settings, Summary, explore, replayed};
 use crate::secrets::plain;
 
 /// How often a log, which cannot be redrawn, gets a line of progress.
@@ -175,11 +175,11 @@ fn figures(summary: &Summary, planned: Option<u64>) -> String {
 
 fn describe(discovery: &Discovery) -> String {
     format!(
-        "{}: {} (steps: {}; replayed, it {})",
+        "{}: {} (steps: {}; {})",
         discovery.rule,
         discovery.file.display(),
         discovery.steps,
-        discovery.replays,
+        replayed(discovery.replays).to_lowercase(),
     )
 }
 

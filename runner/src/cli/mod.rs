@@ -19,7 +19,7 @@ mod staging;
 mod verify;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -41,7 +41,7 @@ Examples:
   scenario explain refresh/two-processes             what a scenario does, and why
 
 Exit codes: 0 nothing failed, 1 a scenario failed, 2 bad usage, a bad file or a missing program,
-3 the harness broke, 4 every scenario was skipped.";
+3 the harness broke, 4 every scenario was skipped, 130 interrupted.";
 
 /// Puts an MCP client on a stage with a fake OAuth server, and says what it got wrong.
 #[derive(Debug, Parser)]
@@ -103,7 +103,12 @@ pub fn main() -> ExitCode {
             }
             Err(failure) => Err(failure),
         },
-        _ => Cli::parse().command.execute(),
+        _ => {
+            if std::env::temp_dir().as_os_str().is_empty() {
+                let _ = tempfile::env::override_temp_dir(Path::new("/tmp"));
+            }
+            Cli::parse().command.execute()
+        }
     };
     outcome.map_or_else(Failure::report, ExitCode::from)
 }

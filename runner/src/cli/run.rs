@@ -105,6 +105,7 @@ impl Run {
             let line = warning.line.unwrap_or(1);
             plain(format!("{}:{line}: {}", warning.file, warning.message))
         });
+        let is_empty_shard = self.shard.is_some() && selection.scenarios.is_empty();
         let mut run = RunResult {
             info,
             duration_ms: started.elapsed().as_millis() as u64,
@@ -112,6 +113,9 @@ impl Run {
             notes: attach::notes(&harness.client)
                 .into_iter()
                 .chain(warnings)
+                .chain(
+                    is_empty_shard.then(|| "this shard got no scenario: use fewer shards".into()),
+                )
                 .collect(),
             diagnosis: diagnosis
                 .map(|diagnosis| plain(format!("{}. {}", diagnosis.seen, diagnosis.advice))),

@@ -78,7 +78,8 @@ impl New {
     }
 }
 
-fn create(path: &Path, text: &str) -> anyhow::Result<()> {
+/// Writes a new file, and never over one that is there.
+pub(super) fn create(path: &Path, text: &str) -> anyhow::Result<()> {
     let written = std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
         .and_then(|()| File::create_new(path)?.write_all(text.as_bytes()));
     match written {

@@ -60,7 +60,8 @@ impl Schema {
 fn verify(file: &Path) -> Result<String, FileError> {
     let source = Source::read(file)?;
     let keys: toml::Table = source.parse()?;
-    if keys.contains_key("known") {
+    // A baseline whose last entry was removed keeps only its comments.
+    if keys.contains_key("known") || (keys.is_empty() && source.text.contains('#')) {
         let entries = super::baseline::parse(&source)?.known.len();
         return Ok(format!("a baseline (known failures: {entries})"));
     }

@@ -156,14 +156,19 @@ impl Explorer<'_> {
             }
         }
         result.name = crate::secrets::plain(&loaded.name);
-        result.repeats = Some(replays);
+        result.repeats = Some(replays).filter(|replays| replays.runs > 0);
+        if replays.failed == 0 {
+            // The witness is from before the file was written, and points at no line of it.
+            (result.findings.iter_mut()).for_each(|finding| finding.location = None);
+        }
         result.findings.retain(|it| it.rule == rule.as_str());
         result.verdict = authstage_report::Verdict::of(&result.findings);
 
         let message = result.findings.first().map(|it| it.message.as_str());
         let footing = format!(
-            "Seen: {}\nReplayed, it {replays}.",
-            message.unwrap_or_default()
+            "Seen: {}\n{}.",
+            message.unwrap_or_default(),
+            replayed(replays)
         );
         let text = format!("{}\n{}", loaded.source.text, file::comment(&footing));
         file::write(&path, &text)?;
@@ -192,6 +197,14 @@ impl Explorer<'_> {
         let result = self.start(loaded).await.ok()??.result;
         let is_broken = findings(&result, rule).next().is_some();
         is_broken.then_some(result)
+    }
+}
+
+/// What the replays of a file showed.
+pub fn replayed(replays: Repeats) -> String {
+    match replays.runs {
+        0 => "Interrupted before it was replayed, and maybe before it was fully shrunk".into(),
+        _ => format!("Replayed, it {replays}"),
     }
 }
 

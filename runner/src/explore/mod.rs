@@ -25,7 +25,7 @@ use serde::Serialize;
 use tokio::task::JoinHandle;
 
 pub use coverage::Coverage;
-pub use discovery::Discovery;
+pub use discovery::{Discovery, replayed};
 
 use crate::harness::{Harness, Played};
 use crate::judge::HEALTHY_STEP_FAILED;

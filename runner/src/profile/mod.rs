@@ -13,7 +13,7 @@ use serde::Deserialize;
 pub use command::{Answer, Command, Commands, Line, Pattern};
 pub use validate::unknown_placeholders;
 
-/// How to drive one client. Every key is optional but one command.
+/// How to drive one client. A profile needs one command; everything else is optional.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {

@@ -128,9 +128,10 @@ pub fn is_below(path: &str) -> bool {
 
 /// A new temporary folder that only its owner can enter.
 pub fn private_folder() -> io::Result<TempDir> {
-    let parent = std::path::absolute(std::env::temp_dir())?;
-    tempfile::Builder::new()
+    let parent = std::path::absolute(tempfile::env::temp_dir())?;
+    let made = tempfile::Builder::new()
         .prefix("authstage-")
         .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(parent)
+        .tempdir_in(parent);
+    made.map_err(|error| io::Error::other(format!("{error}; set TMPDIR to a writable folder")))
 }

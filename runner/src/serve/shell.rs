@@ -133,7 +133,9 @@ impl Shell {
 
 /// The stages that this user is serving, with the same temporary folder.
 pub fn running() -> Vec<Signpost> {
-    let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten();
+    let entries = fs::read_dir(tempfile::env::temp_dir())
+        .into_iter()
+        .flatten();
     let read = |entry: fs::DirEntry| {
         entry.file_name().to_str()?.strip_prefix("authstage-")?;
         let folder = entry.metadata().ok()?;
