@@ -1,4 +1,4 @@
-//! Sorts bytes a block at a time into bit masks, so that decoding takes a run of them in one step.
+//! Sorts bytes a block at a time into bit masks, so that decoding visits only those that matter.
 
 use wide::u8x32;
 

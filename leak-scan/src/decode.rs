@@ -14,45 +14,60 @@ pub(crate) fn decode(
     origins: &mut Origins,
 ) -> usize {
     let (mut read, mut written) = (0, bytes.len());
-    bytes.resize(written + limit + BLOCK, 0);
+    bytes.resize(written + limit, 0);
     let room = &mut bytes[..];
     while read < limit {
         let first = read;
-        let Classes { kept, escapes } = Classes::of(&input[first..limit]);
+        let Classes {
+            mut kept,
+            mut escapes,
+        } = Classes::of(&input[first..limit]);
         read = limit.min(first + BLOCK);
-        let mut pending = kept | escapes;
-        while pending != 0 {
-            let bit = pending.trailing_zeros() as usize;
+        loop {
+            let before_escape = kept & !escapes & escapes.wrapping_sub(1);
+            if before_escape != 0 {
+                let bit = before_escape.trailing_zeros();
+                let origin = Origin::plain(offset + first as u64 + u64::from(bit));
+                origins.begin_group(written, origin, (before_escape >> bit) as u32);
+                written += gather(&input[first..], before_escape, &mut room[written..]);
+            }
+            if escapes == 0 {
+                break;
+            }
+            let bit = escapes.trailing_zeros() as usize;
             let start = first + bit;
-            let len = if kept >> bit & 1 == 1 {
-                let len = (kept >> bit).trailing_ones() as usize;
-                // A copy of fixed size is quicker, and what follows overwrites the excess.
-                match input.get(start..start + BLOCK) {
-                    Some(block) => room[written..][..BLOCK].copy_from_slice(block),
-                    None => copy_last(&input[start..], &mut room[written..]),
-                }
-                origins.begin_run(written, Origin::plain(offset + start as u64));
-                written += len;
-                len
-            } else {
-                let (decoded, len) = read_escape(&input[start..]);
-                if let Some(decoded) = decoded.filter(|byte| is_token_byte(*byte)) {
-                    room[written] = decoded;
-                    let origin = Origin::escaped(offset + start as u64, len, input[start]);
-                    origins.begin_run(written, origin);
-                    written += 1;
-                }
-                read = read.max(start + len);
-                len
-            };
-            pending &= u64::MAX << (bit + len).min(BLOCK);
+            let (decoded, len) = read_escape(&input[start..]);
+            if let Some(decoded) = decoded.filter(|byte| is_token_byte(*byte)) {
+                room[written] = decoded;
+                let origin = Origin::escaped(offset + start as u64, len, input[start]);
+                origins.begin_group(written, origin, 1);
+                written += 1;
+            }
+            if bit + len >= BLOCK {
+                read = start + len;
+                break;
+            }
+            read = read.max(start + len);
+            kept &= u64::MAX << (bit + len);
+            escapes &= u64::MAX << (bit + len);
         }
     }
     bytes.truncate(written);
     read
 }
 
-#[cold]
-fn copy_last(last: &[u8], room: &mut [u8]) {
-    room[..last.len()].copy_from_slice(last);
+/// Copies the bytes of a block that have a bit in `wanted`, and says how many there were.
+#[inline]
+fn gather(input: &[u8], mut wanted: u64, room: &mut [u8]) -> usize {
+    if wanted == (1 << BLOCK) - 1 {
+        room[..BLOCK].copy_from_slice(&input[..BLOCK]);
+        return BLOCK;
+    }
+    let mut count = 0;
+    while wanted != 0 {
+        room[count] = input[wanted.trailing_zeros() as usize];
+        count += 1;
+        wanted &= wanted - 1;
+    }
+    count
 }

@@ -19,6 +19,14 @@ const DIGITS: [u8; 256] = {
 /// The byte that the escape at the start of `input` stands for, if any, and its length.
 #[inline(always)]
 pub(crate) fn read_escape(input: &[u8]) -> (Option<u8>, usize) {
+    // The commonest escape, without the allowances that the others need.
+    if let [b'%', high, low, ..] = *input {
+        let [high, low] = [high, low].map(|digit| DIGITS[usize::from(digit)]);
+        let byte = high << 4 | low;
+        if high | low < 16 && byte != b'%' && byte != ESC {
+            return (Some(byte), 3);
+        }
+    }
     let mut cursor = Cursor::after_first(input);
     let decoded = match input[0] {
         b'%' => cursor.percent(),

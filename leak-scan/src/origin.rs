@@ -35,30 +35,35 @@ impl Origin {
     }
 }
 
-/// The origin of each byte of a window, kept only for the first of each run of neighbours.
+/// The origin of each byte of a window, kept for groups of bytes that were close in the input.
 #[derive(Default)]
 pub(crate) struct Origins {
-    runs: Vec<Run>,
+    groups: Vec<Group>,
 }
 
 #[derive(Clone, Copy)]
-struct Run {
-    position: usize,
-    origin: Origin,
+struct Group {
+    /// Where its first byte is in the window.
+    position: u32,
+    /// A bit for each of its bytes, by distance from the first in the input.
+    spread: u32,
+    first: Origin,
 }
 
 impl Origins {
     #[inline]
-    pub fn begin_run(&mut self, position: usize, origin: Origin) {
-        self.runs.push(Run { position, origin });
+    pub fn begin_group(&mut self, position: usize, first: Origin, spread: u32) {
+        self.groups.push(Group {
+            position: position as u32,
+            spread,
+            first,
+        });
     }
 
     pub fn at(&self, position: usize) -> Origin {
-        let run = self.runs[self.run_of(position)];
-        match position - run.position {
-            0 => run.origin,
-            further => Origin::plain(run.origin.range().start + further as u64),
-        }
+        self.groups[self.group_of(position)]
+            .starting_at(position)
+            .first
     }
 
     /// Follows the window as it drops its first `spent` bytes, and keeps at least one.
@@ -66,16 +71,29 @@ impl Origins {
         if spent == 0 {
             return;
         }
-        let origin = self.at(spent);
-        self.runs.drain(..self.run_of(spent));
-        self.runs[0] = Run {
-            position: spent,
-            origin,
-        };
-        self.runs.iter_mut().for_each(|run| run.position -= spent);
+        self.groups.drain(..self.group_of(spent));
+        self.groups[0] = self.groups[0].starting_at(spent);
+        (self.groups.iter_mut()).for_each(|group| group.position -= spent as u32);
     }
 
-    fn run_of(&self, position: usize) -> usize {
-        self.runs.partition_point(|run| run.position <= position) - 1
+    fn group_of(&self, position: usize) -> usize {
+        (self.groups).partition_point(|group| group.position as usize <= position) - 1
+    }
+}
+
+impl Group {
+    /// Without its bytes before `position`.
+    fn starting_at(self, position: usize) -> Self {
+        let skipped = self.position..position as u32;
+        if skipped.is_empty() {
+            return self;
+        }
+        let rest = skipped.fold(self.spread, |bits, _| bits & (bits - 1));
+        let distance = rest.trailing_zeros();
+        Self {
+            position: position as u32,
+            spread: rest >> distance,
+            first: Origin::plain(self.first.range().start + u64::from(distance)),
+        }
     }
 }
