@@ -257,3 +257,14 @@ fn evidence_is_filed_under_a_name_in_any_script() {
     );
     assert!(workshop.path("out/scenarios/更新-é.har").exists());
 }
+
+#[test]
+fn a_file_full_of_slips_gets_only_its_first_warnings() {
+    let keys: String = (0..1000)
+        .map(|number| format!("key{number} = 1\n"))
+        .collect();
+    let workshop = Workshop::new();
+    workshop.write("slips.toml", format!("{HEALTHY}[[meets]]\n{keys}"));
+    let (code, said) = workshop.text(&["verify", "slips.toml"]);
+    assert_eq!((code, said.matches("is ignored").count()), (0, 10));
+}

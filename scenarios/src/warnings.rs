@@ -21,12 +21,18 @@ const BARE_PATTERNS: [&str; 10] = [
     "step.*.fault.*.hold.until",
 ];
 
+/// Finding a line means reading the file again.
+const MAX_WARNINGS: usize = 10;
+
 impl Loaded {
-    /// The parts of the file that do not do what they seem to, each at its line.
+    /// The first parts of the file that do not do what they seem to, each at its line.
     pub fn warnings(&self) -> Vec<FileError> {
         let mut warnings = unknown_keys(&self.source);
-        let mut warn =
-            |path: String, problem| warnings.push(self.source.error(&path, problem, None));
+        let mut warn = |path: String, problem| {
+            if warnings.len() < MAX_WARNINGS {
+                warnings.push(self.source.error(&path, problem, None));
+            }
+        };
         for (id, rule) in &self.scenario.rules {
             if rule.since.as_deref().is_some_and(|since| !is_date(since)) {
                 let problem = "`since` is compared with a revision's date, such as \"2025-06-18\"";
@@ -85,7 +91,7 @@ pub(crate) fn unknown_keys(source: &Source) -> Vec<FileError> {
     let mut warnings = Vec::new();
     for (path, pattern) in BARE_PATTERNS.iter().flat_map(|place| select(&root, place)) {
         for (key, _) in children(pattern) {
-            if !known().any(|known| known == key) {
+            if warnings.len() < MAX_WARNINGS && !known().any(|known| known == key) {
                 let problem = format!("unknown key `{}` is ignored", key.escape_debug());
                 let hint = did_you_mean(&key, known());
                 warnings.push(source.error(&format!("{path}.{key}"), problem, hint));
