@@ -27,8 +27,9 @@ def typescript() -> None:
 def rust() -> None:
     folder = example("rust-sdk")
     execute("cargo", "fmt", "--check", folder=folder)
-    clippy = ("cargo", "clippy", "--quiet", "--locked", f"--target-dir={TARGET}")
-    execute(*clippy, "--", "-D", "warnings", folder=folder)
+    # Clippy, within a build: `cargo clippy` would go over every dependency a second time.
+    clippy = ("env", "RUSTC_WORKSPACE_WRAPPER=clippy-driver", "cargo", "rustc", "--quiet")
+    execute(*clippy, "--locked", f"--target-dir={TARGET}", "--", "-D", "warnings", folder=folder)
 
 
 if __name__ == "__main__":
