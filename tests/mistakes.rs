@@ -162,12 +162,23 @@ fn a_folder_of_reports_holds_one_run_and_is_not_overwritten_from_itself() {
     let workshop = Workshop::new();
     for scenario in ["bridge-setup", "healthy.toml"] {
         assert_says(&workshop, &["run", scenario, "--out", "out"], 0, "passed");
-        workshop.write("out/scenarios/notes.txt", "mine");
+        for own in ["notes.txt", "own.har", "own.log"] {
+            workshop.write(&format!("out/scenarios/{own}"), "mine");
+        }
     }
     let names = fs::read_dir(workshop.path("out/scenarios")).unwrap();
     let mut names: Vec<_> = names.map(|entry| entry.unwrap().file_name()).collect();
     names.sort();
-    assert_eq!(names, ["healthy.har", "healthy.log", "notes.txt"]);
+    assert_eq!(
+        names,
+        [
+            "healthy.har",
+            "healthy.log",
+            "notes.txt",
+            "own.har",
+            "own.log"
+        ]
+    );
     let args = ["report", "out", "--junit", "out/result.json"];
     assert_says(&workshop, &args, 2, "would overwrite");
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::comparison::titles;
@@ -96,14 +96,26 @@ fn clear_evidence(folder: &Path) -> io::Result<()> {
     }
     for entry in fs::read_dir(folder.join(EVIDENCE)).into_iter().flatten() {
         let path = entry?.path();
-        if path
-            .extension()
-            .is_some_and(|it| it == "har" || it == "log")
-        {
+        if is_evidence(&path) {
             fs::remove_file(&path).map_err(|error| cannot_write(&path, &error))?;
         }
     }
     Ok(())
+}
+
+/// Whether a file begins as ours do. A user may keep journals and logs of their own beside them.
+fn is_evidence(path: &Path) -> bool {
+    let mark = match path.extension().and_then(|it| it.to_str()) {
+        Some("har") if path.is_file() => r#""name": "authstage""#,
+        Some("log") if path.is_file() => " in all\n",
+        _ => return false,
+    };
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(1024).read_to_end(&mut start));
+    read.is_ok()
+        && String::from_utf8_lossy(&start)
+            .to_lowercase()
+            .contains(mark)
 }
 
 fn log_of(output: &ClientOutput) -> String {
