@@ -7,7 +7,7 @@ use crate::{Finding, Level, RunResult, ScenarioResult, Verdict};
 /// A workflow command for each new error and warning, and each problem with the run itself.
 pub fn annotations(run: &RunResult) -> String {
     let mut commands = String::new();
-    for (title, text) in run.problems() {
+    for (title, text) in run.mishaps() {
         commands += &command("error", &[("title", title)], text);
     }
     for scenario in &run.scenarios {

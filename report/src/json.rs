@@ -3,10 +3,11 @@
 use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
-use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
+use serde_json::ser::{CompactFormatter, Formatter};
 use serde_json::{Serializer, json};
 
-use crate::{Progress, Reporter};
+use crate::stored::WithPoint;
+use crate::{Progress, Reporter, write_results};
 
 /// Writes the whole result as one document when the run ends.
 pub struct Json<W>(pub W);
@@ -16,7 +17,7 @@ impl<W: Write + Send> Reporter for Json<W> {
         let Progress::RunFinished(run) = progress else {
             return Ok(());
         };
-        write_json(&mut self.0, run, PrettyFormatter::new())
+        write_results(&mut self.0, std::slice::from_ref(run))
     }
 }
 
@@ -30,21 +31,34 @@ impl<W: Write + Send> Reporter for JsonLines<W> {
             Progress::RunFinished(run) => write_json(
                 &mut self.0,
                 &json!({
-                    "event": "run-finished",
-                    "exit_code": run.exit_code(run.info.strict),
-                    "summary": run.tally().to_string(),
-                    "duration_ms": run.duration_ms,
-                    "notes": run.notes,
-                    "diagnosis": run.diagnosis,
-                    "load_errors": run.load_errors,
-                    "interrupted": run.interrupted,
-                    "stale_baseline": run.stale_baseline,
-                }),
+                                   "event": "run-finished",
+                                   "exit_code": run.exit_code(run.info.strict),
+                                   "summary": run.tally().to_string(),
+                                   "duration_ms": run.duration_ms,
+                                   "problems": run.problems(),
+                "gaps": run.gaps(),
+                "notes": run.notes,
+                                   "diagnosis": run.diagnosis,
+                                   "load_errors": run.load_errors,
+                                   "interrupted": run.interrupted,
+                                   "stale_baseline": run.stale_baseline,
+                               }),
                 CompactFormatter,
             ),
+            Progress::ScenarioFinished(scenario) => {
+                let line = Line::ScenarioFinished(WithPoint::of(scenario));
+                write_json(&mut self.0, &line, CompactFormatter)
+            }
             other => write_json(&mut self.0, &other, CompactFormatter),
         }
     }
+}
+
+/// An event that says more than its [`Progress`] holds.
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+enum Line<'a> {
+    ScenarioFinished(WithPoint<'a>),
 }
 
 /// Writes a value and a line break, and flushes them.

@@ -42,7 +42,7 @@ pub(crate) fn junit_from(runs: &[RunResult], shelf: &Shelf) -> io::Result<String
                 .map(|scenario| case_of(scenario, run.info.strict, shelf));
             report.add_test_suite(suite_of(name, cases.collect::<io::Result<_>>()?));
         }
-        let problems: Vec<_> = run.problems().into_iter().map(problem_case).collect();
+        let problems: Vec<_> = run.mishaps().into_iter().map(problem_case).collect();
         if !problems.is_empty() {
             report.add_test_suite(suite_of("run", problems));
         }

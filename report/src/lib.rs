@@ -4,16 +4,22 @@
 //! Each still escapes that text for its own format.
 
 mod baseline;
+mod changes;
 mod comparison;
 mod files;
 mod finding;
+mod gap;
 pub mod github;
 mod har;
+mod harm;
 pub mod html;
 mod json;
 mod junit;
 mod markdown;
 mod merge;
+mod point;
+mod problem;
+mod remark;
 mod reporter;
 mod result;
 mod shard;
@@ -30,10 +36,14 @@ pub use baseline::{Baseline, KnownFailure};
 pub use files::ReportFile;
 pub use finding::{Basis, Finding, Level, Location};
 pub use har::har;
+#[doc(hidden)]
+pub use harm::{HARMS, Harm};
 pub use json::{Json, JsonLines};
 pub use junit::junit;
 pub use markdown::markdown;
 pub use merge::merge;
+#[doc(hidden)]
+pub use remark::Remark;
 pub use reporter::{Progress, Reporter};
 pub use result::{
     ClientOutput, LeakExcerpt, Repeats, RunInfo, RunResult, SCHEMA, ScenarioResult, StepOutcome,

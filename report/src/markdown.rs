@@ -29,7 +29,7 @@ fn summary(run: &RunResult) -> String {
         duration(run.duration_ms),
         run.info.seed
     );
-    for (title, problem) in run.problems() {
+    for (title, problem) in run.mishaps() {
         text += &format!("**{title}**\n\n{}\n", fenced(problem));
     }
 
@@ -93,7 +93,7 @@ fn side_by_side(runs: &[RunResult]) -> String {
         runs.iter().map(|run| run.tally().to_string()).collect(),
     );
     for (run, client) in runs.iter().zip(&titles) {
-        for (title, problem) in run.problems() {
+        for (title, problem) in run.mishaps() {
             text += &format!("\n**{title}** for {}\n\n{}", code(client), fenced(problem));
         }
     }

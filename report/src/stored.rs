@@ -6,7 +6,9 @@ use serde::ser::{Error as _, SerializeMap, SerializeSeq};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::ser::PrettyFormatter;
 
+use crate::changes::Changes;
 use crate::json::write_json;
+use crate::point::Point;
 use crate::{RunResult, SCHEMA, ScenarioResult, Shelf, own_text};
 
 /// Why a stored result could not be read.
@@ -28,10 +30,36 @@ impl From<serde_json::Error> for ReadError {
 }
 
 /// The document that holds the results of several clients.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Several<Runs> {
     schema: u32,
     runs: Option<Runs>,
+}
+
+/// The same, as it is written.
+#[derive(Serialize)]
+struct Compared<'a> {
+    schema: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Changes<'a>>,
+    runs: Vec<Whole<'a, RunResult>>,
+}
+
+/// A scenario, with what is derived from it.
+#[derive(Serialize)]
+pub(crate) struct WithPoint<'a> {
+    #[serde(flatten)]
+    scenario: &'a ScenarioResult,
+    point: Point,
+}
+
+impl<'a> WithPoint<'a> {
+    pub fn of(scenario: &'a ScenarioResult) -> Self {
+        Self {
+            scenario,
+            point: scenario.point(),
+        }
+    }
 }
 
 /// Parses what [`write_results`] or `--format json` wrote.
@@ -54,15 +82,15 @@ pub fn write_results(out: impl Write, runs: &[RunResult]) -> io::Result<()> {
 
 /// The same, for a run whose evidence is on a shelf.
 pub fn write_results_from(out: impl Write, runs: &[RunResult], shelf: &Shelf) -> io::Result<()> {
-    let runs: Vec<_> = runs.iter().map(|run| Whole(run, shelf)).collect();
-    match &runs[..] {
-        [run] => write_json(out, run, PrettyFormatter::new()),
+    match runs {
+        [run] => write_json(out, &Whole(run, shelf), PrettyFormatter::new()),
         _ => {
-            let several = Several {
+            let compared = Compared {
                 schema: SCHEMA,
-                runs: Some(runs),
+                changes: Changes::among(runs),
+                runs: runs.iter().map(|run| Whole(run, shelf)).collect(),
             };
-            write_json(out, &several, PrettyFormatter::new())
+            write_json(out, &compared, PrettyFormatter::new())
         }
     }
 }
@@ -86,7 +114,11 @@ impl Serialize for Whole<'_, RunResult> {
         let mut fields = serializer.serialize_map(None)?;
         for (key, value) in outline.as_object().into_iter().flatten() {
             match key.as_str() {
-                "scenarios" => fields.serialize_entry(key, &Whole(&run.scenarios[..], shelf))?,
+                "scenarios" => {
+                    fields.serialize_entry("problems", &run.problems())?;
+                    fields.serialize_entry("gaps", &run.gaps())?;
+                    fields.serialize_entry(key, &Whole(&run.scenarios[..], shelf))?;
+                }
                 _ => fields.serialize_entry(key, value)?,
             }
         }
@@ -99,7 +131,8 @@ impl Serialize for Whole<'_, [ScenarioResult]> {
         let Self(scenarios, shelf) = *self;
         let mut list = serializer.serialize_seq(Some(scenarios.len()))?;
         for scenario in scenarios {
-            list.serialize_element(&shelf.whole(scenario).map_err(S::Error::custom)?)?;
+            let whole = shelf.whole(scenario).map_err(S::Error::custom)?;
+            list.serialize_element(&WithPoint::of(&whole))?;
         }
         list.end()
     }

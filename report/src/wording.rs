@@ -18,10 +18,11 @@ impl ScenarioResult {
         }
     }
 
-    /// Why it did not simply pass: the gravest new finding, or the reason.
+    /// Why it did not simply pass: the gravest new cause, or the reason.
     pub fn headline(&self) -> Option<String> {
         let findings = self.findings.iter().filter(|finding| finding.fails(true));
         let gravest = findings.min_by_key(|finding| (finding.known.is_some(), finding.level));
+        let gravest = gravest.map(|finding| self.cause_of(finding).unwrap_or(finding));
         match (&self.reason, gravest) {
             (Some(reason), _) => Some(reason.to_string()),
             (None, Some(finding)) => Some(format!("{}: {}", finding.rule, finding.message)),
@@ -109,7 +110,7 @@ impl RunResult {
     }
 
     /// What went wrong with the run itself, as a title and a text.
-    pub(crate) fn problems(&self) -> Vec<(&'static str, &str)> {
+    pub(crate) fn mishaps(&self) -> Vec<(&'static str, &str)> {
         let load_errors = self
             .load_errors
             .iter()

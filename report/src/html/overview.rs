@@ -33,7 +33,7 @@ pub(super) fn heading(run: &RunResult, title: &str) -> Markup {
                     span data-status=(status) style={ "flex-grow:" (count) } {}
                 }
             }
-            @for (title, text) in run.problems() {
+            @for (title, text) in run.mishaps() {
                 div.finding data-status="fail" { strong { (title) } pre { (labelled(text)) } }
             }
             @for note in &run.notes { p.note { (labelled(note)) } }

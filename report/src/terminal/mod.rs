@@ -203,7 +203,7 @@ impl Lines {
             self.wrapped(&names);
         }
         self.notes(run);
-        for (title, text) in run.problems() {
+        for (title, text) in run.mishaps() {
             self.blank();
             self.hanging(format!("{} ", paint(RED, format!("{title}:"))), text);
         }

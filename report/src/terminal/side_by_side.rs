@@ -49,7 +49,7 @@ impl Terminal {
         lines.blank();
         for (run, title) in runs.iter().zip(&titles) {
             lines.line(format!("{}: {}", paint(BOLD, title), run.tally()));
-            for (problem, text) in run.problems() {
+            for (problem, text) in run.mishaps() {
                 lines.hanging(format!("  {} ", paint(RED, format!("{problem}:"))), text);
             }
         }

@@ -1,0 +1,77 @@
+//! What became of a client's problems between two of its runs.
+
+use serde::Serialize;
+
+use crate::point::{Point, is_judged_everywhere};
+use crate::problem::Problem;
+use crate::{RunResult, Verdict};
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Changes<'a> {
+    pub new: Vec<Problem<'a>>,
+    pub fixed: Vec<Problem<'a>>,
+    pub unchanged: Vec<Problem<'a>>,
+    /// The later run did not get to look for these, so they cannot be called fixed.
+    pub not_retested: Vec<Problem<'a>>,
+}
+
+impl<'a> Changes<'a> {
+    /// None unless these are two runs of one client, the earlier first.
+    pub fn among(runs: &'a [RunResult]) -> Option<Self> {
+        let [earlier, later] = runs else { return None };
+        if lineage(&earlier.info.client) != lineage(&later.info.client) {
+            return None;
+        }
+        let (before, after) = (earlier.problems(), later.problems());
+        let remains = |old: &Problem<'_>| after.iter().any(|new| is_same(old, new));
+        let gone = before.iter().filter(|old| !remains(old)).cloned();
+        let (fixed, not_retested) = gone.partition(|old| was_retested(old, later));
+        let (unchanged, new) =
+            (after.into_iter()).partition(|new| before.iter().any(|old| is_same(old, new)));
+        Some(Self {
+            new,
+            fixed,
+            unchanged,
+            not_retested,
+        })
+    }
+
+    /// Each group under its title. The last is left out while it is empty.
+    pub fn groups(&self) -> impl Iterator<Item = (&'static str, &[Problem<'a>])> {
+        let always = [
+            ("New", &self.new[..]),
+            ("Fixed", &self.fixed),
+            ("Unchanged", &self.unchanged),
+        ];
+        let last = ("Not tested again", &self.not_retested[..]);
+        (always.into_iter()).chain((!self.not_retested.is_empty()).then_some(last))
+    }
+}
+
+/// A client's name without what tells its builds apart: a version, or the bugs after a colon.
+fn lineage(name: &str) -> String {
+    let letters = name
+        .strip_prefix("reference:")
+        .map_or(name, |_| "reference");
+    letters.replace(|c: char| !c.is_alphabetic(), "")
+}
+
+/// A result from before causes were named has only the symptom.
+fn is_same(old: &Problem<'_>, new: &Problem<'_>) -> bool {
+    let shares_scenario = || old.scenarios.iter().any(|it| new.scenarios.contains(it));
+    old.rule == new.rule
+        || (old.symptoms.is_empty() && new.symptoms.contains(old.rule) && shares_scenario())
+}
+
+fn was_retested(problem: &Problem<'_>, run: &RunResult) -> bool {
+    let again = run.scenarios.iter();
+    let mut again = again.filter(|it| problem.scenarios.contains(&&*it.name));
+    again.any(|scenario| match is_judged_everywhere(problem.rule) {
+        true => {
+            scenario.verdict != Verdict::Error
+                && !scenario.steps.is_empty()
+                && scenario.obstacle().is_none()
+        }
+        false => scenario.point() != Point::NotReached,
+    })
+}

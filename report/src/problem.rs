@@ -1,0 +1,144 @@
+//! Problems: each is one cause, with all the findings that follow from it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::point::Point;
+use crate::text::counted;
+use crate::{Finding, Harm, Level, RunResult, ScenarioResult};
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Problem<'a> {
+    pub rule: &'a str,
+    /// That of its gravest finding.
+    pub level: Level,
+    pub message: &'a str,
+    pub hint: Option<&'a str>,
+    /// The example's comes first.
+    pub scenarios: Vec<&'a str>,
+    /// The rules of the findings that follow from it.
+    pub symptoms: BTreeSet<&'a str>,
+    /// The baseline accepts all of it.
+    pub known: bool,
+    /// The scenario that shows it best, and its finding there.
+    #[serde(skip)]
+    pub example: (&'a ScenarioResult, &'a Finding),
+}
+
+/// A cause in one scenario.
+struct Case<'a> {
+    scenario: &'a ScenarioResult,
+    cause: &'a Finding,
+    level: Level,
+    known: bool,
+}
+
+impl RunResult {
+    /// Worst first: new before known, errors before warnings, then by harm, then by reach.
+    pub(crate) fn problems(&self) -> Vec<Problem<'_>> {
+        let mut cases: BTreeMap<&str, Vec<Case<'_>>> = BTreeMap::new();
+        for case in self.scenarios.iter().flat_map(Case::all_in) {
+            cases.entry(&case.cause.rule).or_default().push(case);
+        }
+        let mut problems: Vec<_> = cases.into_values().filter_map(Problem::of).collect();
+        problems.sort_by_key(|it| (it.known, it.level, it.harm(), Reverse(it.scenarios.len())));
+        problems
+    }
+}
+
+impl<'a> Case<'a> {
+    fn all_in(scenario: &'a ScenarioResult) -> impl Iterator<Item = Self> {
+        scenario.causes().filter_map(move |cause| {
+            let all = || scenario.symptoms_of(cause).chain([cause]);
+            let weighty = || all().filter(|finding| finding.fails(true));
+            // What the baseline accepts must not make the rest look graver than it is.
+            let new = weighty()
+                .filter(|it| it.known.is_none())
+                .map(|it| it.level)
+                .min();
+            Some(Self {
+                scenario,
+                cause,
+                level: new.or(weighty().map(|it| it.level).min())?,
+                known: new.is_none(),
+            })
+        })
+    }
+
+    /// The less, the better it shows the problem: a scenario that is about it, and about little else.
+    fn clutter(&self) -> impl Ord + use<> {
+        let scenario = self.scenario;
+        (
+            (self.known, self.level),
+            scenario.point() == Point::NotReached,
+            Self::all_in(scenario).count(),
+            self.cause.request.is_none(),
+            scenario.steps.len(),
+        )
+    }
+}
+
+impl<'a> Problem<'a> {
+    fn of(cases: Vec<Case<'a>>) -> Option<Self> {
+        let best = cases.iter().min_by_key(|case| case.clutter())?;
+        let mut seen = BTreeSet::new();
+        let names = [best]
+            .into_iter()
+            .chain(&cases)
+            .map(|it| &*it.scenario.name);
+        let symptoms = cases
+            .iter()
+            .flat_map(|it| it.scenario.symptoms_of(it.cause));
+        Some(Self {
+            rule: &best.cause.rule,
+            level: best.level,
+            message: &best.cause.message,
+            hint: best.cause.hint.as_deref(),
+            scenarios: names.filter(|name| seen.insert(*name)).collect(),
+            symptoms: symptoms.map(|finding| &*finding.rule).collect(),
+            known: best.known,
+            example: (best.scenario, best.cause),
+        })
+    }
+
+    pub fn harm(&self) -> Harm {
+        let symptoms = self.symptoms.iter().map(|rule| Harm::of(rule));
+        symptoms.fold(Harm::of(self.rule), Harm::min)
+    }
+
+    /// Whether it turns the run red.
+    pub fn fails_run(&self, strict: bool) -> bool {
+        !self.known && (strict || self.level == Level::Error)
+    }
+
+    /// Such as `12 scenarios`.
+    pub fn reach(&self) -> String {
+        counted(self.scenarios.len(), "scenario")
+    }
+}
+
+/// Such as `4 problems: 1 error, 2 warnings, 1 known`.
+pub(crate) fn count_of(problems: &[Problem<'_>]) -> String {
+    let new = |level| {
+        problems
+            .iter()
+            .filter(|it| !it.known && it.level == level)
+            .count()
+    };
+    let (errors, warnings) = (new(Level::Error), new(Level::Warning));
+    let known = problems.len() - errors - warnings;
+    let parts = [
+        (errors, counted(errors, "error")),
+        (warnings, counted(warnings, "warning")),
+        (known, format!("{known} known")),
+    ];
+    let parts: Vec<_> = (parts.into_iter().filter(|(count, _)| *count > 0))
+        .map(|(_, words)| words)
+        .collect();
+    match problems.len() {
+        0 => "No problems".into(),
+        count => format!("{}: {}", counted(count, "problem"), parts.join(", ")),
+    }
+}
