@@ -45,6 +45,8 @@ pub enum Bug {
     // Keeping a login, and giving it up
     /// Waits for ever for the lock file of a refresh that never finished.
     StaleRefreshLock,
+    /// Forgets the whole login when its access token runs out.
+    StoreExpires,
     /// Never sends `scope` with a refresh.
     RefreshesWithoutScope,
     /// Refreshes and resends for as long as it gets a 401.

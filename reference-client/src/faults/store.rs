@@ -23,6 +23,7 @@ pub fn on_corrupt_store(path: &Path) -> Result<()> {
 }
 
 pub fn on_load(stored: Option<Login>) -> Option<Login> {
+    let stored = stored.filter(|it| !(Bug::StoreExpires.is_on() && it.tokens.is_expired()));
     if !matches!(
         active(),
         Some(Fault::CachesTokens | Fault::NeverStores | Fault::TokenInFrame)
