@@ -208,12 +208,7 @@ impl StepLoop<'_> {
         let terms = step.terms();
         let limits = Limits {
             callers: step.callers(),
-            ..Limits::of_task(
-                terms,
-                &self.scenario.faults,
-                self.timeout,
-                bed.pace.longest_pause(),
-            )
+            ..Limits::of_task(terms, self.scenario, self.timeout, bed.pace.longest_pause())
         };
         let (first_try, throughout) = (Instant::now(), self.done.faults.clone());
         let mut own_faults = None;

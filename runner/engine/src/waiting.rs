@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use authstage_judge::record::Stop;
-use authstage_scenarios::model::{BrowserMode, Patience, Terms};
+use authstage_scenarios::model::{BrowserMode, Goal, Level, Patience, Scenario, Terms};
 use authstage_wire::Fault;
 
 /// For each caller. `client/request-storm` states this number.
@@ -98,16 +98,18 @@ impl Limits {
         }
     }
 
-    /// `throughout` are the scenario's own faults.
-    pub fn of_task(
-        terms: &Terms,
-        throughout: &[Fault],
-        timeout: Duration,
-        pause: Duration,
-    ) -> Self {
-        // Giving up on a step that must succeed is an accusation, and a stalled client is owed a reply.
-        let may_wait =
-            !terms.goal.is_success() && !terms.faults.iter().chain(throughout).any(stalls);
+    pub fn of_task(terms: &Terms, scenario: &Scenario, timeout: Duration, pause: Duration) -> Self {
+        // Giving up on a step that must succeed is an accusation. It is made by silence only where
+        // that brings no error, and where no fault of the step can have made the client back off.
+        let is_lenient = match &terms.goal {
+            Goal::Success { rule, .. } => {
+                let rule = rule.as_ref().and_then(|id| scenario.rule(id));
+                terms.faults.is_empty() && rule.is_some_and(|rule| rule.level != Level::Error)
+            }
+            Goal::Failure { .. } | Goal::Any => true,
+        };
+        // A stalled client is owed a reply.
+        let may_wait = is_lenient && !terms.faults.iter().chain(&scenario.faults).any(stalls);
         let floor = match terms.patience {
             Patience::Default => may_wait.then_some(DEFAULT_PATIENCE),
             Patience::AtLeast(seconds) => Some(Duration::from_secs_f64(seconds)),
@@ -156,8 +158,6 @@ fn stalls(fault: &Fault) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use authstage_scenarios::model::Goal;
-
     use super::*;
 
     const SECOND: Duration = Duration::from_secs(1);
@@ -196,7 +196,7 @@ mod tests {
             patience,
             ..Terms::HEALTHY
         };
-        Limits::of_task(&terms, &[], TIMEOUT, SECOND * pause)
+        Limits::of_task(&terms, &Scenario::default(), TIMEOUT, SECOND * pause)
     }
 
     fn may_fail() -> Limits {
@@ -215,11 +215,30 @@ mod tests {
     }
 
     #[test]
+    fn silence_may_bring_a_warning_but_no_error() {
+        let patience = |rule: &str| {
+            let goal = Goal::Success {
+                rule: Some(rule.into()),
+                if_waiting: None,
+            };
+            limits(goal, Patience::Default, 0).patience
+        };
+        assert_eq!(
+            ["providers/login", "refresh/login-lost"].map(patience),
+            [Some(DEFAULT_PATIENCE), None]
+        );
+    }
+
+    #[test]
     fn a_stalled_client_has_only_the_patience_that_is_stated() {
-        let stall = [Fault {
+        let faults = vec![Fault {
             stream: Some(authstage_wire::Stream::Stall),
             ..Fault::default()
         }];
+        let stall = Scenario {
+            faults,
+            ..Scenario::default()
+        };
         let with = |patience| {
             let terms = Terms {
                 goal: Goal::Any,
