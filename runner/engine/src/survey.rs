@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use authstage_judge::record::{Ending, RunRecord, Stop};
-use authstage_judge::traffic::{is_login, is_refresh, issued, issued_token};
+use authstage_judge::traffic::{is_login, is_refresh, issued, issued_token, served};
 use authstage_judge::{ControlRun, Judgement, is_healthy_step_rule};
 use authstage_report::Verdict;
 use authstage_scenarios::model::{
@@ -196,7 +196,11 @@ impl Trials<'_> {
                 .unwrap_or(trial);
         }
         if got_token(&trial) && !trial.worked {
-            self.first_that_helps(&steps, &[&[Stateless], &[LegacySse]], |it| it.worked)
+            // Another bug may fail the call on any stage, so being served at all can be the difference.
+            let is_served = |it: &Trial| it.any(|it| served(it, None));
+            let was_served = is_served(&trial);
+            let gets_further = |it: &Trial| it.worked || (!was_served && is_served(it));
+            self.first_that_helps(&steps, &[&[Stateless], &[LegacySse]], gets_further)
                 .await?;
         }
         Ok(())
@@ -215,9 +219,8 @@ impl Trials<'_> {
             return Ok(());
         }
         let steps = [StepKind::ProvokeRefresh, StepKind::Call];
-        let refreshed = |it: &Trial| {
-            it.worked && it.any(|it| it.step == Some(2) && is_refresh(it) && issued_token(it))
-        };
+        let refreshed =
+            |it: &Trial| it.any(|it| it.step == Some(2) && is_refresh(it) && issued_token(it));
         let trial = self.run(&steps, &[]).await?;
         if trial.any(issued_token) && !refreshed(&trial) {
             let candidates: [&[_]; 3] = [
