@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use crate::{RunResult, Shard, own_text};
 
-/// Joins the results of one client that share no scenario. The others stay apart, to be compared.
+/// Joins the results of one client that share no scenario, or are shards of one run. The others stay apart, to be compared.
 pub fn merge(parts: Vec<RunResult>) -> Vec<RunResult> {
     let mut merged: Vec<(RunResult, Vec<Shard>)> = Vec::new();
     for part in parts {
         let shards = Vec::from_iter(part.info.shard);
         match merged
             .iter_mut()
-            .find(|(run, _)| run.is_continued_by(&part))
+            .find(|(run, seen)| run.is_continued_by(&part, seen))
         {
             Some((run, seen)) => {
                 run.absorb(part);
@@ -43,7 +43,8 @@ pub fn merge(parts: Vec<RunResult>) -> Vec<RunResult> {
 }
 
 impl RunResult {
-    fn is_continued_by(&self, other: &Self) -> bool {
+    /// `shards` are those that it holds.
+    fn is_continued_by(&self, other: &Self, shards: &[Shard]) -> bool {
         let ours: HashSet<_> = self
             .scenarios
             .iter()
@@ -54,12 +55,15 @@ impl RunResult {
             .client_version
             .as_ref()
             .zip(other.info.client_version.as_ref());
+        // Each shard adds the scenario that judges a habit which it met, so shards may overlap.
+        let is_other_shard = other.info.shard.is_some_and(|theirs| {
+            let is_sibling = |ours: &Shard| ours.count() == theirs.count() && *ours != theirs;
+            !shards.is_empty() && shards.iter().all(is_sibling)
+        });
+        let overlaps = other.scenarios.iter().any(|it| ours.contains(&it.name));
         self.info.client == other.info.client
             && versions.is_none_or(|(ours, theirs)| ours == theirs)
-            && !other
-                .scenarios
-                .iter()
-                .any(|scenario| ours.contains(&scenario.name))
+            && (is_other_shard || !overlaps)
     }
 
     fn absorb(&mut self, other: Self) {
@@ -76,7 +80,11 @@ impl RunResult {
         self.diagnosis = self.diagnosis.take().or(other.diagnosis);
         self.scenarios.extend(other.scenarios);
         self.scenarios
-            .sort_by(|a, b| (&a.suite, &a.name).cmp(&(&b.suite, &b.name)));
+            .sort_by(|a, b| (&a.suite, &a.name, a.verdict).cmp(&(&b.suite, &b.name, b.verdict)));
+        let with_doubles = self.scenarios.len();
+        self.scenarios.dedup_by(|a, b| a.name == b.name);
+        self.info.selected =
+            (self.info.selected).saturating_sub(with_doubles - self.scenarios.len());
         for (ours, mut theirs) in [
             (&mut self.notes, other.notes),
             (&mut self.load_errors, other.load_errors),

@@ -94,6 +94,20 @@ fn merging_joins_shards_and_notices_a_missing_one() {
 }
 
 #[test]
+fn shards_that_each_added_the_same_scenario_still_merge() {
+    let part = |shard: &str, own, added| {
+        let mut run = run_of(vec![scenario(own, Pass), scenario("added", added)]);
+        run.info.shard = shard.parse().ok();
+        run
+    };
+    let whole = merge(vec![part("1/2", "a", Pass), part("2/2", "b", Fail)]);
+    let tallies = Vec::from_iter(whole.iter().map(|run| run.tally().to_string()));
+    assert_eq!(tallies, ["2 passed, 1 failed"]);
+    let twice = merge(vec![part("1/2", "a", Pass), part("1/2", "a", Fail)]);
+    assert_eq!(twice.len(), 2);
+}
+
+#[test]
 fn repeats_keep_the_failure_and_count_it() {
     let mut folded = scenario("a", Pass);
     for verdict in [Fail, Pass, Pass] {
