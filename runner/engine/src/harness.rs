@@ -10,7 +10,7 @@ use authstage_judge::record::{Lack, StepRecord};
 use authstage_judge::{
     ControlRun, Diagnosis, Judgement, Secrets, blank_result, judge, skipped_result,
 };
-use authstage_report::{Redacted, ScenarioResult};
+use authstage_report::{Redacted, Remark, ScenarioResult};
 use authstage_sandbox::{Environment, Trust};
 use authstage_scenarios::model::{Loaded, Provider, Via};
 use tokio_util::sync::CancellationToken;
@@ -208,9 +208,9 @@ impl Harness {
             };
             if learned == habits {
                 let adapted = layers.bearing_on(&written.scenario);
-                judgement
-                    .notes
-                    .extend(adapted.map(|it| self.redact(format!("adapted: {}", it.describe()))));
+                judgement.notes.extend(
+                    adapted.map(|it| self.redact(Remark::Adapted(&it.describe()).to_string())),
+                );
                 return Ok(write_up(&loaded, &recorded, judgement));
             }
             habits = learned;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use authstage_scenarios::model::{BrowserMode, Expect, Goal, RuleId, Scenario, StepKind};
+use authstage_report::Remark;
+use authstage_scenarios::model::{Ability, BrowserMode, Expect, Goal, RuleId, Scenario, StepKind};
 use authstage_wire::Pattern;
 use authstage_wire::placeholder::Fill;
 
@@ -138,7 +139,9 @@ impl Search<'_> {
                     self.healthy_step_failed(kind, step, why.clone(), diagnosis);
                     return true;
                 };
-                let is_waiting = stop.is_some() && step.disk.holds_token();
+                // A store that cannot be read may still hold them.
+                let has_tokens = step.disk.holds_token() || !self.evidence.run.has_store();
+                let is_waiting = stop.is_some() && has_tokens;
                 let rule = if_waiting.as_ref().filter(|_| is_waiting).unwrap_or(rule);
                 let violation = Violation::new(format!("{kind} failed: {why}")).during(step);
                 self.explained.push(step.position);
@@ -208,7 +211,7 @@ impl Search<'_> {
                     self.charge(rule, Violation { step, ..violation }, path);
                 }
                 Err(Objection::Unmet(why)) if !is_partial => self.unmet(why),
-                Err(Objection::NotMade(why)) => self.note(format!("{rule} was not checked: {why}")),
+                Err(Objection::NotMade(why)) => self.not_checked(rule.as_str(), &why),
                 Ok(()) | Err(Objection::Broken(_) | Objection::Unmet(_)) => {}
             }
         }
@@ -245,6 +248,11 @@ impl Search<'_> {
             });
         self.found.charges.extend(charges);
         leaks.notes.into_iter().for_each(|note| self.note(note));
+        if self.scenario.needs.contains(&Ability::Store) && evidence.got_token() && !run.has_store()
+        {
+            let what = Everywhere::ReadableStore.id();
+            self.not_checked(what, "no token was found in any file of the sandbox");
+        }
         if run.steps.iter().any(|step| step.browsing.from_output) {
             self.note("the client ran no browser, so the URL that it printed was followed".into());
         }
@@ -252,23 +260,26 @@ impl Search<'_> {
 
     /// The engine does not count time that is lost to load, but a client's own timers do.
     fn load(&mut self) {
-        let failed = self.evidence.steps.iter().filter(|it| it.failure.is_some());
-        for step in failed.filter(|it| it.lost_to_load >= NOTABLE_LOAD) {
-            let mut charges = self
-                .found
-                .charges
-                .iter_mut()
-                .filter(|it| it.violation.step == Some(step.position))
-                .peekable();
+        let steps = self.evidence.steps.iter();
+        for step in steps.filter(|it| it.lost_to_load >= NOTABLE_LOAD) {
+            // A held reply lasts longer under load, and what that sets off may show only later.
+            let holds = step.faults.iter().any(|it| it.fault.hold.is_some());
+            let is_here = |it: &Charge| it.violation.step == Some(step.position);
+            let may_follow = |it: &&mut Charge| {
+                let is_later = it.violation.step >= Some(step.position);
+                !is_leak_rule(it.rule.as_str())
+                    && ((holds && is_later) || (step.failure.is_some() && is_here(it)))
+            };
+            let mut charges = self.found.charges.iter_mut().filter(may_follow).peekable();
             if charges.peek().is_none() {
                 continue;
             }
             charges
-                .filter(|it| it.path.is_none() && !is_leak_rule(it.rule.as_str()))
+                .filter(|it| it.path.is_none() && is_here(it))
                 .for_each(|it| it.advice = Some(LOAD_ADVICE));
             let (number, seconds) = (step.position + 1, step.lost_to_load.as_secs());
             self.note(format!(
-                "the machine was under load: step {number} lost {seconds} s waiting for a core"
+                "the machine was under load, which may have set off the client's own timeouts or races: step {number} lost {seconds} s waiting for a core"
             ));
         }
     }
@@ -331,6 +342,10 @@ impl Search<'_> {
 
     fn unmet(&mut self, why: String) {
         self.found.unmet.get_or_insert(Lack::unmet(why));
+    }
+
+    fn not_checked(&mut self, what: &str, why: &str) {
+        self.note(Remark::NotChecked { what, why }.to_string());
     }
 
     fn note(&mut self, note: String) {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use authstage_leak_scan::Encoding;
+use authstage_report::Remark;
 use authstage_wire::{
     Actor, Endpoint, EventKind, Exchange, Party, RECORDED_BODY_LIMIT, SecretId, SecretKind,
 };
@@ -208,9 +209,8 @@ impl Search<'_> {
             );
         }
         if self.evidence.run.arguments_hidden {
-            self.note(
-                "the arguments of processes were not checked, as this system has no /proc".into(),
-            );
+            let (what, why) = (Everywhere::ArgumentsLeak.id(), "this system has no /proc");
+            self.note(Remark::NotChecked { what, why }.to_string());
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use authstage_certs::Authority;
-use authstage_report::Redacted;
+use authstage_report::{Redacted, Remark};
 use authstage_scenarios::model::{Ability, Loaded, Provider, Scenario};
 use authstage_scenarios::text::Source;
 use clap::Args;
@@ -186,18 +186,24 @@ impl Attach {
 pub async fn notes(harness: &Harness) -> Vec<Redacted> {
     let client = harness.client();
     let habits = harness.habits().await.describe().into_iter();
-    let adapted = habits.map(|habit| harness.redact(format!("adapted: {habit}")));
+    let adapted = habits.map(|habit| harness.redact(Remark::Adapted(&habit).to_string()));
     if client.attachment == Attachment::Profile {
         return adapted.collect();
     }
-    let unscanned = "the client ran in your current folder, which was not scanned for leaks";
+    let unscanned = Remark::NotChecked {
+        what: "your current folder",
+        why: "the client ran there, but it is not scanned for leaks",
+    };
     let unfilled = unknown_placeholders(&client.name).map(|(name, hint)| {
         let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
         harness.redact(format!(
             "`{{{{{name}}}}}` is no placeholder, and was passed on as it is{hint}"
         ))
     });
-    adapted.chain([unscanned.into()]).chain(unfilled).collect()
+    adapted
+        .chain([harness.redact(unscanned.to_string())])
+        .chain(unfilled)
+        .collect()
 }
 
 /// A rerun command ends up in reports, so a value that looks like the user's own secret stays out.

@@ -241,6 +241,22 @@ fn a_failure_under_load_is_put_down_to_it() {
 }
 
 #[test]
+fn load_on_a_held_reply_is_told_with_what_follows() {
+    let notes = |fault: &str| {
+        let run = Run::new().login().step("call").with(fault);
+        let run = run.send(refresh(1).gives(2).faulted()).calls();
+        let run = run.edit_step(|step| step.lost_to_load = Duration::from_secs(5));
+        let judged = run.step("call").complains("no").judged();
+        judged.notes.iter().any(|note| note.contains("under load"))
+    };
+    let on = "[[step.fault]]\non = { endpoint = 'token' }\n";
+    assert!(notes(&format!(
+        "{on}hold = {{ at = 'after', together = 2 }}"
+    )));
+    assert!(!notes(&format!("{on}patch = {{ pad = 1 }}")));
+}
+
+#[test]
 fn a_loop_has_been_watched_enough_once_an_errors_count_is_passed() {
     let is_enough = |rule: &str, refreshes| {
         let expect = format!(
