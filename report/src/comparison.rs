@@ -11,6 +11,15 @@ pub(crate) struct Row<'a> {
     pub cells: Vec<Option<&'a ScenarioResult>>,
 }
 
+impl Row<'_> {
+    /// Whether the runs that have this scenario disagree on it.
+    pub fn differs(&self) -> bool {
+        let mut statuses = self.cells.iter().flatten().map(|it| it.status());
+        let first = statuses.next();
+        statuses.any(|status| Some(status) != first)
+    }
+}
+
 /// A row for each scenario, in the order that they first appear.
 pub(crate) fn rows(runs: &[RunResult]) -> Vec<Row<'_>> {
     let mut rows = Vec::new();

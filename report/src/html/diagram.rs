@@ -21,6 +21,17 @@ pub fn sequence_diagram(
     steps: &[StepResult],
     prefix: &str,
 ) -> Markup {
+    diagram(trace, findings, &|_| false, steps, prefix)
+}
+
+/// The same, with a fainter mark for a finding that is only a symptom.
+pub(super) fn diagram(
+    trace: &Trace,
+    findings: &[Finding],
+    is_symptom: &dyn Fn(&Finding) -> bool,
+    steps: &[StepResult],
+    prefix: &str,
+) -> Markup {
     let ends = trace
         .entries
         .iter()
@@ -30,6 +41,7 @@ pub fn sequence_diagram(
     let diagram = Diagram {
         lanes: ends.chain(usual).collect(),
         findings,
+        is_symptom,
         prefix,
     };
     html! {
@@ -37,7 +49,6 @@ pub fn sequence_diagram(
             div.lanes aria-hidden="true" { @for lane in &diagram.lanes { span { b { (lane) } } } }
             @for act in acts(trace, steps) { (diagram.act(&act)) }
             @if trace.entries.is_empty() { p.aside { span { "No request reached the stage." } } }
-            @if trace.dropped > 0 { p.aside { span { (trace.dropped) " events were left out of the middle." } } }
         }
     }
 }
@@ -45,6 +56,7 @@ pub fn sequence_diagram(
 struct Diagram<'a> {
     lanes: BTreeSet<Role>,
     findings: &'a [Finding],
+    is_symptom: &'a dyn Fn(&Finding) -> bool,
     prefix: &'a str,
 }
 
@@ -56,6 +68,7 @@ impl Diagram<'_> {
                 @match *row {
                     Row::Entry { entry, with_reply } => (self.entry_row(entry, with_reply)),
                     Row::LateReply(entry, exchange) => div.row { (self.reply(entry, exchange, true)) },
+                    Row::Omission(omission) => p.aside.omission { span { (omission) } },
                 }
             }
         };
@@ -67,13 +80,7 @@ impl Diagram<'_> {
             .iter()
             .any(|finding| finding.step == Some(index));
         let elsewhere = |finding: &Finding| finding.step.is_some() && !blamed;
-        let eventful = act.exchanges().any(|exchange| {
-            !exchange.faults.is_empty()
-                || self
-                    .findings
-                    .iter()
-                    .any(|finding| finding.request == Some(exchange.id))
-        });
+        let eventful = act.rows.iter().any(|row| self.must_show(row));
         let folded = self.findings.iter().any(elsewhere) && !eventful && act.rows.len() > 3;
         let heading = html! {
             b { (index + 1) } " " (labelled(&step.title))
@@ -90,6 +97,19 @@ impl Diagram<'_> {
                 details open[!folded] { summary.step.blamed[blamed] { (heading) } (rows) }
             }
         }
+    }
+
+    fn must_show(&self, row: &Row<'_>) -> bool {
+        let exchange = match *row {
+            Row::Entry { entry, .. } => entry.exchange(),
+            Row::LateReply(_, exchange) => Some(exchange),
+            Row::Omission(_) => return true,
+        };
+        exchange.is_some_and(|it| !it.faults.is_empty() || self.blaming(it).next().is_some())
+    }
+
+    fn blaming(&self, exchange: &Exchange) -> impl Iterator<Item = &Finding> {
+        (self.findings.iter()).filter(|finding| finding.request == Some(exchange.id))
     }
 
     fn entry_row(&self, entry: &Entry, with_reply: bool) -> Markup {
@@ -110,16 +130,14 @@ impl Diagram<'_> {
     }
 
     fn exchange_row(&self, entry: &Entry, exchange: &Exchange, with_reply: bool) -> Markup {
-        let blamed: Vec<_> = self
-            .findings
-            .iter()
-            .filter(|finding| finding.request == Some(exchange.id))
-            .collect();
+        let (symptoms, blamed): (Vec<_>, Vec<_>) =
+            (self.blaming(exchange)).partition(|it| (self.is_symptom)(it));
         let label = html! {
             span.quiet { "#" (exchange.id) } " " (labelled(&exchange.title()))
             (labelled(&labels(&exchange.presented)))
             @if !with_reply { (fault_tags(exchange)) }
             @for finding in &blamed { " " span.tag.offence { "✗ " (finding.rule) } }
+            @for finding in &symptoms { " " span.tag.follows { "symptom: " (finding.rule) } }
         };
         html! {
             details.row.offending[!blamed.is_empty()].faulted[!exchange.faults.is_empty()]

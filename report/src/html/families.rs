@@ -8,11 +8,15 @@ use crate::trace::{Family, Token};
 
 /// Draws what was issued, rotated, reused and revoked, with links into the diagram at `prefix`.
 pub fn token_families(trace: &Trace, prefix: &str) -> Markup {
+    let link = |request| {
+        let is_kept = trace.dropped == 0 || trace.exchanges().any(|(_, it)| it.id == request);
+        html! { @if is_kept { (request_link(prefix, request)) } @else { "#" (request) } }
+    };
     html! {
         @for (number, family) in (1..).zip(&trace.families) {
             figure.family {
                 @if trace.families.len() > 1 { figcaption { "Login " (number) } }
-                (generations(family, prefix))
+                (generations(family, &link))
                 @if let Some(reason) = &family.revoked { p.revoked { b { "Revoked: " } (labelled(reason)) } }
             }
         }
@@ -20,27 +24,27 @@ pub fn token_families(trace: &Trace, prefix: &str) -> Markup {
     }
 }
 
-fn generations(family: &Family, prefix: &str) -> Markup {
+fn generations(family: &Family, link: &dyn Fn(u64) -> Markup) -> Markup {
     let siblings = |a: &Token, b: &Token| a.parent == b.parent && a.issued_by == b.issued_by;
     html! {
         ol {
             @for generation in family.tokens.chunk_by(siblings) {
                 li {
                     p.origin {
-                        @if let Some(request) = generation[0].issued_by { (request_link(prefix, request)) " " }
+                        @if let Some(request) = generation[0].issued_by { (link(request)) " " }
                         @match &generation[0].parent {
                             Some(parent) => { "traded " (parent) " for" },
                             None => "issued",
                         }
                     }
-                    div.tokens { @for token in generation { (chip(token, prefix)) } }
+                    div.tokens { @for token in generation { (chip(token, link)) } }
                 }
             }
         }
     }
 }
 
-fn chip(token: &Token, prefix: &str) -> Markup {
+fn chip(token: &Token, link: &dyn Fn(u64) -> Markup) -> Markup {
     let standing = if token.was_reused() {
         "reused"
     } else {
@@ -54,7 +58,7 @@ fn chip(token: &Token, prefix: &str) -> Markup {
                 @if !token.late_uses.is_empty() {
                     @if token.was_reused() { ", reused in" } @else { ", tried in" }
                     @for request in token.late_uses.iter().filter_map(|late| late.request) {
-                        " " (request_link(prefix, request))
+                        " " (link(request))
                     }
                 }
             }

@@ -4,9 +4,17 @@
 
 mod diagram;
 mod families;
+mod filters;
+mod finding;
+mod gaps;
 mod message;
+mod output;
 mod overview;
+mod packed;
+mod problems;
 mod scenario;
+mod side_by_side;
+mod status;
 mod timeline;
 
 use std::io::{self, Write};
@@ -18,18 +26,29 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use diagram::sequence_diagram;
 pub use families::token_families;
-pub use scenario::findings;
+pub use finding::findings;
 
+use self::packed::Packer;
 use self::scenario::Section;
-use crate::comparison::titles;
+use crate::changes::Changes;
+use crate::comparison::{rows, titles};
 use crate::text::{Piece, pieces};
-use crate::{RunResult, ScenarioResult, Shelf};
+use crate::{RunResult, Shelf};
 
-/// The style sheet for everything that this module renders, in light and dark.
+/// The style sheet for the parts that this module renders, in light and dark.
 pub const STYLE: &str = concat!(include_str!("page.css"), include_str!("evidence.css"));
-const SCRIPT: &str = include_str!("page.js");
+/// What only the whole report needs.
+const REPORT_STYLE: &str = concat!(include_str!("overview.css"), include_str!("list.css"));
+const SCRIPT: &str = concat!(
+    include_str!("unpack.js"),
+    include_str!("filters.js"),
+    include_str!("copy.js"),
+    include_str!("address.js"),
+);
 /// Stands for a scenario in the frame. No text can spell it, since text is escaped.
-const GAP: &str = "<!--scenario-->";
+const SLOT: &str = "<!--scenario-->";
+/// A list of scenarios folds away the names past this many.
+const NAMES_SHOWN: usize = 4;
 
 /// One self-contained page. Several runs are compared in a table, then shown in turn.
 pub fn page(runs: &[RunResult]) -> String {
@@ -44,16 +63,17 @@ pub(crate) fn write_page(out: &mut dyn Write, runs: &[RunResult], shelf: &Shelf)
     let mut sections = Vec::new();
     let frame = frame(runs, &mut sections).into_string();
     let mut sections = sections.iter();
-    for part in frame.split(GAP) {
+    let mut packer = Packer::default();
+    for part in frame.split(SLOT) {
         out.write_all(part.as_bytes())?;
         if let Some(section) = sections.next() {
-            out.write_all(section.render(shelf)?.into_string().as_bytes())?;
+            out.write_all(section.render(shelf, &mut packer)?.into_string().as_bytes())?;
         }
     }
     Ok(())
 }
 
-/// The page with a gap for each scenario, and the sections that fill them.
+/// The page with a slot for each scenario, and the sections that fill them.
 fn frame<'a>(runs: &'a [RunResult], sections: &mut Vec<Section<'a>>) -> Markup {
     let titles = titles(runs);
     let script_hash = STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
@@ -69,26 +89,58 @@ fn frame<'a>(runs: &'a [RunResult], sections: &mut Vec<Section<'a>>) -> Markup {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 link rel="icon" href="data:,";
                 title { (titles.join(", ")) " · Authstage" }
-                style { (PreEscaped(STYLE)) }
+                style { (PreEscaped(STYLE)) (PreEscaped(REPORT_STYLE)) }
             }
             body {
                 main {
-                    @if let [run] = runs {
-                        (overview::heading(run, &titles[0]))
-                        (overview::suites(run))
-                    } @else {
-                        (overview::comparison(runs))
+                    @match runs {
+                        [run] => (one_run(run, &titles[0], sections)),
+                        _ => (several_runs(runs, &titles, sections)),
                     }
-                    (overview::filters(runs))
-                    @for (position, (run, title)) in runs.iter().zip(&titles).enumerate() {
-                        @if runs.len() > 1 { (overview::heading(run, title)) }
-                        (scenario::list(run, position, sections))
-                    }
-                    p #no-match .empty hidden { "No scenario matches." }
                 }
-                footer { "Secrets appear as labels, such as " (labelled("‹refresh-token#2›")) ". This page holds none." }
+                footer {
+                    "The stage's secrets appear as labels, such as " (labelled("‹refresh-token#2›")) ". "
+                    "Authstage cannot know the client's own, such as an API key: "
+                    "one that it printed, sent or was started with may be on this page."
+                }
                 script { (PreEscaped(SCRIPT)) }
             }
+        }
+    }
+}
+
+fn one_run<'a>(run: &'a RunResult, title: &str, sections: &mut Vec<Section<'a>>) -> Markup {
+    let (runs, problems) = (std::slice::from_ref(run), run.problems());
+    html! {
+        (overview::heading(run, title, 0))
+        (problems::ranked(run, &problems, 0))
+        (gaps::left_open(run, 0))
+        h2.part { "Scenarios" }
+        (overview::suites(run))
+        (status::legend(runs))
+        (filters::bar(runs))
+        (scenario::list(run, &problems, 0, true, sections))
+    }
+}
+
+fn several_runs<'a>(
+    runs: &'a [RunResult],
+    titles: &[String],
+    sections: &mut Vec<Section<'a>>,
+) -> Markup {
+    let (rows, changes) = (rows(runs), Changes::among(runs));
+    html! {
+        (side_by_side::heading(runs, &rows, changes.is_some()))
+        @if let Some(changes) = &changes { (problems::changes(changes)) h2.part { "Scenarios" } }
+        (status::legend(runs))
+        (filters::bar(runs))
+        (side_by_side::table(runs, &rows))
+        @for (position, (run, title)) in runs.iter().zip(titles).enumerate() {
+            @let problems = run.problems();
+            (overview::heading(run, title, position))
+            @if changes.is_none() { (problems::ranked(run, &problems, position)) }
+            (gaps::left_open(run, position))
+            (scenario::list(run, &problems, position, false, sections))
         }
     }
 }
@@ -117,16 +169,40 @@ fn prose(text: &str) -> Markup {
     }
 }
 
+/// The id of a run's heading.
+fn run_anchor(run_position: usize) -> String {
+    format!("run-{}", run_position + 1)
+}
+
 /// The id of a scenario's section. Distinct names get distinct ids, and most stay readable.
-fn anchor(run_position: usize, scenario: &ScenarioResult) -> String {
+fn anchor(run_position: usize, name: &str) -> String {
     let mut id = format!("{}:", run_position + 1);
-    for byte in scenario.name.bytes() {
+    for byte in name.bytes() {
         match byte {
             b'a'..=b'z' | b'0'..=b'9' | b'-' | b'/' => id.push(byte.into()),
             _ => id += &format!("_{byte:02x}"),
         }
     }
     id
+}
+
+fn scenario_link(run_position: usize, name: &str) -> Markup {
+    html! { a href={ "#" (anchor(run_position, name)) } { (name) } }
+}
+
+fn scenario_links(run_position: usize, names: &[&str]) -> Markup {
+    let links =
+        |names: &[&str]| html! { @for name in names { (scenario_link(run_position, name)) " " } };
+    let is_long = names.len() > NAMES_SHOWN + 1;
+    let (shown, folded) = names.split_at(if is_long { NAMES_SHOWN } else { names.len() });
+    html! {
+        @if !names.is_empty() {
+            div.names {
+                (links(shown))
+                @if is_long { details { summary { (folded.len()) " more" } (links(folded)) } }
+            }
+        }
+    }
 }
 
 /// The id of a request's row in the diagram whose ids start with `prefix`.

@@ -1,22 +1,23 @@
-//! The top of the page: totals, suites, filters, and the table that compares clients.
+//! A run at a glance: its outcome, its totals and its suites.
+
+use std::slice;
 
 use maud::{Markup, html};
 
-use super::{anchor, labelled};
-use crate::comparison::{rows, titles};
-use crate::text::{counted, duration};
+use super::status::counts;
+use super::{anchor, labelled, run_anchor};
+use crate::text::duration;
 use crate::{RunResult, ScenarioResult, Tally, Verdict};
 
-const STATUSES: [&str; 7] = ["error", "fail", "flaky", "known", "warn", "pass", "skip"];
-
-pub(super) fn heading(run: &RunResult, title: &str) -> Markup {
+pub(super) fn heading(run: &RunResult, title: &str, run_position: usize) -> Markup {
     let (status, outcome) = match run.exit_code(run.info.strict) {
         0 => ("pass", "Passed"),
         4 => ("skip", "Nothing ran"),
+        130 => ("fail", "Interrupted"),
         _ => ("fail", "Failed"),
     };
     html! {
-        header.run {
+        header.run id=(run_anchor(run_position)) tabindex="-1" {
             p.brand { "Authstage " span { (run.info.authstage_version) } }
             div.headline {
                 h1 { (title) }
@@ -28,15 +29,24 @@ pub(super) fn heading(run: &RunResult, title: &str) -> Markup {
                 @if let Some(shard) = run.info.shard { " · shard " (shard) }
                 @if run.info.strict { " · strict" }
             }
-            div.meter aria-hidden="true" {
-                @for (status, count) in counts(run.scenarios.iter()) {
-                    span data-status=(status) style={ "flex-grow:" (count) } {}
-                }
-            }
+            (meter(run))
             @for (title, text) in run.mishaps() {
                 div.finding data-status="fail" { strong { (title) } pre { (labelled(text)) } }
             }
-            @for note in &run.notes { p.note { (labelled(note)) } }
+        }
+    }
+}
+
+/// It is all green only if the run passed, so it also has what went wrong with the run itself.
+fn meter(run: &RunResult) -> Markup {
+    let verdicts = counts(slice::from_ref(run)).map(|(status, count)| (status.name, count));
+    let parts = [("error", run.mishaps().len())].into_iter().chain(verdicts);
+    let parts = parts.chain([("not-run", run.tally().not_run)]);
+    html! {
+        div.meter aria-hidden="true" {
+            @for (status, count) in parts.filter(|(_, count)| *count > 0) {
+                span data-status=(status) style={ "flex-grow:" (count) } {}
+            }
         }
     }
 }
@@ -52,7 +62,7 @@ pub(super) fn suites(run: &RunResult) -> Markup {
                         @for scenario in scenarios {
                             @let label = format!("{}: {}", scenario.name, scenario.status());
                             // The list below is the keyboard's way to each scenario.
-                            a.square href={ "#" (anchor(0, scenario)) } data-status=(scenario.status())
+                            a.square href={ "#" (anchor(0, &scenario.name)) } data-status=(scenario.status())
                                 title=(label) aria-label=(label) tabindex="-1" {}
                         }
                     }
@@ -72,67 +82,5 @@ fn passed_of(scenarios: &[&ScenarioResult]) -> String {
     match scenarios.len() - count(Verdict::Skip) {
         0 => "skipped".to_owned(),
         ran => format!("{}/{ran}", count(Verdict::Pass)),
-    }
-}
-
-/// Hidden until the script that makes it work has run.
-pub(super) fn filters(runs: &[RunResult]) -> Markup {
-    html! {
-        form #filters .filters role="search" hidden {
-            input #search type="search" placeholder="Filter by scenario or rule ( / )" aria-label="Filter by scenario or rule";
-            @for (status, count) in counts(runs.iter().flat_map(|run| &run.scenarios)) {
-                label data-status=(status) { input type="checkbox" value=(status) checked; (status) " " b { (count) } }
-            }
-        }
-    }
-}
-
-fn counts<'a>(
-    scenarios: impl Iterator<Item = &'a ScenarioResult> + Clone,
-) -> Vec<(&'static str, usize)> {
-    let counted = STATUSES.map(|status| {
-        (
-            status,
-            scenarios
-                .clone()
-                .filter(|scenario| scenario.status() == status)
-                .count(),
-        )
-    });
-    counted
-        .into_iter()
-        .filter(|(_, count)| *count > 0)
-        .collect()
-}
-
-pub(super) fn comparison(runs: &[RunResult]) -> Markup {
-    html! {
-        header.run {
-            p.brand { "Authstage" }
-            h1 { (counted(runs.len(), "client")) ", side by side" }
-        }
-        div.comparison tabindex="0" role="region" aria-label="Verdicts by client" {
-            table {
-                thead { tr {
-                    th scope="col" { "Scenario" }
-                    @for (run, title) in runs.iter().zip(titles(runs)) {
-                        th scope="col" { (title) small { (run.tally()) } }
-                    }
-                } }
-                tbody {
-                    @for row in rows(runs) {
-                        tr {
-                            th scope="row" { (row.name) }
-                            @for (position, cell) in row.cells.iter().enumerate() {
-                                td { @if let Some(scenario) = cell {
-                                    a.badge href={ "#" (anchor(position, scenario)) } data-status=(scenario.status())
-                                        title=[scenario.headline()] { (scenario.status()) }
-                                } }
-                            }
-                        }
-                    }
-                }
-            }
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::trace::{Entry, EntryKind, Exchange};
+use crate::trace::{Entry, EntryKind, Exchange, Omission};
 use crate::{StepResult, Trace};
 
 pub(super) enum Row<'a> {
@@ -12,6 +12,7 @@ pub(super) enum Row<'a> {
     },
     /// A reply that other events came before, as in a race.
     LateReply(&'a Entry, &'a Exchange),
+    Omission(Omission),
 }
 
 /// A step and its rows. The first holds whatever came before any step.
@@ -24,7 +25,7 @@ impl Act<'_> {
     pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
         self.rows.iter().filter_map(|row| match row {
             Row::Entry { entry, .. } => entry.exchange(),
-            Row::LateReply(..) => None,
+            Row::LateReply(..) | Row::Omission(_) => None,
         })
     }
 }
@@ -63,7 +64,10 @@ fn rows(trace: &Trace) -> Vec<Row<'_>> {
         .exchanges()
         .filter_map(|(_, exchange)| Some(exchange.reply.as_ref()?.seq));
     let moments: BTreeSet<u64> = starts.iter().copied().chain(replies).collect();
-    let mut timed = Vec::new();
+    let omissions = trace.omissions().into_iter();
+    let mut timed: Vec<_> = omissions
+        .map(|it| ((it.before_seq, false), Row::Omission(it)))
+        .collect();
     for (entry, start) in trace.entries.iter().zip(starts) {
         let next = moments.range(start..).nth(1);
         let late = entry.exchange().and_then(|exchange| {

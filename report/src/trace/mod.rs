@@ -2,12 +2,14 @@
 
 mod family;
 mod message;
+mod omission;
 mod record;
 pub(crate) mod words;
 
 use serde::{Deserialize, Serialize};
 
 pub use family::{Family, Token, TokenUse};
+pub(crate) use omission::Omission;
 
 use crate::Redacted;
 

@@ -9,9 +9,9 @@ use super::message::field;
 use super::{Entry, EntryKind, Exchange, Message, Reply, Role, Trace};
 
 /// A long trace keeps this many entries from its start,
-const KEPT_FIRST: usize = 80;
+pub(super) const KEPT_FIRST: usize = 80;
 /// and this many from its end.
-const KEPT_LAST: usize = 120;
+pub(super) const KEPT_LAST: usize = 120;
 const MAX_REMARKS: usize = 16;
 
 impl Trace {

@@ -1,0 +1,122 @@
+//! Findings as cards, each cause with its symptoms under it.
+
+use std::{iter, ptr};
+
+use maud::{Markup, html};
+
+use super::output::{leak_link, marked};
+use super::{prose, request_link};
+use crate::{ClientOutput, Finding, Level, ScenarioResult};
+
+/// A card for each finding. It links to requests in the diagram whose ids start with `prefix`.
+pub fn findings(findings: &[Finding], prefix: &str) -> Markup {
+    html! {
+        @if !findings.is_empty() {
+            div.findings { @for finding in findings { (card(finding, &[], &[], prefix)) } }
+        }
+    }
+}
+
+/// A card for each cause, the gravest new one first.
+pub(super) fn causes(scenario: &ScenarioResult, prefix: &str) -> Markup {
+    let all = || scenario.findings.iter();
+    let mut groups: Vec<_> = (all().filter(|it| !is_symptom(scenario, it)))
+        .map(|cause| {
+            let follows = |it: &&Finding| origin(scenario, it).is_some_and(|it| ptr::eq(it, cause));
+            (cause, all().filter(follows).collect::<Vec<_>>())
+        })
+        .collect();
+    let gravity = |it: &Finding| (it.level == Level::Note, it.known.is_some(), it.level);
+    groups.sort_by_key(|(cause, symptoms)| {
+        (symptoms.iter().map(|it| gravity(it))).fold(gravity(cause), Ord::min)
+    });
+    html! {
+        @if !groups.is_empty() {
+            div.findings {
+                @for (cause, symptoms) in groups { (card(cause, &symptoms, &scenario.output, prefix)) }
+            }
+        }
+    }
+}
+
+pub(super) fn is_symptom(scenario: &ScenarioResult, finding: &Finding) -> bool {
+    origin(scenario, finding).is_some()
+}
+
+/// The start of a symptom's chain of causes. Findings that go round in a circle have none.
+fn origin<'a>(scenario: &'a ScenarioResult, finding: &Finding) -> Option<&'a Finding> {
+    let chain = iter::successors(scenario.cause_of(finding), |it| scenario.cause_of(it));
+    let last = chain.take(scenario.findings.len()).last();
+    last.filter(|it| scenario.cause_of(it).is_none())
+}
+
+/// The status whose colour a finding or a problem takes.
+pub(super) fn status_of(level: Level, known: bool) -> &'static str {
+    match level {
+        _ if known => "known",
+        Level::Error => "fail",
+        Level::Warning => "warn",
+        Level::Note => "skip",
+    }
+}
+
+fn card(cause: &Finding, symptoms: &[&Finding], output: &[ClientOutput], prefix: &str) -> Markup {
+    let status = |it: &Finding| status_of(it.level, it.known.is_some());
+    html! {
+        article.finding data-status=(status(cause)) {
+            (account(cause, cause.hint.as_deref(), output, prefix))
+            @if !symptoms.is_empty() {
+                div.symptoms {
+                    h3 { "What followed from it" }
+                    // A symptom's hint would send the reader after the wrong bug.
+                    @for symptom in symptoms {
+                        article.symptom data-status=(status(symptom)) { (account(symptom, None, output, prefix)) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn account(finding: &Finding, hint: Option<&str>, output: &[ClientOutput], prefix: &str) -> Markup {
+    let fields = [
+        ("Expected", finding.expected.as_deref().map(prose)),
+        ("Actual", actual(finding)),
+        ("Hint", hint.map(prose)),
+        ("Known", finding.known.as_deref().map(prose)),
+        ("At", place(finding, output, prefix)),
+    ];
+    html! {
+        p.rule {
+            b { @if finding.known.is_some() { "known " } (finding.level) } " "
+            code { (finding.rule) } " " span { (finding.grounds()) }
+        }
+        p.message { (prose(&finding.message)) }
+        dl {
+            @for (name, value) in fields {
+                @if let Some(value) = value { dt { (name) } dd { (value) } }
+            }
+            @if let Some(location) = &finding.location {
+                dt { "Scenario" }
+                dd { span.quiet { (location.file) ":" (location.line) } code.source { (location.source) } }
+            }
+        }
+    }
+}
+
+/// For a leak this is an excerpt of what the client wrote, and no prose.
+fn actual(finding: &Finding) -> Option<Markup> {
+    let actual = finding.actual.as_deref()?;
+    Some(match finding.rule.starts_with("leak/") {
+        true => html! { pre.excerpt { (marked(actual, |label| finding.message.contains(label))) } },
+        false => prose(actual),
+    })
+}
+
+fn place(finding: &Finding, output: &[ClientOutput], prefix: &str) -> Option<Markup> {
+    let step = (finding.step).map(|step| html! { "step " (step.saturating_add(1)) });
+    let request = (finding.request).map(|id| html! { "request " (request_link(prefix, id)) });
+    let parts = [step, request, leak_link(finding, output, prefix)];
+    let joined = |all, part| html! { (all) ", " (part) };
+    parts.into_iter().flatten().reduce(joined)
+}
