@@ -58,6 +58,9 @@ function setFilters(query) {
 }
 
 filters.hidden = false;
+const measureBar = () => document.documentElement.style.setProperty("--bar", `${filters.offsetHeight}px`);
+new ResizeObserver(measureBar).observe(filters);
+measureBar();
 filters.addEventListener("input", applyFilters);
 filters.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("keydown", (event) => {

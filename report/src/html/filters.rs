@@ -15,7 +15,7 @@ pub(super) fn bar(runs: &[RunResult]) -> Markup {
     html! {
         // The address holds the filters, so the browser must not restore them as well.
         form #filters .filters role="search" autocomplete="off" hidden {
-            input #search type="search" placeholder="Filter by scenario, rule or finding ( / )"
+            input #search type="search" placeholder="Filter by name or finding ( / )"
                 aria-label="Filter by scenario, rule or finding";
             select #suite aria-label="Suite" {
                 option value="" { "All suites" }

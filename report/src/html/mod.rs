@@ -130,7 +130,7 @@ fn several_runs<'a>(
 ) -> Markup {
     let (rows, changes) = (rows(runs), Changes::among(runs));
     html! {
-        (side_by_side::heading(runs, &rows, changes.is_some()))
+        (side_by_side::heading(runs, &rows, changes.as_ref()))
         @if let Some(changes) = &changes { (problems::changes(changes)) h2.part { "Scenarios" } }
         (status::legend(runs))
         (filters::bar(runs))

@@ -10,18 +10,12 @@ use crate::text::duration;
 use crate::{RunResult, ScenarioResult, Tally, Verdict};
 
 pub(super) fn heading(run: &RunResult, title: &str, run_position: usize) -> Markup {
-    let (status, outcome) = match run.exit_code(run.info.strict) {
-        0 => ("pass", "Passed"),
-        4 => ("skip", "Nothing ran"),
-        130 => ("fail", "Interrupted"),
-        _ => ("fail", "Failed"),
-    };
     html! {
         header.run id=(run_anchor(run_position)) tabindex="-1" {
             p.brand { "Authstage " span { (run.info.authstage_version) } }
             div.headline {
                 h1 { (title) }
-                span.outcome data-status=(status) { (outcome) }
+                (outcome(run))
             }
             p.facts {
                 strong { (run.tally()) }
@@ -35,6 +29,16 @@ pub(super) fn heading(run: &RunResult, title: &str, run_position: usize) -> Mark
             }
         }
     }
+}
+
+pub(super) fn outcome(run: &RunResult) -> Markup {
+    let (status, outcome) = match run.exit_code(run.info.strict) {
+        0 => ("pass", "Passed"),
+        4 => ("skip", "Nothing ran"),
+        130 => ("fail", "Interrupted"),
+        _ => ("fail", "Failed"),
+    };
+    html! { span.outcome data-status=(status) { (outcome) } }
 }
 
 /// It is all green only if the run passed, so it also has what went wrong with the run itself.

@@ -9,9 +9,9 @@ use std::collections::HashMap;
 use maud::{Markup, PreEscaped, html};
 
 /// Fragments past this many bytes are not remembered, so that a long run does not fill memory.
-const MAX_REMEMBERED: usize = 512 * 1024;
+const MAX_REMEMBERED: usize = 1024 * 1024;
 /// Longer fragments are bodies, which seldom repeat.
-const MAX_FRAGMENT: usize = 400;
+const MAX_FRAGMENT: usize = 1024;
 
 /// Packs the parts of one page, which must be written in the order that they were packed.
 #[derive(Default)]
@@ -33,7 +33,10 @@ impl Packer {
             match self.numbers.get(fragment) {
                 Some(number) => packed += &format!("<{number}"),
                 None => {
-                    packed += fragment;
+                    // Bodies are full of quotes, which need escaping only inside the opening tag.
+                    let (tag, rest) = fragment.split_at(fragment.find('>').unwrap_or_default());
+                    packed += tag;
+                    packed += &rest.replace("&quot;", "\"");
                     self.remember(fragment);
                 }
             }

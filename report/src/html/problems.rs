@@ -27,14 +27,14 @@ pub(super) fn ranked(run: &RunResult, problems: &[Problem<'_>], run_position: us
 
 pub(super) fn changes(changes: &Changes<'_>) -> Markup {
     html! {
-        @for (title, problems) in changes.groups() {
+        @for (title, problems) in changes.groups().filter(|(_, it)| !it.is_empty()) {
             @let fixed = ptr::eq(problems, &changes.fixed[..]);
             // Only the earlier run has an example of a problem that is gone.
             @let gone = fixed || ptr::eq(problems, &changes.not_retested[..]);
             section.problems {
                 h2 {
                     (title) ": " (problems.len())
-                    @if gone && !problems.is_empty() { " " small { "as the earlier run showed them" } }
+                    @if gone { " " small { "as the earlier run showed them" } }
                 }
                 (cards(problems, usize::from(!gone), fixed))
             }

@@ -2,23 +2,31 @@
 
 use maud::{Markup, html};
 
+use super::overview::outcome;
 use super::{anchor, run_anchor};
 use crate::RunResult;
+use crate::changes::Changes;
 use crate::comparison::{Row, titles};
 use crate::problem::count_of;
 use crate::text::counted;
 
-pub(super) fn heading(runs: &[RunResult], rows: &[Row<'_>], is_one_client: bool) -> Markup {
+pub(super) fn heading(
+    runs: &[RunResult],
+    rows: &[Row<'_>],
+    changes: Option<&Changes<'_>>,
+) -> Markup {
     let differing = rows.iter().filter(|row| row.differs()).count();
     html! {
         header.run {
             p.brand { "Authstage" }
-            @if is_one_client {
-                h1 { "From " (titles(runs).join(" to ")) }
+            @if let Some((changes, later)) = changes.zip(runs.last()) {
+                div.headline { h1 { "From " (titles(runs).join(" to ")) } (outcome(later)) }
+                @let counts = changes.groups().map(|(title, it)| format!("{} {}", it.len(), title.to_lowercase()));
+                p.facts { strong { "Problems: " (counts.collect::<Vec<_>>().join(", ")) } }
             } @else {
                 h1 { (counted(runs.len(), "client")) ", side by side" }
             }
-            p.facts { strong { "The verdicts differ in " (differing) " of " (counted(rows.len(), "scenario")) } }
+            p.facts { "The verdicts differ in " (differing) " of " (counted(rows.len(), "scenario")) }
         }
     }
 }
@@ -46,7 +54,10 @@ pub(super) fn table(runs: &[RunResult], rows: &[Row<'_>]) -> Markup {
 fn verdicts(row: &Row<'_>) -> Markup {
     html! {
         tr.differs[row.differs()] {
-            th scope="row" { (row.name) @if row.differs() { " " small { "differs" } } }
+            th scope="row" {
+                @for part in row.name.split_inclusive('/') { (part) @if part.ends_with('/') { wbr; } }
+                @if row.differs() { " " small { "differs" } }
+            }
             @for (position, cell) in row.cells.iter().enumerate() {
                 @if let Some(scenario) = cell {
                     td {
