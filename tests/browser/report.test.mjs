@@ -1,19 +1,37 @@
 // The HTML report, made from real runs of the reference client.
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { pathToFileURL } from "node:url";
-import { HOSTILE, PHONE, assertAccessible, assertFitsWidth, expandAll, open, scenario, scratch } from "./support.mjs";
+import { REUSE, WIDE_PHONE, assertInSight, expandEverything, finding, made, mixed, render, runOf, shown, stored, url } from "./report-support.mjs";
+import { HOSTILE, PHONE, assertAccessible, assertFitsWidth, open, scenario, scratch } from "./support.mjs";
 
-const url = (name) => pathToFileURL(join(scratch, name)).href;
-const shown = (page) => page.locator(".scenario:visible .name").allTextContents();
-
-const REUSE = "refresh/many-rotations";
-scenario(1, "run", REUSE, "bridge-setup", "--client", "reference:keeps-old-refresh-token", "--out", "reuse");
 scenario(1, "run", "native-401-retry", "--client", "reference:token-on-stderr", "--out", "leak");
-scenario(1, "report", "reuse", "leak", "--html", "both.html");
 const reuse = url("reuse/report.html");
+const report = render(1, "mixed", mixed());
+const changed = render(1, "changed", mixed(), runOf([made("refresh/first"), made("retry/noisy", [finding("retry/loop"), finding("leak/url")])]));
+
+test("it opens on the problems, and the first Tab and Enter open the worst one's example", async (t) => {
+  for (const viewport of [{ width: 1280, height: 720 }, WIDE_PHONE]) {
+    const page = await open(t, report, { viewport });
+    assert.deepEqual(await page.locator(".problem .rule code").allTextContents(), ["refresh/reused-token", "retry/loop", "leak/readable-store"]);
+    await assertInSight(page.locator(".problem .message").first());
+    for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
+    await page.locator('[id="1:refresh/first"] > summary:focus').waitFor();
+    await assertInSight(page.locator(".scenario[open] .message").first());
+    assert.match(await page.locator(".scenario[open] .finding").innerText(), /reused-token[^]*followed[^]*call-failed/i);
+    assert.ok(await page.locator(".row.offending").isVisible());
+  }
+});
+
+test("a known failure looks like neither a warning nor a failure, and the legend names it", async (t) => {
+  const page = await open(t, report);
+  for (const kind of [".problem", ".suites .square", ".scenario", ".meter span"]) {
+    const tone = (status) => page.locator(`${kind}[data-status=${status}]`).first().evaluate((it) => getComputedStyle(it).getPropertyValue("--tone"));
+    assert.equal(new Set([await tone("known"), await tone("warn"), await tone("fail")]).size, 3);
+  }
+  assert.match(await page.getByRole("list", { name: "Legend" }).innerText(), /known\s+failed as the baseline expects/);
+});
 
 test("the failure comes first and open, with its rule, fault and offending request", async (t) => {
   const page = await open(t, reuse);
@@ -40,7 +58,7 @@ test("an arrow runs from its sender's lane to its receiver's", async (t) => {
 test("a finding links to its request, which opens to show headers and bodies", async (t) => {
   const page = await open(t, reuse);
   assert.equal(await page.locator(".opened:visible").count(), 0);
-  await page.locator(".finding a").first().click();
+  await page.locator(".finding", { hasText: "refresh/reused-token" }).getByRole("link").first().click();
   const opened = await page.locator(".row.offending[open] .opened").innerText();
   assert.match(opened, /content-type\s+application\/x-www-form-urlencoded/);
   assert.match(opened, /refresh_token = ‹refresh-token#1›/);
@@ -58,56 +76,66 @@ test("an uneventful login starts folded, and a link from its token opens it", as
   assert.equal(position("callback") + 1, position("authorization_code"));
 });
 
-test("filters narrow the list, and a link undoes them", async (t) => {
-  const page = await open(t, reuse);
-  await page.getByLabel("Filter by scenario or rule").fill("reused-token");
-  assert.deepEqual(await shown(page), [REUSE]);
-  await page.getByRole("checkbox", { name: "fail" }).uncheck();
-  assert.deepEqual(await shown(page), []);
-  assert.ok(await page.getByText("No scenario matches.").isVisible());
-  await page.getByRole("link", { name: "bridge-setup: pass" }).click();
-  await page.locator('.scenario[data-status="pass"][open]').waitFor();
-  assert.deepEqual(await shown(page), [REUSE, "bridge-setup"]);
-});
-
-test("the keyboard alone filters, and opens a scenario", async (t) => {
-  const page = await open(t, reuse);
-  await page.keyboard.type("/bridge-setup");
-  for (const key of ["Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);
-  assert.deepEqual(await page.locator(".scenario[open]:visible .name").allTextContents(), ["bridge-setup"]);
-});
-
-test("it reads without scripts", async (t) => {
-  const page = await open(t, reuse, { javaScriptEnabled: false });
+test("without scripts it has the problems, every finding, and the examples' evidence", async (t) => {
+  const page = await open(t, report, { javaScriptEnabled: false });
+  assert.equal(await page.locator(".problem:visible").count(), 3);
   assert.ok(await page.locator(".row.offending").first().isVisible());
+  const body = async (name) => {
+    await page.locator(`[id="1:${name}"] > summary`).click();
+    return page.locator(`[id="1:${name}"] .body`).innerText();
+  };
+  assert.match(await body("retry/noisy"), /eleven resends[^]*POST \/mcp/);
+  assert.match(await body("refresh/second"), /it broke refresh\/reused-token[^]*need scripts/);
   assert.ok(await page.getByRole("search").isHidden());
+  assert.equal(await page.getByRole("button").count(), 0);
 });
 
-test("a leak is marked in the client's output", async (t) => {
-  const page = await open(t, url("leak/report.html"));
-  assert.equal(await page.locator(".output mark:visible").first().textContent(), "‹refresh-token#1›");
+test("a finding links to its leak, which is in sight however much was printed around it", async (t) => {
+  const run = stored("leak");
+  const lines = "a line\n".repeat(200);
+  for (const output of run.scenarios[0].output) output.tail = lines + output.tail + lines;
+  const address = render(1, "buried", run);
+  for (const viewport of [{ width: 1280, height: 720 }, WIDE_PHONE]) {
+    const page = await open(t, address, { viewport });
+    await page.getByRole("link", { name: "the leak in the output" }).first().click();
+    const mark = page.locator(".leak:focus mark").first();
+    assert.equal(await mark.textContent(), "‹refresh-token#1›");
+    await assertInSight(mark);
+  }
 });
 
-test("clients stand side by side, and a verdict leads to its evidence", async (t) => {
-  const page = await open(t, url("both.html"));
-  assert.equal(await page.getByRole("columnheader").count(), 3);
-  await page.getByRole("row", { name: "bridge-setup" }).getByRole("link").click();
-  await page.locator('.scenario[data-status="pass"][open]').waitFor();
+test("a full report opens with few elements, and its last scenario unpacks as it was written", async (t) => {
+  // Every scenario fails twice and has a long trace, which is worse than a real client does.
+  const findings = (number) => [finding(`rule/${number % 20}`, { expected: "a", actual: "b", hint: "c", step: 1, request: 7 }), finding("leak/file")];
+  const scenarios = Array.from({ length: 288 }, (_, number) => made(`suite-${number % 12}/case-${number}`, findings(number)));
+  const page = await open(t, render(1, "full", runOf(scenarios)));
+  const elements = await page.evaluate(() => document.querySelectorAll("*").length);
+  assert.ok(elements < 20_000, `${elements} elements`);
+  assert.equal(await page.locator("template").count(), 0);
+
+  const evidence = (page) => page.locator('[id="1:suite-11/case-287"] .evidence').innerHTML();
+  await page.locator(".scenario > summary", { hasText: "case-287" }).click();
+  const alone = await open(t, render(1, "alone", runOf(scenarios.slice(-1))));
+  assert.equal(await evidence(page), await evidence(alone));
+  const { size } = statSync(join(scratch, "full.html"));
+  assert.ok(size < (288 * (await evidence(alone)).length) / 3, `${size} bytes`);
 });
 
 for (const [colorScheme, background] of [["light", "rgb(246, 247, 249)"], ["dark", "rgb(14, 17, 22)"]]) {
   test(`it is accessible in ${colorScheme}`, async (t) => {
-    const page = await open(t, url("both.html"), { colorScheme });
-    await page.locator(".row.offending > summary").first().click();
-    assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), background);
-    await assertAccessible(page);
+    for (const address of [report, `${changed}#1:refresh/first`, url("leak/report.html")]) {
+      const page = await open(t, address, { colorScheme });
+      await page.locator(".row.offending > summary, .row.faulted > summary").first().click();
+      assert.equal(await page.evaluate(() => getComputedStyle(document.body).backgroundColor), background);
+      await assertAccessible(page);
+    }
   });
 }
 
 test("it fits a phone with everything open", async (t) => {
-  for (const address of [reuse, url("both.html")]) {
-    const page = await open(t, address, { viewport: PHONE });
-    await expandAll(page);
+  for (const [address, viewport] of [[reuse, PHONE], [report, WIDE_PHONE], [changed, WIDE_PHONE]]) {
+    const page = await open(t, address, { viewport });
+    await expandEverything(page);
     await assertFitsWidth(page);
   }
 });
@@ -120,10 +148,22 @@ test("what a hostile client prints and calls itself stays text", async (t) => {
 
   // With the page's own policy off, only the escaping stands between the text and the browser.
   const page = await open(t, url("hostile.html"), { bypassCSP: true, viewport: PHONE });
-  await expandAll(page);
+  await expandEverything(page);
   assert.ok((await page.locator("h1").textContent()).startsWith(HOSTILE.slice(0, 50)));
   assert.ok((await page.locator(".output pre").last().textContent()).includes(HOSTILE));
   assert.equal(await page.locator("img").count(), 0);
   assert.equal(await page.evaluate(() => window.hacked), undefined);
   await assertFitsWidth(page);
+});
+
+test("hostile text stays text when evidence is unpacked", async (t) => {
+  const text = `</noscript></script><!--<script><0 ${HOSTILE}`;
+  const output = [{ command: text, stream: "stderr", bytes: 1, tail: text }];
+  const hostile = (number, findings) => made(`${text}${number}`, findings, { suite: text, rerun: text, notes: [`adapted: ${text}`], output });
+  const run = runOf([hostile(1, [finding(text)]), hostile(2, [finding("a/b", { hint: text })]), hostile(3), hostile(4)]);
+  const page = await open(t, `${render(1, "packed", run)}#?q=${encodeURIComponent(text)}`, { bypassCSP: true });
+  await expandEverything(page);
+  assert.deepEqual(await page.locator(".output pre:visible").allTextContents(), Array(4).fill(text));
+  assert.equal(await page.locator("img").count(), 0);
+  assert.equal(await page.evaluate(() => window.hacked), undefined);
 });

@@ -120,7 +120,23 @@ fn in_markdown() {
 
 #[test]
 fn in_html() {
-    let page = html::page(&[hostile_run(), hostile_run()]);
-    assert_eq!(page.matches("<script").count(), 1);
-    assert!(page.contains("&lt;script&gt;") && !page.contains("\"'>") && !page.contains("<!--"));
+    // The second scenario with evidence is no problem's example, so that its evidence is packed.
+    let mut run = hostile_run();
+    run.scenarios.push(ScenarioResult {
+        name: "other".into(),
+        findings: Vec::new(),
+        ..run.scenarios[1].clone()
+    });
+    for runs in [&[run.clone()][..], &[run.clone(), run]] {
+        let page = html::page(runs);
+        let count = |text| page.matches(text).count();
+        assert_eq!(
+            count("<script class=\"packed\" type=\"text/plain\">"),
+            runs.len()
+        );
+        assert_eq!([count("<script"), count("</script")], [runs.len() + 1; 2]);
+        assert!(
+            page.contains("&lt;script&gt;") && !page.contains("\"'>") && !page.contains("<!--")
+        );
+    }
 }

@@ -3,6 +3,7 @@
 mod baseline;
 mod formats;
 mod hostile;
+mod page;
 mod results;
 mod sample;
 mod terminal;
