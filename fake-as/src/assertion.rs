@@ -26,6 +26,12 @@ impl AuthServer {
         let _ = self.identity_provider.set(provider);
     }
 
+    /// The server that was given to [`trust`](Self::trust).
+    #[doc(hidden)]
+    pub fn trusted(&self) -> Option<&AuthServer> {
+        self.identity_provider.get().map(Arc::as_ref)
+    }
+
     /// Signs a workload's assertion for `audience`. With a negative `life`, it has already expired.
     pub fn assertion(&self, audience: &str, life: i64) -> Result<String, String> {
         let claims = json!({ "sub": "test-workload", "aud": audience });

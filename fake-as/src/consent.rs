@@ -1,8 +1,11 @@
 //! Manual consent: a page asks, and the answer comes later.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use authstage_wire::{Actor, Notes, Request, Response, random_text};
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
 use crate::AuthServer;
@@ -11,10 +14,24 @@ use crate::params::required;
 use crate::refusal::Refusal;
 use crate::routes::Route;
 
+/// Sends a consent page's form only once. A ticket is good for one answer, so the second click of
+/// a double click would take the browser to an error, and not to the client.
+#[doc(hidden)]
+pub const SUBMIT_ONCE: &str = "let sent;onpageshow=()=>{sent=false};\
+    onsubmit=(event)=>{if(sent)event.preventDefault();sent=true}";
+
+static POLICY: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{}'; \
+         frame-ancestors 'none'",
+        STANDARD.encode(digest(&SHA256, SUBMIT_ONCE.as_bytes()))
+    )
+});
+
 /// Draws the page for `consent = "manual"`.
 pub trait ConsentPage: Send + Sync {
     /// Returns HTML with a form that posts `ticket` and a `decision` to `action`. The page may
-    /// have inline styles, but no script.
+    /// have inline styles, but no script of its own.
     fn render(&self, pending: &PendingConsent) -> String;
 }
 
@@ -83,10 +100,8 @@ impl AuthServer {
         (self.store.lock().pending).insert(pending.ticket.clone(), Some(asked));
         let page = self.consent_page.read().clone();
         let html = page.map_or_else(|| plain_page(&pending.ticket), |it| it.render(&pending));
-        Response::new(200, "text/html; charset=utf-8", html).with_static(
-            "content-security-policy",
-            "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
-        )
+        Response::new(200, "text/html; charset=utf-8", html)
+            .with("content-security-policy", &POLICY)
     }
 
     pub(crate) fn take_decision(
@@ -111,6 +126,6 @@ fn plain_page(ticket: &str) -> String {
 <button name="decision" value="approve">Approve</button>
 <button name="decision" value="deny">Deny</button>
 <button name="decision" value="wrong-state">Approve with a wrong state</button>
-</form></html>"#
+</form><script>{SUBMIT_ONCE}</script></html>"#
     )
 }

@@ -48,7 +48,7 @@ use authstage_wire::{Change, Endpoint, Notes, Request, Response, Server, Wire, r
 use parking_lot::{Mutex, RwLock};
 
 pub use choices::*;
-pub use consent::{ConsentPage, Decision, PendingConsent};
+pub use consent::{ConsentPage, Decision, PendingConsent, SUBMIT_ONCE};
 pub use issue::{Mint, Minted};
 pub use settings::*;
 pub use snapshot::{GrantView, Snapshot, TokenView};

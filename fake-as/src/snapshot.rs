@@ -67,6 +67,16 @@ impl AuthServer {
                 .collect(),
         }
     }
+
+    /// The grants that have codes, redeemed or not, with those in place of their tokens.
+    #[doc(hidden)]
+    pub fn codes(&self) -> Vec<GrantView> {
+        let (store, now) = (self.store.lock(), self.wire.clock().now());
+        let mut grants = BTreeMap::new();
+        gather(&mut grants, &store.codes, now);
+        gather(&mut grants, &store.devices, now);
+        grants.into_values().collect()
+    }
 }
 
 fn gather<T>(

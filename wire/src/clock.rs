@@ -35,6 +35,12 @@ impl Clock {
             });
     }
 
+    /// Takes back every advance. Only for servers that have forgotten all that they issued.
+    #[doc(hidden)]
+    pub fn rewind(&self) {
+        self.advanced_ms.store(0, Ordering::SeqCst);
+    }
+
     /// How far the clock has been moved.
     pub fn advanced(&self) -> Duration {
         Duration::from_millis(self.advanced_ms.load(Ordering::SeqCst))

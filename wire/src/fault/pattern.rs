@@ -13,6 +13,7 @@ use crate::{Actor, Deviation, Endpoint, Party, SecretKind, Standing};
 /// answered, so they serve in expectations and in `hold.until`, not in a fault's `on`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[serde(expecting = "a table such as { endpoint = \"token\" }")]
 pub struct Pattern {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<Endpoint>,
@@ -70,6 +71,7 @@ pub struct Pattern {
 /// What a parameter, header or JSON value must be.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
+#[serde(expecting = "expected a string, true, false, or a table with `has` or `lacks`")]
 pub enum Wanted {
     /// Present with any value, or absent.
     Present(bool),

@@ -25,6 +25,7 @@ pub struct FaultId(pub u32);
 /// request's own URL).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[serde(expecting = "a table with `on` and what goes wrong")]
 pub struct Fault {
     pub on: Trigger,
     /// Changes server state just before the request is served.
@@ -58,6 +59,7 @@ pub struct Fault {
 /// count once and are treated alike, because some clients fetch it before the browser does.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[serde(expecting = "a table such as { endpoint = \"token\" }")]
 pub struct Trigger {
     #[serde(flatten)]
     pub pattern: Pattern,
@@ -103,6 +105,7 @@ pub enum Moment {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[serde(expecting = "a table such as { status = 503 }")]
 pub struct ScriptedReply {
     /// A 401 from the `mcp` endpoint gets the usual `invalid_token` challenge unless `headers` has one.
     pub status: u16,
@@ -117,6 +120,7 @@ pub struct ScriptedReply {
 /// Edits to a real reply. A JSON key is a top-level name, or a pointer if it starts with `/`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table such as { remove = [\"scope\"] }")]
 pub struct Patch {
     /// Patches only a reply that has this status; on any other, the fault has not fired.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -149,6 +153,7 @@ pub struct Patch {
 /// Keeps a request waiting. With no key but `at`, it waits until the client hangs up.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table such as { ms = 1000 }")]
 pub struct Hold {
     pub at: Moment,
     /// Waits this long.
