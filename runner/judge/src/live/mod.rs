@@ -1,8 +1,10 @@
 //! Judging a stage that runs no scenario: `serve`, `exec` and the library.
 
 pub mod recent;
+mod refusals;
 mod review;
 mod steps;
 
-pub use review::{Review, WINDOW, judge_whole};
+pub use refusals::{callback_of, ended_grant};
+pub use review::{Review, WINDOW, counts_loop, judge_whole, whole_run_expect};
 pub use steps::{Milestone, StepCounter};

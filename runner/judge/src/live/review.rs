@@ -4,15 +4,18 @@ use std::collections::{BTreeMap, VecDeque};
 
 use authstage_report::Finding;
 use authstage_scenarios::model::{Action, Call, Check, Expect, Goal, Scenario, Task, Terms};
-use authstage_wire::{Event, Ledger, RequestId};
+use authstage_wire::{Event, EventKind, Exchange, Ledger, RequestId};
 use bytes::Bytes;
 
 use super::recent;
+use super::refusals::{implied_by, redeems_denial};
 use super::steps::StepCounter;
 use crate::judgement::judge;
 use crate::record::{Planned, RunRecord, StepRecord};
 use crate::rules::is_leak_rule;
 
+/// This holds only in a step that follows a denial.
+const ERROR_IGNORED: &str = "consent/error-ignored";
 const STATE_IGNORED: &str = "consent/state-ignored";
 /// These hold whatever the user meant the client to do, as the leak rules do. Each says whether it
 /// is about a habit, such as leaving a parameter out, which is worth saying only once.
@@ -58,13 +61,17 @@ impl Review {
         long_bodies: BTreeMap<RequestId, Bytes>,
         ledger: &Ledger,
     ) -> Vec<Finding> {
-        let fresh: Vec<Event> = events.iter().map(|it| self.steps.number(it)).collect();
+        let fresh: Vec<Event> = (events.iter().map(|it| self.steps.number(it)))
+            .flat_map(|event| implied_by(&event).into_iter().chain([event]))
+            .collect();
         let mut positions: Vec<usize> = fresh.iter().filter_map(|event| event.step).collect();
         positions.dedup();
         let all: Vec<Event> = self.window.iter().chain(&fresh).cloned().collect();
         let secrets = recent::for_events(ledger, &all);
+        let denied = steps_after_denial(&fresh, &all);
+        let step = |position| inferred_step(position, denied.contains(&position));
         let run = RunRecord {
-            steps: positions.into_iter().map(inferred_step).collect(),
+            steps: positions.into_iter().map(step).collect(),
             long_bodies,
             ..RunRecord::new(all, secrets)
         };
@@ -93,16 +100,17 @@ impl Review {
             habit if RULES.contains(&(habit, true)) => String::new(),
             _ => format!("{:?}", finding.step),
         };
-        let of_rule = || {
-            self.findings
-                .iter()
-                .filter(|(_, it)| it.rule == finding.rule)
-        };
-        if of_rule().any(|(known, _)| *known == occasion) {
+        let mut all = self.findings.iter_mut();
+        if let Some((_, known)) = all.find(|(at, it)| it.rule == finding.rule && *at == occasion) {
+            // A loop is caught while it runs, and its count goes on rising.
+            if known.request == finding.request {
+                *known = without_step(finding);
+            }
             return;
         }
+        let is_repeat = self.findings.iter().any(|(_, it)| it.rule == finding.rule);
         // A flood of one finding must leave room for the first of another rule.
-        if of_rule().next().is_some() && self.findings.len() >= MAX_FINDINGS {
+        if is_repeat && self.findings.len() >= MAX_FINDINGS {
             self.left_out += 1;
         } else {
             self.findings.push((occasion, without_step(finding)));
@@ -124,16 +132,43 @@ fn without_step(finding: &Finding) -> Finding {
     }
 }
 
-/// A step that may end in any way, and is held to [`RULES`].
-fn inferred_step(position: usize) -> StepRecord {
+/// How a scenario holds all of its steps to a rule that was broken here, unless the rule is about
+/// one step, or is judged without being named.
+pub fn whole_run_expect(rule: &str) -> Option<Expect> {
+    let is_known = RULES.iter().any(|(id, _)| *id == rule);
+    (is_known && !counts_loop(rule)).then(|| expect(rule))
+}
+
+/// Whether a rule counts the requests of one call.
+pub fn counts_loop(rule: &str) -> bool {
+    rule.starts_with("retry/")
+}
+
+fn expect(rule: &str) -> Expect {
     // The rule's own check takes any fault on an authorization to have spoilt its `state`.
-    let expects = RULES.map(|(rule, _)| Expect {
+    Expect {
         check: (rule == STATE_IGNORED).then_some(Check::StateChecked),
         ..Expect::new(rule)
-    });
+    }
+}
+
+fn steps_after_denial(fresh: &[Event], all: &[Event]) -> Vec<usize> {
+    let redeems = |event: &Event| matches!(&event.kind, EventKind::Arrived(it) if it.grant() == Some("authorization_code"));
+    if !fresh.iter().any(redeems) {
+        return Vec::new();
+    }
+    let all = Exchange::collect(all);
+    let wrong = all.iter().filter(|it| redeems_denial(it, &all));
+    wrong.filter_map(|it| it.step).collect()
+}
+
+/// A step that may end in any way, and is held to [`RULES`].
+fn inferred_step(position: usize, follows_denial: bool) -> StepRecord {
+    let rules = RULES.iter().map(|(rule, _)| *rule);
+    let rules = rules.chain(follows_denial.then_some(ERROR_IGNORED));
     let terms = Terms {
         goal: Goal::Any,
-        expects: expects.into(),
+        expects: rules.map(expect).collect(),
         ..Terms::HEALTHY
     };
     let step = Action::Run(Task::Call(Call::default()), terms).into();

@@ -1,7 +1,10 @@
 //! Steps that are inferred from traffic, and the findings that rest on them.
 
 use authstage_judge::live::{Milestone, Review, StepCounter};
-use authstage_wire::{Actor, Change, Endpoint, EventKind, Exchange, FaultId, RequestId};
+use authstage_wire::{
+    Actor, Change, Endpoint, EventKind, Exchange, FaultId, RequestId, SecretKind,
+};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -29,6 +32,10 @@ fn reviewed(review: &mut Review, run: Run) -> Vec<String> {
     findings.iter().map(|it| it.rule.to_string()).collect()
 }
 
+fn denied() -> Sent {
+    get(Endpoint::Authorize).redirects("error=access_denied")
+}
+
 #[test]
 fn each_milestone_is_known_by_its_request() {
     for (sent, milestone) in [
@@ -37,6 +44,8 @@ fn each_milestone_is_known_by_its_request() {
         (consent("deny"), Some(Milestone::Denied)),
         (consent("wrong-state"), Some(Milestone::WrongState)),
         (consent("allow"), None),
+        (authorize(1), None),
+        (denied(), Some(Milestone::Denied)),
         (redeem(1).by(Actor::Runner), None),
         (refresh(1).gives(2), None),
         (list_tools(1), None),
@@ -54,6 +63,15 @@ fn each_milestone_is_known_by_its_request() {
 fn a_refresh_belongs_to_the_call_that_needed_it() {
     let run = Run::new().logs_in().send(tool_call(1).expired());
     assert_eq!(steps(run.refreshes().calls().calls()), [0, 0, 1, 1, 1, 2]);
+}
+
+#[test]
+fn a_slow_refresh_belongs_to_its_call_too() {
+    let run = Run::new()
+        .logs_in()
+        .send(tool_call(1).expired())
+        .after_ms(4000);
+    assert_eq!(steps(run.refreshes().calls()), [0, 0, 1, 1, 1]);
 }
 
 #[test]
@@ -130,6 +148,53 @@ fn a_dead_token_is_a_finding_only_in_a_later_step() {
     };
     assert_eq!(again_after(10), [""; 0]);
     assert_eq!(again_after(1000), ["refresh/dead-token-kept"]);
+}
+
+#[test]
+fn a_dead_token_is_a_finding_in_the_next_call_whoever_said_invalid_grant() {
+    let scripted = refresh(1).scripted(400);
+    for dead in [
+        refresh(1).refused(400, "invalid_grant"),
+        scripted.reply(json!({ "error": "invalid_grant" })),
+    ] {
+        let run = Run::new().logs_in().send(dead).send(tool_call(1).expired());
+        let found = reviewed(&mut Review::default(), run.send(refresh(1).gives(2)));
+        assert!(
+            found.contains(&"refresh/dead-token-kept".into()),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn only_what_is_redeemed_from_a_denied_authorization_is_a_finding() {
+    let is_found =
+        |run| reviewed(&mut Review::default(), run).contains(&"consent/error-ignored".into());
+    let made_up = || post(Endpoint::Token).param("grant_type", "authorization_code");
+    let with_error = get(Endpoint::Authorize).issues(SecretKind::Code, 1);
+    let with_error = with_error.redirects("code=good&error=server_error");
+    assert!(is_found(Run::new().send(denied()).send(made_up())));
+    assert!(is_found(Run::new().send(with_error).send(redeem(1))));
+    assert!(!is_found(Run::new().send(denied()).logs_in()));
+    let beside_another = Run::new().send(authorize(1)).send(denied());
+    assert!(!is_found(beside_another.send(redeem(1))));
+}
+
+#[test]
+fn a_loop_is_counted_to_its_end_however_its_events_are_batched() {
+    let run = (0..16).fold(Run::new().logs_in(), |run, _| {
+        run.send(tool_call(1).scripted(401))
+    });
+    for batch in [1, 7, 1000] {
+        let mut review = Review::default();
+        for events in run.record.events.chunks(batch) {
+            review.take(events, Default::default(), &LEDGER);
+        }
+        let mut found = review.findings();
+        found.retain(|it| it.rule == "retry/unbounded");
+        assert_eq!(found.len(), 1);
+        assert!(found[0].message.contains("16 times"), "{found:?}");
+    }
 }
 
 #[test]
