@@ -1,73 +1,16 @@
-// The live page and the consent page of `scenario serve`.
+// The live page of `scenario serve`: what it shows, and its controls.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { get } from "node:https";
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
-import { after, test } from "node:test";
-import { HOSTILE, PHONE, assertAccessible, assertFitsWidth, expandAll, open, scenario, scratch } from "./support.mjs";
-
-const stages = [];
-after(() => stages.forEach((child) => child.kill()));
-
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-
-async function control(page, name) {
-  const answered = page.waitForResponse((reply) => reply.request().method() !== "GET");
-  await press(page, name);
-  assert.equal((await answered).status(), 200);
-}
-
-/** With SCREENSHOTS set to a folder, keeps a picture of the page there. */
-async function picture(page, name) {
-  if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true });
-}
-
-/** Serves a stage, with a small client that is worked by hand. */
-async function serve(...options) {
-  const child = spawn(process.env.SCENARIO, ["serve", "--json", "--http", ...options], { stdio: ["ignore", "pipe", "inherit"] });
-  stages.push(child);
-  const ready = JSON.parse((await once(createInterface(child.stdout), "line"))[0]);
-  const metadata = await (await fetch(`${ready.issuer}/.well-known/oauth-authorization-server`)).json();
-  const client = { resource: ready.mcp_url };
-  const stage = {
-    ...ready,
-    page: `${ready.control_url}/#key=${ready.control_key}`,
-    async authorizationUrl(name, scope, redirect_uri = "http://127.0.0.1/callback") {
-      const body = JSON.stringify({ client_name: name, redirect_uris: [redirect_uri], token_endpoint_auth_method: "none" });
-      const reply = await fetch(metadata.registration_endpoint, { method: "POST", headers: { "content-type": "application/json" }, body });
-      Object.assign(client, { client_id: (await reply.json()).client_id, redirect_uri });
-      // The example of RFC 7636, appendix B.
-      const pkce = { code_challenge: "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM", code_challenge_method: "S256" };
-      return `${metadata.authorization_endpoint}?${new URLSearchParams({ ...client, ...pkce, response_type: "code", state: "mine", scope })}`;
-    },
-    token: (fields) => fetch(metadata.token_endpoint, { method: "POST", body: new URLSearchParams({ ...client, ...fields }) }),
-    async login(name, scope) {
-      const reply = await fetch(await stage.authorizationUrl(name, scope), { redirect: "manual" });
-      return stage.redeem(new URL(reply.headers.get("location")).searchParams.get("code"));
-    },
-    async redeem(code) {
-      const code_verifier = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
-      return (await stage.token({ grant_type: "authorization_code", code, code_verifier })).json();
-    },
-    refresh: ({ refresh_token }) => stage.token({ grant_type: "refresh_token", refresh_token }),
-  };
-  return stage;
-}
-
-/** A client's callback, and the query of the first request that it gets. */
-async function callback(t) {
-  const server = createServer((_, reply) => reply.end("done")).listen(0, "127.0.0.1");
-  t.after(() => server.close().closeAllConnections());
-  await once(server, "listening");
-  const origin = `http://127.0.0.1:${server.address().port}`;
-  return { origin, query: once(server, "request").then(([request]) => new URL(request.url, origin).searchParams) };
-}
+import { test } from "node:test";
+import { DESKTOP, PHONE, control, expectFailures, picture, press, serve, start } from "./live-support.mjs";
+import { HOSTILE, assertAccessible, assertFitsWidth, expandAll, open, scenario, scratch } from "./support.mjs";
 
 test("the live page follows a refresh bug, and its controls work", async (t) => {
   const stage = await serve();
-  const page = await open(t, stage.page, { viewport: { width: 1360, height: 900 }, permissions: ["clipboard-read", "clipboard-write"] });
+  const page = await open(t, stage.page, { viewport: DESKTOP, permissions: ["clipboard-read", "clipboard-write"] });
   await page.locator(".diagram").waitFor();
   assert.equal(page.url(), `${stage.control_url}/`);
   const tokens = await stage.login("Acme Desktop", "files:read files:write");
@@ -91,7 +34,7 @@ test("the live page follows a refresh bug, and its controls work", async (t) => 
   await page.locator(".finding", { hasText: "refresh/reused-token" }).waitFor();
   await standing("refresh-token#1", "reused");
   await picture(page, "live");
-  await page.locator(".finding a").click();
+  await page.locator(".finding", { hasText: "refresh/reused-token" }).locator("a").click();
   await page.locator(".row.offending[open]").waitFor();
   assert.ok(!(await page.content()).includes(tokens.refresh_token));
   await assertAccessible(page);
@@ -111,6 +54,7 @@ test("the live page follows a refresh bug, and its controls work", async (t) => 
   }
   await page.getByText("No login yet").waitFor();
   assert.equal(await page.locator(".finding").count(), 0);
+  assert.doesNotMatch(await page.locator("#facts").textContent(), /Clock|second AS/);
   await control(page, "Mint a token");
   await page.getByText("on the clipboard").waitFor();
   await standing("access-token#3", "valid");
@@ -133,45 +77,117 @@ test("a client's text stays text on the live page, on a phone in the dark", asyn
   await assertAccessible(page);
 });
 
-test("without the key, the live page shows nothing of the stage", async (t) => {
+test("without the right key, the live page shows nothing of the stage", async (t) => {
   const stage = await serve();
   const page = await open(t, `${stage.control_url}/`);
   await page.getByText("needs the key").waitFor();
   assert.ok(!(await page.content()).includes(stage.mcp_url));
+  assert.equal(await page.locator("#key-error").textContent(), "");
+  expectFailures(t, page, /401/);
+  await page.getByLabel("paste its control key").fill("not the kéy");
+  await page.keyboard.press("Enter");
+  await page.getByText("not this stage's key").waitFor();
+  await page.getByText("wrong key").waitFor();
+  await picture(page, "live-wrong-key");
   await page.getByLabel("paste its control key").fill(stage.control_key);
   await press(page, "Open");
   await page.getByText(stage.mcp_url, { exact: true }).waitFor();
 });
 
-for (const [button, state, error] of [
-  ["Approve", "mine", null],
-  ["Deny", "mine", "access_denied"],
-  ["Approve with a wrong state", "not-the-state-that-was-sent", null],
-]) {
-  test(`the consent page: ${button}`, async (t) => {
-    const [stage, client] = [await serve("--consent", "manual"), await callback(t)];
-    const url = await stage.authorizationUrl("Acme Desktop", "files:read files:write", `${client.origin}/callback`);
-    const page = await open(t, url, { viewport: { width: 900, height: 640 } }, [`${client.origin}/`]);
-    await page.getByRole("heading", { name: "Acme Desktop asks for access" }).waitFor();
-    await picture(page, "consent");
-    await assertAccessible(page);
-    await press(page, button);
-    const query = await client.query;
-    assert.deepEqual([query.get("state"), query.get("error"), query.has("code")], [state, error, !error]);
-    if (!error) await stage.redeem(query.get("code"));
-    const headers = { authorization: `Bearer ${stage.control_key}` };
-    const { findings } = await (await fetch(`${stage.control_url}/findings`, { headers })).json();
-    assert.deepEqual(findings.map(({ rule }) => rule), state === "mine" ? [] : ["consent/state-ignored"]);
-  });
-}
+test("the page says how to connect, and again beside a failed handshake", async (t) => {
+  const secret = "a-long-client-secret";
+  const stage = await start("--client-id", HOSTILE, "--client-secret", secret);
+  const page = await open(t, stage.page, { viewport: PHONE });
+  await page.locator("#facts").getByText(HOSTILE).waitFor();
+  await page.locator("#facts").getByText("$AUTHSTAGE_CLIENT_SECRET").waitFor();
+  await page.getByText("Connect a client").press("Enter");
+  await page.locator("#connecting").getByText(stage.ca_file).waitFor();
+  await picture(page, "live-connect");
+  await page.getByText("Connect a client").press("Enter");
 
-test("a client's text stays text on the consent page", async (t) => {
-  const stage = await serve("--consent", "manual");
-  const url = await stage.authorizationUrl(HOSTILE, `<b>read</b> ${"w".repeat(300)}`);
-  const page = await open(t, url, { viewport: PHONE, colorScheme: "dark" });
-  assert.equal(await page.locator("h1 bdi").textContent(), HOSTILE);
-  assert.equal(await page.locator(".scopes code").first().textContent(), "<b>read</b>");
-  assert.equal(await page.locator("img, script").count(), 0);
-  await picture(page, "consent-phone");
+  await once(get(stage.mcp_url), "error");
+  const advice = page.locator("#handshake .notice");
+  const [, roots] = (await advice.locator("pre").textContent()).match(/NODE_EXTRA_CA_CERTS=(.*)/);
+  await picture(page, "live-handshake");
+  assert.ok(!(await page.content()).includes(secret));
   await assertFitsWidth(page);
+  await assertAccessible(page);
+  (await once(get(stage.mcp_url, { ca: readFileSync(roots) }), "response"))[0].resume();
+  await advice.waitFor({ state: "detached" });
+});
+
+test("a fault is armed by keyboard, a few keys in, and a mistake is explained under the box", async (t) => {
+  const stage = await serve();
+  await stage.chatter(210);
+  const page = await open(t, stage.page, { viewport: PHONE });
+  expectFailures(t, page, /400/);
+  await page.locator(".diagram").waitFor();
+  const focus = () => page.evaluate(() => document.activeElement.id);
+  let presses = 0;
+  while ((await focus()) !== "fault" && presses++ < 25) await page.keyboard.press("Tab");
+  assert.equal(await focus(), "fault");
+  await page.getByRole("link", { name: "Faults" }).press("Enter");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Tab");
+  const submit = async (text) => {
+    assert.equal(await focus(), "fault");
+    await page.keyboard.press("Control+A");
+    await page.keyboard.insertText(text);
+    await page.keyboard.press("Tab");
+    await page.keyboard.press("Enter");
+  };
+  const problem = page.locator("#fault + #fault-error");
+  await submit('on = { rpc = "<b>" }\nreply = 401');
+  await problem.getByText("line 2: found integer `401`, expected a table such as").waitFor();
+  await submit('on = { rpc = "tool/call" }\nreply = { status = 401 }');
+  await problem.getByText("did you mean `tools/call`?").waitFor();
+  await picture(page, "live-bad-fault");
+  await assertFitsWidth(page);
+  await submit('[[step.fault]]\non = { rpc = "tools/call" }\nreply = { status = 401 }');
+  await page.getByText("not yet fired").waitFor();
+  assert.equal(await problem.textContent(), "");
+});
+
+test("a double click works a control once", async (t) => {
+  const stage = await serve();
+  const page = await open(t, stage.page);
+  for (const [name, result] of [["Arm fault", "not yet fired"], ["Advance clock", "+3600 s"]]) {
+    await control(page, name);
+    await page.getByText(result).waitFor();
+    // The second half of a double click, after the first has been answered.
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+  }
+  await control(page, "End session");
+  assert.equal((await stage.api("GET", "/faults")).faults.length, 1);
+  assert.equal((await stage.api("GET", "/status")).clock_advanced_seconds, 3600);
+});
+
+test("a stopped stage says so, and its controls are off", async (t) => {
+  const stage = await serve();
+  const page = await open(t, stage.page, { viewport: DESKTOP });
+  expectFailures(t, page, /net::ERR_/);
+  await page.locator(".diagram").waitFor();
+  await stage.stop();
+  await page.locator("#stopped").waitFor();
+  assert.equal(await page.locator("#stage button:enabled").count(), 0);
+  await picture(page, "live-stopped");
+  await assertAccessible(page);
+});
+
+test("after a move, the page shows the second issuer and whose tokens still count", async (t) => {
+  const stage = await serve();
+  await stage.login("Acme Desktop", "read");
+  const page = await open(t, stage.page, { viewport: DESKTOP });
+  const standing = (label, value) => page.locator(`.token[data-standing="${value}"]`, { hasText: label }).waitFor();
+  await control(page, "Move to second AS");
+  await standing("access-token#1", "not trusted");
+  const { issuer } = await stage.api("GET", "/status");
+  assert.notEqual(issuer, stage.issuer);
+  await page.locator("#facts").getByText(issuer).waitFor();
+  await stage.api("POST", "/mint");
+  await standing("access-token#2", "valid");
+  await picture(page, "live-moved");
+  await control(page, "Advance clock");
+  await standing("access-token#2", "expired");
 });

@@ -37,6 +37,39 @@ async fn each_control_changes_what_the_servers_do() {
 }
 
 #[tokio::test]
+async fn the_status_and_the_grants_follow_a_move_until_a_reset() {
+    let user = User::new();
+    let stage = user.serve(&[]);
+    let by_fault = json!({ "on": { "endpoint": "mcp" }, "change": "move-to-second-as" });
+    for (request, body) in [
+        ("POST /move-to-second-as", json!({})),
+        ("POST /faults", by_fault),
+    ] {
+        let old = stage.mint().await;
+        stage.api_with(request, body).await;
+        assert_eq!(stage.call(&old).await, 401);
+        assert_eq!(stage.call(&stage.mint().await).await, 200);
+        assert_ne!(
+            stage.api("GET /status").await["issuer"],
+            stage.get("issuer")
+        );
+        let grants = &stage.api("GET /grants").await["grants"];
+        assert_eq!(
+            [&grants[0]["trusted"], &grants[1]["trusted"]],
+            [false, true]
+        );
+
+        stage
+            .api_with("POST /clock", json!({ "seconds": 60 }))
+            .await;
+        stage.api("POST /reset").await;
+        let status = stage.api("GET /status").await;
+        assert_eq!(status["issuer"], stage.get("issuer"));
+        assert_eq!(status["clock_advanced_seconds"], 0);
+    }
+}
+
+#[tokio::test]
 async fn faults_are_armed_listed_and_cleared() {
     let user = User::new();
     let stage = user.serve(&[]);
@@ -147,6 +180,13 @@ async fn bad_requests_get_an_error_that_names_the_cause() {
         ),
         ("DELETE /faults/9", "", 404, "no armed fault"),
         ("GET /journal?from=x", "", 400, "from"),
+        (
+            "GET /journal?after=x",
+            "",
+            400,
+            "`after`: this path takes only `from`",
+        ),
+        ("POST /expire?token=1", "", 400, "takes none"),
         ("GET /scenario", "", 409, "nothing to save"),
         ("GET /expire", "", 405, "another method"),
         ("GET /nowhere", "", 404, "openapi.json"),
@@ -232,8 +272,14 @@ fn ctl_finds_the_one_stage_that_is_running() {
     );
     assert_has(&user.sh(0, &chosen), second.get("mcp_url"));
     assert_has(&user.sh(2, &format!("{chosen} --control-key wrong")), "key");
+    let env = format!(
+        r#"eval "$(AUTHSTAGE_CONTROL_URL={} scenario ctl env)"; echo "$AUTHSTAGE_MCP_URL""#,
+        second.get("control_url")
+    );
+    assert_eq!(user.sh(0, &env).trim(), second.get("mcp_url"));
     // A stage that is killed leaves its folder behind.
     drop(second);
+    assert_eq!(user.sh(0, &env).trim(), first.get("mcp_url"));
     assert_has(&user.sh(0, "scenario ctl status"), first.get("mcp_url"));
 
     let script = r#"for order in expire revoke forget-client expire-client-secret end-session \

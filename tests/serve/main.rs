@@ -1,12 +1,14 @@
 //! `scenario serve`, `exec` and `ctl`, and the library, as their users meet them.
 
 mod api;
+mod arming;
 mod exec;
 mod library;
 mod load;
 mod manual;
 mod options;
 mod saving;
+mod saving_seeded;
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;

@@ -4,7 +4,7 @@ use authstage::scenarios::Loaded;
 
 use crate::{JOIN, User, assert_has};
 
-const VERBS: &str = r#"
+pub const VERBS: &str = r#"
     login() { scenario reference mcp login demo; }
     call() { scenario reference mcp call demo echo '{"text": "hi"}'; }
     ctl() { scenario ctl "$@"; }"#;
@@ -67,6 +67,56 @@ fn endless_refusals_are_saved_with_the_rule_against_loops() {
         "scenario run saved.toml --client reference:resends-too-often",
     );
     assert_has(&faulty, "retry/unbounded");
+}
+
+#[test]
+fn a_kept_dead_token_is_found_and_the_saved_file_catches_it() {
+    let session = r#"login
+        ctl fault 'on = { grant = "refresh_token", nth = 1 }' 'reply = { status = 400, json = { error = "invalid_grant" } }'
+        ctl expire; call || true; call || true; ctl findings >found"#;
+    for client in ["keeps-dead-token", ""] {
+        let user = User::new();
+        save(
+            &user,
+            &format!("export AUTHSTAGE_REFERENCE_FAULT={client}\n{session}"),
+        );
+        let is_found = user.sh(0, "cat found").contains("refresh/dead-token-kept");
+        assert_eq!(is_found, !client.is_empty());
+        assert_has(&user.sh(0, "scenario run saved.toml --strict"), "1 passed");
+        let faulty = user.sh(
+            1,
+            "scenario run saved.toml --strict --client reference:keeps-dead-token",
+        );
+        assert_has(&faulty, "refresh/dead-token-kept");
+    }
+}
+
+#[test]
+fn redeeming_a_denial_is_found_and_the_saved_file_catches_it() {
+    let user = User::new();
+    let _stage = user.serve(&["--consent", "deny"]);
+    let session =
+        "AUTHSTAGE_REFERENCE_FAULT=redeems-after-error login || ctl save saved.toml; ctl findings";
+    assert_has(
+        &user.sh(1, &format!("{JOIN}{VERBS}\n{session}")),
+        "consent/error-ignored",
+    );
+    assert_has(&user.sh(0, "scenario run saved.toml --strict"), "1 passed");
+    let faulty = user.sh(
+        1,
+        "scenario run saved.toml --client reference:redeems-after-error",
+    );
+    assert_has(&faulty, "consent/error-ignored");
+}
+
+#[test]
+fn a_refresh_that_no_control_caused_is_provoked() {
+    let user = User::new();
+    save(
+        &user,
+        "export AUTHSTAGE_REFERENCE_FAULT=eager-refresh; login; call",
+    );
+    assert_has(&user.sh(0, "cat saved.toml"), r#"do = "provoke-refresh""#);
 }
 
 #[test]

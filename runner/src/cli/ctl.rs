@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use authstage_report::Terminal;
-use authstage_scenarios::text::Source;
-use authstage_wire::Fault;
 use clap::{Args, Subcommand};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, from_value, json};
@@ -15,6 +13,7 @@ use serde_json::{Value, from_value, json};
 use super::failure::{Failure, Outcome};
 use super::print;
 use crate::serve::control::views::{ArmedFault, Faults, Findings, JournalPage, Saved};
+use crate::serve::fault_text;
 use crate::serve::monitor::News;
 use crate::serve::shell::{self, CONTROL_KEY, CONTROL_URL, StageAddress};
 use authstage_sandbox::shell_line;
@@ -104,7 +103,10 @@ impl Order {
             Self::MoveToSecondAs => post("/move-to-second-as", None),
             Self::Reset => post("/reset", None),
             Self::Clock { seconds } => post("/clock", Some(json!({ "seconds": seconds }))),
-            Self::Fault { lines } => post("/faults", Some(parse_fault(&lines.join("\n"))?)),
+            Self::Fault { lines } => {
+                let fault = fault_text::parse(&lines.join("\n")).map_err(anyhow::Error::msg)?;
+                post("/faults", Some(json!(fault)))
+            }
             Self::Mint { scope, client_id } => {
                 let scopes = (!scope.is_empty()).then_some(scope);
                 post(
@@ -129,7 +131,9 @@ impl Ctl {
     pub async fn execute(self) -> Outcome {
         if let Order::Env = self.order {
             // The variables in this shell may be those of a stage that is gone.
-            let stage = own_stage(self.control_url.as_deref()).map_err(Failure::usage)?;
+            let named = variable(CONTROL_URL).filter(|url| own_stage(Some(url)).is_ok());
+            let url = self.control_url.clone().or(named);
+            let stage = own_stage(url.as_deref()).map_err(Failure::usage)?;
             print(&format!(
                 ". {}\n",
                 shell_line(&[stage.env_file.to_string_lossy()])
@@ -165,7 +169,6 @@ impl Ctl {
     }
 
     fn target(&self) -> Result<(String, String)> {
-        let variable = |name| std::env::var(name).ok().filter(|it| !it.is_empty());
         let url = self.control_url.clone().or_else(|| variable(CONTROL_URL));
         let own = own_stage(url.as_deref());
         match (own, url, self.control_key.clone()) {
@@ -295,9 +298,6 @@ fn own_stage(url: Option<&str>) -> Result<StageAddress> {
     )
 }
 
-fn parse_fault(text: &str) -> Result<Value> {
-    match text.trim_start().starts_with('{') {
-        true => serde_json::from_str(text).context("the fault is not JSON"),
-        false => Ok(json!(Source::new("the fault", text).parse::<Fault>()?)),
-    }
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|it| !it.is_empty())
 }

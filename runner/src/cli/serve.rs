@@ -13,11 +13,7 @@ use super::failure::Outcome;
 use super::staging::{Log, Staged, Staging};
 use super::{cancel_on_signal, print};
 use crate::serve::control::views::Faults;
-use authstage_sandbox::Environment;
 use authstage_sandbox::shell_line;
-
-/// Enough for OpenSSL, Go and Rust, for Python's requests, and for Node.
-const USUAL_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
 
 #[derive(Debug, Args)]
 pub struct Serve {
@@ -98,20 +94,10 @@ fn banner(staged: &Staged, env_file: &Path) -> String {
     if !steps.is_empty() {
         lines.push(format!("  Your steps   {}", steps.join(", ")));
     }
-    if stage.mcp_url().starts_with("https:") {
-        let mut trust = Environment::default();
-        shell.trust.offer(&mut trust);
-        lines.push(format!(
-            "  CA           {}",
-            shell.trust.ca_file().display()
-        ));
+    if let Some(trust) = live.trust.get() {
+        lines.push(format!("  CA           {}", trust.ca_file.display()));
         lines.push("\nTo trust the CA, paste into the client's shell:".into());
-        for (name, value) in trust.to_pairs() {
-            if USUAL_VARIABLES.iter().any(|usual| name == *usual) {
-                let value = shell_line(&[value.to_string_lossy()]);
-                lines.push(format!("  export {}={value}", name.display()));
-            }
-        }
+        lines.extend(trust.exports.iter().map(|line| format!("  {line}")));
     }
     let browser = if shell.browser.is_some() {
         " and a stand-in browser"

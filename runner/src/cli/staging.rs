@@ -117,17 +117,20 @@ impl Staging {
         }
         let stage = builder.start().await.map_err(Failure::usage)?;
 
-        stage
-            .auth()
-            .set_consent_page(Arc::new(ConsentPage(stage.ledger().clone())));
         let title = name.map(|name| stage.redact(name));
         let live = LiveStage::open(stage, title, scenario);
+        for server in live.servers() {
+            server.set_consent_page(Arc::new(ConsentPage(live.stage.ledger().clone())));
+        }
         let address = SocketAddr::new(self.bind, self.control_port.unwrap_or(0));
         let control = Control::start(live.clone(), address, self.hostname.as_deref()).await;
         let control = control.with_context(|| format!("cannot listen on {address}"));
         let control = control.map_err(Failure::usage)?;
         let shell = Shell::prepare(&live.stage, &control, kept.as_deref(), &own_binary()?).await;
         let shell = shell.context("cannot write the CA and the stand-in browser")?;
+        if !self.http {
+            live.trust.get_or_init(|| shell.trust_advice());
+        }
         self.warn(&live.stage);
         Ok(Staged {
             live,

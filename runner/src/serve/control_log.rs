@@ -1,7 +1,7 @@
 //! The controls that were used since the last reset.
 
 use authstage_scenarios::model::ServerAction;
-use authstage_wire::{Fault, FaultId};
+use authstage_wire::{Change, Fault, FaultId, Faults};
 
 /// A scenario may have no more steps than this.
 const MAX_CONTROLS: usize = 1000;
@@ -11,6 +11,7 @@ pub struct ControlLog {
     /// Each with where the journal stood.
     pub actions: Vec<(u64, ServerAction)>,
     pub faults: Vec<(FaultId, Fault)>,
+    has_moved: bool,
 }
 
 impl ControlLog {
@@ -18,7 +19,16 @@ impl ControlLog {
         self.actions.len() + self.faults.len() >= MAX_CONTROLS
     }
 
+    /// Whether a control, or a fault, has moved the resource to the second authorization server.
+    pub fn has_moved(&self, faults: &Faults) -> bool {
+        let moved = |(id, fault): &(FaultId, Fault)| {
+            fault.change == Some(Change::MoveToSecondAs) && faults.fired(*id) > 0
+        };
+        self.has_moved || self.faults.iter().any(moved)
+    }
+
     pub fn did(&mut self, seq: u64, action: ServerAction) {
+        self.has_moved |= action == ServerAction::Change(Change::MoveToSecondAs);
         if !self.is_full() {
             self.actions.push((seq, action));
         }

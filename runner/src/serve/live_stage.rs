@@ -1,9 +1,9 @@
 //! A running stage, and the controls that a user works it with.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use authstage_fake_as::{Mint, Minted};
+use authstage_fake_as::{AuthServer, Mint, Minted};
 use authstage_leak_scan::Redacted;
 use authstage_scenarios::model::{Scenario, ServerAction, StepKind};
 use authstage_stage::Stage;
@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 
 use super::control_log::ControlLog;
 use super::monitor::Monitor;
-use super::save;
+use super::shell::TrustAdvice;
+use super::{fault_reach, save};
 
 /// Every request is matched against each armed fault.
 const MAX_FAULTS: usize = 100;
@@ -24,6 +25,8 @@ pub struct LiveStage {
     pub title: Option<Redacted>,
     pub scenario: Scenario,
     pub monitor: Arc<Monitor>,
+    /// None under plain HTTP.
+    pub trust: OnceLock<TrustAdvice>,
     log: Mutex<ControlLog>,
 }
 
@@ -32,6 +35,7 @@ impl LiveStage {
     pub fn open(stage: Stage, title: Option<Redacted>, scenario: Scenario) -> Arc<Self> {
         let live = Self {
             monitor: Monitor::start(stage.clone()),
+            trust: OnceLock::new(),
             log: Mutex::default(),
             stage,
             title,
@@ -39,6 +43,21 @@ impl LiveStage {
         };
         live.arm_scenario(&mut live.log.lock());
         Arc::new(live)
+    }
+
+    /// The first authorization server, and the one that the resource can move to.
+    pub fn servers(&self) -> impl Iterator<Item = &AuthServer> {
+        let first = self.stage.auth();
+        [first].into_iter().chain(first.trusted())
+    }
+
+    /// The authorization server that the resource trusts now.
+    pub fn trusted(&self) -> &AuthServer {
+        let (first, has_moved) = (
+            self.stage.auth(),
+            self.log.lock().has_moved(self.stage.faults()),
+        );
+        first.trusted().filter(|_| has_moved).unwrap_or(first)
     }
 
     fn arm_scenario(&self, log: &mut ControlLog) {
@@ -65,6 +84,7 @@ impl LiveStage {
 
     pub(super) fn arm(&self, fault: &Fault) -> Result<FaultId, String> {
         fault.check()?;
+        fault_reach::check(fault, &self.stage)?;
         let mut log = self.log.lock();
         if self.stage.faults().armed().len() >= MAX_FAULTS {
             return Err(format!("{MAX_FAULTS} faults are armed: clear some first"));
@@ -90,7 +110,7 @@ impl LiveStage {
     }
 
     pub(super) fn mint(&self, wanted: &Mint) -> Result<Minted, String> {
-        let minted = self.stage.auth().mint(wanted)?;
+        let minted = self.trusted().mint(wanted)?;
         let id = self.stage.ledger().find(&minted.access_token);
         id.inspect(|id| self.note(format!("minted ‹{id}›")));
         Ok(minted)
@@ -102,6 +122,7 @@ impl LiveStage {
         // A leak in the last requests must be seen before they are forgotten.
         drop(self.monitor.now());
         self.stage.reset();
+        self.stage.clock().rewind();
         self.monitor.reset();
         *log = ControlLog::default();
         self.arm_scenario(&mut log);

@@ -6,16 +6,17 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use authstage_report::trace::Entry;
-use authstage_report::{Finding, Terminal, Trace};
+use authstage_report::{Finding, Terminal};
 use parking_lot::{Mutex, MutexGuard};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::sync::broadcast::{self, error::RecvError};
 
+use super::traffic::Traffic;
 use authstage_judge::is_leak_rule;
-use authstage_judge::live::Review;
 use authstage_judge::live::recent;
+use authstage_judge::live::{Review, counts_loop};
 use authstage_leak_scan::Scanner;
 use authstage_stage::Stage;
 
@@ -27,6 +28,10 @@ const BURST: u64 = 1500;
 /// A flood is over when a tick has no more events than this.
 const CALM: u64 = 50;
 const SKIP_NOTICES: Duration = Duration::from_secs(1);
+/// A loop's finding counts its requests, so the log waits for this much quiet before it tells of one,
+const LOOP_QUIET: Duration = Duration::from_secs(1);
+/// but no longer than this.
+const LOOP_WAIT: Duration = Duration::from_secs(5);
 const FOLLOWER_BACKLOG: usize = 1024;
 
 /// One item of the live log. As JSON, it is an object with one key.
@@ -78,7 +83,7 @@ pub struct Monitor {
 /// What the monitor has made of the journal.
 #[derive(Default)]
 pub struct Seen {
-    pub trace: Trace,
+    pub traffic: Traffic,
     pub review: Review,
     /// How many events were skipped.
     pub skipped: u64,
@@ -88,6 +93,14 @@ pub struct Seen {
     pub leaks: Vec<Finding>,
     next_seq: u64,
     flood: Option<Flood>,
+    untold: Option<Untold>,
+}
+
+/// Findings about loops that may still be running.
+struct Untold {
+    findings: Vec<Finding>,
+    since: Instant,
+    last_event: Instant,
 }
 
 struct Flood {
@@ -120,6 +133,7 @@ impl Monitor {
     /// Forgets the traffic and the findings.
     pub fn reset(&self) {
         let mut seen = self.seen.lock();
+        self.announce_loops(&mut seen);
         *seen = Seen {
             version: seen.version + 1,
             next_seq: seen.next_seq,
@@ -130,7 +144,9 @@ impl Monitor {
 
     /// Passes on the last events, and tells followers that there will be no more.
     pub fn close(&self) {
-        self.announce_skips(&mut self.now());
+        let mut seen = self.now();
+        self.announce_loops(&mut seen);
+        self.announce_skips(&mut seen);
         self.tell(News::Closed {});
     }
 
@@ -159,28 +175,55 @@ impl Monitor {
         if backlog > shown {
             self.skip(backlog - shown, &mut seen);
         }
+        let is_due =
+            |it: &Untold| it.last_event.elapsed() >= LOOP_QUIET || it.since.elapsed() >= LOOP_WAIT;
+        if seen.untold.as_ref().is_some_and(is_due) {
+            self.announce_loops(&mut seen);
+        }
         seen
     }
 
     fn show(&self, events: &[authstage_wire::Event], seen: &mut Seen) {
-        let secrets = recent::for_events(self.stage.ledger(), events);
+        let (journal, ledger, now) = (self.stage.journal(), self.stage.ledger(), Instant::now());
+        let secrets = recent::for_events(ledger, events);
+        let found = seen.review.take(events, journal.long_bodies(), ledger);
+        found.iter().for_each(|it| seen.traffic.keep_request_of(it));
         for event in events {
-            if let Some(entry) = seen.trace.record(event, secrets.scanner()) {
-                self.tell(News::Entry(entry.clone()));
+            if let Some(entry) = seen.traffic.record(event, secrets.scanner()) {
+                self.tell(News::Entry(entry));
             }
         }
-        for finding in seen.review.take(
-            events,
-            self.stage.journal().long_bodies(),
-            self.stage.ledger(),
-        ) {
+        for finding in found {
             let is_first = seen.leaks.iter().all(|leak| leak.rule != finding.rule);
             if is_first && is_leak_rule(&finding.rule) {
                 seen.leaks.push(finding.clone());
             }
-            self.tell(News::Finding(finding.into()));
+            if counts_loop(&finding.rule) {
+                let untold = seen.untold.get_or_insert(Untold {
+                    findings: Vec::new(),
+                    since: now,
+                    last_event: now,
+                });
+                untold.findings.push(finding);
+            } else {
+                self.tell(News::Finding(finding.into()));
+            }
+        }
+        if let Some(untold) = &mut seen.untold {
+            untold.last_event = now;
         }
         seen.version += 1;
+    }
+
+    fn announce_loops(&self, seen: &mut Seen) {
+        let Some(Untold { findings, .. }) = seen.untold.take() else {
+            return;
+        };
+        for latest in seen.review.findings() {
+            if (findings.iter()).any(|it| it.rule == latest.rule && it.request == latest.request) {
+                self.tell(News::Finding(latest.into()));
+            }
+        }
     }
 
     fn skip(&self, events: u64, seen: &mut Seen) {

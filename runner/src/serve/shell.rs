@@ -1,5 +1,6 @@
 //! What another process needs in order to use a stage: files, variables, and a way to find it.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,8 @@ use authstage_stage::Stage;
 
 pub const CONTROL_URL: &str = "AUTHSTAGE_CONTROL_URL";
 pub const CONTROL_KEY: &str = "AUTHSTAGE_CONTROL_KEY";
+/// Enough for OpenSSL, Go and Rust, for Python's requests, and for Node.
+const USUAL_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
 const ADDRESS_FILE: &str = "stage.json";
 /// The browser stops trying a callback that nobody answers after one or two of these.
 const BROWSER_PATIENCE: Duration = Duration::from_secs(60);
@@ -46,6 +49,13 @@ pub struct StageAddress {
     pub local_url: String,
     pub control_key: String,
     pub env_file: PathBuf,
+}
+
+/// How a user has a client trust the stage's CA.
+pub struct TrustAdvice {
+    pub ca_file: PathBuf,
+    /// Lines for a shell.
+    pub exports: Vec<String>,
 }
 
 impl Shell {
@@ -88,6 +98,21 @@ impl Shell {
             address_file: None,
             folder,
         })
+    }
+
+    pub fn trust_advice(&self) -> TrustAdvice {
+        let mut all = Environment::default();
+        self.trust.offer(&mut all);
+        let mut usual = all.to_pairs();
+        usual.retain(|(name, _)| USUAL_VARIABLES.iter().any(|usual| name == *usual));
+        let export = |(name, value): (OsString, OsString)| {
+            let value = shell_line(&[value.to_string_lossy()]);
+            format!("export {}={value}", name.display())
+        };
+        TrustAdvice {
+            ca_file: self.trust.ca_file(),
+            exports: usual.into_iter().map(export).collect(),
+        }
     }
 
     /// Adds the stage's URLs and credentials, the CA and the stand-in browser.

@@ -94,7 +94,12 @@ fn router(live: Arc<LiveStage>, guard: Guard) -> Router {
     let operations = operations::all().into_iter();
     operations
         .fold(Router::new(), |router, it| {
-            router.route(it.path, it.handler)
+            let known = it.query.map(|(name, _)| name);
+            router.route(
+                it.path,
+                it.handler
+                    .route_layer(from_fn_with_state(known, refuse_unknown_query)),
+            )
         })
         .method_not_allowed_fallback(async || {
             (
@@ -136,6 +141,22 @@ async fn converse(stream: TcpStream, router: Router) {
         .max_buf_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
         .await;
+}
+
+/// A parameter that was ignored would pass for a filter that had been applied.
+async fn refuse_unknown_query(
+    State(known): State<Option<&'static str>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let query = request.uri().query().unwrap_or_default();
+    let mut pairs = url::form_urlencoded::parse(query.as_bytes());
+    if let Some((name, _)) = pairs.find(|(name, _)| Some(name.as_ref()) != known) {
+        let takes = known.map_or("none".into(), |known| format!("only `{known}`"));
+        let why = format!("unknown query parameter `{name}`: this path takes {takes}");
+        return Err((StatusCode::BAD_REQUEST, why));
+    }
+    Ok(next.run(request).await)
 }
 
 /// An error may quote the request, and the request a secret.

@@ -23,9 +23,9 @@ use super::Refusal;
 use super::views::{
     ArmedFault, Done, Faults, Findings, Grants, JournalPage, Saved, Status, Tokens,
 };
-use crate::serve::LiveStage;
 use crate::serve::monitor::{News, next_news};
 use crate::serve::page::View;
+use crate::serve::{LiveStage, fault_text};
 
 pub(super) const JSON: &str = "application/json";
 
@@ -60,7 +60,7 @@ pub(super) fn all() -> Vec<Operation> {
         change("/move-to-second-as", "moveToSecondAs", "Have the resource trust only the second authorization server", MoveToSecondAs),
         operation(Method::POST, "/clock", "advanceClock", "Move the servers' clock forward", advance).taking::<Advance>(),
         read("/faults", "listFaults", "The armed faults", Faults::of),
-        operation(Method::POST, "/faults", "addFault", "Arm a fault, written as in a scenario file", arm)
+        operation(Method::POST, "/faults", "addFault", "Arm a fault, in JSON or in the TOML of a scenario file", arm)
             .taking::<Fault>().giving::<ArmedFault>(),
         act(Method::DELETE, "/faults", "clearFaults", "Clear every fault", |live| live.disarm(None)),
         operation(Method::DELETE, "/faults/{id}", "clearFault", "Clear one fault", disarm),
@@ -197,7 +197,8 @@ async fn advance(State(live): Here, Body(Advance { seconds }): Body<Advance>) ->
     done(|| live.take(ServerAction::AdvanceClock { seconds }))
 }
 
-async fn arm(State(live): Here, Body(fault): Body<Fault>) -> Answer<Option<ArmedFault>> {
+async fn arm(State(live): Here, text: String) -> Answer<Option<ArmedFault>> {
+    let fault = fault_text::parse(&text).map_err(bad)?;
     let id = block_in_place(|| live.arm(&fault)).map_err(bad)?;
     Ok(Json(ArmedFault::all(&live, vec![(id, fault)]).pop()))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use authstage_fake_as::{GrantView, Minted};
+use authstage_fake_as::{AuthServer, GrantView, Minted};
 use authstage_report::trace::Entry;
 use authstage_report::{Finding, Redacted, Trace};
 use authstage_wire::{Fault, FaultId};
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::serve::LiveStage;
+use crate::serve::traffic::as_it_happened;
 use authstage_judge::Secrets;
 use authstage_judge::live::recent;
 
@@ -30,6 +31,7 @@ pub struct Done {
 #[derive(Serialize, JsonSchema)]
 pub struct Status {
     pub mcp_url: String,
+    /// Of the authorization server that the resource trusts now.
     pub issuer: String,
     /// How many requests have arrived since the last reset.
     pub requests: u64,
@@ -43,7 +45,10 @@ pub struct Status {
 impl Status {
     pub fn of(live: &LiveStage) -> Self {
         let stage = &live.stage;
-        let mut dropped = stage.auth().snapshot().dropped;
+        let mut dropped = BTreeMap::new();
+        for (table, count) in live.servers().flat_map(|it| it.snapshot().dropped) {
+            *dropped.entry(table).or_default() += count;
+        }
         dropped.extend([
             ("log", live.monitor.now().skipped),
             ("journal", stage.journal().dropped()),
@@ -52,7 +57,7 @@ impl Status {
         dropped.retain(|_, count| *count > 0);
         Self {
             mcp_url: stage.mcp_url().to_owned(),
-            issuer: stage.issuer().to_owned(),
+            issuer: live.trusted().issuer().to_owned(),
             requests: stage.journal().requests(),
             clock_advanced_seconds: stage.clock().advanced().as_secs(),
             dropped,
@@ -154,7 +159,7 @@ impl JournalPage {
         let secrets = recent::for_events(live.stage.ledger(), &events);
         let (trace, rest) = Trace::first_of(&events, secrets.scanner());
         Self {
-            entries: trace.entries,
+            entries: trace.entries.into_iter().map(as_it_happened).collect(),
             next: rest.unwrap_or(events.last().map_or(from, |event| event.seq + 1)),
             more: rest.is_some() || events.len() == PAGE_EVENTS,
             dropped: journal.dropped(),
@@ -205,6 +210,8 @@ pub struct Grant {
     #[schemars(with = "String")]
     pub scope: Redacted,
     pub revoked: bool,
+    /// Whether the resource trusts the authorization server that made it.
+    pub trusted: bool,
     /// The newest two hundred.
     pub tokens: Vec<Token>,
 }
@@ -223,7 +230,11 @@ pub struct Token {
 
 impl Grants {
     pub fn of(live: &LiveStage) -> Self {
-        let mut all = live.stage.auth().snapshot().grants;
+        let mut all = Vec::new();
+        for server in live.servers() {
+            all.extend(server.snapshot().grants.into_iter().map(|it| (server, it)));
+        }
+        all.sort_by_key(|(_, grant)| grant.id);
         let total = all.len();
         let grants = Grant::all(live, all.split_off(total.saturating_sub(MAX_GRANTS)));
         Self { grants, total }
@@ -231,10 +242,11 @@ impl Grants {
 }
 
 impl Grant {
-    pub fn all(live: &LiveStage, grants: Vec<GrantView>) -> Vec<Self> {
+    pub fn all(live: &LiveStage, grants: Vec<(&AuthServer, GrantView)>) -> Vec<Self> {
+        let trusted = live.trusted().issuer();
         let texts = grants
             .iter()
-            .map(|it| (&it.client_id, &it.client_name, &it.scopes));
+            .map(|(_, it)| (&it.client_id, &it.client_name, &it.scopes));
         let text = json!(texts.collect::<Vec<_>>()).to_string();
         let secrets = recent::for_text(live.stage.ledger(), text.as_bytes());
         let redact = |text: &str| {
@@ -242,7 +254,7 @@ impl Grant {
                 .scanner()
                 .excerpt(text.as_bytes(), 0..MAX_CLIENT_TEXT)
         };
-        let view = |mut grant: GrantView| {
+        let view = |(server, mut grant): (&AuthServer, GrantView)| {
             grant.tokens.sort_by_key(|token| token.id.number);
             let old = grant.tokens.len().saturating_sub(MAX_TOKENS);
             let tokens = grant.tokens.iter().skip(old).map(|token| Token {
@@ -257,6 +269,7 @@ impl Grant {
                 client_name: grant.client_name.as_deref().map(redact),
                 scope: redact(&grant.scopes.join(" ")),
                 revoked: grant.revoked,
+                trusted: server.issuer() == trusted,
                 tokens: tokens.collect(),
             }
         };

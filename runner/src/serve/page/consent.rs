@@ -1,9 +1,9 @@
 //! The page that asks the user, under `--consent manual`.
 
-use authstage_fake_as::{ConsentPage, PendingConsent};
+use authstage_fake_as::{ConsentPage, PendingConsent, SUBMIT_ONCE};
 use authstage_report::html::labelled;
 use authstage_wire::Ledger;
-use maud::html;
+use maud::{PreEscaped, html};
 
 use authstage_judge::live::recent;
 
@@ -54,6 +54,7 @@ impl ConsentPage for Consent {
                     }
                 }
             }
+            script { (PreEscaped(SUBMIT_ONCE)) }
         };
         super::document("Consent", body)
     }

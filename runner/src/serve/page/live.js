@@ -3,6 +3,7 @@ const POLL_MS = 250;
 const RETRY_MS = 2000;
 const $ = (id) => document.getElementById(id);
 const shown = new Map();
+const running = new Set();
 let version = 0;
 let toastTimer;
 
@@ -15,10 +16,23 @@ class Refused extends Error {
 
 async function api(method, path, body) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem("key")}` };
-  const reply = await fetch(path, { method, headers, body });
-  const json = await reply.json();
+  let reply, json;
+  try {
+    reply = await fetch(path, { method, headers, body });
+    json = await reply.json();
+  } catch {
+    setStopped(true);
+    throw new Error("The stage does not answer, so this may not have been done");
+  }
+  setStopped(false);
   if (!reply.ok) throw new Refused(reply.status, json.error);
   return json;
+}
+
+function setStopped(isStopped) {
+  $("stopped").hidden = !isStopped;
+  for (const group of document.querySelectorAll("fieldset")) group.disabled = isStopped;
+  if (isStopped) setLink("stopped", "fail");
 }
 
 function setLink(text, status) {
@@ -34,62 +48,68 @@ function toast(text, status) {
   toastTimer = setTimeout(() => ($("toast").textContent = ""), status === "fail" ? 10000 : 3000);
 }
 
-// Replaces a part, but keeps what the reader has opened, focused or scrolled to.
-function fill(id, html) {
-  if (shown.get(id) === html) return;
-  shown.set(id, html);
-  const part = $(id);
-  const name = (row) => row.id || row.textContent;
-  const open = new Set([...part.querySelectorAll("details[open]")].map(name));
-  const focused = part.contains(document.activeElement) && document.activeElement.closest("[id]").id;
-  const top = part.scrollTop;
-  part.innerHTML = html;
-  for (const row of part.querySelectorAll("details")) row.open = open.has(name(row));
-  if (focused && focused !== id) ($(focused)?.querySelector("summary") ?? $(focused))?.focus({ preventScroll: true });
-  part.scrollTop = top;
+// Says beside a field what is wrong with it, or with no text that nothing is.
+function complain(field, text = "") {
+  $(`${field}-error`).textContent = text;
+  $(field).setAttribute("aria-invalid", text !== "");
 }
 
 async function draw() {
   const view = await api("GET", `/view?seen=${version}`);
+  if (isPressed) return;
   version = view.version;
   $("unlock").hidden = true;
   $("stage").hidden = false;
-  const traffic = $("traffic");
-  const atEnd = traffic.scrollTop + traffic.clientHeight >= traffic.scrollHeight - 40;
-  for (const [id, html] of Object.entries(view.parts)) fill(id, html);
-  if (atEnd && view.parts.traffic) traffic.scrollTop = traffic.scrollHeight;
+  const changed = Object.entries(view.parts).filter(([id, html]) => shown.get(id) !== html);
+  if (changed.length > 0) keepingPlace((isRead) => changed.forEach(([id, html]) => patch($(id), html, isRead)));
+  for (const [id, html] of changed) shown.set(id, html);
   setLink("live", "pass");
 }
 
-function lock() {
+function lock(isWrong) {
   sessionStorage.removeItem("key");
   version = 0;
   $("unlock").hidden = false;
   $("stage").hidden = true;
-  setLink("needs the key", "warn");
+  setLink(isWrong ? "wrong key" : "needs the key", isWrong ? "fail" : "warn");
+  complain("key", isWrong ? "That is not this stage's key. A stage gets a new one each time it starts." : "");
 }
 
 async function poll() {
   let wait = POLL_MS;
+  const key = sessionStorage.getItem("key");
   try {
-    if (sessionStorage.getItem("key")) await draw();
-    else lock();
+    if (key) await draw();
   } catch (error) {
-    if (error.status === 401) lock();
-    else setLink("stopped", "fail");
-    wait = error.status === 401 ? POLL_MS : RETRY_MS;
+    if (error.status !== 401) wait = RETRY_MS;
+    else if (key === sessionStorage.getItem("key")) lock(true);
   }
   setTimeout(poll, wait);
 }
 
-// Runs a control, and says how it went.
+// Runs a control, unless it is still running, and says how it went.
 async function attempt(event, work) {
   event.preventDefault();
+  const control = event.target;
+  if (running.has(control)) return;
+  running.add(control);
   try {
     const said = await work();
     if (said) toast(said, "pass");
   } catch (error) {
     toast(error.message, "fail");
+  }
+  running.delete(control);
+}
+
+async function arm() {
+  complain("fault");
+  try {
+    return `Armed: ${(await api("POST", "/faults", $("fault").value)).description}`;
+  } catch (error) {
+    if (error.status !== 400) throw error;
+    complain("fault", error.message);
+    $("fault").focus();
   }
 }
 
@@ -100,11 +120,19 @@ function takeKey() {
 }
 
 function showPreset() {
-  const fields = Object.entries(JSON.parse($("preset").value));
-  const spaced = (value) => JSON.stringify(value, null, 1).replace(/\n\s*/g, " ");
-  $("fault").value = `{\n${fields.map(([key, value]) => `  "${key}": ${spaced(value)}`).join(",\n")}\n}`;
+  $("fault").value = $("preset").value;
+  complain("fault");
 }
 
+// The second click of a double click, and a key that is held down, ask for nothing more.
+function ignoreRepeat(event) {
+  const isRepeat = event.detail > 1 || (event.repeat && event.key === "Enter");
+  if (!isRepeat || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+for (const type of ["click", "keydown"]) addEventListener(type, ignoreRepeat, { capture: true });
 addEventListener("click", (event) => {
   const control = event.target.closest("[data-path]");
   if (control) {
@@ -117,10 +145,8 @@ addEventListener("click", (event) => {
   if (link) {
     event.preventDefault();
     const row = $(link.hash.slice(1));
-    if (!row) return toast("That request is no longer on the page", "fail");
-    row.open = true;
-    row.scrollIntoView({ block: "nearest" });
-    row.querySelector("summary").focus({ preventScroll: true });
+    if (row) showRow(row);
+    else toast("That request is no longer on the page; `scenario ctl journal` prints them all", "fail");
   }
 });
 
@@ -130,9 +156,7 @@ $("clock").addEventListener("submit", (event) =>
     return `The servers' clock moved ${$("seconds").value} s`;
   }),
 );
-$("arm").addEventListener("submit", (event) =>
-  attempt(event, async () => `Armed: ${(await api("POST", "/faults", $("fault").value)).description}`),
-);
+$("arm").addEventListener("submit", (event) => attempt(event, arm));
 $("mint").addEventListener("click", (event) =>
   attempt(event, async () => {
     if (!navigator.clipboard) throw new Error("No clipboard at this address: use `scenario ctl mint`");
@@ -149,15 +173,15 @@ $("save").addEventListener("click", (event) =>
     $("saved").showModal();
   }),
 );
-$("unlock").addEventListener("submit", (event) =>
-  attempt(event, async () => {
-    sessionStorage.setItem("key", encodeURIComponent($("key").value.trim()));
-    await draw();
-  }),
-);
+$("unlock").addEventListener("submit", (event) => {
+  event.preventDefault();
+  complain("key");
+  sessionStorage.setItem("key", encodeURIComponent($("key").value.trim()));
+});
 $("preset").addEventListener("change", showPreset);
 addEventListener("hashchange", takeKey);
 
 takeKey();
+if (!sessionStorage.getItem("key")) lock(false);
 showPreset();
 poll();

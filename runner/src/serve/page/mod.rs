@@ -1,23 +1,28 @@
 //! The live page. Its shell is the same on every stage; what it shows comes from [`View`].
 
+mod connecting;
 mod consent;
+mod grants;
+mod presets;
 mod view;
 
 use std::sync::LazyLock;
 
 use authstage_report::html::STYLE;
-use authstage_wire::{Endpoint, Fault, Hold, Moment, Pattern};
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use serde_json::json;
 
 pub use consent::Consent;
 pub use view::View;
 
 const OWN_STYLE: &str = include_str!("live.css");
-const SCRIPT: &str = include_str!("live.js");
+const SCRIPT: &str = concat!(
+    include_str!("patch.js"),
+    include_str!("reading.js"),
+    include_str!("live.js")
+);
 
 /// The path, label and tooltip of each control that takes no input.
 #[rustfmt::skip]
@@ -70,24 +75,35 @@ pub fn shell() -> String {
                 }
                 div #facts {}
             }
+            p #stopped .notice data-status="fail" role="alert" hidden {
+                b { "The stage does not answer. " }
+                "This is its last state. If you start " code { "scenario serve" } " again, open the new link that it prints."
+            }
             form #unlock .card hidden {
                 label for="key" { "Open the link that " code { "scenario serve" } " printed, or paste its control key." }
-                div.field { input #key type="password" autocomplete="off" required; button { "Open" } }
+                div.field { input #key type="password" autocomplete="off" required aria-describedby="key-error"; button { "Open" } }
+                p #key-error .problem role="alert" {}
             }
             div #stage hidden {
+                (top_bar())
                 (controls())
-                div.evidence {
+                div.parts {
+                    section #faults-part tabindex="-1" {
+                        h2 { "Faults" }
+                        fieldset.card { (fault_form()) div #faults {} }
+                    }
                     div.column {
-                        section #findings {}
-                        section {
-                            h2 { "Traffic" }
+                        section #findings-part tabindex="-1" { div #findings {} }
+                        section #traffic-part tabindex="-1" {
+                            div.heading {
+                                h2 { "Traffic" }
+                                label { input #follow type="checkbox" checked autocomplete="off"; "Follow new requests" }
+                            }
+                            div #handshake {}
                             div #traffic .card tabindex="0" role="log" aria-live="off" aria-label="Traffic" {}
                         }
                     }
-                    div.column {
-                        section { h2 { "Faults" } div.card { div #faults {} (fault_form()) } }
-                        section { h2 { "Grants" } div #grants {} }
-                    }
+                    section #grants-part tabindex="-1" { h2 { "Grants" } div #grants {} }
                 }
             }
             p #toast role="status" {}
@@ -106,9 +122,29 @@ pub fn shell() -> String {
     document("Live stage", body)
 }
 
+fn top_bar() -> Markup {
+    html! {
+        div.bar {
+            div.ways {
+                nav aria-label="Parts of the page" {
+                    a href="#faults-part" { "Faults" }
+                    a href="#findings-part" { "Findings: " span #tally {} }
+                    a href="#traffic-part" { "Traffic" }
+                    a href="#grants-part" { "Grants" }
+                }
+                details { summary { "Connect a client" } div #connecting .card.advice {} }
+            }
+            fieldset.field {
+                button data-method="POST" data-path="/reset" title="Puts the stage back as it started" { "Reset" }
+                button #save .primary { "Save as scenario" }
+            }
+        }
+    }
+}
+
 fn controls() -> Markup {
     html! {
-        div.controls {
+        fieldset.controls {
             @for (path, label, tooltip) in CHANGES {
                 button data-method="POST" data-path={ "/" (path) } title=(tooltip) { (label) }
             }
@@ -118,10 +154,6 @@ fn controls() -> Markup {
                 span.quiet { "s" }
             }
             button #mint title="Copies a new access token, made with no login" { "Mint a token" }
-            span.apart {
-                button data-method="POST" data-path="/reset" title="Puts the stage back as it started" { "Reset" }
-                button #save .primary { "Save as scenario" }
-            }
         }
     }
 }
@@ -130,29 +162,15 @@ fn fault_form() -> Markup {
     html! {
         form #arm {
             select #preset aria-label="A fault to start from" {
-                @for (label, fault) in presets() { option value=(json!(fault)) { (label) } }
+                @for (label, fault) in presets::PRESETS { option value=(fault) { (label) } }
             }
-            textarea #fault rows="6" spellcheck="false" required aria-label="The fault, as JSON" {}
+            textarea #fault rows="4" spellcheck="false" autocapitalize="off" required
+                aria-label="The fault, as TOML or JSON" aria-describedby="fault-error" {}
+            p #fault-error .problem role="alert" {}
             div.field {
                 button { "Arm fault" }
                 button type="button" data-method="DELETE" data-path="/faults" { "Clear all" }
             }
         }
     }
-}
-
-#[rustfmt::skip]
-fn presets() -> [(&'static str, Fault); 7] {
-    let refresh = || Fault::on(Pattern::grant("refresh_token")).nth(1);
-    let mcp = || Fault::on(Pattern::endpoint(Endpoint::Mcp));
-    let hold = Some(Hold { at: Moment::After, ms: Some(10_000), ..Hold::default() });
-    [
-        ("503 on the next refresh", refresh().reply_json(503, json!({ "error": "temporarily_unavailable" }))),
-        ("invalid_grant on the next refresh", refresh().reply_json(400, json!({ "error": "invalid_grant" }))),
-        ("Lose the reply to the next refresh", refresh().hang_up(Moment::After)),
-        ("Delay the next refresh by 10 s", Fault { hold, ..refresh() }),
-        ("401 on the next tool call", Fault::on(Pattern::rpc("tools/call")).nth(1).reply(401)),
-        ("401 on every MCP request", mcp().reply(401)),
-        ("500 on the next MCP request", mcp().nth(1).reply(500)),
-    ]
 }

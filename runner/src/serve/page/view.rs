@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use authstage_report::Trace;
-use authstage_report::html::{findings, labelled, sequence_diagram, token_families};
-use authstage_report::trace::Family;
+use authstage_report::html::{findings, labelled, sequence_diagram};
+use authstage_report::trace::EntryKind;
+use authstage_report::{Finding, Level, Trace};
 use maud::{Markup, html};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::connecting;
+use super::grants::grants;
 use crate::serve::LiveStage;
-use crate::serve::control::views::{Faults, Grant, Status};
-use authstage_judge::live::recent;
+use crate::serve::control::views::{Faults, Status};
+use crate::serve::traffic::WRONG_STATE;
 
 /// Starts the id of each request's row.
-const PREFIX: &str = "request";
+pub(super) const PREFIX: &str = "request";
 /// Tokens also expire with no event, so the page is drawn again this often.
 const REDRAW_SECONDS: u64 = 2;
 
@@ -34,8 +36,10 @@ impl View {
             let parts = BTreeMap::new();
             return Self { version, parts };
         }
-        let (trace, found) = (seen.trace.clone(), seen.review.findings());
+        let (mut trace, found) = (seen.traffic.trace(), seen.review.findings());
+        let has_more = seen.review.left_out > 0;
         drop(seen);
+        mark_wrong_states(&mut trace);
         let title = live.title.as_deref().unwrap_or("Live stage");
         let traffic = html! {
             @if trace.entries.is_empty() {
@@ -44,22 +48,75 @@ impl View {
                 (sequence_diagram(&trace, &found, &[], PREFIX))
             }
         };
-        let found =
-            html! { @if !found.is_empty() { h2 { "Findings" } (findings(&found, PREFIX)) } };
         let parts = [
             ("title", html! { (title) }),
-            ("facts", facts(&Status::of(live))),
-            ("findings", found),
+            ("facts", facts(live)),
+            ("connecting", connecting::instructions(live)),
+            ("handshake", connecting::failed_handshake(live, &trace)),
+            ("tally", html! { (tally(&found)) }),
+            ("findings", by_rule(&found, has_more)),
             ("traffic", traffic),
             ("faults", faults(&Faults::of(live))),
-            ("grants", grants(live, trace.families)),
+            ("grants", grants(live, &trace)),
         ];
         let parts = parts.map(|(id, markup)| (id, markup.into_string())).into();
         Self { version, parts }
     }
 }
 
-fn facts(status: &Status) -> Markup {
+/// On the wire, such a consent is an approval like any other.
+fn mark_wrong_states(trace: &mut Trace) {
+    for entry in &mut trace.entries {
+        if let EntryKind::Request(exchange) = &mut entry.kind
+            && exchange.operation.as_deref() == Some(WRONG_STATE)
+        {
+            exchange.faults.push("sent back with a wrong state".into());
+        }
+    }
+}
+
+/// Such as `2 errors, 1 warning`.
+fn tally(found: &[Finding]) -> String {
+    let of_level = |level: Level| match found.iter().filter(|it| it.level == level).count() {
+        0 => None,
+        1 => Some(format!("1 {level}")),
+        count => Some(format!("{count} {level}s")),
+    };
+    let levels = [Level::Error, Level::Warning, Level::Note].into_iter();
+    let counts: Vec<_> = levels.filter_map(of_level).collect();
+    if counts.is_empty() {
+        "none".into()
+    } else {
+        counts.join(", ")
+    }
+}
+
+/// The first finding of each rule in full, with its repeats folded under it.
+fn by_rule(found: &[Finding], has_more: bool) -> Markup {
+    let mut rules: Vec<Vec<Finding>> = Vec::new();
+    for finding in found.iter().cloned() {
+        match rules.iter_mut().find(|same| same[0].rule == finding.rule) {
+            Some(same) => same.push(finding),
+            None => rules.push(vec![finding]),
+        }
+    }
+    html! {
+        h2 { "Findings " span.count { (tally(found)) } }
+        @for same in &rules {
+            @let (first, repeats) = same.split_at(1);
+            div.of-rule {
+                (findings(first, PREFIX))
+                @if !repeats.is_empty() {
+                    details { summary { (repeats.len()) " more of " code { (first[0].rule) } } (findings(repeats, PREFIX)) }
+                }
+            }
+        }
+        @if has_more { p.empty { "Further repeats of these rules are left off." } }
+    }
+}
+
+fn facts(live: &LiveStage) -> Markup {
+    let status = Status::of(live);
     let dropped = status.dropped.iter();
     let dropped: Vec<_> = dropped
         .map(|(table, count)| format!("{table} {count}"))
@@ -67,7 +124,11 @@ fn facts(status: &Status) -> Markup {
     html! {
         dl.stats {
             div { dt { "MCP server" } dd { code { (status.mcp_url) } } }
-            div { dt { "Issuer" } dd { code { (status.issuer) } } }
+            div {
+                dt { "Issuer" }
+                dd { code { (status.issuer) } @if status.issuer != live.stage.issuer() { " (the second AS)" } }
+            }
+            (connecting::client(live))
             div { dt { "Requests" } dd { (status.requests) } }
             @if status.clock_advanced_seconds > 0 {
                 div { dt { "Clock" } dd { "+" (status.clock_advanced_seconds) " s" } }
@@ -83,7 +144,7 @@ fn faults(armed: &Faults) -> Markup {
     html! {
         @if armed.faults.is_empty() { p.empty { "None is armed." } }
         @for fault in &armed.faults {
-            div.armed {
+            div.armed id={ "armed-" (fault.id) } {
                 p {
                     (labelled(&fault.description)) " "
                     @match fault.fired {
@@ -91,43 +152,9 @@ fn faults(armed: &Faults) -> Markup {
                         times => span.tag.fault { "fired " (times) "×" },
                     }
                 }
-                button id={ "clear-" (fault.id) } data-method="DELETE" data-path={ "/faults/" (fault.id) }
+                button data-method="DELETE" data-path={ "/faults/" (fault.id) }
                     aria-label={ "Clear fault " (fault.id) } { "Clear" }
             }
         }
-    }
-}
-
-/// Newest first, each under the client that it belongs to.
-fn grants(live: &LiveStage, families: Vec<Family>) -> Markup {
-    let mut views = live.stage.auth().snapshot().grants;
-    views.retain(|view| families.iter().any(|family| family.grant == view.id.0));
-    let grants = Grant::all(live, views);
-    html! {
-        @if families.is_empty() { p.card.empty { "No login yet." } }
-        @for family in families.into_iter().rev() {
-            @let grant = grants.iter().find(|grant| grant.id == family.grant);
-            article.grant.card {
-                @if let Some(grant) = grant {
-                    p { b { (labelled(grant.client_name.as_ref().unwrap_or(&grant.client_id))) } }
-                    @if !grant.scope.is_empty() { p.quiet { "Scope: " (labelled(&grant.scope)) } }
-                }
-                (token_families(&as_it_stands(live, family, grant), PREFIX))
-            }
-        }
-    }
-}
-
-/// The journal learns that a token's time is up only when the token is next presented.
-fn as_it_stands(live: &LiveStage, mut family: Family, grant: Option<&Grant>) -> Trace {
-    for token in &mut family.tokens {
-        let mut kept = grant.iter().flat_map(|grant| &grant.tokens);
-        if let Some(kept) = kept.find(|kept| kept.label == token.label) {
-            token.standing = recent::redact(live.stage.ledger(), kept.standing.to_string());
-        }
-    }
-    Trace {
-        families: vec![family],
-        ..Trace::default()
     }
 }

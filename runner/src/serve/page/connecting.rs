@@ -1,0 +1,78 @@
+//! What a client needs in order to reach the stage.
+
+use authstage_judge::live::recent;
+use authstage_report::Trace;
+use authstage_report::html::labelled;
+use authstage_report::trace::{EntryKind, Role};
+use authstage_wire::Certificate;
+use maud::{Markup, html};
+
+use crate::serve::LiveStage;
+
+pub fn instructions(live: &LiveStage) -> Markup {
+    html! {
+        p { "This gives a shell all of the stage's variables:" }
+        pre { r#"eval "$(scenario ctl env)""# }
+        (trust(live))
+    }
+}
+
+/// The secret stays off the page, like every other.
+pub fn client(live: &LiveStage) -> Markup {
+    html! {
+        @if let Some((id, secret)) = live.stage.pre_registered() {
+            div { dt { "Client id" } dd { code { (labelled(&recent::redact(live.stage.ledger(), id))) } } }
+            @if secret.is_some() {
+                div { dt { "Client secret" } dd { "in " code { "$AUTHSTAGE_CLIENT_SECRET" } } }
+            }
+        }
+    }
+}
+
+/// Advice on a failed handshake, until a later request gets through to that server.
+pub fn failed_handshake(live: &LiveStage, trace: &Trace) -> Markup {
+    let failure = trace
+        .entries
+        .iter()
+        .rev()
+        .find_map(|entry| match entry.kind {
+            EntryKind::HandshakeFailed { party, .. } => Some((entry.seq, party)),
+            _ => None,
+        });
+    let unmended = failure.filter(|(seq, party)| {
+        !(trace.exchanges()).any(|(entry, it)| entry.seq > *seq && it.party == *party)
+    });
+    let Some((_, party)) = unmended else {
+        return html! {};
+    };
+    let certificate = match party {
+        Role::As => live.scenario.tls.auth,
+        Role::Resource => live.scenario.tls.resource,
+        _ => Certificate::Good,
+    };
+    html! {
+        div.notice.advice data-status="warn" {
+            p { b { "A TLS handshake with the " (party) " failed. " }
+                @if certificate == Certificate::Good {
+                    "The client, or your browser, may not trust this stage's CA."
+                } @else {
+                    "This scenario gives it a bad certificate, so a client is right to refuse it."
+                }
+            }
+            @if certificate == Certificate::Good { (trust(live)) }
+        }
+    }
+}
+
+fn trust(live: &LiveStage) -> Markup {
+    html! {
+        @if let Some(trust) = live.trust.get() {
+            p { "To trust the CA, paste into the client's shell, and start the client from there:" }
+            pre { (trust.exports.join("\n")) }
+            p {
+                "A browser or a system store takes " code { (trust.ca_file.display()) } ". "
+                code { "--cert-dir" } " keeps the CA between runs, and " code { "--http" } " needs none."
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The logins on the live page, and how their codes and tokens stand.
+
+use authstage_judge::live::recent;
+use authstage_report::html::{labelled, token_families};
+use authstage_report::trace::Family;
+use authstage_report::{Redacted, Trace};
+use authstage_wire::Standing;
+use maud::{Markup, html};
+
+use super::view::PREFIX;
+use crate::serve::LiveStage;
+use crate::serve::control::views::Grant;
+use crate::serve::traffic::WRONG_STATE;
+
+/// Newest first, each under the client that it belongs to.
+pub fn grants(live: &LiveStage, trace: &Trace) -> Markup {
+    let mut views: Vec<_> = (live.servers())
+        .flat_map(|server| {
+            let all = server.snapshot().grants.into_iter().chain(server.codes());
+            all.map(move |view| (server, view))
+        })
+        .collect();
+    views.retain(|(_, view)| trace.families.iter().any(|it| it.grant == view.id.0));
+    let grants = Grant::all(live, views);
+    html! {
+        @if trace.families.is_empty() { p.card.empty { "No login yet." } }
+        @if trace.dropped_tokens > 0 {
+            p #left-off .empty {
+                "Only the newest logins and tokens are shown; older ones left off: " (trace.dropped_tokens) " tokens. "
+                code { "scenario ctl grants" } " lists more."
+            }
+        }
+        @for family in trace.families.iter().rev() {
+            @let own: Vec<_> = grants.iter().filter(|grant| grant.id == family.grant).collect();
+            @let is_spoilt = had_wrong_state(family, trace);
+            article.grant.card id={ "grant-" (family.grant) } {
+                @if let Some(grant) = own.first() {
+                    p { b { (labelled(grant.client_name.as_ref().unwrap_or(&grant.client_id))) } }
+                    @if !grant.scope.is_empty() { p.quiet { "Scope: " (labelled(&grant.scope)) } }
+                    @if !grant.trusted { p.caution { "From an issuer that the resource no longer trusts." } }
+                }
+                @if is_spoilt { p.caution { "Sent back with a wrong state. The client must not redeem this code." } }
+                (token_families(&as_it_stands(live, family.clone(), &own, is_spoilt), PREFIX))
+            }
+        }
+    }
+}
+
+fn had_wrong_state(family: &Family, trace: &Trace) -> bool {
+    let source = family.tokens.first().and_then(|code| code.issued_by);
+    (trace.exchanges())
+        .any(|(_, it)| Some(it.id) == source && it.operation.as_deref() == Some(WRONG_STATE))
+}
+
+/// The journal learns that a token's time is up only when the token is next presented.
+fn as_it_stands(live: &LiveStage, mut family: Family, own: &[&Grant], is_spoilt: bool) -> Trace {
+    for token in &mut family.tokens {
+        let mut kept = own.iter().flat_map(|grant| &grant.tokens);
+        let Some(kept) = kept.find(|kept| kept.label == token.label) else {
+            continue;
+        };
+        token.standing = match kept.standing {
+            Standing::Valid if !own[0].trusted => Redacted::from("not trusted"),
+            Standing::Valid if is_spoilt && kept.parent.is_none() => "not redeemed".into(),
+            standing => recent::redact(live.stage.ledger(), standing.to_string()),
+        };
+    }
+    Trace {
+        families: vec![family],
+        ..Trace::default()
+    }
+}
