@@ -5,9 +5,11 @@ use std::fmt;
 use serde::Deserialize;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TomlError, value};
 
+use crate::point::is_judged_everywhere;
 use crate::{Finding, RunResult, ScenarioResult, Verdict, own_text};
 
 const HEADER: &str = "# Failures that do not fail the run. Remove an entry once it is fixed.\n";
+const SEEN_IN: &str = " (seen in ";
 
 /// The contents of a baseline file.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -56,14 +58,22 @@ impl KnownFailure {
         }
     }
 
+    /// The scenario that must have been judged before an entry for a rule alone can be stale.
+    fn witness(&self) -> Option<&str> {
+        let (_, name) = self.reason.strip_suffix(')')?.rsplit_once(SEEN_IN)?;
+        Some(name).filter(|_| self.scenario.is_none())
+    }
+
     fn is_stale(&self, run: &RunResult, looked_for: &dyn Fn(&str) -> bool) -> bool {
         let mut concerned = run
             .scenarios
             .iter()
             .filter(|scenario| self.concerns(scenario));
         let mut findings = concerned.clone().flat_map(|scenario| &scenario.findings);
-        let judged =
-            concerned.any(|scenario| !matches!(scenario.verdict, Verdict::Skip | Verdict::Error));
+        let judged = concerned.any(|scenario| {
+            !matches!(scenario.verdict, Verdict::Skip | Verdict::Error)
+                && self.witness().is_none_or(|name| scenario.name == name)
+        });
         let conclusive = self.scenario.is_some() || self.rule.as_deref().is_some_and(looked_for);
         judged
             && conclusive
@@ -93,6 +103,26 @@ impl Baseline {
         for finding in &mut scenario.findings {
             let entry = entries.iter().find(|entry| entry.covers(finding, strict));
             finding.known = entry.map(|entry| own_text(&entry.reason));
+        }
+        // A cause and its symptoms are one problem, so an entry for either serves for both.
+        let of_cause = |finding: &Finding| scenario.cause_of(finding)?.known.clone();
+        let of_symptoms = |cause: &Finding| {
+            let symptoms = || scenario.symptoms_of(cause);
+            let is_excused = symptoms().all(|it| it.known.is_some() || it.level > cause.level);
+            symptoms()
+                .find_map(|it| it.known.clone())
+                .filter(|_| is_excused)
+        };
+        let findings = scenario.findings.iter();
+        let reasons = findings.map(|it| {
+            it.known
+                .clone()
+                .or_else(|| of_cause(it))
+                .or_else(|| of_symptoms(it))
+        });
+        let reasons: Vec<_> = reasons.collect();
+        for (finding, reason) in scenario.findings.iter_mut().zip(reasons) {
+            finding.known = reason;
         }
     }
 
@@ -145,17 +175,17 @@ impl Baseline {
         for scenario in run
             .scenarios
             .iter()
-            .filter(|scenario| scenario.verdict != Verdict::Error)
+            .filter(|it| it.verdict != Verdict::Error)
         {
-            for finding in scenario
-                .findings
-                .iter()
-                .filter(|finding| finding.fails(run.info.strict))
-            {
-                let mut listed = self.known.iter().filter(|entry| entry.concerns(scenario));
-                if !listed.any(|entry| entry.covers(finding, run.info.strict)) {
-                    tables.push(self.add(scenario, finding));
-                }
+            let mut judged = scenario.clone();
+            loop {
+                self.excuse(&mut judged, run.info.strict);
+                let is_new = |it: &&Finding| it.known.is_none() && it.fails(run.info.strict);
+                let Some(finding) = judged.findings.iter().find(is_new) else {
+                    break;
+                };
+                let cause = judged.cause_of(finding).filter(|it| it.fails(true));
+                tables.push(self.add(scenario, cause.unwrap_or(finding)));
             }
         }
         document.insert(
@@ -171,20 +201,24 @@ impl Baseline {
     }
 
     fn add(&mut self, scenario: &ScenarioResult, finding: &Finding) -> Table {
-        let flaky = scenario.flaky().is_some();
+        let is_everywhere = is_judged_everywhere(&finding.rule);
+        let entry = KnownFailure {
+            scenario: (!is_everywhere).then(|| scenario.name.to_string()),
+            rule: Some(finding.rule.to_string()),
+            reason: match is_everywhere {
+                true => format!("{}{SEEN_IN}{})", finding.message, scenario.name),
+                false => finding.message.to_string(),
+            },
+            flaky: scenario.flaky().is_some(),
+        };
         let mut table = Table::new();
-        table["scenario"] = value(scenario.name.as_str());
+        table.extend(entry.scenario.iter().map(|name| ("scenario", value(name))));
         table["rule"] = value(finding.rule.as_str());
-        table["reason"] = value(finding.message.as_str());
-        if flaky {
+        table["reason"] = value(&entry.reason);
+        if entry.flaky {
             table["flaky"] = value(true);
         }
-        self.known.push(KnownFailure {
-            scenario: Some(scenario.name.to_string()),
-            rule: Some(finding.rule.to_string()),
-            reason: finding.message.to_string(),
-            flaky,
-        });
+        self.known.push(entry);
         table
     }
 }

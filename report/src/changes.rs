@@ -56,11 +56,12 @@ fn lineage(name: &str) -> String {
     letters.replace(|c: char| !c.is_alphabetic(), "")
 }
 
-/// A result from before causes were named has only the symptom.
+/// A problem's name may change: a result from before causes were named has only the symptom, and
+/// a run of other scenarios may see another side of it.
 fn is_same(old: &Problem<'_>, new: &Problem<'_>) -> bool {
     let shares_scenario = || old.scenarios.iter().any(|it| new.scenarios.contains(it));
-    old.rule == new.rule
-        || (old.symptoms.is_empty() && new.symptoms.contains(old.rule) && shares_scenario())
+    let is_renamed = new.symptoms.contains(old.rule) || old.symptoms.contains(new.rule);
+    old.rule == new.rule || (is_renamed && shares_scenario())
 }
 
 fn was_retested(problem: &Problem<'_>, run: &RunResult) -> bool {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::comparison::titles;
 use crate::junit::junit_from;
 use crate::text::counted;
-use crate::{ClientOutput, RunResult, Shelf, har, html, markdown, write_results_from};
+use crate::{ClientOutput, RunResult, Shelf, har, html, markdown_from, write_results_from};
 
 const RESULT: &str = "result.json";
 const JUNIT: &str = "junit.xml";
@@ -54,7 +54,8 @@ impl ReportFile {
             Self::Folder(folder) => write_folder(folder, runs, shelf),
             Self::StepSummary(path) => {
                 let file = OpenOptions::new().append(true).create(true).open(path);
-                let written = file.and_then(|mut file| writeln!(file, "{}", markdown(runs)));
+                let written =
+                    file.and_then(|mut file| writeln!(file, "{}", markdown_from(runs, shelf)));
                 written.map_err(|error| cannot_write(path, &error))
             }
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::point::Point;
+use crate::text::{counted, some_of};
 use crate::{Remark, RunResult, ScenarioResult, Verdict};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -24,6 +25,19 @@ pub(crate) struct Gap<'a> {
     pub text: String,
     /// Empty if it holds for the run as a whole.
     pub scenarios: Vec<&'a str>,
+}
+
+impl Gap<'_> {
+    /// Its text, with up to `most` of its scenarios.
+    pub fn told(&self, most: usize) -> String {
+        match (self.kind, self.scenarios.len()) {
+            (_, 0) => self.text.clone(),
+            (GapKind::Adapted, count) => {
+                format!("{} (in {})", self.text, counted(count, "scenario"))
+            }
+            _ => format!("{} (in {})", self.text, some_of(&self.scenarios, most)),
+        }
+    }
 }
 
 impl RunResult {
@@ -64,6 +78,6 @@ fn gap(remark: Remark<'_>) -> Option<(GapKind, String)> {
     match remark {
         Remark::NotChecked { what, why } => Some((GapKind::NotChecked, format!("{what}: {why}"))),
         Remark::Adapted(how) => Some((GapKind::Adapted, how.to_owned())),
-        Remark::NotReached(_) | Remark::Follows { .. } | Remark::Other(_) => None,
+        Remark::NotReached(_) | Remark::Follows { .. } | Remark::Echo(_) | Remark::Other(_) => None,
     }
 }

@@ -2,64 +2,68 @@
 
 use std::path::Path;
 
-use crate::{Finding, Level, RunResult, ScenarioResult, Verdict};
+use crate::problem::{Problem, count_of};
+use crate::text::some_of;
+use crate::{RunResult, ScenarioResult};
 
-/// A workflow command for each new error and warning, and each problem with the run itself.
+const MAX_NAMES: usize = 20;
+
+/// A workflow command for each new problem, and for each thing that went wrong with the run itself.
+///
+/// GitHub shows ten of each level for a step, so the worst come first.
 pub fn annotations(run: &RunResult) -> String {
     let mut commands = String::new();
     for (title, text) in run.mishaps() {
         commands += &command("error", &[("title", title)], text);
     }
-    for scenario in &run.scenarios {
-        if scenario.verdict == Verdict::Error {
-            let reason = scenario.reason.as_deref().unwrap_or_default();
-            let title = format!("{}: the harness broke", scenario.name);
-            commands += &command("error", &[("title", &title)], reason);
-        }
-        let new = scenario
-            .findings
-            .iter()
-            .filter(|finding| finding.known.is_none());
-        for finding in new.filter(|finding| finding.level != Level::Note) {
-            commands += &annotation(scenario, finding, run.info.strict);
-        }
+    for (reason, scenarios) in run.breakdowns() {
+        let names: Vec<_> = scenarios.iter().map(|it| it.name.as_str()).collect();
+        let title = format!("{}: the harness broke", some_of(&names, 1));
+        commands += &command("error", &[("title", &title)], reason);
+    }
+    let problems = run.problems();
+    for problem in problems.iter().filter(|it| !it.known) {
+        commands += &annotation(problem, run.info.strict);
+    }
+    let skips =
+        (run.skips().into_iter()).map(|(why, names)| format!("Skipped {}: {why}", names.len()));
+    let gaps = (run.gaps().into_iter()).map(|gap| format!("{}: {}", gap.kind, gap.told(3)));
+    let left_open: Vec<_> = gaps.chain(skips).collect();
+    if !left_open.is_empty() {
+        let title = format!("{}, and what the run does not show", count_of(&problems));
+        commands += &command("notice", &[("title", &title)], &left_open.join("\n"));
     }
     commands
 }
 
-fn annotation(scenario: &ScenarioResult, finding: &Finding, strict: bool) -> String {
-    let title = format!("{}: {}", scenario.name, finding.rule);
+fn annotation(problem: &Problem<'_>, strict: bool) -> String {
+    let (ScenarioResult { rerun, .. }, finding) = problem.example;
+    let title = format!("{} in {}", problem.rule, problem.reach());
     let mut properties = vec![("title", title.as_str())];
     // A built-in scenario is no file of the user's repository.
-    let location = finding
-        .location
-        .as_ref()
-        .filter(|location| Path::new(location.file.as_str()).is_file());
-    let line = location
-        .map(|location| location.line.to_string())
-        .unwrap_or_default();
+    let location = (finding.location.as_ref()).filter(|it| Path::new(it.file.as_str()).is_file());
+    let line = location.map(|it| it.line.to_string()).unwrap_or_default();
     if let Some(location) = location {
         properties.extend([("file", location.file.as_str()), ("line", &line)]);
     }
     let mut message = format!("{} ({})", finding.message, finding.grounds());
+    let names = some_of(&problem.scenarios, MAX_NAMES);
     let fields = [
-        ("expected", &finding.expected),
-        ("actual", &finding.actual),
-        ("hint", &finding.hint),
-        ("rerun", &scenario.rerun),
+        ("expected", finding.expected.as_deref()),
+        ("actual", finding.actual.as_deref()),
+        ("hint", problem.hint),
+        ("in", Some(&names)),
+        ("rerun", rerun.as_deref()),
     ];
     for (name, value) in fields {
-        message.extend(value.iter().map(|value| format!("\n{name}: {value}")));
+        message.extend(value.map(|value| format!("\n{name}: {value}")));
     }
-    command(
-        if finding.fails(strict) {
-            "error"
-        } else {
-            "warning"
-        },
-        &properties,
-        &message,
-    )
+    let level = if problem.fails_run(strict) {
+        "error"
+    } else {
+        "warning"
+    };
+    command(level, &properties, &message)
 }
 
 fn command(name: &str, properties: &[(&str, &str)], message: &str) -> String {

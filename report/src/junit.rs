@@ -21,6 +21,7 @@ pub(crate) fn junit_from(runs: &[RunResult], shelf: &Shelf) -> io::Result<String
             .sum(),
     );
     for (run, client) in runs.iter().zip(titles(runs)) {
+        let overview = overview(run);
         let suite_of = |name: &str, cases: Vec<TestCase>| {
             let name = if runs.len() > 1 {
                 format!("{client}: {name}")
@@ -29,6 +30,7 @@ pub(crate) fn junit_from(runs: &[RunResult], shelf: &Shelf) -> io::Result<String
             };
             let mut suite = TestSuite::new(&name);
             suite.add_properties([("client", &*client), ("seed", &*run.info.seed.to_string())]);
+            suite.system_out = (!overview.is_empty()).then(|| overview.as_str().into());
             suite.set_time(cases.iter().filter_map(|case| case.time).sum());
             for mut case in cases {
                 case.set_classname(&name);
@@ -42,12 +44,22 @@ pub(crate) fn junit_from(runs: &[RunResult], shelf: &Shelf) -> io::Result<String
                 .map(|scenario| case_of(scenario, run.info.strict, shelf));
             report.add_test_suite(suite_of(name, cases.collect::<io::Result<_>>()?));
         }
-        let problems: Vec<_> = run.mishaps().into_iter().map(problem_case).collect();
-        if !problems.is_empty() {
-            report.add_test_suite(suite_of("run", problems));
+        let mishaps: Vec<_> = run.mishaps().into_iter().map(mishap_case).collect();
+        if !mishaps.is_empty() {
+            report.add_test_suite(suite_of("run", mishaps));
         }
     }
     report.to_string().map_err(io::Error::other)
+}
+
+/// What holds for the whole run. JUnit has no place for that above the suites, so each has it.
+fn overview(run: &RunResult) -> String {
+    let problems = run.problems();
+    let problems = problems
+        .iter()
+        .map(|it| format!("{} in {}: {}\n", it.title(), it.reach(), it.message));
+    let notes = run.notes.iter().map(|note| format!("{note}\n"));
+    problems.chain(notes).collect()
 }
 
 fn case_of(scenario: &ScenarioResult, strict: bool, shelf: &Shelf) -> io::Result<TestCase> {
@@ -64,7 +76,7 @@ fn case_of(scenario: &ScenarioResult, strict: bool, shelf: &Shelf) -> io::Result
             .iter()
             .filter(|finding| finding.known.is_none());
         if let Some(gravest) = new.min_by_key(|finding| finding.level) {
-            status.set_type(gravest.rule.as_str());
+            status.set_type(scenario.cause_of(gravest).unwrap_or(gravest).rule.as_str());
         }
         status
             .set_message(headline)
@@ -79,11 +91,16 @@ fn case_of(scenario: &ScenarioResult, strict: bool, shelf: &Shelf) -> io::Result
     case.set_time(Duration::from_millis(scenario.duration_ms));
     if !scenario.fails_run(strict) && !scenario.findings.is_empty() {
         case.set_system_out(shelf.whole(scenario)?.in_full());
+    } else if scenario.gaps().next().is_some() {
+        let gaps = scenario
+            .gaps()
+            .map(|(kind, text)| format!("{kind}: {text}\n"));
+        case.set_system_out(gaps.collect::<String>());
     }
     Ok(case)
 }
 
-fn problem_case((title, text): (&str, &str)) -> TestCase {
+fn mishap_case((title, text): (&str, &str)) -> TestCase {
     let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
     status.set_message(text);
     TestCase::new(

@@ -15,6 +15,7 @@ mod harm;
 pub mod html;
 mod json;
 mod junit;
+mod kin;
 mod markdown;
 mod merge;
 mod point;
@@ -40,8 +41,12 @@ pub use har::har;
 pub use harm::{HARMS, Harm};
 pub use json::{Json, JsonLines};
 pub use junit::junit;
-pub use markdown::markdown;
+#[doc(hidden)]
+pub use kin::{FAMILIES, IMPLIED};
+pub use markdown::{markdown, markdown_from};
 pub use merge::merge;
+#[doc(hidden)]
+pub use point::is_judged_everywhere;
 #[doc(hidden)]
 pub use remark::Remark;
 pub use reporter::{Progress, Reporter};

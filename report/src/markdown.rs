@@ -1,21 +1,32 @@
 //! A summary in GitHub's Markdown. Untrusted text appears only as code.
 
-use crate::comparison::{rows, titles};
-use crate::text::{counted, duration, one_line};
-use crate::{RunResult, ScenarioResult, Verdict};
+use std::borrow::Cow;
 
+use crate::changes::Changes;
+use crate::comparison::{rows, titles};
+use crate::problem::{Problem, count_of};
+use crate::text::{counted, duration, one_line, some_of};
+use crate::{Level, RunResult, ScenarioResult, Shelf, Verdict};
+
+const MAX_ROWS: usize = 200;
 /// GitHub refuses a step summary of more than 1 MiB.
 const MAX_BYTES: usize = 512 << 10;
 
-/// The failures of one run in full, or the verdicts of several side by side.
+/// The problems of one run, or the verdicts of several side by side.
 pub fn markdown(runs: &[RunResult]) -> String {
+    markdown_from(runs, &Shelf::default())
+}
+
+/// The same, for a run whose evidence is on a shelf.
+#[doc(hidden)]
+pub fn markdown_from(runs: &[RunResult], shelf: &Shelf) -> String {
     match runs {
-        [run] => summary(run),
+        [run] => summary(run, shelf),
         _ => side_by_side(runs),
     }
 }
 
-fn summary(run: &RunResult) -> String {
+fn summary(run: &RunResult, shelf: &Shelf) -> String {
     let strict = run.info.strict;
     let mark = if run.exit_code(strict) == 0 {
         "✅"
@@ -33,41 +44,53 @@ fn summary(run: &RunResult) -> String {
         text += &format!("**{title}**\n\n{}\n", fenced(problem));
     }
 
-    let mut notable: Vec<_> = run
-        .scenarios
-        .iter()
-        .filter(|scenario| scenario.verdict < Verdict::Pass)
-        .collect();
-    notable.sort_by_key(|scenario| (!scenario.fails_run(strict), scenario.verdict));
-    let rows = notable.iter().map(|scenario| {
-        let headline = scenario.headline().unwrap_or_default();
-        format!(
-            "| {} | {} | {} |\n",
-            badge(scenario),
-            code(&scenario.name),
-            code(&headline)
-        )
-    });
-    let failures = notable
-        .iter()
-        .filter(|scenario| scenario.fails_run(strict))
-        .map(|scenario| {
-            let (name, details) = (code(&scenario.name), fenced(&scenario.in_full()));
-            format!(
-                "\n### {name}\n\n<details><summary>Evidence</summary>\n\n{details}\n</details>\n"
-            )
-        });
-    let skips = run.skips().into_iter().map(|(why, names)| {
+    let problems = run.problems();
+    if !problems.is_empty() {
+        text += &format!("**{}**\n\n{}", count_of(&problems), table(&problems));
+    }
+    let gaps =
+        (run.gaps().into_iter()).map(|gap| format!("\n{}: {}\n", gap.kind, code(&gap.told(3))));
+    let skips = (run.skips().into_iter()).map(|(why, names)| {
         format!(
             "\nSkipped {}: {}\n",
             counted(names.len(), "scenario"),
             code(&why)
         )
     });
-    if !notable.is_empty() {
-        text += "| Verdict | Scenario | Why |\n|---|---|---|\n";
-    }
-    for part in rows.chain(failures).chain(skips) {
+    let notes = run
+        .other_notes()
+        .map(|note| format!("\nNote: {}\n", code(note)));
+    let breakdowns = run.breakdowns().into_iter().map(|(reason, scenarios)| {
+        let names: Vec<_> = scenarios.iter().map(|it| it.name.as_str()).collect();
+        format!(
+            "\n**The harness broke** in {}\n\n{}",
+            code(&some_of(&names, 3)),
+            fenced(reason)
+        )
+    });
+    let examples = problems
+        .iter()
+        .filter(|it| it.fails_run(strict))
+        .map(|problem| {
+            let (scenario, _) = problem.example;
+            let scenario = shelf.whole(scenario).unwrap_or(Cow::Borrowed(scenario));
+            let details = format!(
+                "{}\nIn: {}",
+                scenario.in_full(),
+                problem.scenarios.join(", ")
+            );
+            format!(
+                "\n### {}\n\n<details><summary>Evidence</summary>\n\n{}\n</details>\n",
+                code(problem.rule),
+                fenced(&details)
+            )
+        });
+    for part in breakdowns
+        .chain(gaps)
+        .chain(skips)
+        .chain(notes)
+        .chain(examples)
+    {
         if text.len() + part.len() > MAX_BYTES {
             return text + "\nThe rest does not fit here; see the log.\n";
         }
@@ -76,10 +99,33 @@ fn summary(run: &RunResult) -> String {
     text
 }
 
+fn table(problems: &[Problem<'_>]) -> String {
+    let rows = problems.iter().take(MAX_ROWS).map(|problem| {
+        let mark = match problem.level {
+            _ if problem.known => "☑️ known",
+            Level::Error => "❌ error",
+            Level::Warning | Level::Note => "⚠️ warning",
+        };
+        let (rule, hint) = (code(problem.rule), code(problem.hint.unwrap_or_default()));
+        format!(
+            "| {mark} | {rule} | {} | {} | {hint} |\n",
+            problem.scenarios.len(),
+            code(problem.message)
+        )
+    });
+    "| Level | Problem | Scenarios | Seen | Hint |\n|---|---|---|---|---|\n".to_owned()
+        + &rows.collect::<String>()
+}
+
 fn side_by_side(runs: &[RunResult]) -> String {
     let row = |first: &str, cells: Vec<String>| format!("| {first} | {} |\n", cells.join(" | "));
     let titles = titles(runs);
-    let mut text = row("Scenario", titles.iter().map(|title| code(title)).collect());
+    let mut text = String::new();
+    for (title, problems) in Changes::among(runs).iter().flat_map(Changes::groups) {
+        text += &format!("**{title}: {}**\n\n", problems.len());
+        text.extend((!problems.is_empty()).then(|| table(problems) + "\n"));
+    }
+    text += &row("Scenario", titles.iter().map(|title| code(title)).collect());
     text += &format!("|---{}|\n", "|---".repeat(runs.len()));
     for scenario in rows(runs) {
         let cells = scenario

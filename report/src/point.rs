@@ -23,7 +23,7 @@ pub(crate) enum Point {
     NotReached,
 }
 
-pub(crate) fn is_judged_everywhere(rule: &str) -> bool {
+pub fn is_judged_everywhere(rule: &str) -> bool {
     rule.starts_with("leak/") || rule.starts_with("client/")
 }
 
@@ -32,7 +32,7 @@ impl ScenarioResult {
         // A cause counts as what follows from it.
         let is_own = |finding: &Finding| {
             finding.fails(true)
-                && !is_judged_everywhere(&finding.rule)
+                && (!is_judged_everywhere(&finding.rule) || self.provokes(finding))
                 && self.symptoms_of(finding).next().is_none()
         };
         if self.findings.iter().any(is_own) {
@@ -44,6 +44,13 @@ impl ScenarioResult {
         } else {
             Point::Held
         }
+    }
+
+    /// The suite `leaks` has no other point than that nothing is printed or passed on.
+    fn provokes(&self, finding: &Finding) -> bool {
+        self.suite == "leaks"
+            && finding.rule.starts_with("leak/")
+            && finding.rule != "leak/readable-store"
     }
 
     /// What kept a scenario that has findings from its point.

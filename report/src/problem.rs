@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use crate::kin::{Kin, Root};
 use crate::point::Point;
-use crate::text::counted;
+use crate::text::{counted, one_line};
 use crate::{Finding, Harm, Level, RunResult, ScenarioResult};
 
 #[derive(Debug, Clone, Serialize)]
@@ -18,7 +19,7 @@ pub(crate) struct Problem<'a> {
     pub hint: Option<&'a str>,
     /// The example's comes first.
     pub scenarios: Vec<&'a str>,
-    /// The rules of the findings that follow from it.
+    /// The other rules that it breaks.
     pub symptoms: BTreeSet<&'a str>,
     /// The baseline accepts all of it.
     pub known: bool,
@@ -38,11 +39,16 @@ struct Case<'a> {
 impl RunResult {
     /// Worst first: new before known, errors before warnings, then by harm, then by reach.
     pub(crate) fn problems(&self) -> Vec<Problem<'_>> {
-        let mut cases: BTreeMap<&str, Vec<Case<'_>>> = BTreeMap::new();
-        for case in self.scenarios.iter().flat_map(Case::all_in) {
-            cases.entry(&case.cause.rule).or_default().push(case);
+        let all: Vec<_> = self.scenarios.iter().flat_map(Case::all_in).collect();
+        let kin = Kin::among(all.iter().map(|case| case.cause).collect());
+        let mut cases: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for case in all {
+            cases
+                .entry(kin.root_of(case.cause, case.scenario))
+                .or_default()
+                .push(case);
         }
-        let mut problems: Vec<_> = cases.into_values().filter_map(Problem::of).collect();
+        let mut problems: Vec<_> = cases.into_iter().filter_map(Problem::of).collect();
         problems.sort_by_key(|it| (it.known, it.level, it.harm(), Reverse(it.scenarios.len())));
         problems
     }
@@ -71,7 +77,7 @@ impl<'a> Case<'a> {
     fn clutter(&self) -> impl Ord + use<> {
         let scenario = self.scenario;
         (
-            (self.known, self.level),
+            self.level,
             scenario.point() == Point::NotReached,
             Self::all_in(scenario).count(),
             self.cause.request.is_none(),
@@ -81,8 +87,13 @@ impl<'a> Case<'a> {
 }
 
 impl<'a> Problem<'a> {
-    fn of(cases: Vec<Case<'a>>) -> Option<Self> {
-        let best = cases.iter().min_by_key(|case| case.clutter())?;
+    fn of((root, cases): (Root<'_>, Vec<Case<'a>>)) -> Option<Self> {
+        let is_stranger =
+            |case: &Case<'_>| root != Root::Echo && root != Root::Rule(&case.cause.rule);
+        let best = cases
+            .iter()
+            .min_by_key(|case| (case.known, is_stranger(case), case.clutter()))?;
+        let alike = cases.iter().filter(|case| case.known == best.known);
         let mut seen = BTreeSet::new();
         let names = [best]
             .into_iter()
@@ -91,13 +102,16 @@ impl<'a> Problem<'a> {
         let symptoms = cases
             .iter()
             .flat_map(|it| it.scenario.symptoms_of(it.cause));
+        let rules = symptoms
+            .chain(cases.iter().map(|it| it.cause))
+            .map(|it| &*it.rule);
         Some(Self {
             rule: &best.cause.rule,
-            level: best.level,
+            level: alike.map(|case| case.level).min()?,
             message: &best.cause.message,
             hint: best.cause.hint.as_deref(),
             scenarios: names.filter(|name| seen.insert(*name)).collect(),
-            symptoms: symptoms.map(|finding| &*finding.rule).collect(),
+            symptoms: rules.filter(|rule| best.cause.rule != *rule).collect(),
             known: best.known,
             example: (best.scenario, best.cause),
         })
@@ -111,6 +125,11 @@ impl<'a> Problem<'a> {
     /// Whether it turns the run red.
     pub fn fails_run(&self, strict: bool) -> bool {
         !self.known && (strict || self.level == Level::Error)
+    }
+
+    /// Such as `error[leak/file]`.
+    pub fn title(&self) -> String {
+        format!("{}[{}]", self.level, one_line(self.rule, 80))
     }
 
     /// Such as `12 scenarios`.

@@ -310,7 +310,7 @@ pub struct ClientOutput {
     pub command: Redacted,
     /// The step that started the command, counted from 0.
     pub step: Option<usize>,
-    /// `stdout`, `stderr` or `pty`.
+    /// `stdout`, `stderr` or `pty`; or `log file`, and then `command` is its path.
     pub stream: Redacted,
     /// How much it wrote in all.
     pub bytes: u64,

@@ -1,5 +1,6 @@
 //! Writes results as JSON, and reads them back.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use serde::ser::{Error as _, SerializeMap, SerializeSeq};
@@ -51,6 +52,8 @@ pub(crate) struct WithPoint<'a> {
     #[serde(flatten)]
     scenario: &'a ScenarioResult,
     point: Point,
+    /// The rules of the findings that follow from no other.
+    causes: BTreeSet<&'a str>,
 }
 
 impl<'a> WithPoint<'a> {
@@ -58,6 +61,7 @@ impl<'a> WithPoint<'a> {
         Self {
             scenario,
             point: scenario.point(),
+            causes: scenario.causes().map(|it| it.rule.as_str()).collect(),
         }
     }
 }

@@ -16,6 +16,16 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// `a, b, c and 4 more`.
+pub(crate) fn some_of(names: &[&str], most: usize) -> String {
+    match names.split_at_checked(most) {
+        Some((shown, rest)) if rest.len() > 1 => {
+            format!("{} and {} more", shown.join(", "), rest.len())
+        }
+        _ => names.join(", "),
+    }
+}
+
 /// `text` on one line of at most `width` characters.
 pub(crate) fn one_line(text: &str, width: usize) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -50,8 +50,18 @@ impl ScenarioResult {
 }
 
 impl ClientOutput {
+    #[doc(hidden)]
+    pub const LOG_FILE: &str = "log file";
+
+    pub(crate) fn is_log_file(&self) -> bool {
+        self.stream == Self::LOG_FILE
+    }
+
     /// Such as `stderr of acme login (step 1)`.
     pub(crate) fn title(&self) -> String {
+        if self.is_log_file() {
+            return format!("{} {}", self.stream, one_line(&self.command, 100));
+        }
         let step = self
             .step
             .map(|index| format!(" (step {})", index.saturating_add(1)));
@@ -100,11 +110,26 @@ impl RunResult {
             .filter(|scenario| scenario.verdict == Verdict::Skip)
         {
             let why = match (&scenario.enabled_by, &scenario.reason) {
-                (Some(key), _) => format!("the profile needs {key}"),
+                (Some(key), Some(reason)) => format!("{reason}; the profile needs {key}"),
+                (Some(key), None) => format!("the profile needs {key}"),
                 (None, Some(reason)) => reason.to_string(),
                 (None, None) => "no reason given".to_owned(),
             };
             groups.entry(why).or_default().push(scenario.name.as_str());
+        }
+        groups
+    }
+
+    /// The scenarios in which the harness broke, under the reason.
+    pub(crate) fn breakdowns(&self) -> BTreeMap<&str, Vec<&ScenarioResult>> {
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for scenario in self
+            .scenarios
+            .iter()
+            .filter(|it| it.verdict == Verdict::Error)
+        {
+            let reason = scenario.reason.as_deref().unwrap_or_default();
+            groups.entry(reason).or_default().push(scenario);
         }
         groups
     }

@@ -1,18 +1,13 @@
 //! A failed scenario, with enough to fix the bug from.
 
-use std::collections::BTreeSet;
-
-use super::style::{self, BOLD, CYAN, DIM, Lines, RED, YELLOW, paint, with_labels};
+use super::WIDTH;
+use super::style::{self, BOLD, CYAN, DIM, Lines, RED, paint};
 use crate::text::one_line;
-use crate::trace::{Entry, Exchange};
 use crate::{ClientOutput, Finding, ScenarioResult, StepOutcome, Verdict};
 
-const LAST_ENTRIES: usize = 10;
-const LEAD_UP: usize = 3;
 const LAST_STREAMS: usize = 3;
 const LAST_LINES: usize = 8;
 const LEAKS_PER_STREAM: usize = 3;
-const WIDTH: usize = 240;
 
 impl ScenarioResult {
     /// The failure as the terminal shows it, without colours.
@@ -46,9 +41,9 @@ impl Lines {
                 .map(|repeats| repeats.to_string())
                 .as_deref(),
         );
-        for finding in &scenario.findings {
+        for cause in scenario.causes() {
             self.blank();
-            self.finding(finding, scenario);
+            self.finding(cause, scenario);
         }
         let ran = scenario.verdict != Verdict::Error || !scenario.trace.entries.is_empty();
         if in_full && ran {
@@ -58,8 +53,7 @@ impl Lines {
         }
         self.blank();
         scenario
-            .notes
-            .iter()
+            .plain_notes()
             .for_each(|note| self.field("note", Some(note)));
         self.field("rerun", scenario.rerun.as_deref());
     }
@@ -86,8 +80,16 @@ impl Lines {
         self.field("expected", finding.expected.as_deref());
         self.field("actual", finding.actual.as_deref());
         self.field("at", scenario.place_of(finding).as_deref());
+        self.symptoms(finding, scenario);
         self.field("hint", finding.hint.as_deref());
         self.field("known", finding.known.as_deref());
+    }
+
+    pub(super) fn symptoms(&mut self, cause: &Finding, scenario: &ScenarioResult) {
+        for symptom in scenario.symptoms_of(cause) {
+            let title = format!("{}[{}]: {}", symptom.level, symptom.rule, symptom.message);
+            self.field("and so", Some(&one_line(&title, WIDTH)));
+        }
     }
 
     fn steps(&mut self, scenario: &ScenarioResult) {
@@ -112,113 +114,10 @@ impl Lines {
         }
     }
 
-    /// The last entries, the first fault and the lead-up to each offence, with one request opened.
-    fn traffic(&mut self, scenario: &ScenarioResult) {
-        let entries = &scenario.trace.entries;
-        if entries.is_empty() {
-            return self.heading("No request reached the stage");
-        }
-        let matching = |test: &dyn Fn(&Exchange) -> bool| -> Vec<usize> {
-            (0..entries.len())
-                .filter(|at| entries[*at].exchange().is_some_and(test))
-                .collect()
-        };
-        let offenders = matching(&|exchange| scenario.blames(exchange.id));
-        let opened = offenders.first().copied().or(matching(&|_| true).pop());
-        let mut shown: BTreeSet<usize> =
-            (entries.len().saturating_sub(LAST_ENTRIES)..entries.len()).collect();
-        shown.extend(matching(&|exchange| !exchange.faults.is_empty()).first());
-        shown.extend(
-            offenders
-                .iter()
-                .flat_map(|at| at.saturating_sub(LEAD_UP)..=*at),
-        );
-
-        self.heading("Traffic");
-        let mut next = 0;
-        for at in shown {
-            match at - next {
-                0 => {}
-                1 => self.entry("  ", &entries[next]),
-                left_out => self.line(paint(DIM, format!("     ⋮ {left_out} more"))),
-            }
-            next = at + 1;
-            let mark = if offenders.contains(&at) {
-                paint(RED, " ✗")
-            } else {
-                "  ".to_owned()
-            };
-            self.entry(&mark, &entries[at]);
-            if let Some(exchange) = entries[at].exchange().filter(|_| opened == Some(at)) {
-                self.messages(exchange);
-            }
-        }
-        if scenario.trace.dropped > 0 {
-            self.line(paint(
-                DIM,
-                format!(
-                    "     {} events in the middle were not kept",
-                    scenario.trace.dropped
-                ),
-            ));
-        }
-    }
-
-    /// One entry of a trace after `lead`, with a line for each fault that it set off.
-    pub(crate) fn entry(&mut self, lead: &str, entry: &Entry) {
-        self.line(format!("{lead}{}", with_labels(&entry.to_string())));
-        for fault in entry
-            .exchange()
-            .iter()
-            .flat_map(|exchange| &exchange.faults)
-        {
-            self.hanging(
-                format!("         {} ", paint(YELLOW, "! fault:")),
-                &one_line(fault, WIDTH),
-            );
-        }
-    }
-
-    fn messages(&mut self, exchange: &Exchange) {
-        let query = exchange
-            .url
-            .split_once('?')
-            .map(|(_, query)| format!("?{query}"));
-        let header =
-            |name: &str, value: Option<&str>| value.map(|value| format!("{name}: {value}"));
-        let mut shown = vec![
-            (">", query),
-            (
-                ">",
-                header("authorization", exchange.request.header("authorization")),
-            ),
-            (">", Some(exchange.request.body.to_string())),
-        ];
-        if let Some(reply) = &exchange.reply {
-            for name in ["www-authenticate", "location", "retry-after"] {
-                shown.push(("<", header(name, reply.message.header(name))));
-            }
-            shown.push(("<", Some(reply.message.body.to_string())));
-        }
-        shown.extend(
-            exchange
-                .effects
-                .iter()
-                .map(|effect| ("=", Some(effect.to_string()))),
-        );
-        for (mark, text) in shown {
-            if let Some(text) = text.filter(|text| !text.is_empty()) {
-                self.hanging(
-                    format!("         {} ", paint(DIM, mark)),
-                    &one_line(&text, 2 * WIDTH),
-                );
-            }
-        }
-    }
-
     fn output(&mut self, scenario: &ScenarioResult) {
-        let spoke =
-            |output: &&ClientOutput| !output.tail.trim().is_empty() || !output.leaks.is_empty();
+        let spoke = |it: &&ClientOutput| {
+            !it.is_log_file() && (!it.tail.trim().is_empty() || !it.leaks.is_empty())
+        };
         let streams: Vec<_> = scenario.output.iter().filter(spoke).collect();
         if streams.is_empty() {
             return self.heading("The client printed nothing");

@@ -1,29 +1,42 @@
 //! The report for a terminal or a CI log.
 
+mod ending;
 mod failure;
 mod log;
+mod problems;
 mod side_by_side;
 pub(crate) mod style;
+mod traffic;
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anstream::AutoStream;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::style::{BOLD, DIM, GREEN, Lines, RED, YELLOW, paint};
+use self::style::{BOLD, DIM, Lines, paint};
 use crate::text::{counted, defuse, duration, one_line};
-use crate::{Progress, Redacted, Reporter, RunInfo, RunResult, ScenarioResult, Shelf, Verdict};
+use crate::{Progress, Redacted, Reporter, RunInfo, ScenarioResult, Shelf, Verdict};
 
 const NAME_COLUMN: usize = 44;
+/// The most of one line of somebody else's text.
+const WIDTH: usize = 240;
+/// Up to this many scenarios, each gets a line.
+const SHORT_RUN: usize = 60;
+const PROGRESS_EVERY: usize = 50;
 
-/// Prints a line for each scenario as it ends, then each failure in full, then a summary.
+/// Prints scenarios as they end, then an example of each problem, then the ranked list of them.
 pub struct Terminal {
     out: Box<dyn Write + Send>,
     verbose: bool,
     bar: Option<ProgressBar>,
     running: Vec<Redacted>,
     shelf: Shelf,
+    selected: usize,
+    finished: usize,
+    /// The rules and the reasons that have had a line.
+    seen: HashSet<Redacted>,
 }
 
 impl Terminal {
@@ -47,10 +60,13 @@ impl Terminal {
             bar: None,
             running: Vec::new(),
             shelf: Shelf::default(),
+            selected: 0,
+            finished: 0,
+            seen: HashSet::new(),
         }
     }
 
-    /// Also prints the trace as it happens, each scenario's notes, and the evidence for warnings.
+    /// Also prints the trace as it happens, every scenario with its notes, and all the evidence.
     pub fn verbose(mut self, verbose: bool) -> Self {
         self.verbose = verbose;
         self
@@ -62,22 +78,37 @@ impl Terminal {
         self
     }
 
-    fn print_failures(&mut self, run: &RunResult) -> io::Result<()> {
-        let fails = |scenario: &&ScenarioResult| scenario.fails_run(run.info.strict);
-        let warned = (run.scenarios.iter())
-            .filter(|scenario| scenario.verdict == Verdict::Warn && !fails(scenario));
-        // The gravest come last, where a reader of a log starts.
-        for scenario in warned.chain(run.scenarios.iter().filter(fails)) {
-            let mut lines = Lines::default();
-            lines.blank();
-            lines.failure(
-                &*self.shelf.whole(scenario)?,
-                self.verbose || fails(&scenario),
-            );
-            // Whatever comes next starts with a blank line of its own.
-            self.print(&Lines(format!("{}\n", lines.0.trim_end())))?;
+    /// In a long run, only a scenario that shows something new gets a line.
+    fn scenario_line(&mut self, scenario: &ScenarioResult) -> Lines {
+        let mut lines = Lines::default();
+        let causes = scenario
+            .causes()
+            .filter(|it| it.fails(true) && it.known.is_none());
+        let signs = causes.map(|it| it.rule.clone());
+        let signs = signs.chain(
+            scenario
+                .reason
+                .clone()
+                .filter(|_| scenario.verdict == Verdict::Error),
+        );
+        let seen_before = self.seen.len();
+        self.seen.extend(signs);
+        self.finished += 1;
+        let is_brief = self.selected > SHORT_RUN && !self.verbose;
+        let is_notable = scenario.flaky().is_some() || scenario.kept_sandbox.is_some();
+        if !is_brief || is_notable {
+            lines.verdict(scenario);
+            lines.remarks(scenario, self.verbose);
+        } else if self.seen.len() > seen_before {
+            lines.verdict(scenario);
         }
-        Ok(())
+        if is_brief && self.bar.is_none() && self.finished.is_multiple_of(PROGRESS_EVERY) {
+            lines.line(paint(
+                DIM,
+                format!("       {} of {} done", self.finished, self.selected),
+            ));
+        }
+        lines
     }
 
     fn print(&mut self, lines: &Lines) -> io::Result<()> {
@@ -117,16 +148,17 @@ impl Reporter for Terminal {
         self.advance_bar(progress);
         let mut lines = Lines::default();
         match progress {
-            Progress::RunStarted(info) => lines.opening(info),
+            Progress::RunStarted(info) => {
+                (self.selected, self.finished) = (info.selected, 0);
+                self.seen.clear();
+                lines.opening(info);
+            }
             Progress::Traced { name, entry } if self.verbose => {
                 let lead = format!("{:>7} {}", duration(entry.at_us / 1000), one_line(name, 80));
                 lines.entry(&(paint(DIM, lead) + " "), entry);
             }
-            Progress::ScenarioFinished(scenario) => lines.verdict(scenario, self.verbose),
-            Progress::RunFinished(run) => {
-                self.print_failures(run)?;
-                lines.closing(run);
-            }
+            Progress::ScenarioFinished(scenario) => lines = self.scenario_line(scenario),
+            Progress::RunFinished(run) => return self.end(run),
             Progress::ScenarioStarted { .. } | Progress::Traced { .. } => {}
         }
         self.print(&lines)
@@ -153,7 +185,7 @@ impl Lines {
         self.blank();
     }
 
-    fn verdict(&mut self, scenario: &ScenarioResult, verbose: bool) {
+    fn verdict(&mut self, scenario: &ScenarioResult) {
         let status = match scenario.fails_run(false) {
             true => scenario.status().to_uppercase(),
             false => scenario.status().into_owned(),
@@ -165,15 +197,19 @@ impl Lines {
         }
         let time = paint(DIM, format!("{:>7}", duration(scenario.duration_ms)));
         self.line(format!("{status}  {name:<NAME_COLUMN$} {time}"));
+    }
 
+    fn remarks(&mut self, scenario: &ScenarioResult, verbose: bool) {
+        if scenario.verdict == Verdict::Skip {
+            return;
+        }
         let repeats = scenario.repeats.filter(|repeats| repeats.failed > 0);
         let kept = scenario
             .kept_sandbox
             .as_ref()
             .map(|path| format!("sandbox kept, with its secrets, in {path}"));
         let notes = scenario
-            .notes
-            .iter()
+            .plain_notes()
             .filter(|_| verbose)
             .map(|note| format!("note: {note}"));
         let remarks = scenario
@@ -186,75 +222,5 @@ impl Lines {
         if let Some(kept) = kept {
             self.hanging("       ", &kept);
         }
-    }
-
-    fn closing(&mut self, run: &RunResult) {
-        let strict = run.info.strict;
-        let failed: Vec<_> = (run.scenarios.iter())
-            .filter(|scenario| scenario.fails_run(strict))
-            .map(|scenario| scenario.name.as_str())
-            .collect();
-        for (why, names) in run.skips() {
-            self.blank();
-            self.hanging(
-                format!("{} ", paint(BOLD, format!("Skipped {}:", names.len()))),
-                &why,
-            );
-            self.wrapped(&names);
-        }
-        self.notes(run);
-        for (title, text) in run.mishaps() {
-            self.blank();
-            self.hanging(format!("{} ", paint(RED, format!("{title}:"))), text);
-        }
-        if run.scenarios.len() > 1 && !failed.is_empty() {
-            self.blank();
-            self.line(paint(RED, "Failed:"));
-            self.wrapped(&failed);
-        }
-        let style = match run.exit_code(strict) {
-            0 => GREEN,
-            4 => YELLOW,
-            _ => RED,
-        };
-        self.blank();
-        self.line(format!(
-            "{} in {}",
-            paint(style, run.tally()),
-            duration(run.duration_ms)
-        ));
-    }
-
-    /// The run's notes and those of passing scenarios, each said once: a pass may rest on one.
-    fn notes(&mut self, run: &RunResult) {
-        let passed = run
-            .scenarios
-            .iter()
-            .filter(|scenario| scenario.verdict == Verdict::Pass);
-        let mut said: Vec<&Redacted> = Vec::new();
-        for note in run
-            .notes
-            .iter()
-            .chain(passed.flat_map(|scenario| &scenario.notes))
-        {
-            if said.is_empty() {
-                self.blank();
-            }
-            if !said.contains(&note) {
-                self.hanging(format!("{} ", paint(BOLD, "Note:")), note);
-                said.push(note);
-            }
-        }
-    }
-
-    fn wrapped(&mut self, names: &[&str]) {
-        let mut line = String::new();
-        for name in names {
-            if !line.is_empty() && line.len() + name.len() > 96 {
-                self.line(std::mem::take(&mut line));
-            }
-            line.extend(["  ", &one_line(name, 120)]);
-        }
-        self.line(line);
     }
 }

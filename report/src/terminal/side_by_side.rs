@@ -5,6 +5,7 @@ use std::io;
 use super::Terminal;
 use super::style::{self, BOLD, DIM, Lines, RED, paint};
 use crate::RunResult;
+use crate::changes::Changes;
 use crate::comparison::{rows, titles};
 use crate::text::one_line;
 
@@ -52,6 +53,9 @@ impl Terminal {
             for (problem, text) in run.mishaps() {
                 lines.hanging(format!("  {} ", paint(RED, format!("{problem}:"))), text);
             }
+        }
+        if let Some(changes) = Changes::among(runs) {
+            lines.changes(&changes);
         }
         self.print(&lines)
     }

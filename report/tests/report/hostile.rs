@@ -61,7 +61,7 @@ fn in_workflow_commands() {
         .lines()
         .map(|line| line.split(' ').next().unwrap())
         .collect();
-    assert_eq!(names, ["::error", "::error", "::warning"]);
+    assert_eq!(names, ["::error", "::error", "::notice"]);
     for line in commands.lines() {
         let (properties, _) = line[2..].split_once("::").unwrap();
         assert!(
@@ -108,7 +108,7 @@ fn in_markdown() {
                         "{line}"
                     );
                     assert!(
-                        !line.starts_with('|') || line.matches('|').count() == 4,
+                        !line.starts_with('|') || [4, 6].contains(&line.matches('|').count()),
                         "{line}"
                     );
                 }

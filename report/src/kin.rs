@@ -1,0 +1,147 @@
+//! Which findings of different scenarios are one bug, although their rules differ.
+
+use std::collections::BTreeSet;
+
+use crate::{Finding, Remark, ScenarioResult};
+
+/// One bug seen from several sides. The first that a run breaks gives its name to the others.
+pub const FAMILIES: [&[&str]; 6] = [
+    &[
+        "consent/silent",
+        "hostile/silent",
+        "registration/silent",
+        "transport/version-error-silent",
+        "extension/silent-conflict",
+    ],
+    &["grants/intolerant", "discovery/unknown-field"],
+    &["refresh/dead-token-kept", "providers/dead-token"],
+    &["refresh/lifetime-misread", "refresh/odd-lifetime"],
+    &["scopes/invented", "scopes/selection"],
+    &["storage/token-left", "extension/credentials-left"],
+];
+
+/// A client that breaks the first rule is bound to break the others, so they tell nothing new.
+pub const IMPLIED: [(&str, &[&str]); 14] = [
+    (
+        "client/crashed",
+        &[
+            "discovery/reply-not-understood",
+            "grants/reply-not-understood",
+            "transport/reply-not-understood",
+        ],
+    ),
+    (
+        "consent/asks-again",
+        &[
+            "grants/assertion-repeated",
+            "grants/polls-after-refusal",
+            "registration/unbounded",
+        ],
+    ),
+    ("discovery/iss-ignored", &["discovery/foreign-error-shown"]),
+    ("discovery/issuer-path", &["discovery/location-not-tried"]),
+    (
+        "discovery/location-not-tried",
+        &[
+            "discovery/root-metadata-refused",
+            "discovery/stops-at-403",
+            "discovery/wrong-place",
+        ],
+    ),
+    (
+        "discovery/no-resource",
+        &["discovery/no-resource-in-fallback", "refresh/no-resource"],
+    ),
+    ("grants/intolerant", &["grants/reply-not-understood"]),
+    ("hostile/unsafe-url", &["hostile/plain-http"]),
+    ("registration/two-methods", &["registration/wrong-method"]),
+    ("retry/no-refresh", &["refresh/login-instead"]),
+    (
+        "retry/no-resend",
+        &["grants/not-renewed", "retry/notification-lost"],
+    ),
+    (
+        "retry/unbounded",
+        &[
+            "retry/second-resend",
+            "retry/stream-many-resends",
+            "retry/stream-unbounded",
+            "scopes/endless-step-up",
+            "scopes/many-step-ups",
+        ],
+    ),
+    ("storage/not-stored", &["host/wrong-status"]),
+    (
+        "transport/events-misread",
+        &["transport/empty-event", "transport/reply-not-understood"],
+    ),
+];
+
+/// These only quote the trace. A rule that names the bug takes over one that quotes the same.
+const QUOTING: [&str; 4] = [
+    "discovery/wrong-place",
+    "grants/request-refused",
+    "refresh/request-refused",
+    "transport/request-refused",
+];
+
+/// What the findings of one problem have in common.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Root<'a> {
+    Rule(&'a str),
+    /// The client passes on the server's words, wherever they then end up.
+    Echo,
+}
+
+/// The causes that one run found.
+pub(crate) struct Kin<'a> {
+    causes: Vec<&'a Finding>,
+    broken: BTreeSet<&'a str>,
+}
+
+impl<'a> Kin<'a> {
+    pub fn among(causes: Vec<&'a Finding>) -> Self {
+        let broken = causes.iter().map(|it| it.rule.as_str()).collect();
+        Self { causes, broken }
+    }
+
+    pub fn root_of(&self, cause: &'a Finding, scenario: &ScenarioResult) -> Root<'a> {
+        if scenario.remarks().any(|it| it == Remark::Echo(&cause.rule)) {
+            return Root::Echo;
+        }
+        let rule = self.namer_of(cause).unwrap_or(&cause.rule);
+        let leads = std::iter::successors(Some(rule), |rule| self.lead_of(rule));
+        Root::Rule(leads.take(IMPLIED.len()).last().unwrap_or(rule))
+    }
+
+    fn namer_of(&self, cause: &Finding) -> Option<&'a str> {
+        let is_quoting = |it: &Finding| QUOTING.contains(&it.rule.as_str());
+        let quote = quote_in(cause).filter(|_| is_quoting(cause))?;
+        let mut naming = self.causes.iter().filter(|it| !is_quoting(it));
+        naming
+            .find(|it| quote_in(it) == Some(quote))
+            .map(|it| it.rule.as_str())
+    }
+
+    fn lead_of(&self, rule: &str) -> Option<&'a str> {
+        let family = FAMILIES
+            .iter()
+            .find(|it| it.contains(&rule))
+            .copied()
+            .unwrap_or_default();
+        let elders = family.iter().take_while(|it| **it != rule);
+        let implying = IMPLIED
+            .iter()
+            .filter(|(_, rest)| rest.contains(&rule))
+            .map(|(lead, _)| lead);
+        elders
+            .chain(implying)
+            .find_map(|lead| self.broken.get(lead).copied())
+    }
+}
+
+/// The server's reason, or the places where the client looked.
+fn quote_in(finding: &Finding) -> Option<&str> {
+    let (_, quote) = finding.message.split_once(": ")?;
+    Some(quote)
+}

@@ -1,0 +1,136 @@
+//! The part of a trace that explains a failure.
+
+use std::collections::BTreeSet;
+
+use super::WIDTH;
+use super::style::{DIM, Lines, RED, YELLOW, paint, with_labels};
+use crate::text::one_line;
+use crate::trace::{Entry, Exchange};
+use crate::{Finding, ScenarioResult};
+
+const LAST_ENTRIES: usize = 10;
+const LEAD_UP: usize = 3;
+
+impl Lines {
+    /// The request that a finding marks, after the `lead_up` entries before it.
+    pub(super) fn marked(&mut self, finding: &Finding, scenario: &ScenarioResult, lead_up: usize) {
+        let entries = &scenario.trace.entries;
+        let is_marked = |it: &Entry| {
+            it.exchange()
+                .is_some_and(|it| Some(it.id) == finding.request)
+        };
+        if let Some(at) = entries.iter().position(is_marked) {
+            entries[at.saturating_sub(lead_up)..at]
+                .iter()
+                .for_each(|entry| self.entry("  ", entry));
+            self.entry(&paint(RED, " ✗"), &entries[at]);
+        }
+    }
+
+    /// The last entries, the first fault and the lead-up to each offence, with one request opened.
+    pub(super) fn traffic(&mut self, scenario: &ScenarioResult) {
+        let entries = &scenario.trace.entries;
+        if entries.is_empty() {
+            return self.heading("No request reached the stage");
+        }
+        let matching = |test: &dyn Fn(&Exchange) -> bool| -> Vec<usize> {
+            (0..entries.len())
+                .filter(|at| entries[*at].exchange().is_some_and(test))
+                .collect()
+        };
+        let offenders = matching(&|exchange| scenario.blames(exchange.id));
+        let explains = |it: &Exchange| scenario.causes().any(|cause| cause.request == Some(it.id));
+        let causes = matching(&explains);
+        let opened = causes.first().copied().or(matching(&|_| true).pop());
+        let mut shown: BTreeSet<usize> =
+            (entries.len().saturating_sub(LAST_ENTRIES)..entries.len()).collect();
+        shown.extend(matching(&|exchange| !exchange.faults.is_empty()).first());
+        shown.extend(
+            causes
+                .iter()
+                .flat_map(|at| at.saturating_sub(LEAD_UP)..=*at),
+        );
+        shown.extend(offenders);
+
+        self.heading("Traffic");
+        let mut next = 0;
+        for at in shown {
+            match at - next {
+                0 => {}
+                1 => self.entry("  ", &entries[next]),
+                left_out => self.line(paint(DIM, format!("     ⋮ {left_out} more"))),
+            }
+            next = at + 1;
+            let mark = if causes.contains(&at) {
+                paint(RED, " ✗")
+            } else {
+                "  ".to_owned()
+            };
+            self.entry(&mark, &entries[at]);
+            if let Some(exchange) = entries[at].exchange().filter(|_| opened == Some(at)) {
+                self.messages(exchange);
+            }
+        }
+        if scenario.trace.dropped > 0 {
+            self.line(paint(
+                DIM,
+                format!(
+                    "     {} events in the middle were not kept",
+                    scenario.trace.dropped
+                ),
+            ));
+        }
+    }
+
+    /// One entry of a trace after `lead`, with a line for each fault that it set off.
+    pub(crate) fn entry(&mut self, lead: &str, entry: &Entry) {
+        self.line(format!("{lead}{}", with_labels(&entry.to_string())));
+        for fault in entry
+            .exchange()
+            .iter()
+            .flat_map(|exchange| &exchange.faults)
+        {
+            self.hanging(
+                format!("         {} ", paint(YELLOW, "! fault:")),
+                &one_line(fault, WIDTH),
+            );
+        }
+    }
+
+    fn messages(&mut self, exchange: &Exchange) {
+        let query = exchange
+            .url
+            .split_once('?')
+            .map(|(_, query)| format!("?{query}"));
+        let header =
+            |name: &str, value: Option<&str>| value.map(|value| format!("{name}: {value}"));
+        let mut shown = vec![
+            (">", query),
+            (
+                ">",
+                header("authorization", exchange.request.header("authorization")),
+            ),
+            (">", Some(exchange.request.body.to_string())),
+        ];
+        if let Some(reply) = &exchange.reply {
+            for name in ["www-authenticate", "location", "retry-after"] {
+                shown.push(("<", header(name, reply.message.header(name))));
+            }
+            shown.push(("<", Some(reply.message.body.to_string())));
+        }
+        shown.extend(
+            exchange
+                .effects
+                .iter()
+                .map(|effect| ("=", Some(effect.to_string()))),
+        );
+        for (mark, text) in shown {
+            if let Some(text) = text.filter(|text| !text.is_empty()) {
+                self.hanging(
+                    format!("         {} ", paint(DIM, mark)),
+                    &one_line(&text, 2 * WIDTH),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Findings are joined into problems, ranked, excused together, and compared between runs.
+
+use authstage_report::Level::{Error, Warning};
+use authstage_report::*;
+use serde_json::{Value, json};
+
+use crate::sample::{run_of, scanner};
+
+/// The first rule is the cause of the others.
+fn broke(name: &'static str, level: Level, rules: &[&'static str]) -> ScenarioResult {
+    let finding = |rule: &&'static str| Finding {
+        rule: (*rule).into(),
+        level,
+        message: "it went wrong".into(),
+        ..Finding::default()
+    };
+    let follows = |symptom: &&str| {
+        let (step, cause) = (None, rules[0]);
+        scanner().redact(
+            Remark::Follows {
+                symptom,
+                step,
+                cause,
+            }
+            .to_string(),
+        )
+    };
+    let findings: Vec<_> = rules.iter().map(finding).collect();
+    ScenarioResult {
+        name: name.into(),
+        verdict: Verdict::of(&findings),
+        findings,
+        notes: rules.iter().skip(1).map(follows).collect(),
+        steps: vec![StepResult::default()],
+        ..ScenarioResult::default()
+    }
+}
+
+fn as_json(runs: &[RunResult]) -> Value {
+    let mut out = Vec::new();
+    write_results(&mut out, runs).unwrap();
+    serde_json::from_slice(&out).unwrap()
+}
+
+fn rules(problems: &Value) -> Vec<&str> {
+    let problems = problems.as_array().unwrap().iter();
+    problems.map(|it| it["rule"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn the_worst_comes_first_and_each_has_its_scenarios() {
+    let json = as_json(&[run_of(vec![
+        broke("a", Warning, &["consent/no-state"]),
+        broke("b", Error, &["retry/ran-twice"]),
+        broke("c", Error, &["transport/bad-id"]),
+        broke("d", Error, &["transport/bad-id"]),
+        broke("e", Error, &["refresh/guessed-url", "refresh/login-lost"]),
+        broke("f", Error, &["leak/file"]),
+        broke("g", Level::Note, &["storage/not-revoked"]),
+    ])]);
+    let wanted = [
+        "leak/file",
+        "refresh/guessed-url",
+        "transport/bad-id",
+        "retry/ran-twice",
+        "consent/no-state",
+    ];
+    assert_eq!(rules(&json["problems"]), wanted);
+    assert_eq!(json["problems"][2]["scenarios"], json!(["c", "d"]));
+    assert_eq!(
+        json["problems"][1]["symptoms"],
+        json!(["refresh/login-lost"])
+    );
+}
+
+#[test]
+fn what_a_bug_implies_joins_it_only_if_that_bug_is_there() {
+    let lesser = || {
+        [
+            broke("a", Warning, &["retry/second-resend"]),
+            broke("b", Warning, &["scopes/many-step-ups"]),
+        ]
+    };
+    assert_eq!(
+        rules(&as_json(&[run_of(lesser().into())])["problems"]).len(),
+        2
+    );
+    let all = [&lesser()[..], &[broke("c", Error, &["retry/unbounded"])]].concat();
+    assert_eq!(
+        rules(&as_json(&[run_of(all)])["problems"]),
+        ["retry/unbounded"]
+    );
+}
+
+#[test]
+fn a_point_holds_beside_a_leak_and_is_not_reached_past_a_failed_call() {
+    let json = as_json(&[run_of(vec![
+        broke("a", Error, &["leak/file"]),
+        broke("b", Error, &["retry/no-refresh", "client/call-failed"]),
+        broke("c", Error, &["retry/no-refresh", "refresh/login-lost"]),
+    ])]);
+    let points = [0, 1, 2].map(|index| json["scenarios"][index]["point"].clone());
+    assert_eq!(points, ["held", "not-reached", "broke"]);
+    assert_eq!(json["gaps"][0]["scenarios"], json!(["b"]));
+}
+
+#[test]
+fn an_entry_for_a_symptom_or_for_its_cause_excuses_both() {
+    for (rule, code) in [
+        ("refresh/login-lost", 0),
+        ("refresh/guessed-url", 0),
+        ("leak/file", 1),
+    ] {
+        let entry =
+            format!("[[known]]\nscenario = 'a'\nrule = '{rule}'\nreason = 'later'\nflaky = true");
+        let mut run = run_of(vec![broke(
+            "a",
+            Error,
+            &["refresh/guessed-url", "refresh/login-lost"],
+        )]);
+        toml::from_str::<Baseline>(&entry)
+            .unwrap()
+            .apply(&mut run, &|_| true);
+        assert_eq!(run.exit_code(false), code, "{rule}");
+    }
+}
+
+#[test]
+fn what_is_judged_everywhere_gets_one_entry_which_another_selection_does_not_make_stale() {
+    let leaking = run_of(
+        ["a", "b"]
+            .map(|name| broke(name, Error, &["leak/file"]))
+            .into(),
+    );
+    let mut baseline = Baseline::default();
+    let text = baseline.update("", &leaking, &|_| true).unwrap();
+    assert_eq!(
+        (
+            text.matches("[[known]]").count(),
+            text.contains("scenario =")
+        ),
+        (1, false)
+    );
+    for (name, code) in [("a", 1), ("other", 0)] {
+        let mut clean = run_of(vec![broke(name, Error, &[])]);
+        baseline.apply(&mut clean, &|_| true);
+        assert_eq!(clean.exit_code(false), code, "{name}");
+    }
+}
+
+#[test]
+fn two_runs_of_one_client_say_what_changed() {
+    let before = run_of(vec![
+        broke("a", Error, &["refresh/login-lost"]),
+        broke("b", Error, &["retry/ran-twice"]),
+        broke("c", Error, &["transport/bad-id"]),
+        broke("d", Error, &["hostile/shell"]),
+    ]);
+    let mut after = run_of(vec![
+        broke("a", Error, &["refresh/guessed-url", "refresh/login-lost"]),
+        broke("b", Error, &[]),
+        broke("c", Error, &["client/login-failed"]),
+    ]);
+    let json = as_json(&[before.clone(), after.clone()]);
+    let changes =
+        ["new", "fixed", "unchanged", "not_retested"].map(|key| rules(&json["changes"][key]));
+    let wanted: [&[&str]; 4] = [
+        &["client/login-failed"],
+        &["retry/ran-twice"],
+        &["refresh/guessed-url"],
+        &["hostile/shell", "transport/bad-id"],
+    ];
+    assert_eq!(changes, wanted);
+    after.info.client = "another".into();
+    assert_eq!(as_json(&[before, after]).get("changes"), None);
+}
