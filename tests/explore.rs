@@ -165,7 +165,7 @@ fn a_failed_call_is_excused_only_if_the_grant_may_be_lost() {
     };
     run("reference", "drop = 'before'").assert(&["pass"], &[]);
     run("reference:outage-ends-login", "drop = 'before'")
-        .assert(&["fail"], &["refresh/login-lost"]);
+        .assert(&["fail"], &["refresh/login-lost", "refresh/tokens-dropped"]);
     run("reference", "drop = 'after'").assert(&["skip"], &[]);
     run("reference", "kill = 'after'").assert(&["skip"], &[]);
 }

@@ -30,9 +30,10 @@ fn a_login_that_fails_after_its_token_was_issued_does_not_pass() {
     workshop
         .host_profile(STORE, &["login = 'sh {{dir}}/login.sh'"])
         .script("login.sh", "reference mcp login stage; exit 1");
-    workshop
-        .run(&["consent/state-sent"])
-        .assert(&["fail"], &["client/login-failed"]);
+    workshop.run(&["consent/state-sent"]).assert(
+        &["fail"],
+        &["client/login-failed", "grants/reply-not-understood"],
+    );
 }
 
 #[test]

@@ -233,7 +233,7 @@ fn new_and_init_write_files_that_work_and_overwrite_nothing() {
     workshop.run(&["mine/first.toml"]).assert(&["pass"], &[]);
     workshop
         .run(&["mine/first.toml", "--client", "reference:outage-ends-login"])
-        .assert(&["fail"], &["refresh/login-lost"]);
+        .assert(&["fail"], &["refresh/login-lost", "refresh/tokens-dropped"]);
     workshop
         .scenario(&["new", "mine/first", "--from", "native-setup"])
         .code(2);

@@ -47,6 +47,10 @@ pub enum Bug {
     StaleRefreshLock,
     /// Forgets the whole login when its access token runs out.
     StoreExpires,
+    /// Starts a new login whenever a refresh fails.
+    LogsInAfterOutage,
+    /// Never sends `access_type=offline`, which Google needs for a refresh token.
+    NoOfflineAccess,
     /// Never sends `scope` with a refresh.
     RefreshesWithoutScope,
     /// Refreshes and resends for as long as it gets a 401.
@@ -57,6 +61,9 @@ pub enum Bug {
     EndedSessionEndsLogin,
     /// Reports no login after a logout, but keeps the tokens and uses them.
     LogoutOnlyMarks,
+
+    /// Takes the reply to a tool call for a notification, and waits on.
+    HangsOnReply,
 
     // Leaks
     /// Prints a token reply that has no Bearer token at its top.

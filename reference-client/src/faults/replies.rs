@@ -49,7 +49,8 @@ pub fn misread(mut reply: Reply) -> Result<Reply> {
     if is_rejected {
         return Err(Error::Invalid("the reply does not match its schema".into()));
     }
-    if fault == Fault::PollsAfterRefusal && has("error") {
+    let says = |error: &str| String::from_utf8_lossy(&reply.body).contains(error);
+    if fault == Fault::PollsAfterRefusal && (says("access_denied") || says("expired_token")) {
         reply.body = br#"{"error": "authorization_pending"}"#.into();
     }
     Ok(reply)

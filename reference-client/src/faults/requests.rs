@@ -207,7 +207,9 @@ pub async fn execute(client: &Client, request: Request) -> reqwest::Result<Respo
             }
         }
         Fault::FetchesSchemaRefs if body(&request).contains("tools/list") => {
-            let listing = client.execute(copy()).await?.text().await?;
+            let mut peek = copy();
+            *peek.body_mut() = Some(body(&request).replacen(r#""id":"#, r#""id":900"#, 1).into());
+            let listing = client.execute(peek).await?.text().await?;
             for rest in listing.split(r#""$ref":""#).skip(1) {
                 client
                     .get(rest.split('"').next().unwrap_or_default())

@@ -23,6 +23,12 @@ pub async fn misjudge(
     if Bug::EndedSessionEndsLogin.is_on() && status == StatusCode::NOT_FOUND {
         authorizer.log_out().await?;
     }
+    if Bug::HangsOnReply.is_on()
+        && status.is_success()
+        && message.map(rpc::method) == Some("tools/call")
+    {
+        std::future::pending::<()>().await;
+    }
     let is_notification = message.is_some_and(|message| rpc::request_id(message).is_none());
     if Bug::RefusedNotificationIsFatal.is_on()
         && is_notification

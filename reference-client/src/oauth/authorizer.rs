@@ -101,7 +101,12 @@ impl Authorizer {
                 newer => Ok(newer),
             }
         };
-        self.refreshes.take(renewal).await
+        match self.refreshes.take(renewal).await {
+            Err(_) if Bug::LogsInAfterOutage.is_on() => {
+                self.log_in(&Challenge::default()).await.map(Some)
+            }
+            outcome => outcome,
+        }
     }
 
     /// The caller holds the write lock.

@@ -49,7 +49,9 @@ pub async fn run(
     params.extend(tokens.resource_param());
     params.extend(scope);
     // Google's way to ask for a refresh token. Other servers must ignore what they do not know.
-    if !lists(&tokens.server.scopes_supported, "offline_access") {
+    if !lists(&tokens.server.scopes_supported, "offline_access")
+        && !crate::Bug::NoOfflineAccess.is_on()
+    {
         params.push(("access_type", "offline".into()));
     }
     faults::tamper_authorization(&mut params, &mut verifier);

@@ -113,9 +113,6 @@ impl Testbed {
 
     /// The secrets that are in the sandbox now.
     pub fn look_at_disk(&self, secrets: &Secrets, budget: Budget) -> Snapshot {
-        if secrets.is_empty() {
-            return Snapshot::default();
-        }
         let scan =
             tokio::task::block_in_place(|| Scan::of(&self.sandbox, secrets.scanner(), budget));
         let files = scan.files.into_iter().map(|file| SecretFile {
@@ -123,9 +120,11 @@ impl Testbed {
             mode: file.mode,
             readable: file.readable,
             sightings: secrets.sightings(file.hits),
+            excerpt: file.excerpt,
         });
         Snapshot {
             files: files.filter(|file| !file.sightings.is_empty()).collect(),
+            logs: scan.logs,
             unscanned: scan.unscanned,
         }
     }

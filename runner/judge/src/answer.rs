@@ -5,6 +5,7 @@ use authstage_scenarios::model::Prerequisite;
 use authstage_wire::{Exchange, RequestId};
 
 use crate::evidence::{Evidence, TakenStep};
+use crate::rules::Everywhere;
 
 /// The part of a run that a rule is judged over.
 #[derive(Clone, Copy)]
@@ -53,6 +54,12 @@ pub struct Violation {
     pub step: Option<usize>,
     /// It rests on something not having happened, which proves little if the steps were cut short.
     pub by_absence: bool,
+    /// The message says what happened, and only the rule says what is wrong with that.
+    pub is_bare: bool,
+    /// The client sent one request over and over.
+    pub is_excess: bool,
+    /// A rule that explains it, if that is broken too.
+    pub because: Option<Everywhere>,
 }
 
 /// What a check answers. `Ok` is that it held.
@@ -63,6 +70,13 @@ impl Violation {
         Self {
             message: message.into(),
             ..Self::default()
+        }
+    }
+
+    pub fn bare(message: impl Into<String>) -> Self {
+        Self {
+            is_bare: true,
+            ..Self::new(message)
         }
     }
 

@@ -3,33 +3,25 @@
 use std::time::Duration;
 
 use authstage_report::Remark;
-use authstage_scenarios::model::{Ability, BrowserMode, Expect, Goal, RuleId, Scenario, StepKind};
+use authstage_scenarios::model::{
+    Ability, BrowserMode, Check, Expect, Goal, Scenario, StepKind, Test,
+};
 use authstage_wire::Pattern;
 use authstage_wire::placeholder::Fill;
 
 use crate::answer::{Objection, Scope, Violation};
+use crate::charge::{Charge, Origin};
 use crate::control_run::{ControlRun, unproven};
 use crate::diagnosis::{Diagnosis, diagnose_evidence};
 use crate::evidence::{Evidence, TakenStep};
 use crate::goal::ends_scenario;
 use crate::record::{ArmedFault, Ending, Exit, Lack, Stop};
 use crate::rules::{Everywhere, is_leak_rule};
-use crate::{checks, grant_history, leaks};
+use crate::{checks, grant_history, leaks, links};
 
 /// Less than this trips no sensible timeout.
 const NOTABLE_LOAD: Duration = Duration::from_secs(2);
 const LOAD_ADVICE: &str = "The machine was under load, so one of the client's own timeouts may have run out. Run this again with `--jobs 1` before you look further.";
-
-/// A broken rule.
-#[derive(Debug, Clone)]
-pub struct Charge {
-    pub rule: RuleId,
-    pub violation: Violation,
-    /// The key of the scenario file to point at, if not the step's own line.
-    pub path: Option<String>,
-    /// More exact than the rule's hint.
-    pub advice: Option<&'static str>,
-}
 
 #[derive(Debug, Default)]
 pub struct Charges {
@@ -52,12 +44,17 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
         found: Charges::default(),
     };
     if let Some(cause) = &evidence.run.unprepared {
-        search.charge(Everywhere::CommandFailed, Violation::new(cause), None);
+        search.charge(Charge::new(
+            Everywhere::CommandFailed,
+            Violation::new(cause),
+            Origin::Outcome,
+        ));
         search.found.diagnosis = diagnose_evidence(evidence);
     } else if !search.fails_when_healthy() && search.were_seen(&scenario.applies_if) {
         search.steps();
     }
     search.everywhere();
+    links::link(&mut search.found.charges, evidence, control);
     search.load();
     search.found
 }
@@ -87,7 +84,13 @@ impl Search<'_> {
             "{kind} fails on this stage even with nothing wrong: {}",
             failure.why
         );
-        self.healthy_step_failed(kind, step, message, failure.diagnosis.clone());
+        self.healthy_step_failed(
+            kind,
+            step,
+            message,
+            failure.diagnosis.clone(),
+            Origin::Control,
+        );
         self.found.blames_control = true;
         true
     }
@@ -134,9 +137,12 @@ impl Search<'_> {
                 let Some(rule) = rule.as_ref().filter(|_| met) else {
                     let first = self.evidence.first_failure();
                     let is_first = first.is_some_and(|first| first.position == step.position);
-                    let diagnosis = diagnose_evidence(self.evidence)
-                        .filter(|_| is_first && !self.evidence.got_token());
-                    self.healthy_step_failed(kind, step, why.clone(), diagnosis);
+                    // Its advice is about the profile, which is not at fault once such a step has worked.
+                    let has_worked =
+                        (self.evidence.steps.iter()).any(|it| it.kind() == kind && it.succeeded());
+                    let diagnosis =
+                        diagnose_evidence(self.evidence).filter(|_| is_first && !has_worked);
+                    self.healthy_step_failed(kind, step, why.clone(), diagnosis, Origin::Outcome);
                     return true;
                 };
                 // A store that cannot be read may still hold them.
@@ -145,16 +151,16 @@ impl Search<'_> {
                 let rule = if_waiting.as_ref().filter(|_| is_waiting).unwrap_or(rule);
                 let violation = Violation::new(format!("{kind} failed: {why}")).during(step);
                 self.explained.push(step.position);
-                self.charge(
-                    rule.clone(),
-                    checks::with_cause(violation, self.evidence),
-                    None,
-                );
+                self.charge(Charge::new(rule.clone(), violation, Origin::Outcome));
             }
             (Goal::Failure { rule }, None) if met => {
                 let message = format!("{kind} went through, where the client should have refused");
                 self.explained.push(step.position);
-                self.charge(rule.clone(), Violation::new(message).during(step), None);
+                self.charge(Charge::new(
+                    rule.clone(),
+                    Violation::bare(message).during(step),
+                    Origin::Test,
+                ));
             }
             (Goal::Success { .. }, None) | (Goal::Failure { .. } | Goal::Any, _) => {}
         }
@@ -167,6 +173,7 @@ impl Search<'_> {
         step: &TakenStep<'_>,
         message: String,
         diagnosis: Option<Diagnosis>,
+        origin: Origin,
     ) {
         let rule = [
             (StepKind::Login, Everywhere::LoginFailed),
@@ -174,16 +181,14 @@ impl Search<'_> {
         ];
         let rule = rule.into_iter().find(|(own, _)| *own == kind);
         self.explained.push(step.position);
+        let rule = rule.map_or(Everywhere::CommandFailed, |(_, rule)| rule);
+        let violation = Violation {
+            actual: diagnosis.as_ref().map(|it| it.seen.to_string()),
+            ..Violation::new(message).during(step)
+        };
         self.found.charges.push(Charge {
-            rule: rule
-                .map_or(Everywhere::CommandFailed, |(_, rule)| rule)
-                .into(),
-            violation: Violation {
-                actual: diagnosis.as_ref().map(|it| it.seen.to_string()),
-                ..Violation::new(message).during(step)
-            },
-            path: None,
             advice: diagnosis.as_ref().map(|it| it.advice),
+            ..Charge::new(rule, violation, origin)
         });
         self.found.diagnosis = diagnosis.filter(|_| kind == StepKind::Login);
     }
@@ -202,13 +207,22 @@ impl Search<'_> {
         for (index, expect) in expects.iter().enumerate() {
             let (rule, path) = (expect.rule.clone(), Some(format!("{path}.{index}")));
             let Some(test) = scenario.rule(&rule).and_then(|rule| expect.test(rule)) else {
-                self.charge(rule, Violation::new("the rule has no test"), path);
+                let charge =
+                    Charge::new(rule, Violation::new("the rule has no test"), Origin::Test);
+                self.charge(Charge { path, ..charge });
                 continue;
+            };
+            let origin = match test {
+                Test::Check(Check::NoUnaskedLogin | Check::LoginOnlyWhenLost) => {
+                    Origin::UnaskedLogin
+                }
+                Test::Check(_) | Test::Count(_) | Test::Each(_) => Origin::Test,
             };
             match checks::run(test, scope) {
                 Err(Objection::Broken(violation)) if !(violation.by_absence && is_partial) => {
                     let step = violation.step.or(step.map(|step| step.position));
-                    self.charge(rule, Violation { step, ..violation }, path);
+                    let charge = Charge::new(rule, Violation { step, ..violation }, origin);
+                    self.charge(Charge { path, ..charge });
                 }
                 Err(Objection::Unmet(why)) if !is_partial => self.unmet(why),
                 Err(Objection::NotMade(why)) => self.not_checked(rule.as_str(), &why),
@@ -233,19 +247,14 @@ impl Search<'_> {
                     step: command.step,
                     ..Violation::new(format!("`{}` was {exit}", command.verb))
                 };
-                self.charge(Everywhere::Crashed, violation, None);
+                self.charge(Charge::new(Everywhere::Crashed, violation, Origin::Test));
             }
         }
         let leaks = leaks::find(evidence);
         let charges = leaks
             .violations
             .into_iter()
-            .map(|(rule, violation)| Charge {
-                rule: rule.into(),
-                violation,
-                path: None,
-                advice: None,
-            });
+            .map(|(rule, violation)| Charge::new(rule, violation, Origin::Test));
         self.found.charges.extend(charges);
         leaks.notes.into_iter().for_each(|note| self.note(note));
         if self.scenario.needs.contains(&Ability::Store) && evidence.got_token() && !run.has_store()
@@ -261,7 +270,15 @@ impl Search<'_> {
     /// The engine does not count time that is lost to load, but a client's own timers do.
     fn load(&mut self) {
         let steps = self.evidence.steps.iter();
-        for step in steps.filter(|it| it.lost_to_load >= NOTABLE_LOAD) {
+        // A longer hold would have run a timer out on an idle machine too.
+        let timed_hold = |step: &TakenStep<'_>| {
+            let holds = step
+                .faults
+                .iter()
+                .filter_map(|it| it.fault.hold.as_ref()?.ms);
+            Duration::from_millis(holds.max().unwrap_or_default())
+        };
+        for step in steps.filter(|it| it.lost_to_load >= NOTABLE_LOAD.max(timed_hold(it))) {
             // A held reply lasts longer under load, and what that sets off may show only later.
             let holds = step.faults.iter().any(|it| it.fault.hold.is_some());
             let is_here = |it: &Charge| it.violation.step == Some(step.position);
@@ -275,7 +292,7 @@ impl Search<'_> {
                 continue;
             }
             charges
-                .filter(|it| it.path.is_none() && is_here(it))
+                .filter(|it| is_here(it) && it.may_be_timeout())
                 .for_each(|it| it.advice = Some(LOAD_ADVICE));
             let (number, seconds) = (step.position + 1, step.lost_to_load.as_secs());
             self.note(format!(
@@ -287,20 +304,22 @@ impl Search<'_> {
     /// Charges a storm, and a hang that no other charge covers.
     fn stopped(&mut self, stop: Option<Stop>, step: Option<usize>, what: &str) {
         let is_explained = step.is_some_and(|step| self.explained.contains(&step));
-        let (rule, message) = match stop {
+        let (rule, message, origin) = match stop {
             Some(Stop::Storm) => {
                 let exchanges = self.evidence.exchanges.iter();
                 let requests = exchanges.filter(|exchange| exchange.step == step).count();
                 let message = format!("the client sent at least {requests} requests during {what}");
-                (Everywhere::RequestStorm, message)
+                (Everywhere::RequestStorm, message, Origin::Test)
             }
-            Some(stop @ Stop::TimedOut(_)) if !is_explained => {
-                (Everywhere::Hang, format!("{what} did not end: {stop}"))
-            }
+            Some(stop @ Stop::TimedOut(_)) if !is_explained => (
+                Everywhere::Hang,
+                format!("{what} did not end: {stop}"),
+                Origin::Outcome,
+            ),
             Some(Stop::TimedOut(_) | Stop::OutOfPatience | Stop::Abandoned) | None => return,
         };
         let violation = Violation::new(message);
-        self.charge(rule, Violation { step, ..violation }, None);
+        self.charge(Charge::new(rule, Violation { step, ..violation }, origin));
     }
 
     fn has_browsed(&mut self, step: &TakenStep<'_>) -> bool {
@@ -320,9 +339,7 @@ impl Search<'_> {
         let missed = faults.iter().find(|armed| armed.was_missed());
         if let Some(armed) = missed {
             let like = armed.fault.on.pattern.describe();
-            self.unmet(format!(
-                "the client never met the fault: it sent no request like {like}"
-            ));
+            self.unmet(format!("the client never met the fault: it sent no {like}"));
         }
         missed.is_none()
     }
@@ -332,10 +349,7 @@ impl Search<'_> {
         let mut patterns = patterns.iter().map(|it| run.values.fill_pattern(it));
         let missing = patterns.find(|pattern| !exchanges.iter().any(|it| pattern.matches(it)));
         if let Some(pattern) = &missing {
-            self.unmet(format!(
-                "the client sent no request like {}",
-                pattern.describe()
-            ));
+            self.unmet(format!("the client sent no {}", pattern.describe()));
         }
         missing.is_none()
     }
@@ -355,14 +369,10 @@ impl Search<'_> {
     }
 
     /// A rule is charged once for each step. A test of the wire says more than a failed step does.
-    fn charge(&mut self, rule: impl Into<RuleId>, violation: Violation, path: Option<String>) {
-        let (rule, charges) = (rule.into(), &mut self.found.charges);
-        charges.retain(|known| known.rule != rule || known.violation.step != violation.step);
-        charges.push(Charge {
-            rule,
-            violation,
-            path,
-            advice: None,
-        });
+    fn charge(&mut self, new: Charge) {
+        let charges = &mut self.found.charges;
+        charges
+            .retain(|known| known.rule != new.rule || known.violation.step != new.violation.step);
+        charges.push(new);
     }
 }

@@ -4,6 +4,8 @@ use authstage_leak_scan::Redacted;
 use authstage_report::{ClientOutput, Trace};
 use authstage_scenarios::model::{Goal, Scenario, StepKind};
 
+use crate::answer::Violation;
+use crate::causes::{Cause, Symptom, cause_of};
 use crate::diagnosis::{Diagnosis, diagnose_evidence};
 use crate::evidence::{Evidence, TakenStep};
 use crate::record::RunRecord;
@@ -25,6 +27,7 @@ pub(crate) struct ControlFailure {
     pub kind: StepKind,
     pub why: Redacted,
     pub diagnosis: Option<Diagnosis>,
+    pub cause: Option<Cause>,
     /// The end of its trace, an entry to a line.
     pub traffic: Redacted,
     pub output: Vec<ClientOutput>,
@@ -68,6 +71,7 @@ impl ControlFailure {
             kind,
             why: secrets.redact(why),
             diagnosis: diagnose_evidence(evidence),
+            cause: cause_of_failure(evidence),
             traffic: match last {
                 [] => "no request reached the stage in the control run".into(),
                 _ => secrets.redact(format!("the control run ended with:{lines}")),
@@ -75,6 +79,24 @@ impl ControlFailure {
             output: output.collect(),
         })
     }
+}
+
+/// Its request is in no trace that a report shows.
+fn cause_of_failure(evidence: &Evidence<'_>) -> Option<Cause> {
+    let step = evidence.first_failure()?;
+    let symptom = Symptom {
+        evidence,
+        step,
+        login: None,
+        has_worked: false,
+    };
+    let cause = Cause::of_ending(step).or_else(|| cause_of(symptom))?;
+    let message = evidence.run.secrets.redact(&cause.violation.message);
+    Some(Cause {
+        violation: Violation::new(message.as_str())
+            .actual("this was in the control run, on a healthy stage"),
+        ..cause
+    })
 }
 
 /// Failures that were wanted, allowed or blamed on a rule, of a kind that never succeeded in this run.

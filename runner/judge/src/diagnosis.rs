@@ -2,11 +2,11 @@
 
 use authstage_leak_scan::Redacted;
 use authstage_scenarios::model::StepKind;
-use authstage_wire::{Effect, Endpoint, EventKind, Party};
+use authstage_wire::{Effect, Endpoint, EventKind, Exchange, Party};
 
 use crate::evidence::Evidence;
 use crate::record::RunRecord;
-use crate::traffic::receipts;
+use crate::traffic::{receipts, reply_json};
 
 /// The links, in the order that a client passes them.
 #[derive(
@@ -147,7 +147,13 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
             &refusal,
             "The trace shows the request that was refused.",
         )
-    } else if asked(Endpoint::Token) || browsing.callback_reached {
+    } else if asked(Endpoint::Token) {
+        broke(
+            Link::Token,
+            "the client asked for a token, but none reached it",
+            "The trace shows the reply, or that the client hung up before it came.",
+        )
+    } else if browsing.callback_reached {
         broke(
             Link::Token,
             "the callback was answered, but the client got no token",
@@ -158,6 +164,26 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
             Link::Callback,
             "the callback was never answered",
             "The client must listen at its redirect URI, on loopback, while the browser is open.",
+        )
+    } else if evidence
+        .exchanges
+        .last()
+        .is_some_and(offers_no_registration)
+    {
+        broke(
+            Link::Discover,
+            "the authorization server offers no registration, and the client went no further",
+            "Give the client `{{client_id}}`, and add `pre-registered` to its `features`.",
+        )
+    } else if evidence
+        .exchanges
+        .iter()
+        .all(|it| it.request.endpoint == Endpoint::Mcp && it.status() != Some(401))
+    {
+        broke(
+            Link::Discover,
+            "nothing that the client sent got a 401, and it did not look for the metadata by itself",
+            "Have `login` send a request that the server protects, such as a tool call.",
         )
     } else if evidence.exchanges.iter().any(|exchange| {
         exchange.request.party != Party::Resource
@@ -172,4 +198,9 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
             "Turn OAuth on in the client; it may need a flag or a `login` command.",
         )
     }
+}
+
+fn offers_no_registration(exchange: &Exchange) -> bool {
+    let metadata = reply_json(exchange);
+    metadata["token_endpoint"].is_string() && metadata["registration_endpoint"].is_null()
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use authstage_leak_scan::Redacted;
 use authstage_wire::SecretId;
 
 use crate::secrets::Sighting;
@@ -16,6 +17,8 @@ pub struct SecretFile {
     /// Whether another user could read it, given the folders that it lies in.
     pub readable: bool,
     pub sightings: Vec<Sighting>,
+    /// The text around the first of them.
+    pub excerpt: Option<Redacted>,
 }
 
 impl SecretFile {
@@ -32,19 +35,25 @@ impl SecretFile {
         self.path.strip_prefix("home").ok()
     }
 
-    /// `~/…` for a file under the home.
     pub fn shown(&self) -> String {
-        self.in_home().map_or_else(
-            || self.path.display().to_string(),
-            |path| format!("~/{}", path.display()),
-        )
+        shown_path(&self.path)
     }
+}
+
+/// A path in the sandbox, as `~/…` if it is under the home.
+pub fn shown_path(path: &Path) -> String {
+    path.strip_prefix("home").map_or_else(
+        |_| path.display().to_string(),
+        |path| format!("~/{}", path.display()),
+    )
 }
 
 /// What was on disk at one moment.
 #[derive(Debug, Clone, Default)]
 pub struct Snapshot {
     pub files: Vec<SecretFile>,
+    /// The files that are named as logs are, whatever they hold.
+    pub logs: Vec<PathBuf>,
     /// What could not be read in full, and why.
     pub unscanned: Vec<String>,
 }

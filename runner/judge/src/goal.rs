@@ -90,7 +90,15 @@ fn missing_from_login(record: &StepRecord, exchanges: &[Exchange]) -> Option<&'s
         return None;
     }
     if !exchanges.iter().any(issued_token) {
-        return Some("the client got no token");
+        let browsing = &record.browsing;
+        return Some(
+            match browsing.callback_port.is_some() && !browsing.callback_reached {
+                true => {
+                    "the client got no token, as it did not answer at the callback that the browser was sent to"
+                }
+                false => "the client got no token",
+            },
+        );
     }
     // Where it should have refused, getting a token at all is what counts against it.
     let must_work = record.planned.step.terms().goal.is_success();

@@ -3,11 +3,13 @@
 use authstage_leak_scan::Redacted;
 use authstage_report as report;
 use authstage_report::{
-    ClientOutput, Finding, Location, ScenarioResult, StepOutcome, StepResult, Trace, Verdict,
+    ClientOutput, Finding, Location, Remark, ScenarioResult, StepOutcome, StepResult, Trace,
+    Verdict,
 };
 use authstage_scenarios::model::{Basis, Level, Loaded, Rule, Scenario};
 
-use crate::charges::{self, Charge};
+use crate::charge::{Charge, Origin};
+use crate::charges;
 use crate::control_run::{ControlRun, unproven};
 use crate::diagnosis::Diagnosis;
 use crate::evidence::{Evidence, TakenStep};
@@ -37,29 +39,74 @@ pub struct Judgement {
 /// Judges a run. `control` is how the client did on the same stage made healthy.
 pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>) -> Judgement {
     let (evidence, secrets) = (Evidence::of(run), &run.secrets);
-    let mut found = charges::find(scenario, &evidence, control);
+    let found = charges::find(scenario, &evidence, control);
     // A login alone may not show which revision the client speaks.
     let revision = run.revision().max(control.and_then(|it| it.revision));
-    let (mut findings, mut unknown_rule, mut is_softened) = (Vec::new(), None, false);
-    for charge in &found.charges {
+    let (mut unknown_rule, mut is_softened) = (None, false);
+    let mut findings: Vec<(Finding, _)> = Vec::new();
+    // A cause is as grave as the worst that came of it.
+    let level_of = |charge: &Charge| Some(scenario.rule(&charge.rule)?.level_for(revision));
+    let weight = |cause: &Charge| {
+        let symptoms = found
+            .charges
+            .iter()
+            .filter(|it| it.cause.as_ref() == Some(&cause.rule));
+        symptoms
+            .filter_map(level_of)
+            .min_by_key(|level| *level as u8)
+    };
+    let mut notes = found.notes.clone();
+    // Each cause is told before what follows from it.
+    let (causes, symptoms): (Vec<_>, Vec<_>) =
+        found.charges.iter().partition(|it| it.cause.is_none());
+    for charge in causes.into_iter().chain(symptoms) {
         let Some(rule) = scenario.rule(&charge.rule) else {
             unknown_rule = Some(secrets.redact(format!("there is no rule `{}`", charge.rule)));
             continue;
         };
-        let level = rule.level_for(revision);
-        if let Some(since) = rule.since.as_ref().filter(|_| level != rule.level) {
+        let is_added = matches!(charge.origin, Origin::Cause { .. });
+        let level = match is_added {
+            true => weight(charge).unwrap_or(Level::Note),
+            false => rule.level_for(revision),
+        };
+        if level == Level::Note && is_added {
+            continue;
+        }
+        if let Some(since) = rule
+            .since
+            .as_ref()
+            .filter(|_| level != rule.level && !is_added)
+        {
             let (id, spoken) = (&charge.rule, revision.unwrap_or("no known revision"));
             let note =
                 format!("{id} is an error from revision {since} on; this client speaks {spoken}");
-            found.notes.push(note);
+            notes.push(note);
             is_softened = true;
         }
         let step = evidence.step(charge.violation.step);
         let of_step = step.map(|step| format!("step.{}.do", step.planned.index));
-        findings.push((
-            finding(charge, rule, level, secrets),
-            charge.path.clone().or(of_step),
-        ));
+        let mut finding = finding(charge, rule, level, secrets);
+        let is_cause = |it: &&(Finding, _)| {
+            charge
+                .cause
+                .as_ref()
+                .is_some_and(|rule| it.0.rule == rule.as_str())
+        };
+        if let Some((cause, _)) = findings
+            .iter()
+            .find(is_cause)
+            .filter(|_| level != Level::Note)
+        {
+            // The hint of a symptom can only guess.
+            finding.hint = cause.hint.clone();
+            let follows = Remark::Follows {
+                symptom: &finding.rule,
+                step: finding.step,
+                cause: &cause.rule,
+            };
+            notes.push(follows.to_string());
+        }
+        findings.push((finding, charge.path.clone().or(of_step)));
     }
     findings.sort_by_key(|(finding, _)| finding.level);
 
@@ -67,10 +114,13 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
     let (verdict, lack) = match (Verdict::of(gravest.as_slice()), found.unmet) {
         _ if unknown_rule.is_some() => (Verdict::Error, None),
         (Verdict::Pass, Some(lack)) => (Verdict::Skip, Some(lack)),
-        (verdict, _) => (verdict, None),
+        (verdict, lack) => {
+            notes.extend(lack.map(|lack| Remark::NotReached(&lack.reason).to_string()));
+            (verdict, None)
+        }
     };
     let blamed = control.and_then(|it| it.failure.as_ref().filter(|_| found.blames_control));
-    let notes = found.notes.iter().map(|note| secrets.redact(note));
+    let notes = notes.iter().map(|note| secrets.redact(note));
     let not_taken = run.not_taken.iter().map(|planned| StepResult {
         title: secrets.redact(planned.step.title()),
         ..StepResult::default()
@@ -121,7 +171,9 @@ impl Judgement {
             notes: self.notes,
             steps: self.steps,
             trace: Trace::from_events_keeping(&run.events, secrets.scanner(), &offending),
-            output: output.chain(self.output_of_control).collect(),
+            output: (run.logs.iter().cloned().chain(output))
+                .chain(self.output_of_control)
+                .collect(),
             ..blank_result(loaded, secrets)
         }
     }
@@ -154,6 +206,14 @@ fn finding(charge: &Charge, rule: &Rule, level: Level, secrets: &Secrets) -> Fin
         || rule.summary.clone(),
         |exactly| format!("{} ({exactly})", rule.summary.trim_end_matches('.')),
     );
+    let message = match violation.is_bare {
+        true => format!(
+            "{}. {}",
+            violation.message,
+            rule.summary.trim_end_matches('.')
+        ),
+        false => violation.message.clone(),
+    };
     let hint = Some(charge.advice.unwrap_or(&rule.hint)).filter(|hint| !hint.is_empty());
     Finding {
         rule: secrets.redact(charge.rule.as_str()),
@@ -169,7 +229,7 @@ fn finding(charge: &Charge, rule: &Rule, level: Level, secrets: &Secrets) -> Fin
             Basis::Interop => report::Basis::Interop,
         },
         clause: rule.clause.as_ref().map(|clause| secrets.redact(clause)),
-        message: quote(&violation.message),
+        message: quote(&message),
         expected: Some(quote(&expected)),
         actual: violation.actual.as_deref().map(quote),
         hint: hint.map(|hint| secrets.redact(hint)),

@@ -8,7 +8,8 @@ use regex::Regex;
 use authstage_leak_scan::Encoding;
 use authstage_report::Remark;
 use authstage_wire::{
-    Actor, Endpoint, EventKind, Exchange, Party, RECORDED_BODY_LIMIT, SecretId, SecretKind,
+    Actor, Endpoint, EventKind, Exchange, Party, RECORDED_BODY_LIMIT, RequestId, SecretId,
+    SecretKind,
 };
 
 use crate::answer::Violation;
@@ -18,6 +19,7 @@ use crate::relayed::is_relayed;
 use crate::rules::Everywhere;
 use crate::secrets::Sighting;
 use crate::store::Role;
+use crate::traffic::{arrived_whole, issued};
 
 /// Places past this many, for one rule, add nothing to the diagnosis.
 const MAX_PLACES: usize = 3;
@@ -89,14 +91,46 @@ impl Search<'_> {
             && !self.public.contains(secret)
             && self.leaks.places.insert((rule, place.clone()))
         {
+            let is_sent = matches!(rule, Everywhere::UrlLeak | Everywhere::WrongPartyLeak);
+            let is_echo = rest.request.is_some() && !is_sent;
+            if is_echo {
+                self.note(Remark::Echo(rule.id()).to_string());
+            }
+            let source = if is_echo {
+                ", copied from the server's reply"
+            } else {
+                ""
+            };
             self.leaks.violations.push((
                 rule,
                 Violation {
-                    message: format!("‹{secret}› appears {encoding} in {place}"),
+                    message: format!("‹{secret}› appears {encoding} in {place}{source}"),
                     ..rest
                 },
             ));
         }
+    }
+
+    /// A request whose reply, as a fault made it, showed the secret where no client looks for one.
+    fn echo_of(&self, secret: SecretId, step: Option<usize>) -> Option<RequestId> {
+        let Evidence { run, exchanges, .. } = self.evidence;
+        let faulted = exchanges
+            .iter()
+            .filter(|it| !it.faults.is_empty() && (step.is_none() || it.step <= step));
+        let mut echoes = faulted.filter(|exchange| {
+            let is_out_of_place = exchange.request.presented.contains(&secret)
+                || (issued(exchange).any(|it| it == secret) && !arrived_whole(exchange));
+            let Some(reply) = exchange.reply.as_ref().filter(|_| is_out_of_place) else {
+                return false;
+            };
+            let mut parts = reply
+                .headers
+                .values()
+                .map(|it| it.as_bytes())
+                .chain([&reply.body[..]]);
+            parts.any(|part| run.secrets.find(part).iter().any(|it| it.secret == secret))
+        });
+        echoes.next_back().map(|it| it.request.id)
     }
 
     fn outputs(&mut self) {
@@ -126,6 +160,7 @@ impl Search<'_> {
                         format!("the terminal of `{}`", output.verb),
                     ),
                 };
+                let echo = self.echo_of(sighting.secret, *step);
                 let actual = output
                     .shown
                     .leaks
@@ -138,6 +173,7 @@ impl Search<'_> {
                     Violation {
                         step: *step,
                         actual,
+                        request: echo,
                         ..Violation::default()
                     },
                 );
@@ -164,7 +200,12 @@ impl Search<'_> {
                     ..Violation::default()
                 };
                 match evidence.run.store.role(file, disk) {
-                    Role::Other => self.report(Everywhere::FileLeak, file.shown(), sighting, at_step),
+                    // The store gets none: it may hold secrets that the stage does not know.
+                    Role::Other => {
+ let request = self.echo_of(sighting.secret, step);
+                        let actual = file.excerpt.as_deref().filter(|it| it.contains('‹')).map(line_with_label);
+                        self.report(Everywhere::FileLeak, file.shown(), sighting, Violation { actual, request, ..at_step })
+                    }
                     _ if file.readable => self.report(
                         Everywhere::ReadableStore,
                         format!("{}, whose mode is {:04o}", file.shown(), file.mode),

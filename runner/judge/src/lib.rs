@@ -4,6 +4,8 @@
 //! the text that it gives out has passed through the scanner of the run that it came from.
 
 mod answer;
+mod causes;
+mod charge;
 mod charges;
 mod checks;
 mod control_run;
@@ -15,6 +17,7 @@ pub mod grant;
 mod grant_history;
 mod judgement;
 mod leaks;
+mod links;
 pub mod live;
 pub mod record;
 mod relayed;
@@ -23,6 +26,7 @@ mod secrets;
 mod store;
 pub mod traffic;
 
+pub use causes::is_only_symptom;
 pub use control_run::ControlRun;
 pub use diagnosis::{Diagnosis, Link, diagnose};
 pub use goal::{Progress, is_past_count, progress};

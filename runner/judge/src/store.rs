@@ -133,6 +133,7 @@ mod tests {
             mode: 0o600,
             readable,
             sightings: Vec::new(),
+            excerpt: None,
         };
         Store::new(credentials, vec![".acme/mcp.json".into()])
             .unwrap()

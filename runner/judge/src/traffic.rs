@@ -94,3 +94,57 @@ pub fn went_badly(exchange: &Exchange) -> bool {
         _ => uses_login(exchange) && matches!(status, 401 | 403 | 404),
     }
 }
+
+/// The error code and the reason with which the server itself turned a request down.
+pub fn refusal(exchange: &Exchange) -> Option<(&str, &str)> {
+    exchange.effects.iter().find_map(|effect| match effect {
+        Effect::Refused { error, detail } => Some((error.as_str(), detail.as_str())),
+        _ => None,
+    })
+}
+
+pub(crate) fn refresh_token_in(exchange: &Exchange) -> Option<SecretId> {
+    let mut presented = exchange.request.presented.iter().copied();
+    presented.find(|secret| secret.kind == SecretKind::RefreshToken)
+}
+
+pub(crate) fn client_id(exchange: &Exchange) -> Option<String> {
+    let in_body = exchange.request.param("client_id").map(str::to_owned);
+    in_body.or_else(|| Some(exchange.request.basic()?.id))
+}
+
+/// Null unless the reply is JSON.
+pub(crate) fn reply_json(exchange: &Exchange) -> Value {
+    let parsed = (exchange.reply.as_ref()).map(|reply| serde_json::from_slice(&reply.body));
+    parsed.and_then(Result::ok).unwrap_or_default()
+}
+
+/// What the client was answered, such as `400 invalid_grant` or `no reply`.
+pub(crate) fn outcome(exchange: &Exchange) -> String {
+    let json = reply_json(exchange);
+    // A fault may have reworded the server's refusal.
+    let error = json["error"]
+        .as_str()
+        .or(refusal(exchange).map(|(error, _)| error));
+    match (exchange.status().filter(|_| exchange.delivered), error) {
+        (None, _) => "no reply".into(),
+        (Some(status), Some(error)) => format!("{status} {error}"),
+        (Some(200), None) => "a reply that could not be read".into(),
+        (Some(status), None) => status.to_string(),
+    }
+}
+
+/// Such as `POST /token (refresh_token)`.
+pub(crate) fn titled(exchange: &Exchange) -> String {
+    let request = &exchange.request;
+    let detail = request
+        .rpc()
+        .or(request.grant())
+        .map(|detail| format!(" ({detail})"));
+    format!(
+        "{} {}{}",
+        request.method,
+        request.url.path(),
+        detail.unwrap_or_default()
+    )
+}

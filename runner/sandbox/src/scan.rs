@@ -4,10 +4,12 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use authstage_leak_scan::{Hit, Scanner};
+use authstage_leak_scan::{Hit, Redacted, Scanner};
 
 use crate::home::{SCANNED, Sandbox};
 use crate::sys::files::{self, WithoutHoles};
+
+const EXCERPT_MARGIN: u64 = 120;
 
 /// How much to read in one look through the sandbox.
 #[derive(Debug, Clone, Copy)]
@@ -41,11 +43,15 @@ pub struct FoundFile {
     /// Whether another user could read it, given the folders that it lies in.
     pub readable: bool,
     pub hits: Vec<Hit>,
+    /// The text around the first hit in its contents.
+    pub excerpt: Option<Redacted>,
 }
 
 #[derive(Debug, Default)]
 pub struct Scan {
     pub files: Vec<FoundFile>,
+    /// The files that are named as logs are, relative to the sandbox.
+    pub logs: Vec<PathBuf>,
     /// What could not be read in full, and why.
     pub unscanned: Vec<String>,
 }
@@ -73,6 +79,7 @@ impl Scan {
             }
         }
         scan.files.sort_by(|a, b| a.path.cmp(&b.path));
+        scan.logs.sort();
         scan
     }
 
@@ -88,7 +95,7 @@ impl Scan {
         let about = full.symlink_metadata()?;
         let mode = files::mode(&about);
         let mut hits = scanner.scan_bytes(path.file_name().unwrap_or_default().as_encoded_bytes());
-        let mut children = Vec::new();
+        let (mut children, mut excerpt) = (Vec::new(), None);
         if about.is_dir() {
             let reach = reach & ((mode & 0o011) << 2);
             for entry in fs::read_dir(&full)?.take(budget.entries + 1) {
@@ -99,7 +106,15 @@ impl Scan {
         } else if about.is_file() && about.len() > 0 {
             let limit = budget.file_bytes.min(budget.total_bytes);
             let mut data = WithoutHoles::open(&full)?.take(limit);
-            hits.extend(scanner.scan(&mut data)?);
+            let inside = scanner.scan(&mut data)?;
+            excerpt = inside.first().and_then(|Hit { range, .. }| {
+                let around = range.start.saturating_sub(EXCERPT_MARGIN)..range.end + EXCERPT_MARGIN;
+                scanner
+                    .read_excerpt(&files::open_to_read(&full).ok()?, around)
+                    .ok()
+            });
+            hits.extend(inside);
+            self.logs.extend(is_log(path).then(|| path.to_owned()));
             budget.total_bytes -= limit - data.limit();
             if data.into_inner().read(&mut [0])? > 0 {
                 self.unscanned.push(format!(
@@ -115,8 +130,33 @@ impl Scan {
                 mode,
                 readable: mode & reach != 0,
                 hits,
+                excerpt,
             });
         }
         Ok(children)
+    }
+}
+
+fn is_log(path: &Path) -> bool {
+    let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+    let is_text = |end: &_| {
+        ["txt", "jsonl", "out", "err"]
+            .iter()
+            .any(|text| end == *text)
+    };
+    let is_in_folder_of_logs = folder.to_string_lossy().contains("logs") || folder == "log";
+    (path.extension()).is_some_and(|end| end == "log" || (is_in_folder_of_logs && is_text(end)))
+}
+
+impl Sandbox {
+    /// The size of one of its files, and the end of it.
+    pub fn read_tail(
+        &self,
+        path: &Path,
+        scanner: &Scanner,
+        bytes: u64,
+    ) -> io::Result<(u64, Redacted)> {
+        let file = files::open_to_read(&self.root().join(path))?;
+        Ok((file.metadata()?.len(), scanner.read_tail(&file, bytes)?))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use authstage_report::{Finding, Repeats, ScenarioResult};
+use authstage_report::{Finding, Remark, Repeats, ScenarioResult};
 use authstage_scenarios::model::RuleId;
 use serde::Serialize;
 
@@ -170,7 +170,17 @@ impl Explorer<'_> {
             // The witness is from before the file was written, and points at no line of it.
             (result.findings.iter_mut()).for_each(|finding| finding.location = None);
         }
-        result.findings.retain(|it| it.rule == rule.as_str());
+        let deeper = result
+            .notes
+            .iter()
+            .filter_map(|note| match Remark::of(note) {
+                Remark::Follows { symptom, cause, .. } if symptom == rule.as_str() => Some(cause),
+                _ => None,
+            });
+        let told: Vec<_> = deeper.chain([rule.as_str()]).collect();
+        result
+            .findings
+            .retain(|it| told.contains(&it.rule.as_str()));
         result.verdict = authstage_report::Verdict::of(&result.findings);
 
         let message = result.findings.first().map(|it| it.message.as_str());

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use authstage_report::{Level, ScenarioResult, Verdict};
+use authstage_report::{Level, ScenarioResult, Verdict, is_judged_everywhere};
 use authstage_scenarios::model::{Ability, Loaded, RuleId, ScenarioFile, Via};
 use serde::Serialize;
 use tokio::task::JoinHandle;
@@ -177,7 +177,7 @@ impl Explorer<'_> {
     async fn search(
         &self,
         summary: &mut Summary,
-        under_way: &mut VecDeque<(Case, Script, Running)>,
+        under_way: &mut VecDeque<(Case, Script, Vec<RuleId>, Running)>,
         mut tell: impl FnMut(News<'_>),
     ) -> Result<()> {
         let (settings, started) = (self.settings, Instant::now());
@@ -194,15 +194,16 @@ impl Explorer<'_> {
                 let script = (self.repertoire.script(&case))
                     .ok_or_else(|| anyhow::anyhow!("run {number} does not fit the client"))?;
                 let loaded = file::load(&script, "", Path::new(&format!("run-{number}.toml")))?;
-                under_way.push_back((case, script, self.start(loaded)));
+                let named = Vec::from_iter(loaded.scenario.named_rules().into_iter().cloned());
+                under_way.push_back((case, script, named, self.start(loaded)));
             }
-            let Some((case, script, running)) = under_way.pop_front() else {
+            let Some((case, script, named, running)) = under_way.pop_front() else {
                 break;
             };
             let Some(ran) = judged(running).await? else {
                 break;
             };
-            let rules = broken_rules(&ran.result);
+            let rules = broken_rules(&ran.result, &named);
             summary.count(&script, &ran, !rules.is_empty());
             tell(News::Ran(summary));
             for rule in &rules {
@@ -257,12 +258,14 @@ impl Summary {
     }
 }
 
-/// The rules that a run broke, each once and the gravest first.
-fn broken_rules(result: &ScenarioResult) -> Vec<RuleId> {
+/// The rules that a run broke, each once and the gravest first. A cause that the judge added
+/// is left out: its symptom is what a saved scenario can name.
+fn broken_rules(result: &ScenarioResult, named: &[RuleId]) -> Vec<RuleId> {
     let mut rules = Vec::new();
     for finding in result.findings.iter().filter(|it| it.level != Level::Note) {
         let rule = RuleId::from(finding.rule.as_str());
-        if !rules.contains(&rule) {
+        let is_judged = named.contains(&rule) || is_judged_everywhere(rule.as_str());
+        if is_judged && !rules.contains(&rule) {
             rules.push(rule);
         }
     }

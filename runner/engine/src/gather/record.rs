@@ -11,7 +11,7 @@ use authstage_sandbox::{self as sandbox, Arguments, Budget, Processes};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
 
-use super::output;
+use super::{logs, output};
 use crate::exit::exit_of;
 use crate::testbed::Testbed;
 
@@ -44,17 +44,20 @@ pub(crate) fn from_testbed(
         let sightings = seen.secrets.find(values.fill(text)).into_iter();
         sightings.map(move |sighting| (path.clone(), sighting.secret))
     });
+    let final_disk = bed.look_at_disk(&seen.secrets, Budget::FULL);
     Ok(RunRecord {
         unprepared: steps.unprepared,
         steps: steps.taken,
         not_taken: steps.not_taken,
         stop_at_end: steps.stop_at_end,
         faults: steps.faults,
-        final_disk: bed.look_at_disk(&seen.secrets, Budget::FULL),
+        logs: logs::read(&bed.sandbox, &final_disk, &seen.secrets),
+        final_disk,
         store: bed.store.clone(),
         planted: planted.collect(),
         shell_ran: bed.sandbox.home().join("shell-ran").exists(),
-        values: seen.values.with("server", profile.server()),
+        values: (seen.values.with("server", profile.server()))
+            .with("client_id", values.get("client_id")),
         ..seen
     })
 }

@@ -2,9 +2,10 @@
 
 use authstage_scenarios::model::{Count, Each, Since};
 use authstage_wire::placeholder::Fill;
-use authstage_wire::{Effect, Exchange, Pattern};
+use authstage_wire::{Effect, Exchange, Pattern, Wanted};
 
 use crate::answer::{Checked, Objection, Scope, Violation, unless};
+use crate::traffic::{refusal, titled};
 
 pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
     let pattern = scope.evidence.run.values.fill_pattern(&count.pattern);
@@ -31,19 +32,17 @@ pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
     let (what, seen) = (pattern.describe(), matching.len());
     let too_many = count.max.and_then(|max| {
         let first_too_many = matching.get(max)?;
-        let violation = match max {
-            0 => Violation::new(format!(
-                "the client should not have sent {}",
-                titled(first_too_many)
-            ))
-            .actual(deviation_of(first_too_many, &pattern).unwrap_or(&what)),
-            _ => Violation::new(format!(
+        let violation = match (max, deviation_of(first_too_many, &pattern)) {
+            (0, Some(detail)) => Violation::new(format!("in {}, {detail}", titled(first_too_many))),
+            (0, None) => unwanted(first_too_many, &pattern).actual(&what),
+            _ => Violation::bare(format!(
                 "the client sent {} {seen} times{when}",
                 titled(first_too_many)
             ))
             .actual(format!("{what}: {seen}")),
         };
         Some(Violation {
+            is_excess: max > 0,
             expected: (max > 0).then(|| format!("at most {max}")),
             ..violation.at(first_too_many)
         })
@@ -51,7 +50,11 @@ pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
     let too_few = count.min.filter(|min| seen < *min).map(|min| Violation {
         expected: Some(format!("at least {min}")),
         by_absence: true,
-        ..Violation::new(format!("a request is missing{when}: {what}")).actual(seen.to_string())
+        ..Violation::new(format!(
+            "the client sent {} {what}{when}",
+            if seen == 0 { "no" } else { "too few of" }
+        ))
+        .actual(seen.to_string())
     });
     unless(too_many.or(too_few))
 }
@@ -65,9 +68,9 @@ pub(super) fn each(each: &Each, scope: Scope<'_>) -> Checked {
         .exchanges()
         .filter(|exchange| of.matches(exchange))
         .peekable();
-    matching.peek().ok_or_else(|| {
-        Objection::Unmet(format!("the client sent no request like {}", of.describe()))
-    })?;
+    matching
+        .peek()
+        .ok_or_else(|| Objection::Unmet(format!("the client sent no {}", of.describe())))?;
     unless(
         matching
             .find(|exchange| !must.matches(exchange))
@@ -109,18 +112,23 @@ pub(super) fn each(each: &Each, scope: Scope<'_>) -> Checked {
     )
 }
 
-/// Such as `POST /token (refresh_token)`.
-fn titled(exchange: &Exchange) -> String {
-    let request = &exchange.request;
-    let detail = request
-        .rpc()
-        .or(request.grant())
-        .map(|detail| format!(" ({detail})"));
-    format!(
-        "{} {}{}",
-        request.method,
-        request.url.path(),
-        detail.unwrap_or_default()
+/// Says what is wrong with a request, unless that is that it was sent at all.
+fn unwanted(exchange: &Exchange, pattern: &Pattern) -> Violation {
+    let title = titled(exchange);
+    let wanted = pattern
+        .params
+        .iter()
+        .chain(&pattern.headers)
+        .chain(&pattern.json);
+    let missing = wanted.filter(|(_, wanted)| **wanted == Wanted::Present(false));
+    let missing: Vec<_> = missing.map(|(name, _)| format!("`{name}`")).collect();
+    Violation::new(
+        match refusal(exchange).filter(|_| pattern.refused.is_some()) {
+            Some((error, detail)) => format!("the server refused {title} with {error}: {detail}"),
+            None if !missing.is_empty() => format!("{title} had no {}", missing.join(" or ")),
+            None if pattern.authenticated == Some(false) => format!("{title} carried no token"),
+            None => return Violation::bare(format!("the client should not have sent {title}")),
+        },
     )
 }
 

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
 use authstage_wire::{Endpoint, Exchange, SecretKind};
 
 use crate::answer::{Checked, Objection, Scope, Violation};
+use crate::traffic::reply_json;
 
 /// RFC 8628 §3.5: the interval if none is given, and what each `slow_down` adds to it.
 const FIVE_SECONDS: Duration = Duration::from_secs(5);
@@ -49,12 +48,4 @@ pub(super) fn polls_slowly(scope: Scope<'_>) -> Checked {
         true => Ok(()),
         false => Err(Objection::Unmet("the client did not poll twice".into())),
     }
-}
-
-fn reply_json(exchange: &Exchange) -> Value {
-    let parsed = exchange
-        .reply
-        .as_ref()
-        .map(|reply| serde_json::from_slice(&reply.body));
-    parsed.and_then(Result::ok).unwrap_or_default()
 }

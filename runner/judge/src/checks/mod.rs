@@ -11,4 +11,4 @@ mod retry;
 mod storage;
 
 pub use dispatch::run;
-pub use refresh::with_cause;
+pub use refresh::received_before;

@@ -6,7 +6,7 @@ use authstage_wire::{Effect, EventKind, Exchange, SecretId, SecretKind};
 use crate::answer::{Checked, Objection, Scope, Violation, unless};
 use crate::evidence::Evidence;
 use crate::grant_history::history;
-use crate::traffic::{arrived_whole, is_login, is_refresh, issued};
+use crate::traffic::{arrived_whole, is_login, is_refresh, issued, outcome, refresh_token_in};
 
 pub(super) fn no_unasked_login(scope: Scope<'_>) -> Checked {
     let evidence = scope.evidence;
@@ -85,57 +85,27 @@ pub(super) fn no_dead_token(scope: Scope<'_>) -> Checked {
         ));
     }
     unless(refreshes(scope).find_map(|(again, token)| {
-        (scope.evidence.exchanges.iter())
+        let refused = (scope.evidence.exchanges.iter())
             .filter(|earlier| earlier.step.is_some() && earlier.step < again.step)
             .filter(|earlier| earlier.delivered && earlier.request.presented.contains(&token))
             .find(|earlier| is_dead(earlier))?;
         let message = format!(
-            "‹{token}› was presented again, in a later step than the one in which it got \
-             invalid_grant"
+            "‹{token}› was presented again, in a later step than the one in which it got {}",
+            outcome(refused)
         );
         Some(Violation::new(message).at(again))
     }))
-}
-
-/// Points a failed step at the refresh that made the server revoke the grant, if there was one.
-pub fn with_cause(violation: Violation, evidence: &Evidence<'_>) -> Violation {
-    let so_far = (evidence.exchanges.iter()).filter(|exchange| exchange.step <= violation.step);
-    // A login in an earlier step mended whatever came before it.
-    let unmended = (so_far.rev())
-        .take_while(|exchange| !is_login(exchange) || exchange.step == violation.step);
-    let cause = unmended.filter(|it| is_refresh(it)).find_map(|exchange| {
-        exchange.effects.iter().find_map(|effect| match effect {
-            Effect::GrantRevoked { reason, .. } => Some((exchange.request.id, reason)),
-            _ => None,
-        })
-    });
-    let Some((request, reason)) = cause else {
-        return violation;
-    };
-    Violation {
-        request: Some(request),
-        ..violation.actual(format!("the server had revoked the grant: {reason}"))
-    }
 }
 
 fn refreshes(scope: Scope<'_>) -> impl Iterator<Item = (&Exchange, SecretId)> {
     scope
         .exchanges()
         .filter(|exchange| is_refresh(exchange))
-        .filter_map(|exchange| {
-            Some((
-                exchange,
-                *exchange
-                    .request
-                    .presented
-                    .iter()
-                    .find(|secret| secret.kind == SecretKind::RefreshToken)?,
-            ))
-        })
+        .filter_map(|exchange| Some((exchange, refresh_token_in(exchange)?)))
 }
 
 /// Whether a reply reached the client, whole and in time to be stored, before another request came.
-fn received_before(evidence: &Evidence<'_>, earlier: &Exchange, later: &Exchange) -> bool {
+pub fn received_before(evidence: &Evidence<'_>, earlier: &Exchange, later: &Exchange) -> bool {
     let Some(replied) = earlier.replied_seq else {
         return false;
     };

@@ -5,18 +5,21 @@ use authstage_wire::{Endpoint, SecretId};
 
 use crate::answer::{Checked, Objection, Scope, Violation, made_if, unless};
 use crate::evidence::{Evidence, TakenStep};
+use crate::rules::Everywhere;
+use crate::store::Role;
 use crate::traffic::{is_token, issued};
 
 pub(super) fn no_token_on_disk(scope: Scope<'_>) -> Checked {
     let (evidence, record) = (scope.evidence, scope.record()?);
     let ours = tokens_until(evidence, record, false);
-    let mut resting = record
-        .disk
-        .files
-        .iter()
-        .flat_map(|file| file.secrets().map(move |secret| (file, secret)));
-    if let Some((file, secret)) = resting.find(|(_, secret)| ours.contains(secret)) {
-        return Err(Violation::new(format!("‹{secret}› is still in {}", file.shown())).into());
+    let files = record.disk.files.iter();
+    let resting =
+        files.filter_map(|file| Some((file, file.secrets().find(|it| ours.contains(it))?)));
+    let is_leak = |file| evidence.run.store.role(file, &record.disk) == Role::Other;
+    if let Some((file, secret)) = resting.min_by_key(|(file, _)| is_leak(file)) {
+        let left = Violation::new(format!("‹{secret}› is still in {}", file.shown()));
+        let because = is_leak(file).then_some(Everywhere::FileLeak);
+        return Err(Violation { because, ..left }.into());
     }
     made_if(!ours.is_empty(), "no token had been issued")?;
     made_if(

@@ -44,10 +44,7 @@ impl Lack {
                 "commands.call".into(),
             ),
             Ability::Host => ("the client is only a bridge".into(), "commands.call".into()),
-            Ability::FreePort => (
-                "the client's callback port is fixed".into(),
-                "serial = false".into(),
-            ),
+            Ability::FreePort => return Self::unmet("the client's callback port is fixed"),
             Ability::Https => (
                 "the stage serves plain HTTP".into(),
                 "a run without --http".into(),

@@ -13,4 +13,4 @@ pub use step::{
     StepRecord, Stop,
 };
 
-pub use crate::disk::{SecretFile, Snapshot};
+pub use crate::disk::{SecretFile, Snapshot, shown_path};

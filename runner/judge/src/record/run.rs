@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use authstage_leak_scan::Redacted;
+use authstage_report::ClientOutput;
 use authstage_wire::placeholder::Values;
 use authstage_wire::{Event, EventKind, Request, RequestId, SecretId};
 use bytes::Bytes;
@@ -43,11 +44,13 @@ pub struct RunRecord {
     /// The whole bodies of requests that the journal cut short.
     pub long_bodies: BTreeMap<RequestId, Bytes>,
     pub secrets: Secrets,
-    /// The stage's placeholders, and `server`.
+    /// The stage's placeholders, `server`, and the `client_id` that the client was given.
     pub values: Values,
 
     pub commands: Vec<CommandRecord>,
     pub outputs: Vec<Output>,
+    /// The ends of the log files that the client left.
+    pub logs: Vec<ClientOutput>,
     /// Command lines that hold a secret which the engine did not put there.
     pub exposed_arguments: Vec<ExposedArgument>,
     /// This system does not show the arguments of processes.
@@ -82,6 +85,7 @@ impl RunRecord {
             values: Values::default(),
             commands: Vec::new(),
             outputs: Vec::new(),
+            logs: Vec::new(),
             exposed_arguments: Vec::new(),
             arguments_hidden: false,
             final_disk: Snapshot::default(),

@@ -95,7 +95,7 @@ fn a_client_that_never_works_breaks_none_of_the_scenarios_rules() {
 #[test]
 fn a_client_that_never_works_is_not_skipped_by_applies_if() {
     let run = cannot_log_in().scenario("applies_if = [{ endpoint = 'device' }]");
-    run.judged_with(&works()).skips("sent no request like");
+    run.judged_with(&works()).skips("the client sent no ");
     let judged = run.judged_with(&cannot_log_in());
     judged.fails("client/login-failed", EVEN_SO);
 }

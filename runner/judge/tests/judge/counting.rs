@@ -41,7 +41,7 @@ fn too_many_points_at_the_first_that_was_too_many() {
 #[test]
 fn too_few_names_what_is_missing() {
     let judged = held_to(AT_LEAST_ONE).judged();
-    let finding = judged.fails(OWN_RULE, "a request is missing");
+    let finding = judged.fails(OWN_RULE, "the client sent no request (grant");
     assert_eq!(finding.actual.as_deref(), Some("0"));
 }
 
@@ -53,8 +53,16 @@ fn a_forbidden_deviation_is_told_in_the_servers_words() {
     });
     let run = held_to("count = { deviation = 'malformed-verifier', max = 0 }");
     let judged = run.send(odd).judged();
-    let finding = judged.fails(OWN_RULE, "should not have sent POST /token");
-    assert_eq!(finding.actual.as_deref(), Some("it has 12 characters"));
+    let finding = judged.fails(OWN_RULE, "in POST /token, it has 12 characters");
+    assert_eq!(finding.request, Some(3));
+}
+
+#[test]
+fn a_missing_header_is_named_in_the_headline() {
+    let run = held_to("count = { rpc = 'tools/call', headers = { x-key = false }, max = 0 }");
+    run.call()
+        .judged()
+        .fails(OWN_RULE, "POST /mcp (tools/call) had no `x-key`");
 }
 
 #[test]
@@ -70,7 +78,7 @@ fn a_step_counts_only_its_own_requests() {
     let run = Run::new().login().refreshes().call().refreshes();
     run.clone().with(&expect(AT_MOST_ONE)).judged().passes();
     let judged = run.call().with(&expect(AT_LEAST_ONE)).judged();
-    assert_eq!(judged.fails(OWN_RULE, "missing").step, Some(2));
+    assert_eq!(judged.fails(OWN_RULE, "sent no").step, Some(2));
 }
 
 #[test]
@@ -121,7 +129,7 @@ fn each_tells_what_it_found_in_the_wanted_place() {
 
 #[test]
 fn each_with_no_match_skips() {
-    held_to(RESOURCE).judged().skips("sent no request like");
+    held_to(RESOURCE).judged().skips("the client sent no ");
 }
 
 #[test]
@@ -135,7 +143,7 @@ fn what_is_missing_from_a_run_that_was_cut_short_is_not_judged() {
 #[test]
 fn what_was_sent_in_a_run_that_was_cut_short_is_judged() {
     let run = held_to(AT_MOST_ONE).step("call").refreshes().refreshes();
-    let rules = ["client/call-failed", OWN_RULE];
+    let rules = [OWN_RULE, "client/call-failed"];
     run.judged().has(Verdict::Fail, &rules);
 }
 

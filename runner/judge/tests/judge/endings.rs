@@ -6,7 +6,7 @@ use authstage_judge::record::{Ending, Lack, Planned, Stop};
 use authstage_judge::{is_past_count, progress};
 use authstage_report::{StepOutcome, Verdict};
 use authstage_scenarios::model::Ability;
-use authstage_wire::{Effect, Exchange, GrantId};
+use authstage_wire::Exchange;
 
 use crate::support::*;
 
@@ -137,31 +137,22 @@ fn an_inapplicable_step_hides_no_earlier_finding() {
 
 #[test]
 fn a_client_that_waits_with_its_tokens_kept_breaks_the_milder_rule() {
-    let run = Run::new().login().step("call").with(MUST_WORK);
-    let run = run.with("if_waiting = 'refresh/slow-recovery'");
+    let call = |run: Run| {
+        run.step("call")
+            .with(MUST_WORK)
+            .with("if_waiting = 'refresh/slow-recovery'")
+    };
+    let unreadable = call(Run::new().login()).stopped(Stop::OutOfPatience);
+    unreadable
+        .judged()
+        .warns("refresh/slow-recovery", "call failed");
+    let run = call(Run::new().login().stores(&[REFRESH_1]));
     let kept = run.clone().stores(&[REFRESH_1]);
     let judged = kept.clone().stopped(Stop::OutOfPatience).judged();
     judged.warns("refresh/slow-recovery", "call failed");
     for run in [run.stopped(Stop::OutOfPatience), kept.complains("exit 1")] {
         run.judged().fails(OWN_RULE, "call failed");
     }
-}
-
-#[test]
-fn a_failure_points_at_the_refresh_that_cost_the_grant_until_a_login_mends_it() {
-    let fatal = refresh(1).effect(Effect::GrantRevoked {
-        grant: GrantId(1),
-        reason: "reuse".into(),
-    });
-    let run = Run::new().login().call().send(fatal);
-    let cause = |run: Run| {
-        let judged = run.step("call").with(MUST_WORK).judged();
-        let finding = judged.fails(OWN_RULE, "call failed");
-        (finding.request, finding.actual.clone())
-    };
-    let actual = "the server had revoked the grant: reuse".into();
-    assert_eq!(cause(run.clone()), (Some(4), Some(actual)));
-    assert_eq!(cause(run.login()), (None, None));
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn an_argument_is_shown_with_its_command() {
 #[test]
 fn arguments_that_cannot_be_seen_are_not_checked() {
     let judged = logged_in().edit(|run| run.arguments_hidden = true).judged();
-    judged.passes_with_note("the arguments of processes were not checked");
+    judged.passes_with_note("leak/arguments was not checked");
 }
 
 #[test]

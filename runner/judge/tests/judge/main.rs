@@ -1,5 +1,6 @@
 //! The judge, on records that are built by hand. Nothing here runs a client or a server.
 
+mod causes;
 mod checks;
 mod control_runs;
 mod counting;

@@ -13,8 +13,7 @@ const MEETS: &str = "meets = [{ grant = 'refresh_token' }]";
 /// Broken by any client that prints nothing.
 const EXPECT: &str = "expect = ['consent/silent']";
 const RULE: &str = "rule = 'test/own'";
-const NEVER_MET: &str =
-    "never met the fault: it sent no request like request (grant refresh_token)";
+const NEVER_MET: &str = "never met the fault: it sent no request (grant refresh_token)";
 
 fn outage() -> Sent {
     refresh(1).scripted(503)
@@ -78,10 +77,10 @@ fn a_client_that_reads_the_redirect_itself_meets_a_bad_callback() {
 #[test]
 fn an_unmet_applies_if_skips_however_the_steps_ended() {
     let run = Run::new().scenario(APPLIES_IF).login();
-    run.judged().skips("sent no request like");
+    run.judged().skips("the client sent no ");
     run.clone().refreshes().judged().passes();
     let failed = run.step("call").with(RULE);
-    failed.judged().skips("sent no request like");
+    failed.judged().skips("the client sent no ");
     failed.refreshes().judged().fails(OWN_RULE, "call failed");
 }
 
@@ -106,7 +105,7 @@ fn a_crash_or_a_leak_is_judged_though_applies_if_is_unmet() {
 #[test]
 fn an_unmet_meets_skips_and_leaves_the_scenarios_rules_unjudged() {
     let run = Run::new().scenario(MEETS).scenario(EXPECT).login();
-    run.judged().skips("sent no request like");
+    run.judged().skips("the client sent no ");
     run.refreshes().judged().warns("consent/silent", "nothing");
 }
 

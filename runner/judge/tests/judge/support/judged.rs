@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use authstage_judge::record::{ArmedFault, Planned, RunRecord};
 use authstage_judge::{ControlRun, Judgement, judge};
-use authstage_report::{Finding, ScenarioResult, Verdict};
+use authstage_report::{Finding, Redacted, Remark, ScenarioResult, Verdict};
 use authstage_scenarios::model::Loaded;
 use authstage_scenarios::text::Source;
 use authstage_wire::{EventKind, Fault, FaultId};
@@ -100,7 +100,7 @@ impl Judged {
         assert!(reason.contains(words), "{:#?}", self.0);
     }
 
-    /// The one finding, which is an error of this rule with these words in its message.
+    /// The one finding, which is an error of this rule with these words in its message or `actual`.
     #[track_caller]
     pub fn fails(&self, rule: &str, words: &str) -> &Finding {
         self.only(Verdict::Fail, rule, words)
@@ -111,9 +111,20 @@ impl Judged {
         self.only(Verdict::Warn, rule, words)
     }
 
+    /// Causes that are not expected are passed over: `causes.rs` is about them.
+    fn apart_from_causes<'a>(&'a self, expected: &'a [&str]) -> impl Iterator<Item = &'a Finding> {
+        self.findings().filter(|finding| {
+            let explains = |note: &Redacted| matches!(Remark::of(note), Remark::Follows { cause, .. } if finding.rule == cause);
+            expected.contains(&finding.rule.as_str()) || !self.notes.iter().any(explains)
+        })
+    }
+
     #[track_caller]
     pub fn has(&self, verdict: Verdict, rules: &[&str]) {
-        let found: Vec<_> = self.findings().map(|it| it.rule.as_str()).collect();
+        let found: Vec<_> = self
+            .apart_from_causes(rules)
+            .map(|it| it.rule.as_str())
+            .collect();
         assert_eq!(
             (self.verdict, &found[..]),
             (verdict, rules),
@@ -125,8 +136,12 @@ impl Judged {
     #[track_caller]
     fn only(&self, verdict: Verdict, rule: &str, words: &str) -> &Finding {
         self.has(verdict, &[rule]);
-        let finding = self.findings().next().unwrap();
-        assert!(finding.message.contains(words), "{finding:#?}");
+        let finding = self.findings().find(|it| it.rule == rule).unwrap();
+        let actual = finding.actual.as_deref().unwrap_or_default();
+        assert!(
+            finding.message.contains(words) || actual.contains(words),
+            "{finding:#?}"
+        );
         finding
     }
 }

@@ -16,6 +16,7 @@ pub fn file(path: &str, mode: u32, secrets: &[SecretId]) -> SecretFile {
         mode,
         readable: mode & 0o044 != 0,
         sightings: secrets.iter().copied().map(sighting).collect(),
+        excerpt: None,
     }
 }
 

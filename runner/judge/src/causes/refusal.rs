@@ -1,0 +1,164 @@
+//! A request that the server turned down, and that the client did not get past.
+
+use authstage_wire::{Endpoint, Exchange, SecretKind};
+use serde_json::Value;
+use url::Url;
+
+use super::cause::Cause;
+use super::lost_login::{is_final, is_misaddressed, presents_dead_token};
+use super::rule::CauseRule;
+use super::symptom::Symptom;
+use crate::traffic::{is_refresh, outcome, refusal, reply_json, titled};
+
+/// These answer a correct request.
+const NO_COMPLAINT: [&str; 4] = [
+    "access_denied",
+    "authorization_pending",
+    "expired_token",
+    "slow_down",
+];
+
+pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
+    let last_to = |endpoint| {
+        let mut here = symptom.in_step();
+        here.rfind(|it| {
+            it.request.endpoint == endpoint
+                && (endpoint != Endpoint::Mcp || it.request.method == "POST")
+        })
+    };
+    let oauth = [
+        Endpoint::Register,
+        Endpoint::Device,
+        Endpoint::Authorize,
+        Endpoint::Token,
+    ];
+    let refused_by_as = (oauth.into_iter().filter_map(last_to))
+        .filter(|it| is_final(it) && !NO_COMPLAINT.iter().any(|error| is_error(it, error)));
+    // There is nothing wrong with a refresh but that its token had died.
+    let refused_by_as = refused_by_as.filter(|it| !(is_refresh(it) && presents_dead_token(it)));
+    let refused_by_resource = || {
+        last_to(Endpoint::Mcp).filter(|it| {
+            let is_refused = matches!(it.status(), Some(400 | 402..=499)) || is_misaddressed(it);
+            is_refused && it.faults.is_empty() && !it.request.presented.is_empty()
+        })
+    };
+    let refused = refused_by_as
+        .max_by_key(|it| it.seq)
+        .or_else(refused_by_resource)?;
+    let message = format!(
+        "the server refused {} with {}",
+        titled(refused),
+        reason(refused)
+    );
+    if let Some(cause) = scope_left_out(refused, symptom.before()) {
+        return Some(cause);
+    }
+    Some(Cause::failure(rule_for(refused, symptom), refused, message))
+}
+
+fn is_error(exchange: &Exchange, code: &str) -> bool {
+    let is_registration = exchange.request.endpoint == Endpoint::Register;
+    let told = refusal(exchange).is_some_and(|(error, _)| error == code)
+        || reply_json(exchange)["error"] == code;
+    told && !is_registration
+}
+
+/// A 403 for a scope that the first challenge had named, and that the login did not ask for.
+fn scope_left_out(refused: &Exchange, before: &[Exchange]) -> Option<Cause> {
+    let scopes_in = |it: &Exchange| {
+        let challenge = it
+            .reply
+            .as_ref()?
+            .headers
+            .get("www-authenticate")?
+            .to_str()
+            .ok()?;
+        Some(
+            challenge
+                .split_once("scope=\"")?
+                .1
+                .split('"')
+                .next()?
+                .to_owned(),
+        )
+    };
+    let (_, detail) = refusal(refused).filter(|(error, _)| *error == "insufficient_scope")?;
+    let named = before
+        .iter()
+        .find(|it| it.status() == Some(401))
+        .and_then(scopes_in)?;
+    let login = before
+        .iter()
+        .find(|it| it.request.endpoint == Endpoint::Authorize)?;
+    let asked = login.request.param("scope").unwrap_or_default();
+    let is_left_out =
+        |scope: &&str| detail.ends_with(scope) && asked.split(' ').all(|it| it != *scope);
+    let scope = named.split(' ').find(is_left_out)?;
+    let message = format!("the login did not ask for the scope {scope}, which the challenge named");
+    Some(Cause::bug(CauseRule::ScopeSelection, login, message))
+}
+
+fn reason(refused: &Exchange) -> String {
+    let body = reply_json(refused);
+    let told = body["error_description"]
+        .as_str()
+        .or(body["error"]["message"].as_str());
+    let detail = refusal(refused).map(|(_, detail)| detail).or(told);
+    outcome(refused)
+        + &detail
+            .map(|detail| format!(": {detail}"))
+            .unwrap_or_default()
+}
+
+fn rule_for(refused: &Exchange, symptom: Symptom<'_>) -> CauseRule {
+    let (request, before) = (&refused.request, symptom.before());
+    let has = |name| request.param(name).is_some();
+    let registration = before
+        .iter()
+        .rfind(|it| it.request.endpoint == Endpoint::Register && it.seq < refused.seq);
+    let registered = registration.map(reply_json).unwrap_or_default();
+    let withheld_secret = registered["client_secret"].is_string()
+        && request.endpoint == Endpoint::Token
+        && request.basic().is_none()
+        && !request
+            .presented
+            .iter()
+            .any(|it| it.kind == SecretKind::ClientSecret);
+    match (
+        refusal(refused).map(|(error, _)| error),
+        is_refresh(refused),
+    ) {
+        _ if request.endpoint == Endpoint::Mcp => CauseRule::CallRefused,
+        _ if request.endpoint == Endpoint::Register && symptom.has_client_id() => {
+            CauseRule::GivenIdUnused
+        }
+        (Some("invalid_scope"), true) => CauseRule::RefreshTooWide,
+        (Some("invalid_scope"), false) if has("scope") => CauseRule::ScopeInvented,
+        (Some("invalid_scope"), false) => CauseRule::ScopeSelection,
+        (Some("invalid_target"), _) if has("resource") => CauseRule::ResourceAltered,
+        (Some("invalid_target"), true) => CauseRule::RefreshWithoutResource,
+        (Some("invalid_target"), false) => CauseRule::NoResource,
+        (Some("invalid_client"), _) if withheld_secret => CauseRule::SecretUnused,
+        (_, true) => CauseRule::RefreshRefused,
+        (_, false) => {
+            unregistered_redirect(refused, &registered).unwrap_or(CauseRule::LoginRefused)
+        }
+    }
+}
+
+fn unregistered_redirect(refused: &Exchange, registered: &Value) -> Option<CauseRule> {
+    let request = Some(&refused.request).filter(|it| it.endpoint == Endpoint::Authorize)?;
+    let asked = Url::parse(request.param("redirect_uri")?).ok()?;
+    let listed = registered["redirect_uris"].as_array()?.iter();
+    let listed: Vec<_> = listed
+        .filter_map(|it| Url::parse(it.as_str()?).ok())
+        .collect();
+    let differs_in_port = |it: &Url| (it.host(), it.path()) == (asked.host(), asked.path());
+    // A server that will not send the browser back shows a page in place of a redirect.
+    (refused.status() == Some(400) && !listed.contains(&asked)).then(|| {
+        match listed.iter().any(differs_in_port) {
+            true => CauseRule::PortDiffers,
+            false => CauseRule::BadRedirect,
+        }
+    })
+}

@@ -1,0 +1,193 @@
+//! A failure is put down to where the client first left the correct path, and to nothing else.
+
+use authstage_judge::record::{Proof, Stop};
+use authstage_report::Level;
+use authstage_wire::{Effect, Endpoint, GrantId, SecretId, SecretKind, Standing};
+use serde_json::json;
+
+use crate::support::*;
+
+const LOST: &str = "refresh/login-lost";
+
+fn tokens(number: u32) -> [SecretId; 2] {
+    [SecretKind::AccessToken, SecretKind::RefreshToken].map(|kind| secret(kind, number))
+}
+
+/// Requests 1 and 2 log in.
+fn expired() -> Run {
+    Run::new().login().stores(&tokens(1)).expire()
+}
+
+/// A call that must work, and whose first request is refused.
+fn refused_call(run: Run, token: u32) -> Run {
+    let call = run.step("call").with(&format!("rule = '{LOST}'"));
+    call.send(tool_call(token).expired())
+}
+
+fn stale(token: u32) -> Sent {
+    let presented = Effect::Presented {
+        secret: secret(SecretKind::RefreshToken, token),
+        standing: Standing::Rotated,
+    };
+    refresh(token)
+        .refused(400, "invalid_grant")
+        .effect(presented)
+}
+
+fn revoking(sent: Sent) -> Sent {
+    sent.effect(Effect::GrantRevoked {
+        grant: GrantId(1),
+        reason: "reuse".into(),
+    })
+}
+
+/// The rules of the findings, and the request that the first marks.
+#[track_caller]
+fn assert_cause(run: Run, rules: &[&str], request: u64) {
+    let judged = run.judged();
+    let found: Vec<_> = judged.findings().collect();
+    let ids: Vec<_> = found.iter().map(|it| it.rule.as_str()).collect();
+    assert_eq!(
+        (&ids[..], found[0].request),
+        (rules, Some(request)),
+        "{found:#?}"
+    );
+    assert!(
+        found.iter().all(|it| it.hint == found[0].hint),
+        "{found:#?}"
+    );
+}
+
+#[test]
+fn a_401_with_no_refresh_is_named_and_so_is_a_login_in_its_place() {
+    assert_cause(
+        refused_call(expired(), 1).complains("no"),
+        &["retry/no-refresh", LOST],
+        3,
+    );
+    let watched = expired().scenario(&format!("expect = ['{LOST}']"));
+    assert_cause(
+        refused_call(watched, 1).logs_in().calls(),
+        &["refresh/login-instead", LOST],
+        3,
+    );
+}
+
+#[test]
+fn a_refresh_that_could_not_work_is_marked() {
+    let failing = |sent| refused_call(expired(), 1).send(sent).complains("no");
+    let guessed = post(Endpoint::Unknown)
+        .param("grant_type", "refresh_token")
+        .refused(404, "no");
+    assert_cause(failing(guessed), &["refresh/guessed-url", LOST], 4);
+    let too_wide = refresh(1).refused(400, "invalid_scope");
+    assert_cause(failing(too_wide), &["scopes/refresh-too-wide", LOST], 4);
+
+    let login = Run::new()
+        .step("login")
+        .send(authorize(1))
+        .send(redeem(1).param("client_id", "a"));
+    let other = refresh(1)
+        .param("client_id", "b")
+        .refused(400, "invalid_grant");
+    let run = refused_call(login.expire(), 1).send(other).complains("no");
+    assert_cause(run, &["refresh/other-client", LOST], 4);
+}
+
+#[test]
+fn two_refreshes_at_once_are_told_from_one_after_the_other() {
+    let (first, second) = (refresh(1).gives(2), revoking(stale(1)));
+    let at_once = refused_call(expired(), 1).send_at_once([first.clone(), second.clone()]);
+    assert_cause(at_once.complains("no"), &["refresh/concurrent", LOST], 5);
+    let in_turn = refused_call(expired(), 1).send(first).send(second);
+    assert_cause(in_turn.complains("no"), &["refresh/reused-token", LOST], 5);
+}
+
+#[test]
+fn tokens_that_left_the_store_are_put_down_to_the_reply_before() {
+    let after = |sent, stored: &[SecretId]| {
+        let outage = expired()
+            .step("call")
+            .may_fail()
+            .send(tool_call(1).expired());
+        refused_call(outage.send(sent).stores(stored), 1).complains("no")
+    };
+    assert_cause(
+        after(refresh(1).scripted(503), &[]),
+        &["refresh/tokens-dropped", LOST],
+        4,
+    );
+    let omitted = refresh(1).gives_no_refresh_token(2);
+    assert_cause(
+        after(omitted, &tokens(2)[..1]),
+        &["refresh/token-not-kept", LOST],
+        4,
+    );
+    // They are still there, so the outage is not to blame.
+    assert_cause(
+        after(refresh(1).scripted(503), &tokens(1)),
+        &["retry/no-refresh", LOST],
+        5,
+    );
+}
+
+#[test]
+fn with_no_store_to_read_the_wire_shows_that_tokens_were_dropped() {
+    let outage = Run::new().login().expire().step("call").may_fail();
+    let run = refused_call(outage.send(refresh(1).scripted(503)), 1).complains("no");
+    assert_cause(run, &["refresh/tokens-dropped", LOST], 3);
+}
+
+#[test]
+fn nothing_is_named_where_the_server_had_ended_the_grant() {
+    let revoked = expired().change(authstage_wire::Change::RevokeGrant);
+    refused_call(revoked, 1)
+        .complains("no")
+        .judged()
+        .fails(LOST, "no");
+}
+
+#[test]
+fn a_cause_is_as_grave_as_its_symptom() {
+    let call = expired()
+        .step("call")
+        .with("rule = 'refresh/slow-recovery'");
+    let judged = call.send(tool_call(1).expired()).complains("no").judged();
+    let levels: Vec<_> = judged.findings().map(|it| it.level).collect();
+    assert_eq!(levels, [Level::Warning; 2]);
+}
+
+#[test]
+fn a_rule_that_knows_the_scenario_keeps_its_name_and_gains_the_request() {
+    let login = |rule: &str| {
+        let step = Run::new().step("login").with(&format!("rule = '{rule}'"));
+        let reply = json!({ "access_token": "a", "refresh_token": "r", "id_token": null });
+        step.send(authorize(1))
+            .send(redeem(1).reply(reply))
+            .complains("no")
+    };
+    assert_cause(login(OWN_RULE), &[OWN_RULE], 2);
+    assert_cause(
+        login("providers/login"),
+        &["providers/null-field", "providers/login"],
+        2,
+    );
+}
+
+#[test]
+fn the_profile_is_suspected_only_of_a_call_that_has_never_worked() {
+    let unshown = |run: Run| run.call().shows(Proof::Receipt, 0);
+    let judged = unshown(Run::new().login()).judged();
+    let hint = judged
+        .fails("client/call-failed", "did not show")
+        .hint
+        .clone();
+    assert!(hint.unwrap().contains("`call` command"));
+    let rules = ["transport/reply-not-understood", "client/call-failed"];
+    assert_cause(unshown(Run::new().login().call()), &rules, 4);
+    assert_cause(
+        unshown(Run::new().login()).stopped(Stop::OutOfPatience),
+        &rules,
+        3,
+    );
+}
