@@ -34,7 +34,11 @@ fn a_client_that_refreshes_by_its_clock_reaches_the_point_and_is_judged_for_the_
     let buggy = run("clock-refresh+outage-ends-login", &["refresh/server-503"]);
     buggy.assert(
         &["fail", "fail"],
-        &["refresh/login-lost", "retry/no-refresh"],
+        &[
+            "refresh/login-lost",
+            "refresh/tokens-dropped",
+            "retry/no-refresh",
+        ],
     );
 }
 
@@ -90,7 +94,8 @@ fn a_bridge_whose_store_cannot_be_read_is_still_restarted() {
         Workshop::new().run(&[&args[..], &[&format!("AUTHSTAGE_REFERENCE_FAULT={names}")]].concat())
     };
     with("encrypted-store").assert(&["pass"], &[]);
-    with("encrypted-store+guesses-token-endpoint").assert(&["fail"], &["refresh/login-lost"]);
+    with("encrypted-store+guesses-token-endpoint")
+        .assert(&["fail"], &["refresh/guessed-url", "refresh/login-lost"]);
 }
 
 #[test]
@@ -154,4 +159,59 @@ fn doctor_prints_the_habits() {
 fn a_slow_client_that_ignores_state_is_waited_for_and_caught() {
     let run = run("slow-token+no-state-check", &["consent/wrong-state"]);
     assert_eq!(run.rules(), ["consent/state-ignored"]);
+}
+
+#[test]
+fn a_client_that_needs_one_port_is_run_one_scenario_at_a_time() {
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
+    let port = format!("AUTHSTAGE_REFERENCE_CALLBACK_PORT={port}");
+    let scenarios = [
+        "consent/state-sent",
+        "discovery/resource-sent",
+        "discovery/unknown-fields",
+    ];
+    let workshop = Workshop::new();
+    let login = "login = 'sh {{dir}}/login.sh'";
+    // The first login stays on the port until another has tried for it.
+    let script = r#"cd "$(dirname "$0")"
+        mkdir port || { touch collided; exit 1; }
+        until test -e collided; do sleep 0.05; done
+        reference mcp login stage; status=$?; rmdir port; exit $status"#;
+    workshop
+        .host_profile("credentials = ['.refhost/oauth/**']", &[login])
+        .script("login.sh", script);
+    let run = workshop.run(&[&scenarios[..], &["-j3", "--env", &port]].concat());
+    run.assert(&["pass"; 3], &[]);
+    assert!(run.json["notes"].to_string().contains("one at a time"));
+}
+
+#[test]
+fn a_scenario_is_skipped_if_what_was_put_under_it_withholds_the_refresh_token() {
+    run(
+        "no-offline-access",
+        &["refresh/server-503", "--provider", "google"],
+    )
+    .assert(&["skip"], &[]);
+    run("no-offline-access", &["providers/google-refresh"])
+        .assert(&["warn"], &["providers/refresh", "refresh/not-asked-for"]);
+}
+
+#[test]
+fn one_process_that_refreshes_by_its_clock_cannot_be_provoked() {
+    let args = ["refresh/resource-on-refresh", "--lacks", "refresh-on-401"];
+    run("one-shot+clock-refresh", &args).assert(&["skip"], &[]);
+}
+
+#[test]
+fn a_habit_is_found_beside_a_bug_that_fails_every_call() {
+    let run = run("clock-refresh+request-storm", &["storage/file-modes"]);
+    assert!(
+        run.rules().contains(&"client/request-storm"),
+        "{:?}",
+        run.rules()
+    );
 }

@@ -2,6 +2,7 @@
 //! A setting that the scenario states is never changed.
 
 use authstage_judge::record::Lack;
+use authstage_judge::{Judgement, is_leak_rule};
 use authstage_scenarios::model::{Loaded, Provider, Scenario, ScenarioFile, Via};
 use authstage_scenarios::text::Source;
 
@@ -75,4 +76,18 @@ pub fn lack_of(habit: Habit, because: &str) -> Lack {
         .map(|owner| format!("; see {owner}"))
         .unwrap_or_default();
     Lack::unmet(format!("the client {}, and {because}{owner}", about.does))
+}
+
+/// Why a run proves nothing, if settings that were put under it left the client no refresh token.
+pub fn refresh_withheld(
+    written: &Scenario,
+    adapted: &Scenario,
+    judgement: &Judgement,
+) -> Option<Lack> {
+    let (own, used) = (&written.auth, &adapted.auth);
+    let is_adapted =
+        (own.refresh, &own.refresh_only_with) != (used.refresh, &used.refresh_only_with);
+    let rules = || judgement.findings().map(|it| it.rule.as_str());
+    (is_adapted && rules().any(|it| it == "refresh/not-asked-for") && !rules().any(is_leak_rule))
+        .then(|| Lack::unmet("under the settings of the profile or of `--provider`, the login brings no refresh token"))
 }

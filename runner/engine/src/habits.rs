@@ -9,6 +9,7 @@ use authstage_scenarios::text::Source;
 /// Something about a client that would keep scenarios from their point.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
 pub enum Habit {
+    FixedPort,
     RootMetadata,
     DefaultPaths,
     ResourceOrigin,
@@ -30,11 +31,18 @@ pub struct About {
     pub lacks: Option<Ability>,
     /// The scenario that judges the habit itself, if it may be a bug.
     pub owner: Option<&'static str>,
+    /// The habit is allowed, so its owner runs only if it was selected.
+    is_legal: bool,
 }
 
 impl Habit {
     pub fn about(self) -> About {
         match self {
+            Self::FixedPort => About {
+                does: "needs one callback port for every login",
+                adaptation: "scenarios ran one at a time, as under `serial = true`",
+                ..About::default()
+            },
             Self::RootMetadata => About {
                 does: "looks for the resource's metadata only at the root",
                 adaptation: "it was served there",
@@ -55,13 +63,15 @@ impl Habit {
                 settings: "as.on_resource_origin = true",
                 lacks: Some(Ability::ResourceMetadata),
                 owner: Some("discovery/separate-server"),
+                is_legal: false,
             },
             Self::Stateless => About {
                 does: "speaks only 2026-07-28",
                 adaptation: "the resource offered that revision",
                 settings: "mcp.revisions = ['2026-07-28']",
                 lacks: Some(Ability::Handshake),
-                owner: None,
+                owner: Some("transport/probe-refused"),
+                is_legal: true,
             },
             Self::LegacySse => About {
                 does: "speaks only the HTTP+SSE transport of 2024-11-05",
@@ -123,7 +133,8 @@ impl Habit {
         let provokes = scenario.has_step(StepKind::ProvokeRefresh);
         let steps = || scenario.steps.iter();
         match self {
-            Self::RootMetadata
+            Self::FixedPort
+            | Self::RootMetadata
             | Self::DefaultPaths
             | Self::ResourceOrigin
             | Self::Stateless
@@ -160,9 +171,10 @@ impl Habits {
             .find(|habit| habit.about().lacks == Some(ability))
     }
 
-    /// The scenarios that judge the habits themselves.
+    /// The scenarios that must join the run, to judge the habits themselves.
     pub fn owners(&self) -> impl Iterator<Item = &'static str> {
-        self.found.iter().filter_map(|habit| habit.about().owner)
+        let abouts = self.found.iter().map(|habit| habit.about());
+        abouts.filter(|it| !it.is_legal).filter_map(|it| it.owner)
     }
 
     /// A sentence for each.

@@ -15,16 +15,17 @@ use authstage_sandbox::{Environment, Trust};
 use authstage_scenarios::model::{Loaded, Provider, Via};
 use tokio_util::sync::CancellationToken;
 
-use crate::adapt::Layers;
+use crate::adapt::{Layers, refresh_withheld};
 use crate::control_runs::ControlRuns;
 use crate::follow::Follower;
 use crate::habits::Habits;
 use crate::plan::{Plan, holds_usual_port};
 use crate::recorder::{NoRecord, Recorded, Recorder, Turn};
-use crate::slot::Slot;
+use crate::slot::{Company, Slot};
 use crate::spec::ClientSpec;
-use crate::survey::{Question, Survey, Trials, questions};
+use crate::survey::{Question, Survey, questions};
 use crate::testbed::Common;
+use crate::trials::Trials;
 
 /// How a run treats every scenario.
 #[derive(Debug, Clone)]
@@ -89,6 +90,7 @@ impl Harness {
             recorder: Recorder {
                 timeout: options.timeout,
                 interrupt: CancellationToken::new(),
+                company: Company::default(),
                 common: Common {
                     values: spec
                         .values(&own_binary)
@@ -187,17 +189,19 @@ impl Harness {
                 plan.usual_port = trials.run(&[], &[]).await?.usual_port();
             }
             let recorded = self.recorder.record(&loaded, plan, turn).await?;
+            self.survey.note_ports(&recorded.record);
             let mut judgement = judge(&loaded.scenario, &recorded.record, None);
             if judgement.needs_control {
                 let control = self.control_run(written, layers, via, turn).await?;
                 judgement = judge(&loaded.scenario, &recorded.record, Some(&control));
             }
-            let raised = questions(
+            let mut raised = questions(
                 self.client(),
                 &loaded.scenario,
                 &recorded.record,
                 &judgement,
             );
+            raised.retain(|it| *it != Question::Port || self.recorder.company.has_overlapped());
             let learned = match raised.is_empty() {
                 true => habits.clone(),
                 false => {
@@ -207,6 +211,15 @@ impl Harness {
                 }
             };
             if learned == habits {
+                if let Some(lack) =
+                    refresh_withheld(&written.scenario, &loaded.scenario, &judgement)
+                {
+                    return Ok(ScenarioRun::of(skipped_result(
+                        written,
+                        &lack,
+                        self.secrets(),
+                    )));
+                }
                 let adapted = layers.bearing_on(&written.scenario);
                 judgement.notes.extend(
                     adapted.map(|it| self.redact(Remark::Adapted(&it.describe()).to_string())),
@@ -231,12 +244,19 @@ impl Harness {
             follower: None,
             keep: self.options.keep,
         };
-        let all = [Question::Refresh, Question::Store];
+        let all = [Question::Port, Question::Refresh, Question::Store];
         let habits = self.survey.answer(&all, &self.recorder, via, turn).await?;
         let unfit = |lack: Lack| NoRecord::Broken(self.redact(lack.reason));
         let loaded = self.layers(&habits).adapt(written).map_err(unfit)?;
         let plan = self.plan(&loaded, &habits).map_err(unfit)?;
         self.recorder.record(&loaded, plan, turn).await
+    }
+
+    /// Why the profile alone rules a scenario out, if it does.
+    pub fn lack_for(&self, written: &Loaded) -> Option<Lack> {
+        let habits = Habits::default();
+        let loaded = self.layers(&habits).adapt(written);
+        loaded.and_then(|it| self.plan(&it, &habits)).err()
     }
 
     /// What the survey has found so far.
@@ -272,7 +292,9 @@ impl Harness {
             NoRecord::broken(self.secrets(), &error.context("no control run is possible"))
         };
         let file = layers.control_run(&written.scenario, via);
+        // One that failed before a habit was known says nothing of the client since.
         let settings = file.to_toml().map_err(|error| broke(error.into()))?;
+        let settings = format!("{settings}{:?}", layers.habits.found);
         let healthy = Loaded {
             scenario: file
                 .typed()

@@ -33,6 +33,7 @@ mod step_error;
 mod step_loop;
 mod survey;
 mod testbed;
+mod trials;
 mod waiting;
 mod watchdog;
 

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::adapt::lack_of;
 use crate::client::Client;
 use crate::clients::SHAPES;
-use crate::habits::Habits;
+use crate::habits::{Habit, Habits};
 use crate::spec::{Attachment, ClientSpec};
 
 pub struct Plan {
@@ -25,6 +25,8 @@ pub struct Plan {
     pub(crate) pause: Duration,
     /// The callback port that it takes when it can, for a `hold-port` before any login.
     pub(crate) usual_port: Option<u16>,
+    /// No other run may have a client going meanwhile.
+    pub(crate) runs_alone: bool,
     pub(crate) client: Box<dyn Client>,
 }
 
@@ -96,8 +98,10 @@ impl Fit<'_> {
                 .needs_resource_metadata()
                 .then_some(Ability::ResourceMetadata),
         );
-        let provokes_by_401 =
-            scenario.has_step(StepKind::ProvokeRefresh) && scenario.all_faults().any(sets_lifetime);
+        // One process cannot be made to wait for a short life to run out.
+        let cannot_wait = self.spec.keeps_nothing() && !self.client.login_lasts();
+        let provokes_by_401 = scenario.has_step(StepKind::ProvokeRefresh)
+            && (cannot_wait || scenario.all_faults().any(sets_lifetime));
         needs.extend(provokes_by_401.then_some(Ability::RefreshOn401));
         let mut steps = Vec::new();
         for (index, step) in scenario.steps.iter().enumerate() {
@@ -141,6 +145,7 @@ impl Fit<'_> {
             refreshes_by_clock: !self.has(Ability::RefreshOn401),
             pause: self.habits.pause,
             usual_port: None,
+            runs_alone: self.habits.found.contains(&Habit::FixedPort),
             client: self.client,
         })
     }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::follow::{Follower, follow};
 use crate::plan::Plan;
-use crate::slot::Slot;
+use crate::slot::{Company, Slot};
 use crate::testbed::{Common, Testbed};
 use crate::{gather, step_loop};
 
@@ -19,6 +19,8 @@ pub struct Recorder {
     pub common: Common,
     pub timeout: Duration,
     pub interrupt: CancellationToken,
+    /// Each run has a share of it, or all of it if it must be alone.
+    pub company: Company,
 }
 
 /// What all the runs that one scenario leads to have in common.
@@ -75,7 +77,7 @@ impl Recorder {
         plan: Plan,
         turn: Turn<'_>,
     ) -> Result<Recorded, NoRecord> {
-        turn.slot.hold().await;
+        let _company = self.company.join(plan.runs_alone, turn.slot).await;
         let built = Testbed::build(&self.common, loaded, turn.seed).await;
         let mut bed = built.map_err(|error| NoRecord::broken(&self.common.secrets, &error))?;
         let steps = step_loop::run(&bed, &loaded.scenario, plan, turn.slot, self.timeout);

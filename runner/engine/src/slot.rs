@@ -1,11 +1,12 @@
 //! Job slots. A scenario that is only waiting gives its slot up.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use authstage_sandbox::sys::open_file_limit;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 /// Descriptors that one scenario may have open, and that the rest of the program may.
 const FILES_OF_SCENARIO: u64 = 48;
@@ -82,5 +83,45 @@ impl Slot {
         self.lend();
         tokio::time::sleep(duration).await;
         self.hold().await;
+    }
+}
+
+/// The runs that have a client going, which may find out that one of them must be alone.
+pub struct Company {
+    shares: Semaphore,
+    has_overlapped: AtomicBool,
+}
+
+impl Default for Company {
+    fn default() -> Self {
+        Self {
+            shares: Semaphore::new(Self::ALL as usize),
+            has_overlapped: AtomicBool::new(false),
+        }
+    }
+}
+
+impl Company {
+    const ALL: u32 = 1 << 20;
+
+    /// Returns with the slot held. Those that it waits for may need that slot in order to end.
+    pub async fn join(&self, alone: bool, slot: &Slot) -> Option<SemaphorePermit<'_>> {
+        let share = if alone { Self::ALL } else { 1 };
+        let permit = match self.shares.try_acquire_many(share) {
+            Ok(permit) => Some(permit),
+            Err(_) => {
+                slot.lend();
+                self.shares.acquire_many(share).await.ok()
+            }
+        };
+        let others = Self::ALL as usize - self.shares.available_permits() - share as usize;
+        self.has_overlapped.fetch_or(others > 0, Ordering::Relaxed);
+        slot.hold().await;
+        permit
+    }
+
+    /// Whether two clients have ever been going at once.
+    pub fn has_overlapped(&self) -> bool {
+        self.has_overlapped.load(Ordering::Relaxed)
     }
 }

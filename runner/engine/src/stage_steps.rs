@@ -105,7 +105,8 @@ pub fn damage_store(bed: &Testbed, damage: Damage) -> Attempt {
     if stores.is_empty() {
         return Err(inapplicable(Lack {
             reason: "no store was found in the sandbox".into(),
-            enabled_by: Some("credentials".into()),
+            enabled_by: (bed.programs.launcher.spec.profile.credentials.is_none())
+                .then(|| "credentials".into()),
         }));
     }
     let length = match damage {

@@ -1,0 +1,207 @@
+//! The runs on healthy stages by which the survey answers each of its questions.
+
+use std::time::Duration;
+
+use authstage_judge::ControlRun;
+use authstage_judge::record::Ending;
+use authstage_judge::traffic::{is_login, is_refresh, issued_token, served};
+use authstage_scenarios::model::{Ability, Loaded, ScenarioFile, StepKind, StepTable, Via};
+use authstage_wire::{Endpoint, Exchange};
+
+use crate::adapt::Layers;
+use crate::habits::{Habit, Habits};
+use crate::plan::Plan;
+use crate::recorder::{NoRecord, Recorder, Turn};
+use crate::stage_steps::HeldPorts;
+
+/// A shorter pause makes no difference to how long a client is waited for.
+const NOTABLE_PAUSE: Duration = Duration::from_millis(600);
+
+/// Runs of one client on healthy stages.
+pub struct Trials<'a> {
+    pub recorder: &'a Recorder,
+    pub via: Via,
+    pub turn: Turn<'a>,
+    pub habits: Habits,
+}
+
+/// What one of them showed. It is empty if the client cannot take the steps.
+#[derive(Default)]
+pub struct Trial {
+    worked: bool,
+    has_store: bool,
+    exchanges: Vec<Exchange>,
+    callback_port: Option<u16>,
+}
+
+impl Trial {
+    /// The port to hold against the client. If it failed, any will do: its failure is what matters.
+    pub fn usual_port(&self) -> Option<u16> {
+        self.callback_port.or((!self.worked).then_some(0))
+    }
+
+    fn any(&self, test: impl Fn(&Exchange) -> bool) -> bool {
+        self.exchanges.iter().any(test)
+    }
+
+    fn asked_in_vain(&self) -> bool {
+        self.any(|it| it.status() == Some(404))
+    }
+}
+
+impl Trials<'_> {
+    pub async fn port(&mut self) -> Result<(), NoRecord> {
+        let alone = [Habit::FixedPort];
+        let Some(port) = self.run(&[], &alone).await?.callback_port else {
+            return Ok(());
+        };
+        let mut taken = HeldPorts::default();
+        if taken.hold(Some(port)).await.is_ok() && !self.run(&[], &alone).await?.any(issued_token) {
+            self.habits.found.extend(alone);
+        }
+        taken.release().await;
+        Ok(())
+    }
+
+    pub async fn reach(&mut self) -> Result<(), NoRecord> {
+        use Habit::{DefaultPaths, LegacySse, ResourceOrigin, RootMetadata, Stateless};
+        let steps = [StepKind::Call];
+        let got_token = |it: &Trial| it.any(issued_token);
+        let found_endpoints = |it: &Trial| it.any(|it| it.request.endpoint == Endpoint::Token);
+        let mut trial = self.run(&steps, &[]).await?;
+        if !found_endpoints(&trial) && trial.asked_in_vain() {
+            let layouts: [&[_]; 4] = [
+                &[RootMetadata],
+                &[DefaultPaths],
+                &[ResourceOrigin],
+                &[ResourceOrigin, DefaultPaths],
+            ];
+            trial = self
+                .first_that_helps(&steps, &layouts, found_endpoints)
+                .await?
+                .unwrap_or(trial);
+        }
+        if got_token(&trial) && !trial.worked {
+            // Another bug may fail the call on any stage, so being served at all can be the difference.
+            let is_served = |it: &Trial| it.any(|it| served(it, None));
+            let was_served = is_served(&trial);
+            let gets_further = |it: &Trial| it.worked || (!was_served && is_served(it));
+            self.first_that_helps(&steps, &[&[Stateless], &[LegacySse]], gets_further)
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub async fn refresh(&mut self) -> Result<(), NoRecord> {
+        use Habit::{ClockRefresh, GuessedRefreshUrl};
+        if self
+            .recorder
+            .common
+            .spec
+            .profile
+            .lacks
+            .contains(&Ability::Refresh)
+        {
+            return Ok(());
+        }
+        let steps = [StepKind::ProvokeRefresh, StepKind::Call];
+        let refreshed =
+            |it: &Trial| it.any(|it| it.step == Some(2) && is_refresh(it) && issued_token(it));
+        let trial = self.run(&steps, &[]).await?;
+        if trial.any(issued_token) && !refreshed(&trial) {
+            let candidates: [&[_]; 3] = [
+                &[ClockRefresh],
+                &[GuessedRefreshUrl],
+                &[ClockRefresh, GuessedRefreshUrl],
+            ];
+            // One that tried to refresh has heeded the 401.
+            let candidates = if trial.any(is_refresh) {
+                &candidates[1..2]
+            } else {
+                &candidates
+            };
+            self.first_that_helps(&steps, candidates, refreshed).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn store(&mut self) -> Result<(), NoRecord> {
+        let trial = self.run(&[StepKind::Restart, StepKind::Call], &[]).await?;
+        let logins = trial.exchanges.iter().filter(|it| is_login(it)).count();
+        if logins > 0 && !trial.has_store && !self.recorder.common.spec.keeps_nothing() {
+            let was_kept = trial.worked && logins == 1;
+            self.habits.found.insert(if was_kept {
+                Habit::UnreadableStore
+            } else {
+                Habit::MemoryOnly
+            });
+        }
+        Ok(())
+    }
+
+    /// Adopts the first habits whose adaptation makes the difference, and returns their trial.
+    async fn first_that_helps(
+        &mut self,
+        steps: &[StepKind],
+        candidates: &[&[Habit]],
+        is_good: impl Fn(&Trial) -> bool,
+    ) -> Result<Option<Trial>, NoRecord> {
+        for habits in candidates {
+            let adapted = self.run(steps, habits).await?;
+            if !is_good(&adapted) {
+                continue;
+            }
+            // The first failure may have been chance.
+            let plain = self.run(steps, &[]).await?;
+            if is_good(&plain) {
+                return Ok(Some(plain));
+            }
+            self.habits.found.extend(*habits);
+            return Ok(Some(adapted));
+        }
+        Ok(None)
+    }
+
+    /// A login and then `steps`, as if the client also had the `supposed` habits.
+    pub async fn run(&mut self, steps: &[StepKind], supposed: &[Habit]) -> Result<Trial, NoRecord> {
+        let (common, habits) = (&self.recorder.common, self.habits.with(supposed));
+        let mut file = ScenarioFile::healthy(self.via);
+        let table = |kind: &StepKind| StepTable {
+            only_if: Some(Ability::Connect),
+            ..StepTable::new(*kind)
+        };
+        file.steps.splice(1.., steps.iter().map(table));
+        let written = Loaded::generated("survey", &file)
+            .map_err(|it| NoRecord::broken(&common.secrets, &it.into()))?;
+        let layers = Layers {
+            profile: &common.spec.profile,
+            provider: None,
+            habits: &habits,
+        };
+        let Ok(loaded) = layers.adapt(&written) else {
+            return Ok(Trial::default());
+        };
+        let Ok(plan) = Plan::new(&loaded.scenario, &common.spec, true, &habits) else {
+            return Ok(Trial::default());
+        };
+
+        let record = self.recorder.record(&loaded, plan, self.turn).await?.record;
+        let done = record
+            .steps
+            .iter()
+            .filter(|step| step.ending == Ending::Done);
+        let pauses = done
+            .map(|step| step.longest_pause)
+            .filter(|it| *it >= NOTABLE_PAUSE);
+        self.habits.pause = pauses.fold(self.habits.pause, Duration::max);
+        Ok(Trial {
+            worked: !ControlRun::of(&record).has_failed(),
+            has_store: record.has_store(),
+            exchanges: Exchange::collect(&record.events),
+            callback_port: record
+                .steps
+                .iter()
+                .find_map(|step| step.browsing.callback_port),
+        })
+    }
+}
