@@ -19,7 +19,10 @@ fn a_baseline_passes_what_is_known_and_fails_what_is_new_or_stale() {
         &project.run(0, &format!("{gate} {LEAKY}")).out,
         "1 failed as known",
     );
-    let new = project.run(1, &format!("{gate} native-lifecycle {LEAKY}"));
+    let new = project.run(
+        1,
+        &format!("{gate} native-lifecycle {LEAKY}+logout-only-marks"),
+    );
     assert_has(&new.out, "1 failed, 1 failed as known");
     assert_has(&project.run(1, &gate).out, "no longer fails");
 

@@ -1,7 +1,9 @@
 //! The report options, through the binary.
 
+mod choosing;
 mod gating;
 mod outputs;
+mod problems;
 mod secrecy;
 
 use std::fs;

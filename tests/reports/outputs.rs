@@ -78,7 +78,7 @@ fn github_gets_annotations_and_a_summary_and_stdout_stays_json() {
         .env("GITHUB_STEP_SUMMARY", "summary.md");
     let printed = Printed::from(command.assert().code(1).get_output());
     assert_eq!(printed.json()["scenarios"][0]["verdict"], "fail");
-    assert_has(&printed.err, &format!("::error title={SCENARIO}%3A leak/"));
+    assert_has(&printed.err, "::error title=leak/stderr in 1 scenario");
     assert_has(
         &project.read("summary.md"),
         "An earlier step.\n## ❌ Authstage",

@@ -112,7 +112,11 @@ impl Attach {
                 Some((name, value)) => (name, value.to_owned()),
                 None => (
                     setting.as_str(),
-                    std::env::var(setting).with_context(|| format!("--env {setting}"))?,
+                    std::env::var(setting).with_context(|| {
+                        format!(
+                            "--env {setting} passes on your own value, so export {setting} first"
+                        )
+                    })?,
                 ),
             };
             anyhow::ensure!(!name.is_empty(), "--env needs NAME or NAME=VALUE");
@@ -122,6 +126,15 @@ impl Attach {
         client.profile.lacks.extend(&self.lacks);
         client.check_programs(own_binary)?;
         Ok(client)
+    }
+
+    /// Whether the reference client stands in, for want of another.
+    pub fn falls_back(&self) -> bool {
+        !self.names_client() && !Path::new(LOCAL_PROFILE).exists()
+    }
+
+    pub fn names_client(&self) -> bool {
+        self.client.is_some() || self.stdio.is_some() || self.command.is_some()
     }
 
     /// The files that these options may name.
@@ -211,10 +224,15 @@ fn without_own_secret(setting: &str) -> &str {
     let Some((name, value)) = setting.split_once('=') else {
         return setting;
     };
-    let (upper, is_ours) = (name.to_uppercase(), name.starts_with("AUTHSTAGE_"));
     let words = ["TOKEN", "SECRET", "KEY", "PASS", "CRED", "COOKIE"];
-    let is_long = value.len() >= 16 && !is_ours && !value.starts_with(['/', '.']);
-    let is_secret = is_long || words.iter().any(|word| upper.contains(word));
+    let looks_random = |run: &str| {
+        run.len() >= 16
+            && run.contains(|c: char| c.is_ascii_digit())
+            && run.contains(char::is_alphabetic)
+    };
+    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    let is_secret = words.iter().any(|word| name.to_uppercase().contains(word))
+        || (runs.any(looks_random) && !value.starts_with(['/', '.']));
     if is_secret && !value.starts_with("{{") {
         name
     } else {

@@ -5,11 +5,19 @@ use authstage_scenarios::model::rule_book;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
+use super::attach::Attach;
+use super::choice::Choice;
 use super::failure::{Failure, Outcome, USAGE, complain};
 use super::{Folders, print};
 use crate::clients;
 
+const EXAMPLES: &str = "\
+Examples:
+  scenario list refresh                 one suite
+  scenario list --client acme.toml      what would run on this client, and what would be skipped";
+
 #[derive(Debug, Args)]
+#[command(after_help = EXAMPLES)]
 pub struct List {
     /// Scenarios, suites, globs or files [default: all]
     #[arg(value_name = "SELECTOR", group = "what")]
@@ -30,6 +38,10 @@ pub struct List {
     format: Format,
     #[command(flatten)]
     folders: Folders,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    attach: Attach,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -39,7 +51,7 @@ enum Format {
 }
 
 impl List {
-    pub fn execute(self) -> Outcome {
+    pub async fn execute(self) -> Outcome {
         if self.clients {
             self.show(&clients()?, &["name", "version", "description"])?;
         } else if self.rules {
@@ -59,23 +71,39 @@ impl List {
 
     fn scenarios(&self) -> Outcome {
         let all = ["all".to_owned()];
-        let selection = self.folders.select(if self.selectors.is_empty() {
+        let selectors = if self.selectors.is_empty() {
             &all
         } else {
-            &self.selectors
-        })?;
+            &self.selectors[..]
+        };
+        let chosen = self.choice.apply(&self.folders.catalogue()?, selectors);
+        let selection = chosen.map_err(Failure::usage)?.selection;
+        let harness =
+            (self.attach.names_client()).then(|| self.attach.harness(&selection.scenarios));
+        let harness = harness.transpose()?;
         let rows = selection.scenarios.iter().map(|loaded| {
             let scenario = &loaded.scenario;
-            json!({
+            let mut row = json!({
                 "name": loaded.name,
                 "suites": loaded.suites,
                 "summary": scenario.summary,
                 "needs": scenario.needs,
                 "rules": scenario.named_rules(),
                 "official": scenario.official,
-            })
+            });
+            if let Some(harness) = &harness {
+                let lack = harness.lack_for(loaded);
+                row["plan"] = json!(if lack.is_some() { "skip" } else { "run" });
+                row["reason"] = json!(lack.as_ref().map(|it| harness.redact(&it.reason)));
+                row["enabled_by"] = json!(lack.and_then(|it| it.enabled_by));
+            }
+            row
         });
-        self.show(&rows.collect::<Vec<_>>(), &["name", "summary"])?;
+        let rows: Vec<_> = rows.collect();
+        match (&harness, self.format) {
+            (Some(_), Format::Pretty) => print(&plan(rows))?,
+            _ => self.show(&rows, &["name", "summary"])?,
+        }
         selection.broken.iter().for_each(complain);
         Ok(if selection.broken.is_empty() {
             0
@@ -90,6 +118,18 @@ impl List {
             Format::Pretty => print(&table(rows, columns)),
         }
     }
+}
+
+fn plan(mut rows: Vec<Value>) -> String {
+    let skipped = rows.iter().filter(|row| row["plan"] == "skip").count();
+    for row in rows.iter_mut().filter(|row| row["plan"] == "skip") {
+        row["summary"] = row["reason"].take();
+    }
+    format!(
+        "{}\n{} would run, and {skipped} would be skipped. A run also skips a scenario whose fault the client never meets.\n",
+        table(&rows, &["plan", "name", "summary"]),
+        rows.len() - skipped
+    )
 }
 
 fn clients() -> Result<Vec<Value>, Failure> {

@@ -2,6 +2,7 @@
 
 mod attach;
 mod baseline;
+mod choice;
 mod ctl;
 mod doctor;
 mod exec;
@@ -118,7 +119,7 @@ impl Command {
             Self::Run(run) => block_on(run.execute()),
             Self::Report(report) => report.execute(),
             Self::Completions { shell } => completions(shell),
-            Self::List(list) => list.execute(),
+            Self::List(list) => block_on(list.execute()),
             Self::Explain(explain) => explain.execute(),
             Self::Explore(explore) => block_on(explore.execute()),
             Self::Doctor(doctor) => block_on(doctor.execute()),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use authstage_report::{
     JsonLines, Progress, ReportFile, Reporter, RunResult, ScenarioResult, Shelf, Terminal, Verdict,
-    github, markdown, write_results_from,
+    github, markdown_from, write_results_from,
 };
 use clap::{Args, ValueEnum};
 
@@ -17,7 +17,7 @@ pub struct Output {
     /// What to print on stdout
     #[arg(long, value_enum, default_value_t = Format::Pretty)]
     format: Format,
-    /// Print each request as it is answered, and the evidence for warnings
+    /// Print each request as it is answered, and every failure in full
     #[arg(long, short)]
     verbose: bool,
     /// Write JUnit XML
@@ -26,7 +26,7 @@ pub struct Output {
     /// Write a self-contained page, with a diagram of each scenario
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Write every report, each journal as HAR and the client's output, all redacted
+    /// Write every report, each journal as HAR, and the client's output and logs, all redacted
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
@@ -160,7 +160,7 @@ impl Reports {
             .collect();
         let printed = match self.format {
             Format::Json => write_results_from(io::stdout(), runs, &self.shelf),
-            Format::Markdown => io::stdout().write_all(markdown(runs).as_bytes()),
+            Format::Markdown => io::stdout().write_all(markdown_from(runs, &self.shelf).as_bytes()),
             Format::Pretty | Format::Jsonl => Ok(()),
         };
         let unprinted = self.broken.or(printed.err());

@@ -21,6 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   scenario report result.json --html report.html  render a result again
   scenario report shard-*/ --junit junit.xml      merge the shards of one run
+  scenario report before.json after.json          what is new, fixed and unchanged
   scenario report acme.json other.json            compare clients side by side";
 
 #[derive(Debug, Args)]
@@ -43,18 +44,10 @@ pub struct Report {
 impl Report {
     pub fn execute(self) -> Outcome {
         let mut parts = Vec::new();
-        let in_folder = |path: &PathBuf| match path.is_dir() {
-            true => path.join("result.json"),
-            false => path.clone(),
-        };
-        let files: Vec<_> = self.files.iter().map(in_folder).collect();
-        for path in &files {
-            parts.extend(
-                read(path)
-                    .with_context(|| path.display().to_string())
-                    .map_err(Failure::usage)?,
-            );
+        for path in &self.files {
+            parts.extend(read_stored(path).map_err(Failure::usage)?);
         }
+        let files = self.files.iter().map(|path| result_file(path));
         let mut runs = merge(parts);
         runs.iter_mut()
             .for_each(|run| run.info.strict |= self.strict);
@@ -69,10 +62,23 @@ impl Report {
         }
         let mut reports = self
             .output
-            .open(files.into_iter().chain(self.baseline.path()).collect())?;
+            .open(files.chain(self.baseline.path()).collect())?;
         reports.replay(&runs);
         reports.finish(&runs)
     }
+}
+
+fn result_file(path: &Path) -> PathBuf {
+    match path.is_dir() {
+        true => path.join("result.json"),
+        false => path.to_owned(),
+    }
+}
+
+/// The runs in a file, or in a folder that `--out` wrote.
+pub fn read_stored(path: &Path) -> Result<Vec<RunResult>> {
+    let file = result_file(path);
+    read(&file).with_context(|| file.display().to_string())
 }
 
 fn read(path: &Path) -> Result<Vec<RunResult>> {

@@ -5,27 +5,34 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Instant, UNIX_EPOCH};
 
-use authstage_report::{Progress, RunInfo, RunResult, ScenarioResult, Shard};
+use authstage_report::{Progress, Remark, RunInfo, RunResult, ScenarioResult, Shard};
 use authstage_scenarios::model::Loaded;
 use clap::Args;
 
 use super::Folders;
 use super::attach::{self, Attach};
 use super::baseline::{BaselineFile, BaselineOptions};
+use super::choice::{Choice, Chosen};
 use super::failure::{Failure, Outcome};
 use super::output::{Output, Reports};
 use super::repeats::Repeats;
+use crate::clients::REFERENCE;
 use authstage_engine::Harness;
 use authstage_engine::scheduler::{self, Job, Schedule, Update};
 use authstage_judge::Diagnosis;
 
 const MAX_JOBS: usize = 1024;
 
+const NOT_YOUR_CLIENT: Remark<'_> = Remark::NotChecked {
+    what: "your client",
+    why: "none was named, so this run tested the built-in reference client, and not yours. Use --client, --stdio or --command",
+};
 const EXAMPLES: &str = "\
 Examples:
   scenario run native-mode -v                            one suite, with each request as it happens
   scenario run all --client acme.toml --out report       every report, redacted and safe to upload
   scenario run all --baseline known.toml --shard 2/3     in CI: a third of it, failing only on what is new
+  scenario run --rerun report --client acme.toml         only what failed there
   scenario run refresh/two-processes --repeat 20         how often does it fail?";
 
 #[derive(Debug, Args)]
@@ -36,6 +43,8 @@ pub struct Run {
     selectors: Vec<String>,
     #[command(flatten)]
     folders: Folders,
+    #[command(flatten)]
+    choice: Choice,
     /// How many scenarios work at once [default: the number of cores]
     #[arg(long, short, value_name = "N", value_parser = super::at_least_one::<NonZeroUsize>)]
     jobs: Option<NonZeroUsize>,
@@ -51,6 +60,9 @@ pub struct Run {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    /// Stop at the first scenario that fails the run
+    #[arg(long, conflicts_with = "update_baseline")]
+    fail_fast: bool,
     /// Run everything, even if the client never gets a token
     #[arg(long)]
     keep_going: bool,
@@ -66,12 +78,25 @@ impl Run {
     pub async fn execute(self) -> Outcome {
         let started = Instant::now();
         let catalogue = self.folders.catalogue()?;
-        let mut selection = catalogue.select(&self.selectors).map_err(Failure::usage)?;
-        let chosen: HashSet<_> = selection
-            .scenarios
-            .iter()
-            .map(|it| it.name.clone())
-            .collect();
+        let chosen = self.choice.apply(&catalogue, &self.selectors);
+        let Chosen {
+            mut selection,
+            excluded: mut never_added,
+            earlier,
+        } = chosen.map_err(Failure::usage)?;
+        if let Some(earlier) = &earlier {
+            if self.attach.falls_back() && earlier.info.client != REFERENCE {
+                let client = &earlier.info.client;
+                return Err(Failure::usage(anyhow::anyhow!(
+                    "that result is of `{client}`; name the client again with --client, --stdio or --command"
+                )));
+            }
+            if selection.scenarios.is_empty() {
+                eprintln!("Nothing failed in that result, so there is nothing to run again.");
+                return Ok(0);
+            }
+        }
+        never_added.extend(selection.scenarios.iter().map(|it| it.name.clone()));
         if let Some(shard) = self.shard {
             selection.scenarios = shard.pick(selection.scenarios);
         }
@@ -83,10 +108,14 @@ impl Run {
             .filter_map(|loaded| loaded.path.clone());
         let inputs = scenario_files
             .chain(self.attach.files())
+            .chain(self.choice.file())
             .chain(self.baseline.path());
         let mut reports = self.output.open(inputs.collect())?;
         let mut info = RunInfo {
-            seed: self.seed.unwrap_or_else(|| rand::random::<u16>().into()),
+            seed: self
+                .seed
+                .or(earlier.map(|run| run.info.seed))
+                .unwrap_or_else(|| rand::random::<u16>().into()),
             client: harness.redact(&harness.client().name),
             strict: self.strict,
             selected: selection.scenarios.len(),
@@ -106,7 +135,7 @@ impl Run {
             .await;
         // Adapting to a bug must not turn a red run green.
         let habits = harness.habits().await;
-        let owners = habits.owners().filter(|name| !chosen.contains(*name));
+        let owners = habits.owners().filter(|name| !never_added.contains(*name));
         let owners: Vec<_> = owners
             .filter_map(|name| Some(Arc::new(catalogue.get(name)?.load().ok()?)))
             .collect();
@@ -126,6 +155,12 @@ impl Run {
             harness.redact(format!("{}:{line}: {}", warning.file, warning.message))
         });
         let is_empty_shard = self.shard.is_some() && selection.scenarios.is_empty();
+        let stand_in = self
+            .attach
+            .falls_back()
+            .then(|| harness.redact(NOT_YOUR_CLIENT.to_string()));
+        let failed_fast = self.fail_fast && scenarios.iter().any(|it| it.fails_run(self.strict));
+        let stopped = failed_fast && scenarios.len() < info.selected;
         let mut run = RunResult {
             info,
             duration_ms: started.elapsed().as_millis() as u64,
@@ -133,6 +168,8 @@ impl Run {
             notes: attach::notes(&harness)
                 .await
                 .into_iter()
+                .chain(stand_in)
+                .chain(stopped.then(|| "--fail-fast stopped the run".into()))
                 .chain(warnings)
                 .chain(
                     is_empty_shard.then(|| "this shard got no scenario: use fewer shards".into()),
@@ -146,7 +183,7 @@ impl Run {
                 .iter()
                 .map(|error| harness.redact(error.to_string()))
                 .collect(),
-            interrupted: harness.interrupt().is_cancelled(),
+            interrupted: harness.interrupt().is_cancelled() && !failed_fast,
             ..RunResult::default()
         };
         if let Some(baseline) = &mut baseline {
@@ -184,6 +221,11 @@ impl Run {
             reports.conclude(result);
         };
 
+        let is_new_failure = |result: &ScenarioResult| {
+            let mut judged = result.clone();
+            baseline.inspect(|it| it.excuse(&mut judged, self.strict));
+            judged.fails_run(self.strict)
+        };
         let mut started = HashSet::new();
         let diagnosis = scheduler::run(harness, jobs, schedule, |update| {
             match update {
@@ -200,6 +242,9 @@ impl Run {
                     let mut result = run.result;
                     result.rerun = Some(harness.redact(self.rerun(&scenarios[order[job]], seed)));
                     result.started_at_ms = now_ms().saturating_sub(result.duration_ms);
+                    if self.fail_fast && is_new_failure(&result) {
+                        harness.interrupt().cancel();
+                    }
                     if let Some(result) = repeats.add(order[job], result) {
                         conclude(result, reports);
                     }

@@ -1,0 +1,167 @@
+//! The options that narrow a selection of scenarios.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use authstage_judge::is_only_symptom;
+use authstage_report::{RunResult, ScenarioResult, is_judged_everywhere};
+use authstage_scenarios::model::{Catalogue, Loaded, RuleId, Selection, rule_book};
+use authstage_scenarios::text::did_you_mean;
+use clap::Args;
+
+use super::report::read_stored;
+
+#[derive(Debug, Args)]
+pub struct Choice {
+    /// Leave out what this selects
+    #[arg(long, value_name = "SELECTOR")]
+    exclude: Vec<String>,
+    /// Only the scenarios that look for this rule
+    #[arg(long, value_name = "ID")]
+    rule: Vec<String>,
+    /// Only the scenarios that failed in this result, which `--format json` or `--out` wrote
+    #[arg(long, value_name = "RESULT")]
+    rerun: Option<PathBuf>,
+}
+
+pub struct Chosen {
+    pub selection: Selection,
+    pub excluded: HashSet<String>,
+    /// The run that `--rerun` names.
+    pub earlier: Option<RunResult>,
+}
+
+impl Choice {
+    /// The selection is empty only if the earlier run had nothing wrong with it.
+    pub fn apply(&self, catalogue: &Catalogue, selectors: &[String]) -> Result<Chosen> {
+        let earlier = self.earlier()?;
+        let failed = earlier
+            .as_ref()
+            .map(|run| failed_in(run, catalogue))
+            .transpose()?;
+        let mut selection = match &failed {
+            Some(failed) if failed.is_empty() => Selection::default(),
+            Some(failed) => catalogue.select(failed)?,
+            None if selectors.is_empty() && !self.rule.is_empty() => {
+                catalogue.select(&["all".into()])?
+            }
+            None => catalogue.select(selectors)?,
+        };
+        let names = |selectors: &[String]| -> Result<HashSet<String>> {
+            let scenarios = catalogue.select(selectors)?.scenarios;
+            Ok(scenarios.iter().map(|it| it.name.clone()).collect())
+        };
+        let had_any = !selection.scenarios.is_empty();
+        if failed.is_some() && !selectors.is_empty() {
+            let wanted = names(selectors)?;
+            selection.scenarios.retain(|it| wanted.contains(&it.name));
+        }
+        let excluded = match self.exclude.is_empty() {
+            true => HashSet::new(),
+            false => names(&self.exclude)?,
+        };
+        self.keep_for_rules(&mut selection, catalogue)?;
+        selection
+            .scenarios
+            .retain(|it| !excluded.contains(&it.name));
+        ensure!(
+            !had_any || !selection.scenarios.is_empty(),
+            "no scenario is left: together, the selectors, --rerun, --rule and --exclude rule out every one"
+        );
+        Ok(Chosen {
+            selection,
+            excluded,
+            earlier,
+        })
+    }
+
+    pub fn file(&self) -> Option<PathBuf> {
+        self.rerun.clone()
+    }
+
+    fn earlier(&self) -> Result<Option<RunResult>> {
+        let Some(path) = &self.rerun else {
+            return Ok(None);
+        };
+        let mut runs = read_stored(path)?;
+        ensure!(
+            runs.len() == 1,
+            "--rerun takes the result of one run, and {} holds {}",
+            path.display(),
+            runs.len()
+        );
+        Ok(runs.pop())
+    }
+
+    fn keep_for_rules(&self, selection: &mut Selection, catalogue: &Catalogue) -> Result<()> {
+        if self.rule.is_empty() {
+            return Ok(());
+        }
+        let everything = catalogue.select(&["all".into()])?.scenarios;
+        let known = everything.iter().chain(&selection.scenarios);
+        let named: HashSet<RuleId> = known
+            .flat_map(|it| it.scenario.named_rules())
+            .cloned()
+            .collect();
+        let rules: Vec<RuleId> = self.rule.iter().map(|id| id.as_str().into()).collect();
+        if let Some(unknown) = rules
+            .iter()
+            .find(|id| !named.contains(id) && !rule_book().contains_key(id))
+        {
+            let hint = did_you_mean(unknown.as_str(), rule_book().keys().map(RuleId::as_str));
+            let hint = hint.unwrap_or_else(|| "`scenario list --rules` shows them all".into());
+            bail!(
+                "there is no rule `{}`; {hint}",
+                unknown.as_str().escape_debug()
+            );
+        }
+        let is_wanted = |loaded: &Loaded| {
+            rules
+                .iter()
+                .any(|rule| looks_for(loaded, rule, named.contains(rule)))
+        };
+        selection.scenarios.retain(|it| is_wanted(it));
+        Ok(())
+    }
+}
+
+/// A rule that no scenario names is judged everywhere, or is a cause that explains a symptom.
+fn looks_for(loaded: &Loaded, rule: &RuleId, is_named: bool) -> bool {
+    let own = loaded.scenario.named_rules();
+    let (group, _) = rule.as_str().split_once('/').unwrap_or_default();
+    match group {
+        _ if is_judged_everywhere(rule.as_str()) => true,
+        _ if is_named => own.contains(&rule),
+        _ => {
+            loaded.suites.iter().any(|suite| suite == group)
+                || own.iter().any(|it| is_only_symptom(it))
+        }
+    }
+}
+
+/// Their selectors.
+fn failed_in(run: &RunResult, catalogue: &Catalogue) -> Result<Vec<String>> {
+    let strict = run.info.strict;
+    // A file that was given by its path is known by its stem, and its command has the path.
+    let selector = |scenario: &ScenarioResult| {
+        let words = scenario.rerun.as_deref().and_then(shlex::split);
+        let path = words.and_then(|words| words.into_iter().nth(2));
+        let is_known =
+            |path: &String| catalogue.get(&scenario.name).is_some() && !path.ends_with(".toml");
+        path.filter(|path| !is_known(path))
+            .unwrap_or_else(|| scenario.name.to_string())
+    };
+    let failed: Vec<_> = run
+        .scenarios
+        .iter()
+        .filter(|it| it.fails_run(strict))
+        .map(selector)
+        .collect();
+    let code = run.exit_code(strict);
+    ensure!(
+        !failed.is_empty() || code == 0,
+        "no scenario failed in that result, but its run ended with status {code}; run it all again"
+    );
+    Ok(failed)
+}

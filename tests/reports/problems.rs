@@ -1,0 +1,98 @@
+//! One bug is one problem in every report, beside what the run left open.
+
+use crate::{Project, SCENARIO, assert_has};
+
+#[test]
+fn a_bug_that_shows_everywhere_is_told_once() {
+    let project = Project::new();
+    let words = "run leaks --client reference:readable-store --out out";
+    let mut command = project.command(words);
+    command
+        .env("GITHUB_ACTIONS", "true")
+        .env("GITHUB_STEP_SUMMARY", "summary.md");
+    let printed = crate::Printed::from(command.assert().code(1).get_output());
+    assert_eq!(printed.out.matches("─── FAIL").count(), 1);
+    let last_screen: Vec<_> = printed.out.lines().rev().take(5).collect();
+    assert_has(&last_screen.join("\n"), "1 problem: 1 error");
+    assert_eq!(printed.err.matches("::error").count(), 1);
+    assert_eq!(project.read("summary.md").matches("###").count(), 1);
+    assert!(project.read("out/junit.xml").matches("<failure").count() > 10);
+
+    project.run(0, "report out --baseline known.toml --update-baseline");
+    assert_eq!(project.read("known.toml").matches("[[known]]").count(), 1);
+}
+
+#[test]
+fn what_was_left_open_is_in_every_report() {
+    let project = Project::new();
+    let mut command =
+        project.command("run storage/file-modes --client reference:encrypted-store --out out");
+    command
+        .env("GITHUB_ACTIONS", "true")
+        .env("GITHUB_STEP_SUMMARY", "summary.md");
+    let printed = crate::Printed::from(command.assert().code(0).get_output());
+    let files = [
+        "summary.md",
+        "out/junit.xml",
+        "out/report.html",
+        "out/result.json",
+    ];
+    for report in files
+        .map(|it| project.read(it))
+        .into_iter()
+        .chain([printed.out, printed.err])
+    {
+        assert_has(&report, "no token was found in any file");
+    }
+}
+
+#[test]
+fn a_run_says_so_when_the_reference_client_stands_in() {
+    let project = Project::new();
+    assert_has(
+        &project.run(0, &format!("run {SCENARIO}")).out,
+        "and not yours",
+    );
+    let named = project.run(0, &format!("run {SCENARIO} --client reference"));
+    assert!(!named.out.contains("and not yours"));
+}
+
+#[test]
+fn a_clients_log_is_kept_redacted_and_its_leak_has_an_excerpt() {
+    let project = Project::new();
+    let words = "run consent/pkce --client reference:token-in-log --out out --format json";
+    let run = project.run(1, words).json();
+    let excerpt = &run["scenarios"][0]["findings"][0]["actual"];
+    assert_has(excerpt.as_str().unwrap(), "‹access-token#1›");
+    let log = project.read("out/scenarios/consent.pkce.log");
+    let (_, kept) = log.split_once("log file ~/.refhost/debug.log").unwrap();
+    assert_has(kept, "‹access-token#1›");
+}
+
+#[test]
+fn two_results_of_one_client_say_what_is_fixed() {
+    let project = Project::new();
+    project.run(
+        1,
+        "run refresh/bound-to-client --client reference:registers-for-refresh --out before",
+    );
+    project.run(
+        0,
+        "run refresh/bound-to-client --client reference --out after",
+    );
+    let changes = project.run(1, "report before after").out;
+    assert_has(&changes, "Fixed: 1\n  1. error[refresh/other-client]");
+}
+
+#[test]
+fn the_rerun_command_keeps_a_long_value_but_not_a_key() {
+    let settings = "--env MODE=some-rather-long-setting --env GH=ghp_a1B2c3D4e5F6g7H8i9J0";
+    let run = Project::new()
+        .run(0, &format!("run consent/pkce --format json {settings}"))
+        .json();
+    let rerun = run["scenarios"][0]["rerun"].as_str().unwrap();
+    assert!(
+        rerun.contains("MODE=some-rather-long-setting") && !rerun.contains("ghp_"),
+        "{rerun}"
+    );
+}
