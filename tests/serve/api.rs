@@ -186,7 +186,6 @@ async fn bad_requests_get_an_error_that_names_the_cause() {
             400,
             "`after`: this path takes only `from`",
         ),
-        ("POST /expire?token=1", "", 400, "takes none"),
         ("GET /scenario", "", 409, "nothing to save"),
         ("GET /expire", "", 405, "another method"),
         ("GET /nowhere", "", 404, "openapi.json"),

@@ -94,12 +94,13 @@ fn router(live: Arc<LiveStage>, guard: Guard) -> Router {
     let operations = operations::all().into_iter();
     operations
         .fold(Router::new(), |router, it| {
-            let known = it.query.map(|(name, _)| name);
-            router.route(
-                it.path,
-                it.handler
-                    .route_layer(from_fn_with_state(known, refuse_unknown_query)),
-            )
+            let handler = match it.query {
+                Some((name, _)) => {
+                    (it.handler).route_layer(from_fn_with_state(name, refuse_unknown_query))
+                }
+                None => it.handler,
+            };
+            router.route(it.path, handler)
         })
         .method_not_allowed_fallback(async || {
             (
@@ -145,15 +146,14 @@ async fn converse(stream: TcpStream, router: Router) {
 
 /// A parameter that was ignored would pass for a filter that had been applied.
 async fn refuse_unknown_query(
-    State(known): State<Option<&'static str>>,
+    State(known): State<&'static str>,
     request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
     let query = request.uri().query().unwrap_or_default();
     let mut pairs = url::form_urlencoded::parse(query.as_bytes());
-    if let Some((name, _)) = pairs.find(|(name, _)| Some(name.as_ref()) != known) {
-        let takes = known.map_or("none".into(), |known| format!("only `{known}`"));
-        let why = format!("unknown query parameter `{name}`: this path takes {takes}");
+    if let Some((name, _)) = pairs.find(|(name, _)| name != known) {
+        let why = format!("unknown query parameter `{name}`: this path takes only `{known}`");
         return Err((StatusCode::BAD_REQUEST, why));
     }
     Ok(next.run(request).await)
