@@ -2,7 +2,7 @@
 //!
 //! The gate runs a seeded slice. This runs the whole matrix, or with `HABIT=name` one row of it:
 //!
-//!     cargo test --workspace --test catalogue -- --ignored
+//!     cargo test --workspace --test catalogue -- --ignored habits
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,12 +10,13 @@ use authstage_reference_client::{check_combination, habits};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
-use crate::running::{Outcome, check_all, listed_scenarios, run};
+use crate::running::{Outcome, check_all, check_many, listed_scenarios, run};
 use crate::table::{NO_BUG, Row, table};
 
 const SEED: u64 = 1;
-/// Each line is a habit, and the bugs that it leaves no way to act.
-const INERT: &str = include_str!("inert.txt");
+/// Much of a slow client's run is spent waiting.
+const RUNS_AT_ONCE: usize = 24;
+const ALTERED: &str = include_str!("altered.txt");
 /// A habit that is itself judged, and where.
 const OWNERS: [(&str, &str); 1] = [("clock-refresh", "retry/refresh-on-401")];
 
@@ -61,9 +62,10 @@ fn is_not_accused(most_scenarios: Option<usize>) {
     });
 }
 
-fn is_inert(habit: &str, bug: &str) -> bool {
-    let mut lines = INERT.lines().map(str::split_whitespace);
-    lines.any(|mut words| words.next() == Some(habit) && words.any(|it| it == bug))
+/// What a habit makes of a bug: `inert`, or the other rule that catches it.
+fn altered(client: &str) -> Option<&'static str> {
+    let mut lines = ALTERED.lines().map(str::split_whitespace);
+    lines.find_map(|mut words| words.next().filter(|it| *it == client).and(words.next()))
 }
 
 fn bugs_are_caught_or_the_gap_is_told(most_bugs: Option<usize>) {
@@ -81,12 +83,15 @@ fn bugs_are_caught_or_the_gap_is_told(most_bugs: Option<usize>) {
     }
     let mut jobs = Vec::new();
     for habit in habit_names() {
-        let bugs = by_bug.iter().filter(|(bug, _)| !is_inert(&habit, bug));
-        let clients = bugs.map(|(bug, rows)| (format!("{habit}+{bug}"), rows));
-        let possible = clients.filter(|(client, _)| check_combination(client).is_ok());
+        let clients = by_bug
+            .iter()
+            .map(|(bug, rows)| (format!("{habit}+{bug}"), rows));
+        let possible = clients.filter(|(client, _)| {
+            check_combination(client).is_ok() && altered(client) != Some("inert")
+        });
         jobs.extend(pick(possible.collect(), most_bugs, &mut rng));
     }
-    check_all(jobs, |(client, rows)| {
+    check_many(RUNS_AT_ONCE, jobs, |(client, rows)| {
         let outcomes = run(
             &client,
             BTreeSet::from_iter(rows.iter().map(|row| row.scenario)),
@@ -100,7 +105,12 @@ fn bugs_are_caught_or_the_gap_is_told(most_bugs: Option<usize>) {
                     .iter()
                     .any(|note| note.starts_with(&not_checked))
         };
-        if rows.iter().any(|row| of(row).shows(row)) || rows.iter().any(is_told) {
+        let mut findings = outcomes.iter().flat_map(|it| &it.findings);
+        let is_caught_otherwise = findings.any(|it| Some(&*it.rule) == altered(&client));
+        if is_caught_otherwise
+            || rows.iter().any(|row| of(row).shows(row))
+            || rows.iter().any(is_told)
+        {
             return Vec::new();
         }
         vec![format!(
@@ -128,7 +138,7 @@ fn no_habit_is_accused() {
 }
 
 #[test]
-#[ignore = "it takes an hour"]
+#[ignore = "it takes twenty minutes"]
 fn no_habit_hides_a_bug() {
     bugs_are_caught_or_the_gap_is_told(None);
 }

@@ -2,6 +2,7 @@
 //! catches one of that client's bugs by each rule that it names. `catalogue.txt` says which.
 
 mod habits;
+mod problems;
 mod running;
 mod table;
 
@@ -11,7 +12,7 @@ use std::sync::LazyLock;
 use authstage_reference_client::bugs;
 use authstage_scenarios::model::rule_book;
 
-use running::{Listed, Outcome, check_all, listed_scenarios, run};
+use running::{Listed, Outcome, check_all, listed_scenarios, report, run};
 use table::{NO_BUG, Row, Table, table};
 
 /// A little under the real number, so that passes cannot turn into skips unnoticed.
@@ -69,7 +70,7 @@ fn every_scenario_rule_pair_and_bug_has_a_row() {
             missing.push(what);
         }
     };
-    for Listed { name, rules } in listed_scenarios() {
+    for Listed { name, rules, .. } in listed_scenarios() {
         demand(format!("a catch by {name}"), &|row| {
             row.scenario == name && !row.is_note
         });
@@ -108,16 +109,17 @@ fn every_scenario_rule_pair_and_bug_has_a_row() {
 }
 
 #[test]
-fn every_row_shows_its_bug_by_its_rule() {
+fn every_row_shows_its_bug_by_its_rule_and_as_one_problem() {
     let mut by_client: BTreeMap<&str, Vec<Row>> = BTreeMap::new();
     for row in table().rows {
         by_client.entry(row.client).or_default().push(row);
     }
     check_all(by_client, |(client, rows)| {
-        let outcomes = run(
+        let report = report(
             client,
             BTreeSet::from_iter(rows.iter().map(|row| row.scenario)),
         );
+        let outcomes = &report.scenarios;
         let complaint = |row: &Row| {
             let Row { scenario, rule, .. } = row;
             let outcome = outcomes.iter().find(|outcome| outcome.name == *scenario);
@@ -130,7 +132,10 @@ fn every_row_shows_its_bug_by_its_rule() {
                 )
             })
         };
-        rows.iter().filter_map(complaint).collect()
+        let complaints = rows.iter().filter_map(complaint);
+        complaints
+            .chain(problems::complaint(client, &rows, &report))
+            .collect()
     });
 }
 

@@ -14,6 +14,7 @@ const PARALLEL_RUNS: usize = 6;
 #[derive(Deserialize)]
 pub struct Listed {
     pub name: String,
+    pub suites: Vec<String>,
     pub rules: Vec<String>,
 }
 
@@ -31,6 +32,12 @@ pub fn listed_scenarios() -> Vec<Listed> {
 #[derive(Deserialize)]
 pub struct Report {
     pub scenarios: Vec<Outcome>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Problem {
+    pub rule: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -75,6 +82,10 @@ impl Outcome {
 }
 
 pub fn run<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) -> Vec<Outcome> {
+    report(client, selectors).scenarios
+}
+
+pub fn report<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) -> Report {
     let has = |name| client.split('+').any(|it| it == name);
     // A hang lasts as long as the timeout does, and a slow client needs all of it.
     let timeout = if client.contains("slow-") && !has("hang") {
@@ -101,11 +112,19 @@ pub fn run<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) -> Ve
     let report: Report = serde_json::from_slice(&output.stdout)
         .unwrap_or_else(|_| panic!("{client}: {}", String::from_utf8_lossy(&output.stderr)));
     assert!(!report.scenarios.is_empty());
-    report.scenarios
+    report
 }
 
 /// Runs `check` on every job, a few at a time, and fails with all the complaints.
 pub fn check_all<T: Send>(
+    jobs: impl IntoIterator<Item = T, IntoIter: Send>,
+    check: impl Fn(T) -> Vec<String> + Sync,
+) {
+    check_many(PARALLEL_RUNS, jobs, check);
+}
+
+pub fn check_many<T: Send>(
+    at_once: usize,
     jobs: impl IntoIterator<Item = T, IntoIter: Send>,
     check: impl Fn(T) -> Vec<String> + Sync,
 ) {
@@ -116,7 +135,7 @@ pub fn check_all<T: Send>(
     let work =
         || Vec::from_iter(std::iter::from_fn(|| jobs.lock().unwrap().next()).flat_map(&check));
     let complaints: Vec<String> = thread::scope(|scope| {
-        let workers = Vec::from_iter((0..PARALLEL_RUNS).map(|_| scope.spawn(work)));
+        let workers = Vec::from_iter((0..at_once).map(|_| scope.spawn(work)));
         workers
             .into_iter()
             .flat_map(|worker| worker.join().unwrap())
