@@ -62,7 +62,8 @@ def outcomes(client: Client) -> dict[str, Outcome]:
 
 def outcome(scenario: dict[str, Any]) -> Outcome:
     def rules(*levels: str) -> frozenset[str]:
-        return frozenset(each["rule"] for each in scenario["findings"] if each["level"] in levels)
+        found = (each["rule"] for each in scenario["findings"] if each["level"] in levels)
+        return frozenset(found).intersection(scenario["causes"])
 
     return Outcome(scenario["verdict"], rules("error", "warning"), rules("error"))
 

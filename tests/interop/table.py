@@ -13,7 +13,7 @@ RACE = "race"
 
 @dataclass(frozen=True)
 class Outcome:
-    """A verdict, and the rules behind its errors and warnings."""
+    """A verdict, and the rules that name the causes of its errors and warnings."""
 
     verdict: str
     rules: frozenset[str] = frozenset()
