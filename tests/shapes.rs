@@ -74,6 +74,40 @@ fn a_command_meets_its_faults_within_one_run() {
 }
 
 #[test]
+fn a_command_that_sends_its_call_beside_the_listing_is_not_accused() {
+    let workshop = Workshop::new();
+    let script = r#"say() { printf '{"jsonrpc":"2.0",%s}\n' "$1"; }
+        await() { until grep -q "\"id\":$1" ~/replies; do sleep 0.05; done; }
+        : > ~/replies
+        {
+            say '"id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"a","version":"1"}}'
+            await 1
+            say '"method":"notifications/initialized"'
+            say '"id":2,"method":"tools/list"'
+            say '"id":3,"method":"tools/call","params":{"name":"echo","arguments":{"text":"a"}}'
+            await 3
+        } | reference bridge "$1" > ~/replies
+        cat ~/replies"#;
+    workshop.script("at-once.sh", script);
+    let run = workshop.run(&[
+        "refresh/reply-without-refresh-token",
+        "--repeat",
+        "4",
+        "--command",
+        "sh at-once.sh",
+    ]);
+    // The order of its two requests is open, and so is whether the point is reached.
+    assert!(
+        matches!(run.verdicts()[..], ["pass" | "skip"]),
+        "{:?}",
+        run.rules()
+    );
+    workshop
+        .run(&["healthy.toml", "--command", "sh at-once.sh"])
+        .assert(&["pass"], &[]);
+}
+
+#[test]
 fn an_adapter_gets_the_official_variables_and_need_print_nothing() {
     let workshop = Workshop::new();
     workshop.script("adapter.sh", "echo \"$MCP_CONFORMANCE_SCENARIO $AUTHSTAGE_SCENARIO $1\" > seen\nreference once \"$1\" > /dev/null");

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
 use authstage_judge::record::{Ending, Lack, Planned, Proof, StepRecord, Verb};
-use authstage_judge::traffic::{receipts, served, uses_login};
+use authstage_judge::traffic::{issued, receipts, served, uses_login};
 use authstage_scenarios::model::{Ability, Action, Scenario, Step, StepKind, Task, Via};
 use authstage_wire::placeholder::{Fill, Values};
 use authstage_wire::{Actor, Endpoint, Pattern, Request, SecretKind};
@@ -179,6 +179,25 @@ impl OneShot {
         exchanges.iter().any(|it| receipts(it).next().is_some())
     }
 
+    /// Whether the call went out before the step ahead of it had refreshed. It then meets a second
+    /// 401, which a correct client may take as final.
+    fn sent_call_early(&self, bed: &Testbed, record: &StepRecord) -> bool {
+        let exchanges = bed.exchanges_from(self.first_seq);
+        let mut calls = exchanges
+            .iter()
+            .filter(|it| it.request.rpc() == Some("tools/call"));
+        let first_token = calls.find_map(|it| it.request.bearer);
+        let earlier = exchanges.iter().filter(|it| it.seq < record.first_seq);
+        let newest = earlier
+            .flat_map(issued)
+            .filter(|it| it.kind == SecretKind::AccessToken)
+            .last();
+        first_token
+            .zip(newest)
+            .is_some_and(|(sent, newest)| sent.number < newest.number)
+            && record.planned.step.call().is_some()
+    }
+
     /// How a call ends whose request the process never sent.
     fn unreached(&mut self, bed: &Testbed) -> StepError {
         let ran_tool = self.has_run_tool(bed);
@@ -289,7 +308,11 @@ impl Client for OneShot {
         if self.process.is_some() {
             return;
         }
-        if failed && may_retry && record.ending.stop().is_none() {
+        if failed && self.sent_call_early(bed, record) {
+            record.ending = without_store(
+                "the client sends its call beside the listing, so one request met two steps' trouble",
+            );
+        } else if failed && may_retry && record.ending.stop().is_none() {
             record.ending = without_store("the client exited, and has no login to try again with");
         } else if next_call.is_some() {
             self.last_words = record.output.clone();
