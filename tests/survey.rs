@@ -215,3 +215,12 @@ fn a_habit_is_found_beside_a_bug_that_fails_every_call() {
         run.rules()
     );
 }
+
+#[test]
+fn a_client_that_never_gets_a_token_is_not_said_to_need_one_port() {
+    let (_, text) = Workshop::new().text(&["doctor", "--client", "reference:repeats-parameter"]);
+    assert!(
+        text.contains("given twice") && !text.contains("callback port"),
+        "{text}"
+    );
+}

@@ -28,12 +28,12 @@ fn is_bug(client: &str) -> bool {
     bugs().iter().any(|(name, _)| name == client)
 }
 
-/// A rule of a row names the bug, unless it is only a symptom.
+/// A rule of a row names the bug, unless it is only a symptom. Two rules can be either.
 fn is_one_problem(rows: &[Row], report: &Report) -> bool {
     let names_bug = |rule: &str| {
         !is_only_symptom(&rule.into())
             || rows.iter().all(|row| row.rule == rule)
-            || rule == "retry/no-resend"
+            || matches!(rule, "retry/no-refresh" | "retry/no-resend")
     };
     matches!(&report.problems[..], [only] if names_bug(&only.rule) && rows.iter().any(|row| row.rule == only.rule))
 }

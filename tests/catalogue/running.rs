@@ -86,9 +86,8 @@ pub fn run<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) -> Ve
 }
 
 pub fn report<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) -> Report {
-    let has = |name| client.split('+').any(|it| it == name);
     // A hang lasts as long as the timeout does, and a slow client needs all of it.
-    let timeout = if client.contains("slow-") && !has("hang") {
+    let timeout = if client.contains("slow-") && !client.contains("hang") {
         "120"
     } else {
         "15"

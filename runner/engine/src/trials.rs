@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use authstage_judge::ControlRun;
 use authstage_judge::record::Ending;
-use authstage_judge::traffic::{is_login, is_refresh, issued_token, served};
+use authstage_judge::traffic::{is_login, is_refresh, issued_token, receipts, served};
 use authstage_scenarios::model::{Ability, Loaded, ScenarioFile, StepKind, StepTable, Via};
 use authstage_wire::{Endpoint, Exchange};
 
@@ -52,7 +52,8 @@ impl Trial {
 impl Trials<'_> {
     pub async fn port(&mut self) -> Result<(), NoRecord> {
         let alone = [Habit::FixedPort];
-        let Some(port) = self.run(&[], &alone).await?.callback_port else {
+        let usual = self.run(&[], &alone).await?;
+        let Some(port) = usual.callback_port.filter(|_| usual.any(issued_token)) else {
             return Ok(());
         };
         let mut taken = HeldPorts::default();
@@ -81,7 +82,8 @@ impl Trials<'_> {
                 .await?
                 .unwrap_or(trial);
         }
-        if got_token(&trial) && !trial.worked {
+        // One whose tool ran has no trouble with the revision.
+        if got_token(&trial) && !trial.worked && !trial.any(|it| receipts(it).next().is_some()) {
             // Another bug may fail the call on any stage, so being served at all can be the difference.
             let is_served = |it: &Trial| it.any(|it| served(it, None));
             let was_served = is_served(&trial);

@@ -225,8 +225,11 @@ impl Search<'_> {
                     self.charge(Charge { path, ..charge });
                 }
                 Err(Objection::Unmet(why)) if !is_partial => self.unmet(why),
-                Err(Objection::NotMade(why)) => self.not_checked(rule.as_str(), &why),
-                Ok(()) | Err(Objection::Broken(_) | Objection::Unmet(_)) => {}
+                Err(Objection::NotMade(why)) if !is_partial => {
+                    self.not_checked(rule.as_str(), &why)
+                }
+                Ok(())
+                | Err(Objection::Broken(_) | Objection::Unmet(_) | Objection::NotMade(_)) => {}
             }
         }
     }

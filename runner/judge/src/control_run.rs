@@ -62,7 +62,7 @@ impl ControlFailure {
         let last = &entries[entries.len().saturating_sub(LAST_ENTRIES)..];
         let lines: String = last.iter().map(|entry| format!("\n{entry}")).collect();
         let output = run.outputs.iter().map(|output| ClientOutput {
-            command: secrets.redact(format!("in the control run: {}", output.shown.command)),
+            stream: secrets.redact(format!("control run's {}", output.shown.stream)),
             step: None,
             leaks: Vec::new(),
             ..output.shown.clone()

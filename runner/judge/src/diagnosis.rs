@@ -5,7 +5,7 @@ use authstage_scenarios::model::StepKind;
 use authstage_wire::{Effect, Endpoint, EventKind, Exchange, Party};
 
 use crate::evidence::Evidence;
-use crate::record::RunRecord;
+use crate::record::{Ending, RunRecord, Verb};
 use crate::traffic::{receipts, reply_json};
 
 /// The links, in the order that a client passes them.
@@ -100,8 +100,20 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
     let browsing = &failed.browsing;
 
     if evidence.got_token() {
+        // A bridge is asked for the call by the engine, so no profile can have got that wrong.
+        let is_bridge = evidence
+            .run
+            .commands
+            .iter()
+            .any(|it| it.verb == Verb::Bridge);
         if failed.kind() != StepKind::Call {
             None
+        } else if is_bridge {
+            broke(
+                Link::Serve,
+                "the bridge had a token, but the call did not go through",
+                "The trace and the bridge's output should say why.",
+            )
         } else if evidence.exchanges.iter().any(|exchange| {
             exchange.step == Some(failed.position) && receipts(exchange).next().is_some()
         }) {
@@ -130,10 +142,26 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
             &format!("the CA is not trusted: the TLS handshake failed ({reason})"),
             advice,
         )
-    } else if evidence.exchanges.is_empty() {
+    } else if evidence.exchanges.is_empty() && matches!(failed.ending, Ending::Failed(_)) {
         broke(
             Link::Connect,
             "no connection reached the stage",
+            "The client gave up before it sent anything, and its output should say why. If it lacks the server's address, give it `{{url}}`.",
+        )
+    } else if evidence.exchanges.iter().all(|it| {
+        it.request.party != Party::Resource
+            && matches!(
+                it.request.endpoint,
+                Endpoint::Unknown | Endpoint::AsMetadata
+            )
+    }) {
+        broke(
+            Link::Connect,
+            if evidence.exchanges.is_empty() {
+                "no connection reached the stage"
+            } else {
+                "no request reached the MCP server"
+            },
             "Give the client the server's address: `{{url}}` in the command, in `[env]` or in `[files]`.",
         )
     } else if let Some(refusal) = refusal {

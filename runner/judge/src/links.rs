@@ -1,6 +1,6 @@
 //! Ties each charge that is only a symptom to the charge that explains it.
 
-use authstage_scenarios::model::RuleId;
+use authstage_scenarios::model::{RuleId, StepKind};
 use authstage_wire::Exchange;
 
 use crate::answer::Violation;
@@ -86,9 +86,23 @@ fn in_trace(
     if charge.origin == Origin::Control {
         return control?.failure.as_ref()?.cause.clone();
     }
-    let login =
-        marked(charge, evidence).filter(|it| is_login(it) && charge.origin == Origin::UnaskedLogin);
-    let step = match charge.violation.step {
+    let in_call = |it: &&Exchange| {
+        evidence
+            .step(it.step)
+            .is_some_and(|it| it.kind() == StepKind::Call)
+    };
+    let login = match charge.origin {
+        Origin::UnaskedLogin => marked(charge, evidence),
+        // A refresh may be missing because a login took its place.
+        _ if charge.violation.by_absence && is_only_symptom(&charge.rule) => evidence
+            .exchanges
+            .iter()
+            .filter(|it| is_login(it))
+            .skip(1)
+            .find(in_call),
+        _ => None,
+    };
+    let step = match login.map_or(charge.violation.step, |it| it.step) {
         None if charge.violation.by_absence => {
             evidence.steps.iter().rfind(|it| it.failure.is_some())
         }
@@ -119,7 +133,7 @@ fn adopt(charges: &mut Vec<Charge>, index: usize, cause: Cause) {
     let was_granted =
         cause.rule == CauseRule::TokenReplyMisread && charge.rule.as_str() == "grants/failed";
     let is_better = cause.stands_alone || is_only_symptom(&charge.rule) || was_granted;
-    if charge.violation.by_absence && !cause.stands_alone {
+    if charge.violation.by_absence && !is_better {
         // The request that is missing says what is wrong better than how the step then failed.
         charge.violation.request = cause.violation.request;
         return;

@@ -30,6 +30,12 @@ pub fn is_refresh(exchange: &Exchange) -> bool {
     exchange.request.grant() == Some("refresh_token")
 }
 
+/// Whether it was meant as a refresh, even if the server cannot read it as one.
+pub(crate) fn tries_refresh(exchange: &Exchange) -> bool {
+    let in_json = |json: &Value| json["grant_type"] == "refresh_token";
+    is_refresh(exchange) || exchange.request.json.as_ref().is_some_and(in_json)
+}
+
 /// The receipts of the tools that a request ran.
 pub fn receipts(exchange: &Exchange) -> impl Iterator<Item = &str> {
     exchange.effects.iter().filter_map(|effect| match effect {

@@ -12,7 +12,7 @@ use crate::evidence::TakenStep;
 use crate::grant::Turn;
 use crate::store::Role;
 use crate::traffic::{
-    arrived_whole, is_login, is_refresh, issued, issued_token, outcome, refusal, served, titled,
+    arrived_whole, is_login, issued, issued_token, outcome, refusal, served, titled, tries_refresh,
     went_badly,
 };
 
@@ -37,7 +37,7 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
     if symptom.step.kind() != StepKind::Call || life.has_ended() {
         return None;
     }
-    let last_refresh = since.iter().rfind(|it| is_refresh(it));
+    let last_refresh = since.iter().rfind(|it| tries_refresh(it));
     match last_refresh.filter(|it| symptom.is_in_step(it)) {
         Some(refresh) if arrived_whole(refresh) && issued_token(refresh) => {
             life.not_resent(refresh)
@@ -97,7 +97,8 @@ impl<'a> Life<'a> {
         let mut after_storing = stored
             .skip_while(|(_, is_there)| *is_there != Some(true))
             .peekable();
-        let (at, seen) = if after_storing.peek().is_some() {
+        let is_seen_on_disk = after_storing.peek().is_some();
+        let (at, seen) = if is_seen_on_disk {
             let (step, _) = after_storing
                 .filter(|(_, is_there)| *is_there == Some(false))
                 .next()?;
@@ -105,7 +106,7 @@ impl<'a> Life<'a> {
                 .since
                 .iter()
                 .filter(|it| it.step == Some(step.position));
-            let suspect = there.clone().rfind(|it| is_refresh(it));
+            let suspect = there.clone().rfind(|it| tries_refresh(it));
             let suspect = suspect.or_else(|| {
                 there
                     .clone()
@@ -121,10 +122,12 @@ impl<'a> Life<'a> {
         };
         let (rule, after) = if issued_token(at) && arrived_whole(at) {
             let has_new = issued(at).any(|it| it.kind == SecretKind::RefreshToken);
-            (!has_new).then_some((
-                CauseRule::TokenNotKept,
-                "a refresh whose reply had no new one".into(),
-            ))?
+            let after = match has_new {
+                true if !is_seen_on_disk => return None,
+                true => "a refresh that brought a new one",
+                false => "a refresh whose reply had no new one",
+            };
+            (CauseRule::TokenNotKept, after.into())
         } else if let Some(reuse) =
             stale_token(self.symptom, at, self.since).filter(|it| it.rule == CauseRule::ReusedToken)
         {
@@ -132,7 +135,7 @@ impl<'a> Life<'a> {
         } else if was_replaced(at) {
             let after = "a refresh that had lost a race was refused".into();
             (CauseRule::WinnerErased, after)
-        } else if is_refresh(at) && is_final(at) {
+        } else if tries_refresh(at) && is_final(at) {
             return None;
         } else {
             (
@@ -226,7 +229,7 @@ impl<'a> Life<'a> {
         let has_new_token =
             |it: &Exchange| issued(refresh).any(|new| Some(new) == it.request.bearer);
         // A client in a loop of refreshes may be ended at any point of it.
-        let is_looping = self.in_step().filter(|it| is_refresh(it)).count() > 1;
+        let is_looping = self.in_step().filter(|it| tries_refresh(it)).count() > 1;
         let went_on = is_looping
             || self
                 .in_step()
@@ -273,6 +276,10 @@ impl<'a> Life<'a> {
             .filter(|_| !self.symptom.is_in_step(self.login))?;
         let is_stored = self.earlier_steps().next_back()?.disk.holds_token();
         let (seen, advice) = match is_stored {
+            true if self.symptom.login.is_some() && self.symptom.has_worked => {
+                let message = "the client started a new login, though it had a good refresh token";
+                return Some(Cause::bug(CauseRule::LoginInstead, at, message.into()));
+            }
             // Its `call` command may well look in another store than `login` wrote.
             true if !self.symptom.has_worked => return None,
             true => ("though its tokens were on disk", Some(UNUSED_STORE_ADVICE)),

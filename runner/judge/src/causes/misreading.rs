@@ -1,6 +1,6 @@
 //! A reply that arrived whole, and after which the client went no further.
 
-use authstage_wire::{Endpoint, Exchange};
+use authstage_wire::{Endpoint, Exchange, Reply};
 use serde_json::Value;
 
 use super::cause::Cause;
@@ -96,12 +96,7 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
         _ => return None,
     };
     of_odd_reply(last).or_else(|| {
-        let is_stream = last.request.endpoint == Endpoint::Mcp
-            && (last.reply.iter()).any(|it| {
-                it.headers
-                    .get("content-type")
-                    .is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"))
-            });
+        let is_stream = last.reply.as_ref().is_some_and(|it| is_event_stream(it));
         let form = if is_stream { ", an event stream," } else { "" };
         let then = if step.ending.stop().is_some() {
             "kept waiting"
@@ -146,7 +141,22 @@ fn oddities(exchange: &Exchange) -> impl Iterator<Item = Oddity> {
 fn is_whole(exchange: &Exchange) -> bool {
     match exchange.request.endpoint {
         Endpoint::Token => arrived_whole(exchange) && refusal(exchange).is_none(),
-        Endpoint::Mcp => exchange.delivered && exchange.faults.is_empty(),
+        Endpoint::Mcp => {
+            // A stream may end before its answer, to be resumed.
+            let bodies = exchange
+                .reply
+                .iter()
+                .map(|it| &it.body[..])
+                .chain([&exchange.streamed[..]]);
+            let is_stream = exchange
+                .reply
+                .as_ref()
+                .is_some_and(|it| is_event_stream(it));
+            let has_answer = bodies
+                .map(String::from_utf8_lossy)
+                .any(|it| it.contains("\"jsonrpc\""));
+            exchange.delivered && exchange.faults.is_empty() && (has_answer || !is_stream)
+        }
         _ => exchange.delivered && reply_json(exchange).is_object(),
     }
 }
@@ -166,4 +176,9 @@ fn given_id_unused(symptom: Symptom<'_>, metadata: &Exchange) -> Option<Cause> {
     symptom
         .has_client_id()
         .then(|| Cause::failure(CauseRule::GivenIdUnused, metadata, message.into()))
+}
+
+fn is_event_stream(reply: &Reply) -> bool {
+    let media_type = reply.headers.get("content-type");
+    media_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"))
 }

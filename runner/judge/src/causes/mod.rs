@@ -3,6 +3,7 @@
 mod cause;
 mod lost_login;
 mod misreading;
+mod presenting;
 mod refresh_errors;
 mod refusal;
 mod rule;
@@ -17,6 +18,7 @@ pub use symptom::Symptom;
 pub fn cause_of(symptom: Symptom<'_>) -> Option<Cause> {
     let finders = [
         refresh_errors::find,
+        presenting::find,
         lost_login::find,
         refusal::find,
         searching::find,

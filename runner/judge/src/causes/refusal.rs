@@ -8,7 +8,7 @@ use super::cause::Cause;
 use super::lost_login::{is_final, is_misaddressed, presents_dead_token};
 use super::rule::CauseRule;
 use super::symptom::Symptom;
-use crate::traffic::{is_refresh, outcome, refusal, reply_json, titled};
+use crate::traffic::{outcome, refusal, reply_json, titled, tries_refresh};
 
 /// These answer a correct request.
 const NO_COMPLAINT: [&str; 4] = [
@@ -35,7 +35,7 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
     let refused_by_as = (oauth.into_iter().filter_map(last_to))
         .filter(|it| is_final(it) && !NO_COMPLAINT.iter().any(|error| is_error(it, error)));
     // There is nothing wrong with a refresh but that its token had died.
-    let refused_by_as = refused_by_as.filter(|it| !(is_refresh(it) && presents_dead_token(it)));
+    let refused_by_as = refused_by_as.filter(|it| !(tries_refresh(it) && presents_dead_token(it)));
     let refused_by_resource = || {
         last_to(Endpoint::Mcp).filter(|it| {
             let is_refused = matches!(it.status(), Some(400 | 402..=499)) || is_misaddressed(it);
@@ -53,7 +53,12 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
     if let Some(cause) = scope_left_out(refused, symptom.before()) {
         return Some(cause);
     }
-    Some(Cause::failure(rule_for(refused, symptom), refused, message))
+    let is_unknown_token = tries_refresh(refused) && is_error(refused, "invalid_grant");
+    Some(Cause {
+        advice: is_unknown_token
+            .then_some("Send the `refresh_token` of the last token reply, exactly as it came."),
+        ..Cause::failure(rule_for(refused, symptom), refused, message)
+    })
 }
 
 fn is_error(exchange: &Exchange, code: &str) -> bool {
@@ -126,7 +131,7 @@ fn rule_for(refused: &Exchange, symptom: Symptom<'_>) -> CauseRule {
             .any(|it| it.kind == SecretKind::ClientSecret);
     match (
         refusal(refused).map(|(error, _)| error),
-        is_refresh(refused),
+        tries_refresh(refused),
     ) {
         _ if request.endpoint == Endpoint::Mcp => CauseRule::CallRefused,
         _ if request.endpoint == Endpoint::Register && symptom.has_client_id() => {

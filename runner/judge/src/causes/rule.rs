@@ -88,8 +88,8 @@ pub enum CauseRule {
     CallRefused,
 }
 
-/// These say only that something did not work, so any cause names the bug better.
-const SYMPTOMS: [&str; 10] = [
+/// As the rule of a step, these say only that something did not work, so any cause names the bug better.
+const SYMPTOMS: [&str; 11] = [
     "client/call-failed",
     "client/command-failed",
     "client/hang",
@@ -99,6 +99,7 @@ const SYMPTOMS: [&str; 10] = [
     "refresh/login-lost",
     "refresh/not-refreshed",
     "refresh/slow-recovery",
+    "retry/no-refresh",
     "retry/no-resend",
 ];
 

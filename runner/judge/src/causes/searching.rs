@@ -14,7 +14,12 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
     let asked = symptom.in_step().filter(is_for_login);
     let is_miss = |it: &&Exchange| matches!(it.status(), Some(403..=405));
     let last = asked.clone().next_back().filter(is_miss)?;
-    if asked.clone().any(issued_token) {
+    // A client that never asks the resource was given the wrong URL, which is the profile's doing.
+    let knows_url = symptom
+        .before()
+        .iter()
+        .any(|it| it.request.party == Party::Resource);
+    if !knows_url || asked.clone().any(issued_token) {
         return None;
     }
     let is_metadata =

@@ -2,7 +2,7 @@
 
 use authstage_judge::record::{Proof, Stop};
 use authstage_report::Level;
-use authstage_wire::{Effect, Endpoint, GrantId, SecretId, SecretKind, Standing};
+use authstage_wire::{Deviation, Effect, Endpoint, GrantId, SecretId, SecretKind, Standing};
 use serde_json::json;
 
 use crate::support::*;
@@ -110,7 +110,8 @@ fn tokens_that_left_the_store_are_put_down_to_the_reply_before() {
             .step("call")
             .may_fail()
             .send(tool_call(1).expired());
-        refused_call(outage.send(sent).stores(stored), 1).complains("no")
+        let newest = stored.first().map_or(1, |token| token.number);
+        refused_call(outage.send(sent).stores(stored), newest).complains("no")
     };
     assert_cause(
         after(refresh(1).scripted(503), &[]),
@@ -189,5 +190,64 @@ fn the_profile_is_suspected_only_of_a_call_that_has_never_worked() {
         unshown(Run::new().login()).stopped(Stop::OutOfPatience),
         &rules,
         3,
+    );
+}
+
+#[test]
+fn a_client_that_did_refresh_is_never_told_that_it_did_not() {
+    let call = || {
+        expired()
+            .step("call")
+            .with("rule = 'retry/no-refresh'")
+            .send(tool_call(1).expired())
+    };
+    let as_json = post(Endpoint::Token).body(json!({ "grant_type": "refresh_token" }).to_string());
+    let unreadable = call().send(as_json.refused(400, "invalid_request"));
+    assert_cause(
+        unreadable,
+        &["refresh/request-refused", "retry/no-refresh"],
+        4,
+    );
+
+    let elsewhere = refresh(1).gives(2).effect(Effect::Tolerated {
+        deviation: Deviation::OtherResource,
+        detail: "`resource` is another".into(),
+    });
+    let misaddressed = call()
+        .send(elsewhere)
+        .send(tool_call(2).refused(401, "invalid_token"));
+    assert_cause(
+        misaddressed,
+        &["discovery/resource-altered", "retry/no-refresh"],
+        4,
+    );
+
+    let bare = tool_call(2)
+        .header("authorization", "token")
+        .refused(401, "invalid_token");
+    assert_cause(
+        call().refreshes().send(bare),
+        &["retry/no-bearer", "retry/no-refresh"],
+        5,
+    );
+}
+
+#[test]
+fn a_refresh_by_the_clock_whose_token_is_not_used_is_named() {
+    let call = expired().step("call").with(&format!("rule = '{LOST}'"));
+    assert_cause(
+        call.refreshes().send(tool_call(1).expired()),
+        &["retry/no-resend", LOST],
+        4,
+    );
+}
+
+#[test]
+fn a_login_by_the_clock_in_place_of_a_refresh_does_not_blame_the_store() {
+    let watched = expired().scenario(&format!("expect = ['{LOST}']"));
+    assert_cause(
+        watched.step("call").logs_in().calls(),
+        &["refresh/login-instead", LOST],
+        4,
     );
 }

@@ -127,6 +127,6 @@ fn a_control_run_that_is_blamed_is_shown() {
     let result = refused_login().result(Some(&control));
     assert!(result.notes[0].starts_with("the control run ended with:\n"));
     assert!(result.notes[0].contains("/as-metadata"));
-    assert_eq!(result.output[0].command, "in the control run: login");
+    assert_eq!(result.output[0].stream, "control run's stderr");
     assert_eq!(works().result(Some(&control)).output, []);
 }

@@ -81,6 +81,7 @@ impl Run {
         let shown = ClientOutput {
             command: SECRETS.redact(verb.to_string()),
             step: self.position(),
+            stream: SECRETS.redact(stream.to_string()),
             ..ClientOutput::default()
         };
         let mut output = Output {
