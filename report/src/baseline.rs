@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Deserialize;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TomlError, value};
 
-use crate::point::is_judged_everywhere;
+use crate::point::{Point, is_judged_everywhere};
 use crate::{Finding, RunResult, ScenarioResult, Verdict, own_text};
 
 const HEADER: &str = "# Failures that do not fail the run. Remove an entry once it is fixed.\n";
@@ -71,7 +71,7 @@ impl KnownFailure {
             .filter(|scenario| self.concerns(scenario));
         let mut findings = concerned.clone().flat_map(|scenario| &scenario.findings);
         let judged = concerned.any(|scenario| {
-            !matches!(scenario.verdict, Verdict::Skip | Verdict::Error)
+            scenario.point() != Point::NotReached
                 && self.witness().is_none_or(|name| scenario.name == name)
         });
         let conclusive = self.scenario.is_some() || self.rule.as_deref().is_some_and(looked_for);

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::point::{Point, is_judged_everywhere};
 use crate::problem::Problem;
-use crate::{RunResult, Verdict};
+use crate::{RunResult, ScenarioResult};
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Changes<'a> {
@@ -25,7 +25,7 @@ impl<'a> Changes<'a> {
         let (before, after) = (earlier.problems(), later.problems());
         let remains = |old: &Problem<'_>| after.iter().any(|new| is_same(old, new));
         let gone = before.iter().filter(|old| !remains(old)).cloned();
-        let (fixed, not_retested) = gone.partition(|old| was_retested(old, later));
+        let (fixed, not_retested) = gone.partition(|old| was_retested(old, earlier, later));
         let (unchanged, new) =
             (after.into_iter()).partition(|new| before.iter().any(|old| is_same(old, new)));
         Some(Self {
@@ -64,15 +64,28 @@ fn is_same(old: &Problem<'_>, new: &Problem<'_>) -> bool {
     old.rule == new.rule || (is_renamed && shares_scenario())
 }
 
-fn was_retested(problem: &Problem<'_>, run: &RunResult) -> bool {
-    let again = run.scenarios.iter();
-    let mut again = again.filter(|it| problem.scenarios.contains(&&*it.name));
-    again.any(|scenario| match is_judged_everywhere(problem.rule) {
-        true => {
-            scenario.verdict != Verdict::Error
-                && !scenario.steps.is_empty()
-                && scenario.obstacle().is_none()
-        }
-        false => scenario.point() != Point::NotReached,
-    })
+/// A new cause in one of its scenarios may only be hiding it.
+fn was_retested(problem: &Problem<'_>, earlier: &RunResult, later: &RunResult) -> bool {
+    let again = || {
+        later
+            .scenarios
+            .iter()
+            .filter(|it| problem.scenarios.contains(&&*it.name))
+    };
+    let has_new_cause = |scenario: &ScenarioResult| {
+        let before = earlier
+            .scenarios
+            .iter()
+            .filter(|it| it.name == scenario.name);
+        let is_old = |rule: &str| {
+            before
+                .clone()
+                .flat_map(|it| &it.findings)
+                .any(|it| it.rule == rule)
+        };
+        let mut causes = scenario.causes().filter(|it| it.fails(true));
+        causes.any(|it| !is_old(&it.rule) && !it.rule.starts_with("leak/"))
+    };
+    again().any(|it| it.point() != Point::NotReached)
+        && (is_judged_everywhere(problem.rule) || !again().any(has_new_cause))
 }

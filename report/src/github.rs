@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::changes::Changes;
 use crate::problem::{Problem, count_of};
 use crate::text::some_of;
 use crate::{RunResult, ScenarioResult};
@@ -34,6 +35,13 @@ pub fn annotations(run: &RunResult) -> String {
         commands += &command("notice", &[("title", &title)], &left_open.join("\n"));
     }
     commands
+}
+
+/// The same for several runs. Of two runs of one client, only the later is still true.
+#[doc(hidden)]
+pub fn annotations_of_all(runs: &[RunResult]) -> String {
+    let outdated = usize::from(Changes::among(runs).is_some());
+    runs[outdated..].iter().map(annotations).collect()
 }
 
 fn annotation(problem: &Problem<'_>, strict: bool) -> String {

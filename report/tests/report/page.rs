@@ -241,15 +241,20 @@ fn two_runs_of_one_client_show_what_changed() {
         with("a/two", "x/stays"),
         with("a/gone", "x/unknown"),
     ]);
-    let mut later = run_of(vec![with("a/one", "x/new"), with("a/two", "x/stays")]);
+    let mended = crate::sample::scenario("a/one", Verdict::Pass);
+    let mut later = run_of(vec![
+        mended,
+        with("a/two", "x/stays"),
+        with("a/three", "x/new"),
+    ]);
     assert_in_order(
         &html::page(&[earlier.clone(), later.clone()]),
         &[
             "Problems: 1 new, 1 fixed, 1 unchanged, 1 not tested again",
-            "The verdicts differ in 0 of 3 scenarios",
+            "The verdicts differ in 1 of 4 scenarios",
             "New: 1",
             "x/new",
-            "#2:a/one",
+            "#2:a/three",
             "Fixed: 1",
             "<b>fixed error</b> <code>x/fixed",
             "#1:a/one",

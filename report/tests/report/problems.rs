@@ -174,3 +174,28 @@ fn two_runs_of_one_client_say_what_changed() {
     after.info.client = "another".into();
     assert_eq!(as_json(&[before, after]).get("changes"), None);
 }
+
+#[test]
+fn a_bug_that_a_new_one_hides_is_neither_fixed_nor_stale() {
+    let before = run_of(vec![broke(
+        "a",
+        Error,
+        &["refresh/tokens-dropped", "refresh/login-lost"],
+    )]);
+    let hiding = run_of(vec![broke(
+        "a",
+        Error,
+        &["refresh/other-client", "refresh/login-lost"],
+    )]);
+    let json = as_json(&[before.clone(), hiding]);
+    assert_eq!(
+        rules(&json["changes"]["not_retested"]),
+        ["refresh/tokens-dropped"]
+    );
+
+    let mut baseline = Baseline::default();
+    baseline.update("", &before, &|_| true).unwrap();
+    let mut unreached = run_of(vec![broke("a", Error, &["client/login-failed"])]);
+    baseline.apply(&mut unreached, &|_| true);
+    assert_eq!(unreached.stale_baseline, [""; 0]);
+}

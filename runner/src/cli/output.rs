@@ -169,7 +169,7 @@ impl Reports {
         );
         if self.on_github {
             // The runner reads both streams, and stdout may be JSON.
-            let annotations: String = runs.iter().map(github::annotations).collect();
+            let annotations = github::annotations_of_all(runs);
             errors.extend(io::stderr().write_all(annotations.as_bytes()).err());
         }
         if !errors.is_empty() {

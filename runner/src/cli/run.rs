@@ -92,7 +92,9 @@ impl Run {
                 )));
             }
             if selection.scenarios.is_empty() {
-                eprintln!("Nothing failed in that result, so there is nothing to run again.");
+                eprintln!(
+                    "Nothing failed in that result but what its baseline lists, so there is nothing to run again."
+                );
                 return Ok(0);
             }
         }
