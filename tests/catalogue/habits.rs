@@ -138,7 +138,7 @@ fn no_habit_is_accused() {
 }
 
 #[test]
-#[ignore = "it takes twenty minutes"]
+#[ignore = "it takes twenty-five minutes"]
 fn no_habit_hides_a_bug() {
     bugs_are_caught_or_the_gap_is_told(None);
 }

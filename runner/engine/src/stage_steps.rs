@@ -8,7 +8,7 @@ use authstage_judge::Role;
 use authstage_judge::record::{Ending, Lack};
 use authstage_sandbox::Budget;
 use authstage_scenarios::model::{Damage, ServerAction};
-use authstage_wire::{Change, Effect, EventKind, Journal, SecretKind};
+use authstage_wire::Change;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
@@ -16,7 +16,7 @@ use crate::slot::Slot;
 use crate::step_error::{Attempt, StepError};
 use crate::testbed::Testbed;
 
-/// Covers a client that starts the token's life a little after the server does.
+/// Covers a clock that is read coarsely.
 const EXPIRY_MARGIN: Duration = Duration::from_millis(50);
 /// Short of the 16 characters that would still count as a secret.
 const CORRUPT_LENGTH: u64 = 12;
@@ -32,7 +32,7 @@ pub async fn change_servers(
     action: ServerAction,
     refreshes_by_clock: bool,
 ) {
-    let (stage, journal) = (&bed.stage, bed.stage.journal());
+    let stage = &bed.stage;
     let wait = match action {
         ServerAction::Change(change) => return stage.apply(change),
         ServerAction::AdvanceClock { seconds } => {
@@ -44,8 +44,8 @@ pub async fn change_servers(
                 .settings()
                 .advertised_lifetime
                 .unwrap_or_default();
-            let over = last_issue(journal) + Duration::from_secs(life) + EXPIRY_MARGIN;
-            Some(over.saturating_sub(journal.elapsed()))
+            // From now, since a client starts the life when it gets the reply, which may have been held.
+            Some(Duration::from_secs(life) + EXPIRY_MARGIN)
         }
         ServerAction::ProvokeRefresh => refreshes_by_clock.then_some(SHORT_LIFE_WAIT),
     };
@@ -54,17 +54,6 @@ pub async fn change_servers(
         slot.sleep(wait).await;
     }
     stage.apply(Change::ExpireAccessToken);
-}
-
-/// When the newest access token was issued.
-fn last_issue(journal: &Journal) -> Duration {
-    let is_issue = |kind: &EventKind| {
-        matches!(kind, EventKind::Effect { effect: Effect::Issued { secret, .. }, .. }
-            if secret.kind == SecretKind::AccessToken)
-    };
-    let events = journal.events();
-    let issue = events.iter().rfind(|event| is_issue(&event.kind));
-    issue.map(|event| event.at).unwrap_or_default()
 }
 
 /// Ports that are kept from the client until this is dropped.
