@@ -89,24 +89,32 @@ const QUOTING: [&str; 4] = [
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Root<'a> {
     Rule(&'a str),
-    /// The client passes on the server's words, wherever they then end up.
+    /// The client passes on the server's words, wherever they then end up, and leaks nothing else there.
     Echo,
 }
 
 /// The causes that one run found.
 pub(crate) struct Kin<'a> {
+    /// Without those that only repeat the server.
     causes: Vec<&'a Finding>,
     broken: BTreeSet<&'a str>,
 }
 
 impl<'a> Kin<'a> {
-    pub fn among(causes: Vec<&'a Finding>) -> Self {
+    pub fn among(all: impl Iterator<Item = (&'a Finding, &'a ScenarioResult)>) -> Self {
+        let is_echo = |(cause, scenario): &(&Finding, &ScenarioResult)| {
+            scenario.remarks().any(|it| it == Remark::Echo(&cause.rule))
+        };
+        let causes: Vec<_> = all
+            .filter(|it| !is_echo(it))
+            .map(|(cause, _)| cause)
+            .collect();
         let broken = causes.iter().map(|it| it.rule.as_str()).collect();
         Self { causes, broken }
     }
 
-    pub fn root_of(&self, cause: &'a Finding, scenario: &ScenarioResult) -> Root<'a> {
-        if scenario.remarks().any(|it| it == Remark::Echo(&cause.rule)) {
+    pub fn root_of(&self, cause: &'a Finding) -> Root<'a> {
+        if !self.broken.contains(cause.rule.as_str()) {
             return Root::Echo;
         }
         let rule = self.namer_of(cause).unwrap_or(&cause.rule);

@@ -40,13 +40,10 @@ impl RunResult {
     /// Worst first: new before known, errors before warnings, then by harm, then by reach.
     pub(crate) fn problems(&self) -> Vec<Problem<'_>> {
         let all: Vec<_> = self.scenarios.iter().flat_map(Case::all_in).collect();
-        let kin = Kin::among(all.iter().map(|case| case.cause).collect());
+        let kin = Kin::among(all.iter().map(|case| (case.cause, case.scenario)));
         let mut cases: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for case in all {
-            cases
-                .entry(kin.root_of(case.cause, case.scenario))
-                .or_default()
-                .push(case);
+            cases.entry(kin.root_of(case.cause)).or_default().push(case);
         }
         let mut problems: Vec<_> = cases.into_iter().filter_map(Problem::of).collect();
         problems.sort_by_key(|it| (it.known, it.level, it.harm(), Reverse(it.scenarios.len())));

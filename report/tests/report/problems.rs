@@ -199,3 +199,20 @@ fn a_bug_that_a_new_one_hides_is_neither_fixed_nor_stale() {
     baseline.apply(&mut unreached, &|_| true);
     assert_eq!(unreached.stale_baseline, [""; 0]);
 }
+
+#[test]
+fn what_the_server_echoed_is_one_problem_wherever_it_ends_up() {
+    let echoed = |name, rule| ScenarioResult {
+        notes: vec![scanner().redact(Remark::Echo(rule).to_string())],
+        ..broke(name, Error, &[rule])
+    };
+    let run = run_of(vec![
+        echoed("a", "leak/stderr"),
+        echoed("b", "leak/frame"),
+        broke("c", Error, &["leak/file"]),
+    ]);
+    assert_eq!(
+        rules(&as_json(&[run])["problems"]),
+        ["leak/stderr", "leak/file"]
+    );
+}

@@ -5,7 +5,7 @@ use authstage_wire::{Effect, Endpoint, EventKind, Exchange, SecretKind, Standing
 
 use super::cause::Cause;
 use super::misreading;
-use super::refresh_errors::{stale_token, was_replaced};
+use super::refresh_errors::{cost_grant, stale_token, was_replaced};
 use super::rule::CauseRule;
 use super::symptom::Symptom;
 use crate::evidence::TakenStep;
@@ -56,29 +56,36 @@ impl<'a> Life<'a> {
         let Symptom { evidence, step, .. } = self.symptom;
         let end = self.since.last().map_or(0, |it| it.seq).max(step.first_seq);
         let is_within = |seq: u64| (self.login.seq + 1..=end).contains(&seq);
-        let by_server = evidence.run.events.iter().any(|event| {
+        let by_stage = evidence.run.events.iter().any(|event| {
+            let ends_grant = |change| Turn::of_change(change) == Some(Turn::Revoked);
             is_within(event.seq)
-                && match &event.kind {
-                    EventKind::Changed(change) => Turn::of_change(*change) == Some(Turn::Revoked),
-                    EventKind::Effect { effect, .. } => {
-                        matches!(effect, Effect::GrantRevoked { .. })
-                    }
-                    _ => false,
-                }
+                && matches!(event.kind, EventKind::Changed(change) if ends_grant(change))
         });
+        // A client that revokes its own grant unasked has dropped it.
+        let mut requests = self
+            .since
+            .iter()
+            .filter(|it| it.request.endpoint != Endpoint::Revoke);
+        let by_server = by_stage || requests.any(cost_grant);
         let by_user = evidence.performed().any(|it| {
             is_within(it.first_seq) && Turn::of_action(&it.step().action) == Some(Turn::Removed)
         });
         by_server || by_user
     }
 
-    /// Whether the store had a refresh token after a step. None if that could not be seen.
+    /// Whether the store had a refresh token of this login after a step. None if that could not be seen.
     fn was_stored(self, step: &TakenStep<'_>) -> Option<bool> {
         let run = self.symptom.evidence.run;
         let files = step.disk.files.iter();
         let stores = files.filter(|file| run.store.role(file, &step.disk) != Role::Other);
-        let is_there =
-            (stores.flat_map(|it| it.secrets())).any(|it| it.kind == SecretKind::RefreshToken);
+        let own: Vec<_> = self
+            .since
+            .iter()
+            .chain([self.login])
+            .flat_map(issued)
+            .collect();
+        let mut stored = stores.flat_map(|it| it.secrets());
+        let is_there = stored.any(|it| it.kind == SecretKind::RefreshToken && own.contains(&it));
         (is_there || (run.has_store() && step.disk.unscanned.is_empty())).then_some(is_there)
     }
 
@@ -261,6 +268,14 @@ impl<'a> Life<'a> {
             .rfind(|it| it.request.bearer.is_some() && it.request.method == "POST");
         if let Some(used) = used {
             let bare = bare.filter(|it| it.seq > used.seq && it.request.method == "POST")?;
+            if went_badly(used) && self.was_stored(self.symptom.step) == Some(false) {
+                let message = format!(
+                    "a good refresh token was gone from the store after {} got {}",
+                    titled(used),
+                    outcome(used)
+                );
+                return Some(Cause::bug(CauseRule::TokensDropped, used, message));
+            }
             let message = format!(
                 "{} carried no token, though the client had one",
                 titled(bare)

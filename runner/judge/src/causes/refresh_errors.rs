@@ -101,7 +101,7 @@ pub(super) fn stale_token(
     })
 }
 
-fn cost_grant(exchange: &Exchange) -> bool {
+pub(super) fn cost_grant(exchange: &Exchange) -> bool {
     (exchange.effects.iter()).any(|it| matches!(it, Effect::GrantRevoked { .. }))
 }
 

@@ -99,7 +99,9 @@ pub(super) fn each(each: &Each, scope: Scope<'_>) -> Checked {
                     )
                 });
                 let found: Vec<_> = params.chain(headers).chain(json).collect();
-                let flaw = if found.is_empty() {
+                let flaw = if must.authenticated == Some(true) && request.bearer.is_none() {
+                    "carried no token".into()
+                } else if found.is_empty() {
                     format!("was no {}", must.describe())
                 } else {
                     format!("had {}", found.join(", "))
