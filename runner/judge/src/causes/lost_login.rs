@@ -106,9 +106,7 @@ impl<'a> Life<'a> {
             .peekable();
         let is_seen_on_disk = after_storing.peek().is_some();
         let (at, seen) = if is_seen_on_disk {
-            let (step, _) = after_storing
-                .filter(|(_, is_there)| *is_there == Some(false))
-                .next()?;
+            let (step, _) = after_storing.find(|(_, is_there)| *is_there == Some(false))?;
             let there = self
                 .since
                 .iter()
