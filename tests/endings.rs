@@ -71,7 +71,7 @@ fn a_control_run_that_is_blamed_shows_its_traffic_and_output() {
         notes.contains("the control run ended with") && notes.contains("401"),
         "{notes}"
     );
-    assert!(output.contains("in the control run"), "{output}");
+    assert!(output.contains("control run's stdout"), "{output}");
 }
 
 #[test]
