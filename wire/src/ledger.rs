@@ -29,6 +29,7 @@ struct Book {
     ids: HashMap<Arc<str>, SecretId>,
     kinds: BTreeMap<SecretKind, Column>,
     plain_challenges: Table<String, ()>,
+    header: Option<Secret>,
 }
 
 impl Default for Book {
@@ -37,6 +38,7 @@ impl Default for Book {
             ids: HashMap::new(),
             kinds: BTreeMap::new(),
             plain_challenges: Table::new(1000),
+            header: None,
         }
     }
 }
@@ -59,6 +61,19 @@ impl Ledger {
         let mut value = random_text(RANDOM_CHARACTERS);
         value.insert_str(0, prefix);
         self.add(kind, value, prefix.len())
+    }
+
+    /// The secret whose id is [`SecretId::HEADER`]. It is made when it is first asked for.
+    #[doc(hidden)]
+    pub fn header_secret(&self) -> Secret {
+        let book = &mut *self.0.lock();
+        let secret = book.header.get_or_insert_with(|| Secret {
+            id: SecretId::HEADER,
+            value: random_text(RANDOM_CHARACTERS),
+            confidential_from: 0,
+        });
+        book.ids.insert(secret.value.as_str().into(), secret.id);
+        secret.clone()
     }
 
     /// Enters a JWT, of which only the signature is confidential.
@@ -106,6 +121,9 @@ impl Ledger {
     /// A secret, unless it has been dropped.
     pub fn get(&self, id: SecretId) -> Option<Secret> {
         let book = self.0.lock();
+        if id == SecretId::HEADER {
+            return book.header.clone();
+        }
         let column = book.kinds.get(&id.kind)?;
         let index = id.number.checked_sub(column.dropped)?.checked_sub(1)?;
         column.secret(id.kind, index as usize)
@@ -125,6 +143,7 @@ impl Ledger {
             let indices = kept.saturating_sub(per_kind)..kept;
             secrets.extend(indices.filter_map(|index| column.secret(kind, index)));
         }
+        secrets.extend(book.header.clone());
         secrets
     }
 

@@ -11,9 +11,12 @@ mod fault;
 mod journal;
 mod ledger;
 mod listener;
+mod network;
 #[doc(hidden)]
 pub mod placeholder;
 pub mod pointer;
+#[doc(hidden)]
+pub mod proxy;
 mod response;
 mod secret;
 mod server;
@@ -29,6 +32,7 @@ pub use futures_util::future::BoxFuture;
 pub use journal::*;
 pub use ledger::*;
 pub use listener::*;
+pub use network::Network;
 pub use response::*;
 pub use secret::*;
 pub use server::*;

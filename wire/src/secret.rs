@@ -42,10 +42,23 @@ pub struct SecretId {
     pub number: u32,
 }
 
+impl SecretId {
+    /// The value of a header that a client is configured to send to its MCP server. The kinds cannot
+    /// grow, so it has the one number that no other secret gets.
+    #[doc(hidden)]
+    pub const HEADER: Self = Self {
+        kind: SecretKind::Assertion,
+        number: 0,
+    };
+}
+
 impl fmt::Display for SecretId {
     /// Writes `refresh-token#2`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}#{}", self.kind, self.number)
+        match *self {
+            Self::HEADER => f.write_str("header-secret"),
+            _ => write!(f, "{}#{}", self.kind, self.number),
+        }
     }
 }
 

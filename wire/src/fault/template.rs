@@ -23,6 +23,8 @@ impl Fill for Template<'_> {
         Some(match (name, name.split_once(':')) {
             (_, Some(("real", pointer))) => within(self.real, pointer),
             (_, Some(("param", name))) => request.param(name).unwrap_or_default().into(),
+            (_, Some(("upper", name))) => self.lookup(name)?.as_str()?.to_uppercase().into(),
+            (_, Some(("json", name))) => self.lookup(name)?.to_string().into(),
             ("rpc_id", _) => within(request.json.as_ref(), "/id"),
             ("self", _) => request.url.as_str().into(),
             ("presented", _) => {

@@ -1,6 +1,7 @@
 //! The HTTP and HTTPS listener that carries requests to a fake.
 
 mod delivery;
+mod front;
 mod pipeline;
 mod reading;
 mod routing;
@@ -13,9 +14,9 @@ use std::time::Duration;
 
 use axum::Router;
 use futures_util::FutureExt;
-use hyper::server::conn::http1;
+use hyper::server::conn::{http1, http2};
 use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustls::ServerConfig;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -28,9 +29,10 @@ pub use delivery::FLOOD_LIMIT;
 pub use reading::{BasicCredentials, REQUEST_BODY_LIMIT};
 
 use self::routing::{HangUp, router};
-use crate::{Actor, EventKind, Party, Server, Wire};
+use crate::{Actor, EventKind, Network, Party, Server, Wire};
 
 const MAX_CONNECTIONS: usize = 512;
+const HTTP2: &[u8] = b"h2";
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(30);
 /// Longer than clients keep an idle connection, so that closing one never races a request.
@@ -43,11 +45,12 @@ pub struct Listener {
     origin: String,
     root: Url,
     tls: Option<Arc<ServerConfig>>,
+    network: Network,
 }
 
 /// A port that is being served. Dropping it closes the port and every connection.
 #[derive(Debug)]
-pub struct Listening(AbortHandle);
+pub struct Listening(pub(crate) AbortHandle);
 
 /// One origin of a stage, as its connections see it.
 struct Site {
@@ -56,6 +59,7 @@ struct Site {
     root: Url,
     server: Arc<dyn Server>,
     has_had_a_request: AtomicBool,
+    network: Network,
 }
 
 impl Listener {
@@ -81,12 +85,32 @@ impl Listener {
             origin: root.origin().ascii_serialization(),
             root,
             tls,
+            network: Network::default(),
         })
     }
 
     /// Binds a free port on 127.0.0.1, to be reached as `localhost`.
     pub async fn loopback(tls: Option<Arc<ServerConfig>>) -> io::Result<Self> {
         Self::bind(([127, 0, 0, 1], 0).into(), "localhost", tls).await
+    }
+
+    /// Puts these settings in front of the server. A proxy is the stage's to start.
+    #[must_use]
+    pub fn behind(mut self, network: &Network) -> Self {
+        if let Some(tls) = self.tls.as_mut().filter(|_| network.http2) {
+            Arc::make_mut(tls).alpn_protocols.insert(0, HTTP2.into());
+        }
+        self.network = network.clone();
+        self
+    }
+
+    /// Leaves the port out of its URLs, as a server that is reached through a proxy can.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn on_default_port(mut self) -> Self {
+        let _ = self.root.set_port(None);
+        self.origin = self.root.origin().ascii_serialization();
+        self
     }
 
     /// The scheme, host and port, with no final slash.
@@ -108,6 +132,7 @@ impl Listener {
             root: self.root,
             server,
             has_had_a_request: AtomicBool::new(false),
+            network: self.network,
         });
         let accepting = accept(self.socket, self.tls.map(TlsAcceptor::from), site);
         Listening(tokio::spawn(accepting).abort_handle())
@@ -128,7 +153,7 @@ impl Drop for Listening {
 }
 
 async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, site: Arc<Site>) {
-    let router = router(site.clone());
+    let router = front::around(router(site.clone()), &site.network);
     // The set owns the connections, so they end with this task.
     let mut connections = JoinSet::new();
     loop {
@@ -147,11 +172,12 @@ impl Site {
     async fn connect(self: Arc<Self>, stream: TcpStream, tls: Option<TlsAcceptor>, router: Router) {
         let _ = stream.set_nodelay(true);
         let Some(tls) = tls else {
-            return speak_http(stream, router).await;
+            return speak_http(stream, router, false).await;
         };
         let reason = match tokio::time::timeout(HANDSHAKE_TIME, tls.accept(stream)).await {
             Ok(Ok(stream)) => {
-                speak_http(stream, router).await;
+                let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
+                speak_http(stream, router, is_http2).await;
                 // Node checks the certificate after the handshake, and then just hangs up.
                 "the client hung up after the handshake, before any request".to_owned()
             }
@@ -174,7 +200,7 @@ impl Site {
     }
 }
 
-async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, is_http2: bool) {
     let router = TowerToHyperService::new(router);
     // A router cannot fail, and only a service that fails makes hyper close with no reply.
     let service = service_fn(|request| {
@@ -186,10 +212,18 @@ async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router)
             })
     });
     // An error here is a hang-up or a `drop` fault, which the request's own events record.
-    let _ = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(IDLE_TIME)
-        .max_buf_size(MAX_HEAD_BYTES)
-        .serve_connection(TokioIo::new(stream), service)
-        .await;
+    let stream = TokioIo::new(stream);
+    let _ = if is_http2 {
+        http2::Builder::new(TokioExecutor::new())
+            .max_header_list_size(MAX_HEAD_BYTES as u32)
+            .serve_connection(stream, service)
+            .await
+    } else {
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(IDLE_TIME)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(stream, service)
+            .await
+    };
 }

@@ -7,6 +7,7 @@ use http::Method;
 
 use super::Site;
 use super::delivery::Delivery;
+use super::front::firewall;
 use super::reading::read_body;
 use super::routing::HangUp;
 use crate::fault::{Armed, Template};
@@ -74,7 +75,9 @@ impl Site {
         let arrival = journal.stamp(actor, EventKind::Arrived(request.clone()));
         let delivery = Delivery::new(journal, actor, request.id);
         let mut notes = Notes::new(journal, actor, Some(request.id));
-        let mut response = match unreadable {
+        let is_guarded = self.network.firewall && actor == Actor::Client;
+        let blocked = || is_guarded.then(|| firewall(&request, &mut notes))?;
+        let mut response = match unreadable.or_else(blocked) {
             Some(refusal) => refusal,
             None => self.work(&request, actor, &mut matches, &mut notes).await?,
         };
