@@ -41,8 +41,21 @@ impl AuthServer {
 
     /// Signs an ID token, as if the user had logged in to `client_id`.
     pub fn id_token(&self, client_id: &str) -> Result<String, String> {
-        let signed = self.sign_id_token(client_id, None);
+        let client = Client {
+            id: client_id.to_owned(),
+            ..Client::default()
+        };
+        let signed = self.sign_id_token(&client, None);
         signed.map(|it| it.value).map_err(|refusal| refusal.detail)
+    }
+
+    /// The names by which a JWT may address this server.
+    pub(crate) fn audiences(&self) -> [String; 3] {
+        [
+            self.issuer.clone(),
+            format!("{}/", self.issuer),
+            self.token_endpoint(),
+        ]
     }
 
     fn check_assertion(&self, jwt: &str, audiences: &[String]) -> Result<Value, String> {
@@ -54,8 +67,15 @@ impl AuthServer {
     pub(crate) fn jwt_bearer(&self, asking: Asking, notes: &mut Notes) -> Result<Tokens, Refusal> {
         let assertion = required(asking.request, "assertion")?;
         let claims = self
-            .check_assertion(assertion, &[self.issuer.clone(), self.token_endpoint()])
+            .check_assertion(assertion, &self.audiences())
             .map_err(|why| Refusal::grant(format!("the assertion {why}")))?;
+        let (meant, client) = (claims["client_id"].as_str(), asking.client.as_ref());
+        if meant
+            .zip(client)
+            .is_some_and(|(meant, client)| meant != client.id)
+        {
+            return Err(Refusal::grant("the assertion is for another client"));
+        }
         self.issue_for(&claims, asking, notes)
     }
 
@@ -63,7 +83,7 @@ impl AuthServer {
         let request = asking.request;
         let audiences = match required(request, "subject_token_type")? {
             ID_TOKEN => vec![named(asking.client.clone())?.id.clone()],
-            JWT => vec![self.issuer.clone(), self.token_endpoint()],
+            JWT => self.audiences().into(),
             _ => {
                 return Err(Refusal::request(
                     "`subject_token_type` must be id_token or jwt",
@@ -82,6 +102,7 @@ impl AuthServer {
                 let claims = json!({
                     "sub": claims["sub"],
                     "aud": required(request, "audience")?,
+                    "client_id": self.extras.client_at_audience,
                     "resource": self.resource(request, notes)?,
                     "scope": request.param("scope"),
                 });

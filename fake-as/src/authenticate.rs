@@ -107,8 +107,8 @@ impl AuthServer {
         let unverified: Value = jsonwebtoken::dangerous::insecure_decode_claims(assertion)
             .map_err(|_| Refusal::client("the client assertion is not a JWT"))?;
         let client = self.client(unverified["sub"].as_str().unwrap_or_default())?;
-        let audiences = [self.issuer.clone(), self.token_endpoint()];
-        let claims = verify(assertion, &client.keys, &client.id, &audiences)
+
+        let claims = verify(assertion, &client.keys, &client.id, &self.audiences())
             .map_err(|why| Refusal::client(format!("the client assertion {why}")))?;
         if let Some(jti) = claims["jti"].as_str()
             && !self.store.lock().seen.insert(sha256(jti), ())

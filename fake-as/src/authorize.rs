@@ -38,6 +38,11 @@ impl Challenge {
     }
 }
 
+fn is_digest(challenge: &str) -> bool {
+    let is_base64url = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    challenge.len() == 43 && challenge.chars().all(is_base64url)
+}
+
 impl AuthServer {
     /// An `Err` is shown to the user: with a bad client or redirect URI, there is nowhere safe to go.
     pub(crate) fn authorize(
@@ -105,7 +110,10 @@ impl AuthServer {
             return Ok(None);
         };
         match request.param("code_challenge_method") {
-            Some("S256") => Ok(Some(Challenge::S256(challenge))),
+            Some("S256") if is_digest(&challenge) => Ok(Some(Challenge::S256(challenge))),
+            Some("S256") => Err(Refusal::request(
+                "`code_challenge` must be 43 characters of base64url, with no padding",
+            )),
             Some("plain") | None => {
                 let detail = "`code_challenge_method` is plain, and only S256 is on offer";
                 self.deviates(notes, Deviation::PlainPkce, detail)?;
@@ -132,7 +140,10 @@ impl AuthServer {
             }
         };
         let grant = self.new_grant(asked.client, asked.terms);
-        let code = self.wire.ledger().mint(SecretKind::Code);
+        let code = self
+            .extras
+            .tokens
+            .mint(self.wire.ledger(), SecretKind::Code);
         let held = Held::new(
             &grant,
             None,

@@ -3,17 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use authstage_wire::{Change, Notes, Standing};
+use authstage_wire::{Actor, Change, GrantId, Notes, Standing, random_text};
 
 use crate::AuthServer;
-use crate::store::Store;
+use crate::store::{Grant, Store};
+
+const WITHDRAWN: &str = "the user withdrew consent";
 
 impl AuthServer {
     pub(crate) fn change(&self, change: Change, notes: &mut Notes) {
         let store = &mut *self.store.lock();
         match change {
-            Change::ExpireAccessToken => expire_access_tokens(store, notes),
-            Change::RevokeGrant => store.revoke(|_| true, "the user withdrew consent", notes),
+            Change::ExpireAccessToken => {
+                *self.nonce.lock() = random_text(16);
+                expire_access_tokens(store, notes);
+            }
+            Change::RevokeGrant => store.revoke(|_| true, WITHDRAWN, notes),
             Change::ForgetClient => {
                 store
                     .clients
@@ -29,6 +34,14 @@ impl AuthServer {
             }
             Change::EndSession | Change::MoveToSecondAs => {}
         }
+    }
+
+    /// Revokes some grants, and leaves the others alone.
+    #[doc(hidden)]
+    pub fn revoke_grants(&self, grants: &[GrantId]) {
+        let mut notes = Notes::new(self.wire.journal(), Actor::Runner, None);
+        let is_chosen = |grant: &Grant| grants.contains(&grant.id);
+        self.store.lock().revoke(is_chosen, WITHDRAWN, &mut notes);
     }
 
     /// Forgets every registration, code and token. The pre-registered client stays.

@@ -21,6 +21,8 @@ pub(crate) struct Client {
     /// Public keys, for `private_key_jwt`.
     pub keys: Vec<Jwk>,
     pub private_key_pem: Option<String>,
+    /// It registered for ID tokens in RS256.
+    pub wants_rs256: bool,
     /// None allows any loopback URL.
     pub redirect_uris: Option<Vec<String>>,
     /// None allows every grant on offer.

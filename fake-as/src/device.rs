@@ -121,6 +121,7 @@ impl AuthServer {
         if self.settings.consent == Consent::Deny {
             return Err(Refusal::new("access_denied", "the user denied the request"));
         }
+        self.check_bound(asking.request, &held.grant, None)?;
         held.mark = Standing::Spent;
         let grant = held.grant.clone();
         let order = Order {

@@ -40,7 +40,7 @@ impl AuthServer {
         let (key, claims) = read_proof(request, token)
             .map_err(|why| Denial::BadProof(format!("the DPoP proof {why}")))?;
         if self.settings.dpop == Dpop::Nonce {
-            let nonce = format!("{}-{}", request.party, self.nonce);
+            let nonce = format!("{}-{}", request.party, self.nonce.lock());
             if claims["nonce"] != nonce {
                 return Err(Denial::UseNonce(nonce));
             }

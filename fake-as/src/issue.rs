@@ -11,10 +11,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::clients::Client;
+use crate::keys::Signer;
 use crate::metadata::drop_nulls;
 use crate::refusal::Refusal;
+use crate::resources::named_resources;
 use crate::store::{AccessToken, Grant, Held, RefreshToken, Store};
-use crate::{AuthServer, Refresh};
+use crate::{AuthServer, Refresh, Signing};
 
 /// The one user of the server.
 pub(crate) const USER: &str = "test-user";
@@ -23,6 +25,7 @@ pub(crate) const USER: &str = "test-user";
 pub(crate) struct Terms {
     pub scopes: Arc<[String]>,
     pub resource: Option<Arc<str>>,
+    pub resources: Vec<String>,
     pub has_user: bool,
     pub refreshable: bool,
 }
@@ -108,6 +111,7 @@ impl AuthServer {
     ) -> Result<Terms, Refusal> {
         Ok(Terms {
             resource: self.resource(request, notes)?,
+            resources: named_resources(request).map(String::from).collect(),
             scopes: self.grant_scopes(request, notes)?,
             has_user: false,
             refreshable: false,
@@ -134,6 +138,7 @@ impl AuthServer {
             client,
             scopes: terms.scopes,
             resource: terms.resource,
+            resources: terms.resources,
             has_user: terms.has_user,
             refreshable: terms.refreshable,
             revoked: false.into(),
@@ -150,10 +155,11 @@ impl AuthServer {
         let Order { grant, parent, .. } = order;
         let ledger = self.wire.ledger();
         let access = self.access_token(grant, &order.token)?;
-        let refresh = (order.with_refresh).then(|| ledger.mint(SecretKind::RefreshToken));
+        let refresh =
+            (order.with_refresh).then(|| self.extras.tokens.mint(ledger, SecretKind::RefreshToken));
         let has_openid = grant.has_user && grant.scopes.iter().any(|scope| scope == "openid");
         let id_token = (has_openid && self.settings.offers_openid())
-            .then(|| self.sign_id_token(&grant.client.id, order.nonce))
+            .then(|| self.sign_id_token(&grant.client, order.nonce))
             .transpose()?;
         for secret in [Some(&access), refresh.as_ref(), id_token.as_ref()]
             .into_iter()
@@ -215,7 +221,7 @@ impl AuthServer {
     fn access_token(&self, grant: &Grant, token: &AccessToken) -> Result<Secret, Refusal> {
         let ledger = self.wire.ledger();
         if self.settings.access_token == crate::AccessToken::Opaque {
-            return Ok(ledger.mint(SecretKind::AccessToken));
+            return Ok(self.extras.tokens.mint(ledger, SecretKind::AccessToken));
         }
         let audience = token.audience.as_deref().or(self.place.resource.as_deref());
         let claims = json!({
@@ -231,16 +237,40 @@ impl AuthServer {
 
     pub(crate) fn sign_id_token(
         &self,
-        client_id: &str,
+        client: &Client,
         nonce: Option<&str>,
     ) -> Result<Secret, Refusal> {
-        let claims = json!({ "sub": USER, "aud": client_id, "nonce": nonce });
-        self.sign(SecretKind::IdToken, "JWT", 3600, claims)
+        let claims = json!({ "sub": USER, "aud": client.id, "nonce": nonce });
+        self.sign_as(
+            self.id_token_signer(client),
+            SecretKind::IdToken,
+            "JWT",
+            3600,
+            claims,
+        )
+    }
+
+    pub(crate) fn id_token_signer(&self, client: &Client) -> &Signer {
+        match client.wants_rs256 && self.settings.signing != Signing::Rs256 {
+            true => &self.rsa_signer,
+            false => &self.signer,
+        }
+    }
+
+    pub(crate) fn sign(
+        &self,
+        kind: SecretKind,
+        typ: &str,
+        life: i64,
+        claims: Value,
+    ) -> Result<Secret, Refusal> {
+        self.sign_as(&self.signer, kind, typ, life, claims)
     }
 
     /// Adds the usual claims. They tell real time, which is the time that the client goes by.
-    pub(crate) fn sign(
+    fn sign_as(
         &self,
+        signer: &Signer,
         kind: SecretKind,
         typ: &str,
         life: i64,
@@ -253,10 +283,7 @@ impl AuthServer {
         claims["exp"] = json!(expires);
         claims["jti"] = json!(random_text(16));
         drop_nulls(&mut claims);
-        Ok(self
-            .wire
-            .ledger()
-            .add_jwt(kind, self.signer.sign(typ, &claims)?))
+        Ok(self.wire.ledger().add_jwt(kind, signer.sign(typ, &claims)?))
     }
 
     /// Makes tokens as if a user had logged in.
@@ -281,6 +308,7 @@ impl AuthServer {
         let terms = Terms {
             scopes: scopes.as_slice().into(),
             resource: resource.map(|it| it.as_str().into()),
+            resources: Vec::from_iter(resource.cloned()),
             has_user: true,
             refreshable: self.settings.refresh != Refresh::None,
         };

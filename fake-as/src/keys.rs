@@ -67,6 +67,11 @@ impl Signer {
         Ok(&self.key()?.1)
     }
 
+    /// None unless it has been needed.
+    pub fn jwk_if_made(&self) -> Option<&Jwk> {
+        Some(&self.key.get()?.as_ref().ok()?.1)
+    }
+
     pub fn sign(&self, typ: &str, claims: &Value) -> Result<String, Refusal> {
         let (key, jwk) = self.key()?;
         let mut header = Header::new(self.algorithm);

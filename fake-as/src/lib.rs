@@ -36,11 +36,13 @@ mod params;
 mod refresh;
 mod refusal;
 mod register;
+mod resources;
 mod routes;
 mod settings;
 mod snapshot;
 mod store;
 mod token;
+mod token_shape;
 
 use std::sync::{Arc, OnceLock};
 
@@ -52,6 +54,7 @@ pub use consent::{ConsentPage, Decision, PendingConsent, SUBMIT_ONCE};
 pub use issue::{Mint, Minted};
 pub use settings::*;
 pub use snapshot::{GrantView, Snapshot, TokenView};
+pub use token_shape::TokenShape;
 
 use crate::clients::Client;
 use crate::keys::Signer;
@@ -82,27 +85,51 @@ impl Place {
     }
 }
 
+/// What a stage adds to the settings and the place, which cannot grow.
+#[doc(hidden)]
+#[derive(Debug, Clone, Default)]
+pub struct Extras {
+    pub tokens: TokenShape,
+    /// The identifier of another resource that tokens are issued for.
+    pub second_resource: Option<String>,
+    /// As an identity provider: the id that the client has at the server which takes its ID-JAG.
+    pub client_at_audience: Option<String>,
+}
+
 /// The fake authorization server. Serve it with a [`Listener`](authstage_wire::Listener).
 pub struct AuthServer {
     settings: Settings,
     place: Place,
+    extras: Extras,
     issuer: String,
     routes: Routes,
     wire: Wire,
     store: Mutex<Store>,
     signer: Signer,
+    /// For the ID tokens of a client that registers for RS256, which OpenID Connect lets any do.
+    rsa_signer: Signer,
     pre_registered: Option<Arc<Client>>,
     identity_provider: OnceLock<Arc<AuthServer>>,
     consent_page: RwLock<Option<Arc<dyn ConsentPage>>>,
     advertised_for_now: Mutex<Option<u64>>,
-    /// Each party that asks for a DPoP nonce adds its own name to this.
-    nonce: String,
+    /// Each party that asks for a DPoP nonce adds its own name to this. It changes at each expiry.
+    nonce: Mutex<String>,
 }
 
 impl AuthServer {
     /// Makes a server, or says what is wrong with the settings.
     pub fn new(wire: &Wire, settings: Settings, place: Place) -> Result<Arc<Self>, String> {
-        settings.check()?;
+        Self::with_extras(wire, settings, place, Extras::default())
+    }
+
+    #[doc(hidden)]
+    pub fn with_extras(
+        wire: &Wire,
+        settings: Settings,
+        place: Place,
+        extras: Extras,
+    ) -> Result<Arc<Self>, String> {
+        settings.check().and(extras.tokens.check())?;
         let pre_registered = (settings.pre_registered.as_ref())
             .map(|wanted| Client::pre_registered(wanted, &settings, wire.ledger()))
             .transpose()?;
@@ -112,13 +139,15 @@ impl AuthServer {
             wire: wire.clone(),
             store: Mutex::default(),
             signer: Signer::new(settings.signing),
+            rsa_signer: Signer::new(Signing::Rs256),
             pre_registered: pre_registered.map(Arc::new),
             identity_provider: OnceLock::new(),
             consent_page: RwLock::default(),
             advertised_for_now: Mutex::default(),
-            nonce: random_text(16),
+            nonce: random_text(16).into(),
             settings,
             place,
+            extras,
         }))
     }
 

@@ -17,6 +17,9 @@ impl AuthServer {
         let refresh = (settings.refresh != Refresh::None).then_some("refresh_token");
         let is_oidc = location != MetadataLocation::Oauth || settings.offers_openid();
         let signs_in = settings.auth_methods.contains(&AuthMethod::PrivateKeyJwt);
+        // OpenID Connect Discovery §3 requires RS256 in the list.
+        let mut id_token_algorithms = vec![self.signer.algorithm, self.rsa_signer.algorithm];
+        id_token_algorithms.dedup();
         let mut document = json!({
             "issuer": self.issuer,
             "authorization_endpoint": self.routes.offered(Route::Authorize),
@@ -35,20 +38,24 @@ impl AuthServer {
             "token_endpoint_auth_methods_supported": methods,
             "revocation_endpoint_auth_methods_supported": methods,
             "token_endpoint_auth_signing_alg_values_supported": signs_in.then_some(ACCEPTED_ALGORITHMS),
+            "revocation_endpoint_auth_signing_alg_values_supported": signs_in.then_some(ACCEPTED_ALGORITHMS),
             "dpop_signing_alg_values_supported": (settings.dpop != Dpop::Off).then_some(ACCEPTED_ALGORITHMS),
             "authorization_response_iss_parameter_supported": (settings.iss == Iss::Advertised).then_some(true),
             "client_id_metadata_document_supported": settings.cimd.then_some(true),
             "subject_types_supported": is_oidc.then_some(["public"]),
-            "id_token_signing_alg_values_supported": is_oidc.then_some([self.signer.algorithm]),
+            "id_token_signing_alg_values_supported": is_oidc.then_some(id_token_algorithms),
         });
         drop_nulls(&mut document);
         Response::json(200, &document)
     }
 
     pub(crate) fn jwks(&self) -> Result<Response, Refusal> {
+        let keys = [self.signer.jwk()?]
+            .into_iter()
+            .chain(self.rsa_signer.jwk_if_made());
         Ok(Response::json(
             200,
-            &json!({ "keys": [self.signer.jwk()?] }),
+            &json!({ "keys": Vec::from_iter(keys) }),
         ))
     }
 }

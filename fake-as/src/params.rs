@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use authstage_wire::{Deviation, FORM, Notes, Request};
-use url::Url;
 
 use crate::AuthServer;
 use crate::refusal::Refusal;
@@ -66,42 +65,5 @@ impl AuthServer {
         let granted = requested_scopes(request);
         let granted = granted.filter(|it| !listed(&self.settings.withheld_scopes, it));
         Ok(granted.map(String::from).collect())
-    }
-
-    /// The audience that a request asks for (RFC 8707).
-    pub(crate) fn resource(
-        &self,
-        request: &Request,
-        notes: &mut Notes,
-    ) -> Result<Option<Arc<str>>, Refusal> {
-        let given = request.params.iter();
-        let given = given.filter(|(name, value)| name == "resource" && !value.is_empty());
-        let published = self.place.resource.as_deref();
-        let mut audience = None;
-        for (_, resource) in given {
-            if Some(resource.as_str()) == published {
-                audience = published;
-                continue;
-            }
-            let url = Url::parse(resource).ok();
-            let Some(url) = url.filter(|url| url.fragment().is_none()) else {
-                let detail = "`resource` must be an absolute URI with no fragment";
-                return Err(Refusal::new("invalid_target", detail));
-            };
-            audience = audience.or(Some(resource));
-            if let Some(published) = published {
-                let is_same = url.as_str().trim_end_matches('/') == published.trim_end_matches('/');
-                let deviation = match is_same {
-                    true => Deviation::RespelledResource,
-                    false => Deviation::OtherResource,
-                };
-                let detail = format!("`resource` is {resource}, but {published} was published");
-                self.deviates(notes, deviation, detail)?;
-            }
-        }
-        if audience.is_none() && published.is_some() {
-            self.deviates(notes, Deviation::NoResource, "`resource` is missing")?;
-        }
-        Ok(audience.map(Arc::from))
     }
 }

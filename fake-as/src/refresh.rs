@@ -44,7 +44,9 @@ impl AuthServer {
             None => return Err(Refusal::grant(format!("the refresh token is {standing}"))),
         }
 
-        let audience = self.resource(request, notes)?.or(held.more.audience);
+        let asked = self.resource(request, notes)?;
+        self.check_bound(request, grant, held.more.audience.as_deref())?;
+        let audience = asked.or(held.more.audience);
         let mut order = Order {
             parent: Some(id),
             with_refresh: self.settings.refresh == Refresh::Rotate,

@@ -1,6 +1,6 @@
 //! OAuth errors, and the three ways in which one is sent.
 
-use authstage_wire::{Deviation, Notes, Request, Response, error_description};
+use authstage_wire::{Deviation, Endpoint, Notes, Request, Response, error_description};
 use serde_json::json;
 
 use crate::AuthServer;
@@ -36,7 +36,10 @@ impl Refusal {
 
     pub fn json(&self, request: &Request) -> Response {
         let (status, challenge) = match self.error {
-            "invalid_client" if request.authorization("basic").is_some() => {
+            "invalid_client"
+                if request.headers.contains_key("authorization")
+                    || request.endpoint == Endpoint::Introspect =>
+            {
                 (401, Some("Basic realm=\"authstage\""))
             }
             "invalid_token" => (401, Some("Bearer error=\"invalid_token\"")),

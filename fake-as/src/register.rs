@@ -13,6 +13,7 @@ use crate::routes::Route;
 use crate::{AuthMethod, AuthServer};
 
 const MAX_METADATA: usize = 16 << 10;
+const ID_TOKEN_ALGORITHM: &str = "id_token_signed_response_alg";
 
 /// Members that only the server may set.
 const ISSUED: [&str; 4] = [
@@ -38,6 +39,10 @@ impl AuthServer {
         let mut metadata = (request.json.clone())
             .filter(|json| json.is_object() && request.has_media_type("application/json"))
             .ok_or_else(|| bad_metadata("the body must be an application/json object"))?;
+        let is_no_text = |key: &&str| !metadata[key].is_string() && !metadata[key].is_null();
+        if let Some(key) = ["client_name", "scope"].into_iter().find(is_no_text) {
+            return Err(bad_metadata(format!("`{key}` must be a string")));
+        }
         let list = |key, default: &str| {
             let given = strings(&metadata, key).map_err(bad_metadata)?;
             Ok::<_, Refusal>(given.unwrap_or_else(|| vec![default.to_owned()]))
@@ -50,6 +55,7 @@ impl AuthServer {
         let mut client = Client {
             id: format!("client-{}", random_text(12).to_lowercase()),
             name: metadata["client_name"].as_str().map(String::from),
+            wants_rs256: metadata[ID_TOKEN_ALGORITHM] == "RS256",
             ..Client::default()
         };
         if method == AuthMethod::PrivateKeyJwt {
@@ -66,6 +72,11 @@ impl AuthServer {
         metadata["grant_types"] = json!(grant_types);
         metadata["response_types"] = json!(response_types);
         metadata["token_endpoint_auth_method"] = json!(method.wire_name());
+        if self.settings.offers_openid() {
+            // Left unsaid, it would be RS256. The key is made now, so that the key set has it.
+            metadata[ID_TOKEN_ALGORITHM] =
+                json!(self.id_token_signer(&client).jwk()?.common.key_algorithm);
+        }
         if method.uses_secret() {
             let lifetime = self.settings.secret_lifetime;
             client.secret = Some(mint_secret(&self.settings, self.wire.ledger()));
@@ -134,7 +145,10 @@ impl AuthServer {
 
 fn redirect_uris(metadata: &Value, grant_types: &[String]) -> Result<Vec<String>, String> {
     let uris = strings(metadata, "redirect_uris")?.unwrap_or_default();
-    if uris.is_empty() && grant_types.iter().any(|it| it == "authorization_code") {
+    let asks_for_code =
+        strings(metadata, "response_types")?.is_some_and(|it| it.contains(&"code".into()));
+    if uris.is_empty() && (asks_for_code || grant_types.iter().any(|it| it == "authorization_code"))
+    {
         return Err("the authorization code grant needs `redirect_uris`".into());
     }
     uris.iter().try_for_each(|uri| check_redirect_uri(uri))?;

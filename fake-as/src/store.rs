@@ -17,6 +17,8 @@ pub(crate) struct Grant {
     pub client: Arc<Client>,
     pub scopes: Arc<[String]>,
     pub resource: Option<Arc<str>>,
+    /// Every resource that was named when it was asked for.
+    pub resources: Vec<String>,
     /// Whether a user logged in, or the client acts for itself.
     pub has_user: bool,
     pub refreshable: bool,

@@ -101,6 +101,7 @@ impl AuthServer {
             return Err(Refusal::grant(format!("the code is {standing}")));
         }
         let audience = self.resource(request, notes)?;
+        self.check_bound(request, &grant, None)?;
         if let Some(held) = store.codes.get_mut(&id) {
             held.mark = Standing::Spent;
         }

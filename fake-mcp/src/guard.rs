@@ -85,11 +85,16 @@ impl McpServer {
         Err(Box::new(Response::text(403, detail)))
     }
 
-    /// Any identifier on this origin will do; the authorization server notes one that is not exact.
+    /// Any identifier on this origin but a neighbour's will do; the authorization server notes one
+    /// that is not exact.
     fn is_audience(&self, access: &Access) -> bool {
         access.audience.as_deref().is_none_or(|audience| {
             let origin = |url| Url::parse(url).map(|url| url.origin());
-            audience == self.url || origin(audience) == origin(&self.origin)
+            let is_neighbours = self
+                .neighbour
+                .get()
+                .is_some_and(|it| it == audience.trim_end_matches('/'));
+            audience == self.url || (origin(audience) == origin(&self.origin) && !is_neighbours)
         })
     }
 

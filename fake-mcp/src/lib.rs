@@ -41,8 +41,8 @@ mod stateless;
 mod streamable;
 mod streams;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use authstage_wire::{Change, Endpoint, Notes, Request, Response, Server, TokenChecker};
 use parking_lot::Mutex;
@@ -79,6 +79,7 @@ pub struct McpServer {
     metadata_path: Option<String>,
     trusted: Vec<Trusted>,
     has_moved: AtomicBool,
+    neighbour: OnceLock<String>,
     state: Mutex<State>,
 }
 
@@ -100,9 +101,16 @@ impl McpServer {
             metadata_path: settings.metadata_path(),
             trusted,
             has_moved: AtomicBool::new(false),
+            neighbour: OnceLock::new(),
             state: Mutex::default(),
             settings,
         }))
+    }
+
+    /// Names another resource, whose tokens are of no use here even if it is on this origin.
+    #[doc(hidden)]
+    pub fn set_neighbour(&self, resource: &str) {
+        let _ = self.neighbour.set(resource.to_owned());
     }
 
     /// The URL that a client is given.

@@ -74,7 +74,7 @@ async fn a_confidential_client_must_prove_itself() {
 
     for wrong in ["", "made-up"] {
         let (status, body) = answer(ask(&[("client_secret", wrong)])).await;
-        assert_eq!((status, text(&body["error"])), (400, "invalid_client"));
+        assert_eq!((status, text(&body["error"])), (401, "invalid_client"));
     }
     let reply = ask(&[])
         .basic_auth(id, Some("made-up"))

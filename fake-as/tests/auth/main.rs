@@ -7,6 +7,7 @@ mod grants;
 mod library;
 mod refresh;
 mod refusals;
+mod resources;
 
 use std::collections::HashMap;
 use std::sync::Arc;
