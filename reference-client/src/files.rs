@@ -36,6 +36,15 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write().map_err(|cause| Error::file("write", path, cause))
 }
 
+/// Tries what [`write_json`] would do, and leaves nothing of it.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let draft = target.with_added_extension("probe");
+    let tried = open_private(&draft).and_then(|mut file| file.write_all(b"\n"));
+    let _ = fs::remove_file(draft);
+    tried.map_err(|cause| Error::file("write", path, cause))
+}
+
 /// Removes the file, and any draft that a killed writer left.
 pub fn remove(path: &Path) -> Result<()> {
     for path in [&draft_of(path), path] {

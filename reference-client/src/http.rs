@@ -1,4 +1,4 @@
-//! HTTP with the limits that a hostile server calls for: vetted URLs, no redirects, bounded replies.
+//! HTTP with the limits that a hostile server calls for: vetted URLs and redirects, bounded replies.
 
 use std::error::Error as _;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode,
 use tokio::time::{Instant, timeout_at};
 use url::{Host, Url};
 
-use crate::{Error, Fault, Result, Settings, faults};
+use crate::{Bug, Error, Fault, Result, Settings, faults};
 
 /// The most that is read of metadata, a token reply or an error.
 pub const SMALL_REPLY: usize = 1 << 20;
@@ -19,6 +19,8 @@ pub struct Http {
     client: Client,
     timeout: Duration,
     allow_http: bool,
+    /// A remote server does not get to point the client at the user's own machine or network.
+    allow_private: bool,
 }
 
 /// A reply that has been read in full.
@@ -32,9 +34,11 @@ pub struct Reply {
 impl Http {
     /// A client for the MCP server at `server` and for whatever that server names.
     pub fn new(settings: &Settings, server: &Url) -> Result<Self> {
-        let mut builder = Client::builder()
-            .user_agent(concat!("authstage-reference/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none());
+        let mut builder = Client::builder().redirect(redirect::Policy::none());
+        if !Bug::NoUserAgent.is_on() {
+            builder =
+                builder.user_agent(concat!("authstage-reference/", env!("CARGO_PKG_VERSION")));
+        }
         if is_loopback(server) {
             builder = builder.no_proxy();
         }
@@ -46,7 +50,7 @@ impl Http {
             }
             builder = builder.tls_certs_only(roots);
         }
-        let client = faults::weaken_http(builder).build();
+        let client = faults::weaken_http(builder, settings).build();
         let http = Self {
             client: client.map_err(|cause| {
                 Error::Local(format!("cannot set up TLS: {}", root_cause(&cause)))
@@ -54,6 +58,7 @@ impl Http {
             timeout: faults::timeout(settings.timeout),
             // A server on HTTPS never gets to send the client down to HTTP.
             allow_http: settings.allow_http && server.scheme() == "http",
+            allow_private: is_private(server) || Bug::FetchesPrivateUrls.is_on(),
         };
         http.vet("the MCP server's URL", server.as_str())?;
         Ok(http)
@@ -70,6 +75,9 @@ impl Http {
         }
         if url.fragment().is_some() {
             return refuse(format!("has a fragment: {url}"));
+        }
+        if is_private(&url) && !self.allow_private {
+            return refuse(format!("is a private address: {url}"));
         }
         let permitted_http = self.allow_http && url.scheme() == "http" && is_loopback(&url);
         if url.scheme() != "https" && !permitted_http && !Fault::AcceptsAnyScheme.is_on() {
@@ -89,7 +97,32 @@ impl Http {
         })?;
         faults::tamper(&mut request);
         let url = request.url().clone();
-        within(deadline, &url, faults::execute(&self.client, request)).await
+        faults::skip_proxy(&request)?;
+        faults::misread_head(within(deadline, &url, faults::execute(&self.client, request)).await?)
+    }
+
+    /// Like `send`, and sends the request again, token and all, if it is redirected within its origin.
+    pub async fn send_within_origin(
+        &self,
+        request: RequestBuilder,
+        deadline: Instant,
+    ) -> Result<Response> {
+        let again = request.try_clone().and_then(|it| it.build().ok());
+        let response = self.send(request, deadline).await?;
+        let keeps_request =
+            matches!(response.status().as_u16(), 307 | 308) && !Bug::RefusesRedirects.is_on();
+        let target = header_text(response.headers(), header::LOCATION)
+            .and_then(|it| response.url().join(it).ok());
+        let target = target.filter(|it| keeps_request && it.origin() == response.url().origin());
+        let Some((mut again, target)) = again.zip(target) else {
+            return Ok(response);
+        };
+        *again.url_mut() = target;
+        self.send(
+            RequestBuilder::from_parts(self.client.clone(), again),
+            deadline,
+        )
+        .await
     }
 
     /// Sends the request and reads a small reply, all within the timeout.
@@ -99,7 +132,7 @@ impl Http {
         Reply::read(self.send(request, deadline).await?, SMALL_REPLY, deadline).await
     }
 
-    /// Fetches a public document. Only here are redirects followed, since no secret goes along.
+    /// Fetches a public document. Only here is a redirect followed anywhere, since no secret goes along.
     pub async fn fetch_public(&self, url: &Url) -> Result<Reply> {
         let mut next = url.clone();
         for _ in 0..=faults::redirect_limit(MAX_REDIRECTS) {
@@ -177,6 +210,18 @@ pub fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     }
+}
+
+/// Only by how it is written: a name is not resolved, since a proxy may be the one that can.
+fn is_private(url: &Url) -> bool {
+    is_loopback(url)
+        || match url.host() {
+            Some(Host::Ipv4(it)) => it.is_private() || it.is_link_local() || it.is_unspecified(),
+            Some(Host::Ipv6(it)) => {
+                it.is_unique_local() || it.is_unicast_link_local() || it.is_unspecified()
+            }
+            Some(Host::Domain(_)) | None => false,
+        }
 }
 
 /// The URL without its query, for messages.

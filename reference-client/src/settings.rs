@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use reqwest::header::HeaderMap;
 use serde::Deserialize;
 
 use crate::habits::Habits;
@@ -31,6 +32,8 @@ pub struct Settings {
     /// The newest protocol revision to try.
     pub protocol: Option<String>,
     pub callback_port: u16,
+    /// For the MCP server alone, such as a gateway's API key.
+    pub headers: HeaderMap,
     pub grant: Grant,
     pub credentials: Credentials,
     /// The authorization server that `credentials` belong to. No other is shown them.
@@ -128,6 +131,15 @@ impl Settings {
             short.replace('-', "_").parse()
         });
         let grants = <Grant as strum::VariantNames>::VARIANTS;
+        let header = |line: String| {
+            let (name, value) = line.split_once(':')?;
+            Some((
+                name.parse().ok()?,
+                Secret::from(value.trim()).expose().parse().ok()?,
+            ))
+        };
+        let header = get("HEADER")
+            .map(|line| header(line).ok_or_else(|| wrong("HEADER", "a header, as `Name: value`")));
         let port = get("CALLBACK_PORT").map_or(Ok(0), |text| text.parse());
 
         Ok(Self {
@@ -142,6 +154,7 @@ impl Settings {
             headless: flag("HEADLESS")?,
             prefer_dpop: flag("DPOP")?,
             protocol: get("PROTOCOL"),
+            headers: HeaderMap::from_iter(header.transpose()?),
             callback_port: port.map_err(|_| wrong("CALLBACK_PORT", "a port number"))?,
             grant: grant.map_err(|_| wrong("GRANT", &format!("one of {}", grants.join(", "))))?,
             credentials,

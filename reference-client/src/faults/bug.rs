@@ -41,6 +41,86 @@ pub enum Bug {
     RegistersWithoutScope,
     /// Rejects a reply in which a URI is an empty string.
     RejectsEmptyUris,
+    /// Accepts resource metadata that describes any resource on the same origin.
+    ChecksOriginOnly,
+    /// Refuses resource metadata that lists more than one authorization server.
+    NeedsOneIssuer,
+    /// Sends the server's origin as `resource`, whatever was published.
+    OriginAsResource,
+    /// Loses the query that an endpoint has in the metadata.
+    ReplacesEndpointQuery,
+    /// Falls back to `plain` PKCE where S256 is not listed.
+    DowngradesPkce,
+    /// Leaves out a scope of the challenge that the resource's metadata does not list.
+    FiltersChallengeScopes,
+    /// Registers as a web application, with a redirect URI on loopback.
+    RegistersAsWeb,
+    /// Has the browser sent back to a scheme of its own.
+    OwnRedirectScheme,
+    /// Listens for the callback at a path that its metadata document does not list.
+    RedirectsOffDocument,
+    /// Sends a configured secret in the form, though the server takes only Basic.
+    SecretInBody,
+    /// Names no resource when it exchanges an ID token.
+    ExchangesWithoutResource,
+    /// Addresses its client assertion to the token endpoint.
+    AssertionForEndpoint,
+    /// Keeps the first DPoP nonce that it is given.
+    KeepsFirstNonce,
+
+    // The user and the callback
+    /// Waits only three seconds for the user.
+    Impatient,
+    /// Fails, and shows no URL, if it cannot open the browser.
+    NeedsOpener,
+    /// Puts what is wrong with a callback into its page as HTML.
+    PageEchoesError,
+    /// Tells the user of a success on the callback's page, whatever the callback says.
+    PageAlwaysSucceeds,
+    /// Leaves the PKCE verifier in a comment of the callback's page.
+    VerifierInPage,
+    /// Refuses a callback that has a parameter which it does not know.
+    RejectsExtraParameters,
+    /// Takes the code from the callback without decoding it.
+    CodeNotDecoded,
+    /// Starts a login for each call that gets a first 401.
+    ParallelLogins,
+    /// The same, and all of them keep their verifier in one file.
+    SharedVerifier,
+
+    // Several servers
+    /// Keeps using a server's login when its URL has been edited.
+    TokenFollowsName,
+    /// Takes another server's login if that has the same issuer.
+    TokenByIssuer,
+    /// Takes another server's login if that is on the same host.
+    TokenByHost,
+    /// Has room for one login, so that each replaces the last.
+    OneLoginSlot,
+    /// Deletes every server's login when one grant is dead.
+    DeadGrantWipesStore,
+    /// Sends its refresh token to whichever issuer the resource names now.
+    RefreshesAtNewIssuer,
+    /// Presents its configured client id and secret to any issuer.
+    SecretForAnyIssuer,
+
+    // The network
+    /// Never goes through a proxy.
+    IgnoresProxy,
+    /// Fetches metadata without the proxy.
+    DiscoverySkipsProxy,
+    /// Refreshes without the proxy.
+    RefreshSkipsProxy,
+    /// Fetches a loopback URL that a remote server names.
+    FetchesPrivateUrls,
+    /// Sends no User-Agent.
+    NoUserAgent,
+    /// Offers gzip, and does not decode it.
+    GzipUndecoded,
+    /// Knows a 401 by its status text, which HTTP/2 does not have.
+    NeedsStatusText,
+    /// Follows no redirect at all.
+    RefusesRedirects,
 
     // Keeping a login, and giving it up
     /// Waits for ever for the lock file of a refresh that never finished.
@@ -53,6 +133,10 @@ pub enum Bug {
     NoOfflineAccess,
     /// Never sends `scope` with a refresh.
     RefreshesWithoutScope,
+    /// Leaves `client_id` out of a refresh, which is legal but which some providers refuse.
+    RefreshesWithoutId,
+    /// Leaves `redirect_uri` out of the code exchange, which is legal but which some providers refuse.
+    ExchangesWithoutRedirect,
     /// Refreshes and resends for as long as it gets a 401.
     ResendsForEver,
     /// Exits when a notification gets a 401.
@@ -64,12 +148,36 @@ pub enum Bug {
 
     /// Takes the reply to a tool call for a notification, and waits on.
     HangsOnReply,
+    /// Refreshes without first seeing that it can store the result.
+    RefreshesUnsaved,
+    /// Cannot store a token of over 2,560 bytes.
+    StoreHasLimit,
+    /// Keeps presenting a refresh token that is refused in other words than `invalid_grant`.
+    KeepsRefusedToken,
+
+    // MCP
+    /// Sends `initialize` with no `capabilities` and no `clientInfo`.
+    BareInitialize,
+    /// Accepts only `application/json` during the handshake.
+    NarrowAcceptInHandshake,
+    /// Goes on with no session after a 404 for its own.
+    GoesOnWithoutSession,
+    /// Sends `initialize` with the id of the session that has ended.
+    InitializesWithDeadId,
+    /// Takes a result of any `resultType` for a complete one.
+    AcceptsAnyResultType,
+    /// Gives up when its revision is refused with a list of others.
+    NoVersionRetry,
 
     // Leaks
     /// Prints a token reply that has no Bearer token at its top.
     PrintsOddTokenReply,
     /// Puts the token to revoke into the query as well as the form.
     RevokesInQuery,
+    /// Sends the header that is configured for the MCP server with every request.
+    HeaderEverywhere,
+    /// Sends the access token along with a refresh.
+    BearerOnRefresh,
 
     // The extension
     /// Moves its entry to a new name when setup finds it already there.

@@ -1,11 +1,13 @@
 //! Bugs on the way to a first token.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::time::Duration;
 
 use reqwest::{Method, StatusCode};
 use tokio::process::Command;
 use url::Url;
 
+use super::consent::keep_verifier;
 use super::{Bug, Fault, active, first_remembered, host_file};
 use crate::encoding::sha256_base64url;
 use crate::http::Http;
@@ -17,7 +19,10 @@ use crate::settings::Grant;
 use crate::{Error, Result, Settings};
 
 pub fn override_settings(mut settings: Settings) -> Settings {
-    settings.headless |= Fault::NoBrowser.is_on();
+    settings.headless |= Fault::NoBrowser.is_on() || Bug::OwnRedirectScheme.is_on();
+    if Bug::Impatient.is_on() {
+        settings.login_timeout = Duration::from_secs(3);
+    }
     if Fault::IgnoresGrant.is_on() {
         settings.grant = Grant::default();
     }
@@ -113,6 +118,9 @@ pub fn misdiscover(mut discovery: Discovery, challenge: &Challenge) -> Result<Di
     let Discovery {
         resource, server, ..
     } = &mut discovery;
+    if Bug::OriginAsResource.is_on() {
+        *resource = at_root(resource, "/").trim_end_matches('/').to_owned();
+    }
     if Bug::RejectsOriginResource.is_on() && Url::parse(resource).is_ok_and(|url| url.path() == "/")
     {
         return Err(Error::Invalid(
@@ -193,7 +201,8 @@ pub fn callback_address((address, port): (Ipv4Addr, u16)) -> (Ipv4Addr, u16) {
     }
 }
 
-pub fn tamper_authorization(params: &mut Params, verifier: &mut Secret) {
+pub fn tamper_authorization(params: &mut Params, verifier: &mut Secret, server: &AuthServer) {
+    keep_verifier(verifier);
     let mut set = |name: &'static str, value: Option<String>| {
         params.retain(|(key, _)| *key != name);
         params.extend(value.map(|value| (name, value)));
@@ -211,6 +220,12 @@ pub fn tamper_authorization(params: &mut Params, verifier: &mut Secret) {
         Some(Fault::NoPkce) => {
             set("code_challenge", None);
             set("code_challenge_method", None);
+        }
+        _ if Bug::DowngradesPkce.is_on()
+            && server.code_challenge_methods_supported == Some(vec!["plain".into()]) =>
+        {
+            set("code_challenge", Some(verifier.expose().into()));
+            set("code_challenge_method", Some("plain".into()));
         }
         _ => {}
     }

@@ -5,13 +5,16 @@
 
 mod bug;
 mod commands;
+mod consent;
 mod fault;
 mod leaks;
 mod login;
+mod network;
 mod refresh;
 mod replies;
 mod requests;
 mod resending;
+mod servers;
 mod store;
 
 use std::path::PathBuf;
@@ -20,12 +23,15 @@ use std::time::Duration;
 
 pub use bug::{Bug, bugs};
 pub use commands::*;
+pub use consent::*;
 pub use fault::Fault;
 pub use login::*;
+pub use network::*;
 pub use refresh::*;
 pub use replies::*;
 pub use requests::*;
 pub use resending::*;
+pub use servers::*;
 pub use store::*;
 
 use crate::output;

@@ -58,6 +58,7 @@ pub async fn before_refresh(login: &mut Login, http: &Http, store: &Store) {
         Some(Fault::RegistersForRefresh) => {
             login.client.id = register_again(login, http).await.unwrap_or_default()
         }
+        _ if Bug::BearerOnRefresh.is_on() => *super::store::LATEST.lock() = Some(login.clone()),
         _ if Bug::StaleRefreshLock.is_on() => {
             while fs::File::create_new(host_file(REFRESH_LOCK)).is_err() {
                 tokio::time::sleep(Duration::from_millis(100)).await;

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use base64::prelude::*;
+use parking_lot::Mutex;
 use reqwest::header::{AUTHORIZATION, HeaderValue, LOCATION};
-use reqwest::{Client, ClientBuilder, Method, Request, Response};
+use reqwest::{Client, Method, Request, Response};
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
@@ -16,22 +17,21 @@ use crate::http::header_text;
 use crate::mcp::rpc;
 
 const MANY_REDIRECTS: usize = 250;
+const SESSION_HEADER: &str = "mcp-session-id";
 const VERSION_HEADER: &str = "mcp-protocol-version";
 
-pub fn weaken_http(builder: ClientBuilder) -> ClientBuilder {
-    builder.tls_danger_accept_invalid_certs(Fault::TrustsAnyCertificate.is_on())
-}
-
 pub fn redirect_limit(limit: usize) -> usize {
-    if Fault::FollowsRedirectLoops.is_on() {
-        MANY_REDIRECTS
-    } else {
-        limit
+    match Fault::FollowsRedirectLoops.is_on() {
+        true => MANY_REDIRECTS,
+        false if Bug::RefusesRedirects.is_on() => 0,
+        false => limit,
     }
 }
 
 pub fn tamper(request: &mut Request) {
     copy_from_form(request);
+    tamper_with_handshake(request);
+    tamper_with_oauth(request);
     let Some(fault) = active() else { return };
     tamper_with_headers(fault, request);
     let text = body(request).into_owned();
@@ -48,6 +48,73 @@ pub fn tamper(request: &mut Request) {
             .extend_pairs(form)
             .finish();
         *request.body_mut() = Some(text.into());
+    }
+}
+
+fn edit_json(request: &mut Request, edit: impl FnOnce(&mut Value)) {
+    if let Ok(mut document) = serde_json::from_str::<Value>(&body(request)) {
+        edit(&mut document);
+        *request.body_mut() = Some(document.to_string().into());
+    }
+}
+
+fn tamper_with_handshake(request: &mut Request) {
+    static LAST_SESSION: Mutex<Option<HeaderValue>> = Mutex::new(None);
+    let is_handshake = |request: &Request| body(request).contains("initialize");
+    if Bug::BareInitialize.is_on() && is_handshake(request) {
+        edit_json(request, |message| {
+            ["capabilities", "clientInfo"]
+                .into_iter()
+                .for_each(|key| remove(message, "/params", key))
+        });
+    }
+    if Bug::NarrowAcceptInHandshake.is_on() && is_handshake(request) {
+        request
+            .headers_mut()
+            .insert("accept", HeaderValue::from_static("application/json"));
+    }
+    if Bug::InitializesWithDeadId.is_on() {
+        let mut last = LAST_SESSION.lock();
+        *last = request
+            .headers()
+            .get(SESSION_HEADER)
+            .cloned()
+            .or(last.take());
+        if let Some(id) = last.clone() {
+            request.headers_mut().insert(SESSION_HEADER, id);
+        }
+    }
+}
+
+fn tamper_with_oauth(request: &mut Request) {
+    if Bug::RegistersAsWeb.is_on() && body(request).contains("application_type") {
+        edit_json(request, |metadata| {
+            metadata["application_type"] = "web".into()
+        });
+    }
+    if Bug::ReplacesEndpointQuery.is_on() && body(request).contains("grant_type=") {
+        request.url_mut().set_query(None);
+    }
+    for (bug, marker, field) in [
+        (Bug::RefreshesWithoutId, "refresh_token=", "client_id="),
+        (
+            Bug::ExchangesWithoutRedirect,
+            "code_verifier=",
+            "redirect_uri=",
+        ),
+    ] {
+        let form = body(request).into_owned();
+        if bug.is_on() && form.contains(marker) && !form.contains("client_secret=") {
+            let kept = Vec::from_iter(form.split('&').filter(|pair| !pair.starts_with(field)));
+            *request.body_mut() = Some(kept.join("&").into());
+        }
+    }
+    if Bug::BearerOnRefresh.is_on()
+        && body(request).contains("refresh_token=")
+        && let Some(login) = LATEST.lock().as_ref()
+        && let Ok(header) = format!("Bearer {}", login.tokens.access_token.expose()).parse()
+    {
+        request.headers_mut().entry(AUTHORIZATION).or_insert(header);
     }
 }
 
@@ -77,11 +144,11 @@ fn copy_from_form(request: &mut Request) {
 }
 
 fn tamper_with_headers(fault: Fault, request: &mut Request) {
-    let in_session = request.headers().contains_key("mcp-session-id");
+    let in_session = request.headers().contains_key(SESSION_HEADER);
     let (name, value) = match fault {
         Fault::NarrowAccept => ("accept", Some("application/json".into())),
         Fault::NoLastEventId => ("last-event-id", None),
-        Fault::NoSessionHeader => ("mcp-session-id", None),
+        Fault::NoSessionHeader => (SESSION_HEADER, None),
         Fault::NoVersionHeader if in_session => (VERSION_HEADER, None),
         Fault::NewestVersionHeader if in_session => {
             (VERSION_HEADER, Some(rpc::NEWEST_HANDSHAKE.into()))
@@ -235,7 +302,7 @@ pub async fn execute(client: &Client, request: Request) -> reqwest::Result<Respo
     client.execute(request).await
 }
 
-fn body(request: &Request) -> Cow<'_, str> {
+pub(super) fn body(request: &Request) -> Cow<'_, str> {
     String::from_utf8_lossy(
         request
             .body()

@@ -36,6 +36,9 @@ pub fn on_load(stored: Option<Login>) -> Option<Login> {
 }
 
 pub fn around_save(path: &Path, login: &Login, save: impl FnOnce() -> Result<()>) -> Result<()> {
+    if Bug::StoreHasLimit.is_on() && login.tokens.access_token.expose().len() > 2560 {
+        return Err(Error::file("write", path, "the token is too long"));
+    }
     let Some(fault) = active() else { return save() };
     *LATEST.lock() = Some(login.clone());
     match fault {

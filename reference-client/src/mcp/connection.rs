@@ -15,7 +15,7 @@ use super::streamable::{Streamable, VERSION_HEADER};
 use super::{Endpoint, Inbox, Prompt, rpc};
 use crate::encoding::random_text;
 use crate::habits::{Habit, OLD_REVISION};
-use crate::{Error, Fault, Result, output};
+use crate::{Bug, Error, Fault, Result, output};
 
 /// How long messages wait for the server's stream to open, so that nothing they cause is missed.
 const STREAM_HEAD_START: Duration = Duration::from_secs(1);
@@ -80,6 +80,7 @@ impl Connection {
                 Ok(true)
             }
             Err(error) if Fault::NoHandshakeFallback.is_on() => Err(error),
+            Err(error) if Bug::NoVersionRetry.is_on() && lists_revisions(&error) => Err(error),
             Ok(_) if self.has(Habit::Only2026) => Err(lacks_revision(stateless::REVISION)),
             Err(error) if self.has(Habit::Only2026) => Err(error),
             Ok(_) | Err(Error::Rpc(_)) => Ok(false),
@@ -110,6 +111,15 @@ impl Connection {
         }
         let session = self.session.lock().await.clone();
         match self.exchange_in(&session, message).await {
+            Err(Error::SessionEnded) if Bug::GoesOnWithoutSession.is_on() => {
+                let transport = Transport::Streamable(HeaderMap::new());
+                let session = Arc::new(Session {
+                    hello: session.hello.clone(),
+                    transport,
+                });
+                *self.session.lock().await = session.clone();
+                self.exchange_in(&session, message).await
+            }
             // The server did not act on the message, so it is safe to send again.
             Err(Error::SessionEnded) if !Fault::KeepsEndedSession.is_on() => {
                 let session = self.replace(&session).await?;
@@ -276,7 +286,14 @@ impl Connection {
                 return Ok(None);
             };
             let result = &response["result"];
-            if result["resultType"] != "input_required" {
+            let kind = result["resultType"].as_str().unwrap_or("complete");
+            if !matches!(kind, "complete" | "input_required") && !Bug::AcceptsAnyResultType.is_on()
+            {
+                return Err(Error::Invalid(format!(
+                    "the MCP server's result is of the unknown type `{kind}`"
+                )));
+            }
+            if kind != "input_required" {
                 response["id"] = id;
                 return Ok(Some(response));
             }
@@ -371,4 +388,8 @@ fn lacks_revision(revision: &str) -> Error {
 
 fn is_wrong_transport(error: &Error) -> bool {
     matches!(error, Error::Status { status, .. } if matches!(status.as_u16(), 400 | 404 | 405))
+}
+
+fn lists_revisions(error: &Error) -> bool {
+    matches!(error, Error::Status { rpc: Some(rpc), .. } if rpc["data"]["supported"].is_array())
 }

@@ -19,6 +19,7 @@ pub struct Endpoint {
     pub habits: Habits,
     http: Http,
     access: Access,
+    configured_headers: HeaderMap,
     call_timeout: Duration,
 }
 
@@ -64,6 +65,7 @@ impl Endpoint {
             habits: settings.habits,
             http,
             access: Access::Static(headers),
+            configured_headers: settings.headers.clone(),
             call_timeout: faults::timeout(settings.call_timeout),
         })
     }
@@ -131,7 +133,10 @@ impl Endpoint {
         let mut challenge = Challenge::default();
         for (method, body) in [(Method::POST, Some(&ping)), (Method::GET, None)] {
             let request = self.build(&self.request(method, body, Prompt::Never));
-            let response = self.http.send(request, self.deadline()).await?;
+            let response = self
+                .http
+                .send_within_origin(request, self.deadline())
+                .await?;
             challenge = Challenge::of(response.headers());
             // A server of the HTTP+SSE kind takes no POST here.
             if !matches!(response.status().as_u16(), 404 | 405) {
@@ -151,7 +156,7 @@ impl Endpoint {
             .extend(stateless::Mirror::default().headers(&discover));
         let response = self
             .http
-            .send(self.build(&request), self.deadline())
+            .send_within_origin(self.build(&request), self.deadline())
             .await?;
         Ok(Challenge::of(response.headers()))
     }
@@ -163,7 +168,7 @@ impl Endpoint {
             Access::OAuth(authorizer) => self.send_with_oauth(authorizer, request).await?,
             Access::Static(headers) => {
                 self.http
-                    .send(
+                    .send_within_origin(
                         self.build(request).headers(headers.clone()),
                         self.deadline(),
                     )
@@ -202,7 +207,10 @@ impl Endpoint {
             if let Some(login) = &login {
                 builder = authorizer.sign(builder, &request.method, request.url, login)?;
             }
-            let response = self.http.send(builder, self.deadline()).await?;
+            let response = self
+                .http
+                .send_within_origin(builder, self.deadline())
+                .await?;
             authorizer.remember_nonce(request.url, response.headers());
             let challenge = Challenge::of(response.headers());
             login = match faults::misjudge(&response, request.body, authorizer).await? {
@@ -229,6 +237,7 @@ impl Endpoint {
         let builder = self
             .http
             .request(request.method.clone(), request.url)
+            .headers(self.configured_headers.clone())
             .headers(request.headers.clone());
         match request.body {
             Some(body) => builder.json(body),

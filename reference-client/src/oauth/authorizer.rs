@@ -29,6 +29,8 @@ const DEAD_GRANT: [&str; 4] = [
     "token_revoked",
 ];
 
+const MAX_REFUSALS: u8 = 3;
+
 pub struct Authorizer {
     context: Context,
     store: Store,
@@ -58,7 +60,7 @@ impl Authorizer {
         Ok(self
             .store
             .load()?
-            .filter(|login| login.url == self.context.url))
+            .filter(|login| login.url == self.context.url || Bug::TokenFollowsName.is_on()))
     }
 
     /// The login to use now, refreshed first if it is about to expire.
@@ -115,6 +117,9 @@ impl Authorizer {
         let Some(presented) = login.tokens.refresh_token.clone() else {
             return Ok(None);
         };
+        // The server will retire this token, so its successor must have somewhere to go.
+        self.store.check_writable()?;
+        faults::follow_issuer(&self.context, &mut login).await;
         match faults::after_refresh(
             self.redeem(&login, &presented).await,
             &presented,
@@ -127,6 +132,7 @@ impl Authorizer {
                     scope: tokens.scope.or(login.tokens.scope),
                     ..tokens
                 };
+                login.refusals = 0;
                 self.store.save(&login)?;
                 Ok(Some(login))
             }
@@ -138,8 +144,14 @@ impl Authorizer {
                     .filter(|now| now.tokens.refresh_token.as_ref() != Some(&presented));
                 if newer.is_none() || Fault::LoserErasesTokens.is_on() {
                     self.store.clear()?;
+                    faults::on_dead_grant(&self.store);
                 }
                 Ok(newer)
+            }
+            Err(error) if may_be_dead(&error, &login) => {
+                login.refusals += 1;
+                self.store.save(&login)?;
+                Err(error)
             }
             // Anything else may pass, so the login is kept.
             Err(error) => Err(error),
@@ -180,8 +192,12 @@ impl Authorizer {
     /// Makes a new login and stores it. If that fails, the old one stays.
     pub async fn log_in(&self, challenge: &Challenge) -> Result<Login> {
         let earlier = self.stored()?;
-        let login =
-            faults::around_login(|| self.context.new_login(challenge, earlier.as_ref())).await?;
+        let login = match faults::borrow_login(&self.context, &self.store, challenge).await {
+            Some(borrowed) => borrowed,
+            None => {
+                faults::around_login(|| self.context.new_login(challenge, earlier.as_ref())).await?
+            }
+        };
         let _lock = self.write_lock().await?;
         self.store.save(&login)?;
         Ok(login)
@@ -193,6 +209,9 @@ impl Authorizer {
         challenge: &Challenge,
         refused: Option<&Login>,
     ) -> Result<Login> {
+        if faults::logs_in_side_by_side() {
+            return self.log_in(challenge).await;
+        }
         let login = async {
             let patience = self.context.settings.login_timeout + self.patience();
             let _lock = self.store.lock("login", patience).await?;
@@ -295,7 +314,19 @@ fn ends_login(error: &Error, login: &Login) -> bool {
     // A configured client may only have a mistyped secret, but a forgotten registration is gone.
     let is_forgotten = login.client.is_dynamic
         && matches!(&*refusal.code, "invalid_client" | "unauthorized_client");
-    !refusal.is_passing() && (DEAD_GRANT.contains(&&*refusal.code) || is_forgotten)
+    let is_last_straw = may_be_dead(error, login) && login.refusals + 1 >= MAX_REFUSALS;
+    !refusal.is_passing() && (DEAD_GRANT.contains(&&*refusal.code) || is_forgotten || is_last_straw)
+}
+
+/// Some servers have words of their own for a dead token. Once, that may be a gateway's doing.
+fn may_be_dead(error: &Error, login: &Login) -> bool {
+    let Error::Refused(refusal) = error else {
+        return false;
+    };
+    let is_about_settings = !login.client.is_dynamic && refusal.code == "invalid_client";
+    matches!(refusal.status.as_u16(), 400 | 401)
+        && !is_about_settings
+        && !Bug::KeepsRefusedToken.is_on()
 }
 
 /// Lets tasks do a job one at a time. Those that waited through a failure share it instead of

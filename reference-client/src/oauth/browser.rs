@@ -15,6 +15,9 @@ const OPENER: &str = if cfg!(target_os = "macos") {
 
 /// Shows a vetted URL and tries to open it. It is one argument, and no shell ever sees it.
 pub fn open(url: &Url) {
+    if faults::open_or_exit(OPENER, url) {
+        return;
+    }
     output::note(format_args!("To log in, open {url}"));
     let chosen = std::env::var("BROWSER").unwrap_or_default();
     for opener in chosen.split(':').chain([OPENER]) {

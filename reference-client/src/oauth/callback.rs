@@ -38,7 +38,10 @@ impl Callback {
         let listener = TcpListener::bind(address).await.map_err(failed)?;
         let port = listener.local_addr().map_err(failed)?.port();
         let uri = Url::parse(&format!("http://127.0.0.1:{port}/callback")).expect("it is a URL");
-        Ok(Self { listener, uri })
+        Ok(Self {
+            listener,
+            uri: faults::misdirect(uri),
+        })
     }
 
     /// The URL of the first authorization response. Connections are served side by side, because
@@ -80,8 +83,10 @@ async fn serve(mut stream: TcpStream, uri: Url) -> Option<Url> {
         ),
         None => ("404 Not Found", "Not found."),
     };
+    let html = response.as_ref().and_then(faults::page_for);
+    let (kind, page) = html.as_ref().map_or(("plain", page), |html| ("html", html));
     let reply = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nCache-Control: no-store\r\n\
+        "HTTP/1.1 {status}\r\nContent-Type: text/{kind}\r\nCache-Control: no-store\r\n\
          Content-Length: {}\r\nConnection: close\r\n\r\n{page}",
         page.len()
     );

@@ -11,14 +11,15 @@ use crate::encoding::{random_text, sha256_base64url};
 use crate::error::Refusal;
 use crate::http::{Http, peer};
 use crate::secret::Secret;
-use crate::{Error, Fault, Result, Settings, faults};
+use crate::{Bug, Error, Fault, Result, Settings, faults};
 
 /// The authorization endpoint, provided that the server can do this flow safely.
 pub fn endpoint(http: &Http, server: &AuthServer) -> Result<Url> {
     let lacks = |what| Error::Invalid(format!("{} does not advertise {what}", server.issuer));
-    if !lists(&server.code_challenge_methods_supported, "S256")
-        && !Fault::NoPkceSupportCheck.is_on()
-    {
+    let offers = |method| lists(&server.code_challenge_methods_supported, method);
+    let is_excused =
+        Fault::NoPkceSupportCheck.is_on() || (Bug::DowngradesPkce.is_on() && offers("plain"));
+    if !offers("S256") && !is_excused {
         return Err(lacks("PKCE with S256, without which a login is not safe"));
     }
     let endpoint = server.authorization_endpoint.as_ref();
@@ -47,15 +48,23 @@ pub async fn run(
         ("code_challenge_method", "S256".into()),
     ];
     params.extend(tokens.resource_param());
+    // Without it an OpenID provider ignores `offline_access` (OpenID Connect Core §11).
+    if scope
+        .iter()
+        .any(|(_, scopes)| scopes.split(' ').any(|it| it == "offline_access"))
+    {
+        params.push(("prompt", "consent".into()));
+    }
     params.extend(scope);
     // Google's way to ask for a refresh token. Other servers must ignore what they do not know.
-    if !lists(&tokens.server.scopes_supported, "offline_access")
-        && !crate::Bug::NoOfflineAccess.is_on()
-    {
+    if !lists(&tokens.server.scopes_supported, "offline_access") && !Bug::NoOfflineAccess.is_on() {
         params.push(("access_type", "offline".into()));
     }
-    faults::tamper_authorization(&mut params, &mut verifier);
+    faults::tamper_authorization(&mut params, &mut verifier, tokens.server);
     let mut url = endpoint(tokens.http, tokens.server)?;
+    if Bug::ReplacesEndpointQuery.is_on() {
+        url.set_query(None);
+    }
     url.query_pairs_mut().extend_pairs(params);
 
     let response = if settings.headless {
@@ -74,7 +83,10 @@ pub async fn run(
         ("grant_type", "authorization_code".into()),
         ("code", code.expose().into()),
         ("redirect_uri", redirect_uri),
-        ("code_verifier", verifier.expose().into()),
+        (
+            "code_verifier",
+            faults::verifier_to_send(verifier).expose().into(),
+        ),
     ];
     tokens.redeem("the authorization code", params).await
 }
@@ -126,5 +138,5 @@ fn code_in(response: &Url, state: &str, server: &AuthServer) -> Result<Secret> {
             retry_after: None,
         }));
     }
-    code.ok_or_else(|| distrust("has no code"))
+    faults::misread_code(code.ok_or_else(|| distrust("has no code"))?, response)
 }

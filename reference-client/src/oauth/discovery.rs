@@ -77,6 +77,9 @@ pub async fn discover(
         return without_resource_metadata(http, resource, origin).await;
     };
     let issuers = &metadata.authorization_servers;
+    if issuers.len() > 1 && Bug::NeedsOneIssuer.is_on() {
+        return Err(Error::Invalid("the resource metadata is ambiguous".into()));
+    }
     let known = issuers
         .iter()
         .find(|issuer| preferred.is_some_and(|known| same_issuer(known, issuer)));
@@ -141,7 +144,8 @@ fn describes(published: &str, location: &Url, resource: &Url) -> bool {
         let (path, wanted) = (published.path(), resource.path());
         let is_itself = path.trim_end_matches('/') == wanted.trim_end_matches('/');
         let is_origin = path == "/" && *location == well_known(&published, RESOURCE_SUFFIX);
-        published.origin() == resource.origin() && (is_itself || is_origin)
+        published.origin() == resource.origin()
+            && (is_itself || is_origin || Bug::ChecksOriginOnly.is_on())
     })
 }
 

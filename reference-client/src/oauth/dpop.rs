@@ -16,7 +16,7 @@ use url::{Origin, Url};
 use crate::encoding::{random_text, sha256_base64url};
 use crate::http::{header_text, peer};
 use crate::secret::Secret;
-use crate::{Error, Fault, Result, clock};
+use crate::{Bug, Error, Fault, Result, clock};
 
 /// The ES256 key of one login, as base64 of PKCS #8.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -67,7 +67,10 @@ impl Nonces {
         if let Some(nonce) = header_text(headers, "dpop-nonce")
             && !Fault::IgnoresDpopNonce.is_on()
         {
-            self.0.lock().insert(url.origin(), nonce.to_owned());
+            let mut known = self.0.lock();
+            if !(Bug::KeepsFirstNonce.is_on() && known.contains_key(&url.origin())) {
+                known.insert(url.origin(), nonce.to_owned());
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ use super::{code_flow, device_flow, machine_flows, registration};
 use crate::habits::Habit;
 use crate::http::Http;
 use crate::settings::Grant;
-use crate::{Fault, Result, Settings, faults};
+use crate::{Bug, Fault, Result, Settings, faults};
 
 /// Tokens with all that it takes to refresh them. They are stored as one, so that a token can never
 /// be paired with another client id or sent to another issuer.
@@ -27,6 +27,9 @@ pub struct Login {
     pub scopes: Vec<String>,
     pub dpop_key: Option<DpopKey>,
     pub tokens: Tokens,
+    /// How many refreshes in a row were refused in words that do not say why.
+    #[serde(default)]
+    pub refusals: u8,
 }
 
 impl Login {
@@ -122,6 +125,7 @@ impl Context {
             scopes,
             dpop_key,
             tokens,
+            refusals: 0,
         })
     }
 
@@ -155,6 +159,9 @@ fn select_scopes(
         Some(scope) => scope.split_whitespace().map(str::to_owned).collect(),
         None => discovery.resource_scopes.clone(),
     };
+    if Bug::FiltersChallengeScopes.is_on() && !discovery.resource_scopes.is_empty() {
+        wanted.retain(|it| discovery.resource_scopes.contains(it));
+    }
     // Asked for alone, it would replace the server's default scopes.
     if !wanted.is_empty()
         && grant.needs_user()

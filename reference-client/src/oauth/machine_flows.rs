@@ -7,7 +7,7 @@ use super::{Fields, Params, Tokens};
 use crate::habits::Habit;
 use crate::secret::Secret;
 use crate::settings::Grant;
-use crate::{Error, Result};
+use crate::{Bug, Error, Result};
 
 /// RFC 6749 §4.4.
 pub async fn client_credentials(tokens: &TokenEndpoint<'_>, mut scope: Params) -> Result<Tokens> {
@@ -54,7 +54,11 @@ pub async fn token_exchange(tokens: &TokenEndpoint<'_>, scope: Params) -> Result
         ),
         ("audience", tokens.server.issuer.clone()),
     ];
-    params.extend(tokens.resource_param());
+    params.extend(
+        tokens
+            .resource_param()
+            .filter(|_| !Bug::ExchangesWithoutResource.is_on()),
+    );
     params.extend(
         credentials
             .idp_client_id

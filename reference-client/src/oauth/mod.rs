@@ -18,7 +18,7 @@ mod tokens;
 pub use authorizer::Authorizer;
 pub use challenge::Challenge;
 pub use discovery::{AuthServer, Discovery};
-pub use login::Login;
+pub use login::{Context, Login};
 pub use registration::{AuthMethod, Client};
 pub use store::Store;
 pub use token_endpoint::{Params, TokenEndpoint};

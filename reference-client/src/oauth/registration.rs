@@ -95,7 +95,10 @@ pub async fn identify(
 
 fn pre_registered(settings: &Settings, server: &AuthServer) -> Option<Client> {
     let credentials = &settings.credentials;
-    let owner = settings.client_issuer.as_deref();
+    let owner = settings
+        .client_issuer
+        .as_deref()
+        .filter(|_| !Bug::SecretForAnyIssuer.is_on());
     if owner.is_some_and(|owner| !same_issuer(owner, &server.issuer))
         || Fault::IgnoresClientId.is_on()
     {
@@ -103,6 +106,7 @@ fn pre_registered(settings: &Settings, server: &AuthServer) -> Option<Client> {
     }
     let method = match (&credentials.private_key_pem, &credentials.client_secret) {
         (Some(_), _) => AuthMethod::PrivateKeyJwt,
+        (None, Some(_)) if Bug::SecretInBody.is_on() => AuthMethod::ClientSecretPost,
         (None, Some(_)) => AuthMethod::for_secret(server),
         (None, None) => AuthMethod::None,
     };

@@ -10,7 +10,7 @@ use super::Login;
 use crate::encoding::sha256_hex;
 use crate::files::{self, Lock};
 use crate::habits::{Habit, Habits, cipher};
-use crate::{Result, faults, output};
+use crate::{Bug, Result, faults, output};
 
 pub enum Store {
     File(PathBuf, Habits),
@@ -21,9 +21,10 @@ impl Store {
     /// The store of the server that `key` names. Hashing keeps any key inside the folder.
     pub fn in_folder(folder: &Path, key: &str, habits: Habits) -> Self {
         Self::File(
-            folder
-                .join("oauth")
-                .join(format!("{}.json", &sha256_hex(key)[..32])),
+            folder.join("oauth").join(format!(
+                "{}.json",
+                &sha256_hex(faults::store_key(key))[..32]
+            )),
             habits,
         )
     }
@@ -72,6 +73,14 @@ impl Store {
             Self::Memory(slot) => *slot.lock() = Some(login.clone()),
         }
         Ok(())
+    }
+
+    /// Fails if a save would. The caller holds the write lock.
+    pub fn check_writable(&self) -> Result<()> {
+        match self {
+            Self::File(path, _) if !Bug::RefreshesUnsaved.is_on() => files::check_writable(path),
+            _ => Ok(()),
+        }
     }
 
     /// The caller holds the write lock.

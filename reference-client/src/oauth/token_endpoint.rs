@@ -16,7 +16,7 @@ use crate::habits::{Habit, Habits};
 use crate::http::Http;
 use crate::secret::Secret;
 use crate::settings::Credentials;
-use crate::{Error, Result, clock};
+use crate::{Bug, Error, Result, clock};
 
 /// The parameters of a form or a query.
 pub type Params = Vec<(&'static str, String)>;
@@ -128,8 +128,12 @@ impl TokenEndpoint<'_> {
             .signing_algorithm
             .unwrap_or(Algorithm::ES256);
         let (id, now) = (&self.client.id, clock::now_ms() / 1000);
+        let audience = match Bug::AssertionForEndpoint.is_on() {
+            true => &self.server.token_endpoint,
+            false => &self.server.issuer,
+        };
         let claims = json!({
-            "iss": id, "sub": id, "aud": self.server.issuer,
+            "iss": id, "sub": id, "aud": audience,
             "iat": now, "exp": now + 300, "jti": random_text(),
         });
         let pem = self.credentials.private_key_pem.as_ref();
