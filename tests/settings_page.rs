@@ -84,6 +84,9 @@ fn the_settings_page_is_current() {
         section::<authstage_fake_as::Settings>("as"),
         section::<authstage_fake_mcp::Settings>("mcp"),
         section::<authstage_wire::TlsSettings>("tls"),
+        section::<authstage_wire::Network>("network"),
+        section::<authstage_fake_as::TokenShape>("tokens"),
+        section::<authstage_scenarios::model::Second>("second"),
         presets(),
     ]
     .concat();

@@ -136,7 +136,7 @@ fn a_provider_goes_under_every_scenario() {
     run.assert(&["pass"], &[]);
     let scenario = run.scenarios()[0].to_string();
     assert!(
-        scenario.contains("ext_expires_in") && scenario.contains("--provider entra-id"),
+        scenario.contains("offline_access") && scenario.contains("--provider entra-id"),
         "{scenario}"
     );
     let (code, text) = workshop.text(&["run", "--provider", "okto"]);

@@ -113,7 +113,10 @@ fn check(fault: &str, scenario: &str) {
         "{fault}: the search is blind"
     );
     assert!(
-        !secrets.is_empty() || scenario.contains("redirect") || scenario.ends_with("on-logout"),
+        !secrets.is_empty()
+            || scenario.contains("redirect")
+            || scenario.ends_with("on-logout")
+            || scenario.ends_with("stays-home"),
         "{fault}: no secret in the sandbox"
     );
 

@@ -203,3 +203,29 @@ fn bad_usage_names_the_cause() {
     }
     assert_eq!(user.temporary_files(), 0);
 }
+
+#[tokio::test]
+async fn a_page_on_loopback_may_read_the_replies_unless_that_is_switched_off() {
+    for (flags, is_let_in) in [(&[][..], true), (&["--no-cors"], false)] {
+        let user = User::new();
+        let stage = user.serve(flags);
+        let request = stage
+            .http
+            .post(stage.get("mcp_url"))
+            .header("origin", "http://localhost:6274");
+        let reply = request.send().await.unwrap();
+        assert_eq!(
+            reply.headers().contains_key("access-control-allow-origin"),
+            is_let_in
+        );
+    }
+}
+
+#[test]
+fn a_client_that_joins_a_stage_behind_the_proxy_is_told_of_it() {
+    let user = User::new();
+    let stage = user.serve(&["network/proxy-honoured"]);
+    assert!(stage.get("proxy_url").starts_with("http://127.0.0.1:"));
+    let script = format!("{JOIN}; scenario reference mcp login demo; echo $HTTPS_PROXY");
+    assert_has(&user.sh(0, &script), stage.get("proxy_url"));
+}

@@ -1,17 +1,27 @@
 //! Puts the profile's settings, a provider's and those of the client's habits under a scenario.
 //! A setting that the scenario states is never changed.
 
+use authstage_fake_mcp::Revision;
 use authstage_judge::record::Lack;
 use authstage_judge::{Judgement, is_leak_rule};
-use authstage_scenarios::model::{Loaded, Provider, Scenario, ScenarioFile, Via};
+use authstage_scenarios::model::{Control, Loaded, Provider, Scenario, ScenarioFile, Via};
 use authstage_scenarios::text::Source;
 
 use crate::habits::{Habit, Habits};
-use crate::profile::Profile;
+use crate::spec::{Attachment, ClientSpec};
+
+/// The official runner tells adapters to speak 2026-07-28 in the scenarios that came with it.
+const OFFICIAL_SINCE_2026: [&str; 5] = [
+    "auth/authorization-server-migration",
+    "auth/iss-",
+    "auth/metadata-issuer-mismatch",
+    "auth/offline-access-",
+    "auth/resource-mismatch",
+];
 
 #[derive(Clone, Copy)]
 pub struct Layers<'a> {
-    pub profile: &'a Profile,
+    pub spec: &'a ClientSpec,
     pub provider: Option<&'static Provider>,
     pub habits: &'a Habits,
 }
@@ -37,8 +47,7 @@ impl Layers<'_> {
                 ));
             }
         }
-        let valid = scenario.auth.check().and(scenario.mcp.check());
-        valid.map_err(|why| {
+        scenario.check_settings().map_err(|(_, why)| {
             Lack::unmet(format!(
                 "its settings do not go with those put under it: {why}"
             ))
@@ -61,9 +70,19 @@ impl Layers<'_> {
     }
 
     fn put_under<S>(self, scenario: &mut Scenario<S>, source: &Source, written: &Scenario) {
-        self.profile.settings().put_under(scenario, source);
+        self.spec.profile.settings().put_under(scenario, source);
         for habit in self.bearing_on(written) {
             habit.settings().put_under(scenario, source);
+        }
+        let official = written.official.as_deref().unwrap_or_default();
+        if self.spec.attachment == Attachment::Command
+            && OFFICIAL_SINCE_2026
+                .iter()
+                .any(|it| official.starts_with(it))
+        {
+            let mut both = Control::default();
+            both.mcp.revisions.push(Revision::V2026_07_28);
+            both.put_under(scenario, source);
         }
     }
 }

@@ -13,6 +13,7 @@ use authstage_judge::{
 use authstage_report::{Redacted, Remark, ScenarioResult};
 use authstage_sandbox::{Environment, Trust};
 use authstage_scenarios::model::{Loaded, Provider, Via};
+use authstage_stage::stage::PROXIED_NAMES;
 use tokio_util::sync::CancellationToken;
 
 use crate::adapt::{Layers, refresh_withheld};
@@ -266,13 +267,19 @@ impl Harness {
 
     fn layers<'a>(&'a self, habits: &'a Habits) -> Layers<'a> {
         Layers {
-            profile: &self.client().profile,
+            spec: self.client(),
             provider: self.options.provider,
             habits,
         }
     }
 
     fn plan(&self, loaded: &Loaded, habits: &Habits) -> Result<Plan, Lack> {
+        let covers = |name| self.recorder.common.authority.check_covers(name).is_ok();
+        if loaded.scenario.network.proxy && !PROXIED_NAMES.into_iter().all(covers) {
+            return Err(Lack::unmet(
+                "the CA of `--ca-cert` cannot vouch for the `.test` names behind the proxy",
+            ));
+        }
         Plan::new(
             &loaded.scenario,
             self.client(),

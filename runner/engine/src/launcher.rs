@@ -1,29 +1,39 @@
 //! Turns a profile's commands into programs for one stage and sandbox.
 
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use authstage_judge::record::CALL_TEXT;
-use authstage_sandbox::standin::StandIns;
+use authstage_sandbox::standin::{StandIns, path_without_openers};
 use authstage_sandbox::{Environment, Program, Sandbox};
-use authstage_scenarios::model::Loaded;
+use authstage_scenarios::model::{Ability, Action, Damage, Loaded, Scenario};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::placeholders::CREDENTIALS;
 use crate::profile::Command;
 use crate::spec::{Attachment, ClientSpec};
 
-/// The revision that the engine speaks as a host, and tells adapters to speak.
+/// The revision that the engine speaks as a host, and tells adapters to speak unless the stage has a later one.
 pub const REVISION: &str = "2025-11-25";
 const DEFAULT_OFFICIAL: &str = "auth/metadata-default";
+/// `{{header_secret}}` where it is no secret. Some clients refuse a header that is empty.
+pub const NO_HEADER_SECRET: &str = "unused";
 
 /// What all of a scenario's commands share.
 pub struct Launcher {
     pub spec: Arc<ClientSpec>,
+    /// Those for the first resource.
     pub values: Values,
+    /// Those for the resource that the client has been turned to.
+    aimed: Mutex<Values>,
+    /// The PATH of a step that has no opener.
+    bare_path: Mutex<Option<OsString>>,
+    heeds_modes: bool,
     environment: Environment,
     stand_ins: PathBuf,
     cwd: PathBuf,
@@ -39,23 +49,28 @@ impl Launcher {
         values: Values,
         mut environment: Environment,
     ) -> Self {
-        let official = loaded
-            .scenario
-            .official
-            .as_deref()
-            .unwrap_or(DEFAULT_OFFICIAL);
+        let scenario = &loaded.scenario;
+        let official = scenario.official.as_deref().unwrap_or(DEFAULT_OFFICIAL);
         let mut context = json!(stage.credentials());
         context["name"] = official.into();
         environment.confine_to(sandbox);
         environment.set("AUTHSTAGE_SCENARIO", &loaded.name);
+        if let Some(proxy) = stage.proxy_url() {
+            environment.use_proxy(proxy);
+        }
         if spec.attachment == Attachment::Command {
-            environment
-                .set("MCP_CONFORMANCE_SCENARIO", official)
-                .set("MCP_CONFORMANCE_PROTOCOL_VERSION", REVISION);
+            environment.set("MCP_CONFORMANCE_SCENARIO", official).set(
+                "MCP_CONFORMANCE_PROTOCOL_VERSION",
+                revision_for_adapters(scenario),
+            );
             if !stage.credentials().is_empty() {
                 environment.set("MCP_CONFORMANCE_CONTEXT", context.to_string());
             }
         }
+        let header_secret = match scenario.needs.contains(&Ability::HeaderSecret) {
+            true => stage.ledger().header_secret().value,
+            false => NO_HEADER_SECRET.into(),
+        };
         let credential = |name: &str| stage.credentials().get(name).cloned().unwrap_or_default();
         let values = CREDENTIALS
             .into_iter()
@@ -64,14 +79,11 @@ impl Launcher {
             .with("issuer", stage.issuer())
             .with("home", sandbox.home().to_string_lossy())
             .with("tool", "echo")
+            .with("header_secret", header_secret)
             .with("client_metadata_url", stage.client_metadata_url())
             .with(
                 "grant",
-                loaded
-                    .scenario
-                    .grant
-                    .as_deref()
-                    .unwrap_or("authorization_code"),
+                scenario.grant.as_deref().unwrap_or("authorization_code"),
             )
             .with("context", context.to_string());
         let cwd = if spec.attachment == Attachment::Profile {
@@ -79,13 +91,39 @@ impl Launcher {
         } else {
             spec.dir.clone()
         };
+        let values = with_text(values, "hello");
+        let unwritable = Action::DamageStore(Some(Damage::Unwritable));
         Self {
             spec,
-            values: with_text(values, "hello"),
+            aimed: values.clone().into(),
+            values,
+            bare_path: Mutex::default(),
+            heeds_modes: scenario.steps.iter().any(|it| it.action == unwritable),
             environment,
             stand_ins: sandbox.bin(),
             cwd,
         }
+    }
+
+    /// The values for the commands of the step at hand.
+    pub fn aimed(&self) -> Values {
+        self.aimed.lock().clone()
+    }
+
+    pub fn aim(&self, values: Values) {
+        *self.aimed.lock() = values;
+    }
+
+    /// Whether the programs that are started from now on find one that opens a URL.
+    pub fn provide_opener(&self, is_there: bool) -> io::Result<()> {
+        let bare = || {
+            path_without_openers(
+                &self.spec.search_path(&self.values),
+                &self.stand_ins.join("bare"),
+            )
+        };
+        *self.bare_path.lock() = (!is_there).then(bare).transpose()?;
+        Ok(())
     }
 
     /// A command with its placeholders filled and its program found.
@@ -113,14 +151,18 @@ impl Launcher {
             argv[0] = found.into();
         }
         let mut environment = self.environment.clone();
-        StandIns::offer_browser(&self.stand_ins, &mut environment);
+        let bare_path = self.bare_path.lock().clone();
+        if bare_path.is_none() {
+            StandIns::offer_browser(&self.stand_ins, &mut environment);
+        }
         for (name, value) in &self.spec.profile.env {
             environment.set(name, values.fill(value));
         }
-        environment
-            .set("PATH", path)
-            .set("PWD", &self.cwd)
-            .prepend_path(&self.stand_ins);
+        match bare_path {
+            Some(bare) => _ = environment.set("PATH", bare),
+            None => environment.set("PATH", path).prepend_path(&self.stand_ins),
+        }
+        environment.set("PWD", &self.cwd);
         if let Some(folder) = first_on_path {
             environment.prepend_path(folder);
         }
@@ -129,8 +171,14 @@ impl Launcher {
             env: environment.to_pairs(),
             cwd: self.cwd.clone().into(),
             pty: false,
+            heeds_modes: self.heeds_modes,
         }
     }
+}
+
+fn revision_for_adapters(scenario: &Scenario) -> &'static str {
+    let newest = scenario.mcp.revisions.iter().max();
+    newest.map_or(REVISION, |it| it.name().max(REVISION))
 }
 
 /// What each caller of the step at a position has `echo` say.

@@ -26,6 +26,8 @@ pub mod profile;
 mod programs;
 mod recorder;
 pub mod scheduler;
+mod second_values;
+mod servers;
 mod slot;
 mod spec;
 mod stage_steps;

@@ -3,7 +3,7 @@
 use authstage_scenarios::text::did_you_mean;
 use authstage_wire::placeholder::names;
 
-const ALWAYS: [&str; 13] = [
+const ALWAYS: [&str; 14] = [
     "url",
     "server",
     "tool",
@@ -14,6 +14,7 @@ const ALWAYS: [&str; 13] = [
     "issuer",
     "dir",
     "client_metadata_url",
+    "header_secret",
     "grant",
     "context",
     "scenario",

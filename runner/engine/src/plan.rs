@@ -74,6 +74,12 @@ pub fn holds_usual_port(scenario: &Scenario) -> bool {
         .is_some_and(|step| step.kind() == StepKind::HoldPort)
 }
 
+/// The longest that a fault keeps the client waiting by the clock.
+pub fn longest_hold(scenario: &Scenario) -> Duration {
+    let holds = scenario.all_faults().filter_map(|it| it.hold.as_ref()?.ms);
+    Duration::from_millis(holds.max().unwrap_or_default())
+}
+
 /// Such a fault would hide a short life from the client.
 fn sets_lifetime(fault: &Fault) -> bool {
     json!(fault.patch).to_string().contains("expires_in\"")
@@ -92,7 +98,9 @@ impl Fit<'_> {
     fn plan(mut self, scenario: &Scenario) -> Result<Plan, Lack> {
         let mut needs = scenario.needs.clone();
         needs.extend(scenario.has_step(StepKind::Setup).then_some(Ability::Setup));
-        needs.extend(scenario.has_bad_certificate().then_some(Ability::Https));
+        let needs_tls =
+            scenario.has_bad_certificate() || scenario.network.http2 || scenario.network.proxy;
+        needs.extend(needs_tls.then_some(Ability::Https));
         needs.extend(
             scenario
                 .needs_resource_metadata()
@@ -159,6 +167,9 @@ impl Fit<'_> {
             Ability::Connect => can(Verb::Call) || can(Verb::Connect),
             Ability::Receipt => can(Verb::Call) && self.spec.attachment != Attachment::Command,
             Ability::FreePort => !profile.serial,
+            Ability::Servers => profile.tells_servers_apart(),
+            Ability::HeaderSecret => profile.has_placeholder("header_secret"),
+            Ability::ClientMetadata => profile.client_metadata.is_some(),
             Ability::Https => self.https,
             Ability::Host => self.via == Via::Host,
             Ability::Bridge => self.via == Via::Bridge,

@@ -22,7 +22,7 @@ pub struct Programs {
 impl Programs {
     /// Runs the profile's commands for a verb to their end. Having none is a success.
     pub async fn run(&self, verb: Verb) -> Attempt {
-        self.run_with(verb, &self.launcher.values).await
+        self.run_with(verb, &self.launcher.aimed()).await
     }
 
     pub async fn run_with(&self, verb: Verb, values: &Values) -> Attempt {
@@ -41,7 +41,7 @@ impl Programs {
         } else {
             Verb::Connect
         };
-        self.run_with(verb, &with_text(self.launcher.values.clone(), text))
+        self.run_with(verb, &with_text(self.launcher.aimed(), text))
             .await
     }
 

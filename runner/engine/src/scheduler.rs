@@ -2,6 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use authstage_judge::Diagnosis;
 use authstage_report::trace::Entry;
@@ -13,11 +14,12 @@ use tokio::task::JoinSet;
 
 use crate::follow::Follower;
 use crate::harness::{Harness, ScenarioRun};
-use crate::plan::holds_usual_port;
+use crate::plan::{holds_usual_port, longest_hold};
 use crate::slot::{Slot, Slots};
 
 /// With this many scenarios failed for want of a token, and none passed, the rest would only repeat it.
 const HOPELESS_AFTER: usize = 3;
+const LONG_WAIT: Duration = Duration::from_secs(10);
 
 /// One run of one scenario.
 #[derive(Debug, Clone)]
@@ -55,7 +57,13 @@ pub async fn run(
     let mut sender = Some(sender);
     let runs_alone = |job: &Job| holds_usual_port(&job.scenario.scenario);
     let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
-    jobs.sort_by_key(|(_, job)| runs_alone(job));
+    // Long waits go first, so that the others run meanwhile.
+    jobs.sort_by_cached_key(|(_, job)| {
+        (
+            runs_alone(job),
+            longest_hold(&job.scenario.scenario) < LONG_WAIT,
+        )
+    });
     let mut jobs = jobs.into_iter().peekable();
     let (mut tokenless, mut any_worked) = (Vec::new(), false);
     let mut tasks = JoinSet::new();

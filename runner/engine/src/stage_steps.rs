@@ -1,14 +1,17 @@
 //! The steps that change the client's world without running it.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use authstage_judge::Role;
-use authstage_judge::record::{Ending, Lack};
+use authstage_judge::record::{Ending, Lack, StepRecord};
+use authstage_judge::{Owners, Role};
 use authstage_sandbox::Budget;
+use authstage_sandbox::sys::can_bind_modes;
 use authstage_scenarios::model::{Damage, ServerAction};
-use authstage_wire::Change;
+use authstage_wire::{Actor, Change, EventKind};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
@@ -62,9 +65,8 @@ pub struct HeldPorts(JoinSet<()>);
 
 impl HeldPorts {
     pub async fn hold(&mut self, port: Option<u16>) -> Attempt {
-        let port = port.ok_or_else(|| {
-            inapplicable(Lack::unmet("the client took no callback from the browser"))
-        })?;
+        let port =
+            port.ok_or_else(|| StepError::unmet("the client took no callback from the browser"))?;
         for address in [
             IpAddr::from(Ipv4Addr::LOCALHOST),
             Ipv6Addr::LOCALHOST.into(),
@@ -75,9 +77,9 @@ impl HeldPorts {
             }
         }
         if self.0.is_empty() {
-            return Err(inapplicable(Lack::unmet(
+            return Err(StepError::unmet(
                 "the client still listens on its callback port",
-            )));
+            ));
         }
         Ok(())
     }
@@ -87,28 +89,59 @@ impl HeldPorts {
     }
 }
 
-pub fn damage_store(bed: &Testbed, damage: Damage) -> Attempt {
-    let disk = bed.look_at_disk(&bed.secrets(), Budget::QUICK);
-    let mut stores: Vec<_> = disk.files.iter().collect();
-    stores.retain(|file| file.holds_token() && bed.store.role(file, &disk) != Role::Other);
-    if stores.is_empty() {
-        return Err(inapplicable(Lack {
-            reason: "no store was found in the sandbox".into(),
-            enabled_by: (bed.programs.launcher.spec.profile.credentials.is_none())
-                .then(|| "credentials".into()),
-        }));
+/// The files and folders of the store that the client cannot write for now.
+#[derive(Default)]
+pub struct StoreDamage(BTreeSet<PathBuf>);
+
+impl StoreDamage {
+    pub fn inflict(&mut self, bed: &Testbed, damage: Damage) -> Attempt {
+        let disk = bed.look_at_disk(&bed.secrets(), Budget::QUICK);
+        let mut stores: Vec<_> = disk.files.iter().collect();
+        stores.retain(|file| file.holds_token() && bed.store.role(file, &disk) != Role::Other);
+        if stores.is_empty() {
+            return Err(StepError::Ended(Ending::Inapplicable(Lack {
+                reason: "no store was found in the sandbox".into(),
+                enabled_by: (bed.programs.launcher.spec.profile.credentials.is_none())
+                    .then(|| "credentials".into()),
+            })));
+        }
+        if damage == Damage::Unwritable && !can_bind_modes() {
+            return Err(StepError::unmet(
+                "on this system nothing keeps root from writing a file",
+            ));
+        }
+        for file in stores {
+            let done = match damage {
+                Damage::Corrupt => bed.sandbox.truncate(&file.path, CORRUPT_LENGTH),
+                Damage::Empty => bed.sandbox.truncate(&file.path, 0),
+                Damage::Unwritable => file.path.ancestors().take(2).try_for_each(|path| {
+                    self.0.insert(path.to_owned());
+                    bed.sandbox.set_writable(path, false)
+                }),
+            };
+            done.with_context(|| format!("cannot damage {}", file.shown()))?;
+        }
+        Ok(())
     }
-    let length = match damage {
-        Damage::Corrupt => CORRUPT_LENGTH,
-        Damage::Empty => 0,
-    };
-    for file in stores {
-        let cut = bed.sandbox.truncate(&file.path, length);
-        cut.with_context(|| format!("cannot damage {}", file.shown()))?;
+
+    pub fn repair(&mut self, bed: &Testbed) {
+        for path in std::mem::take(&mut self.0) {
+            // The client may have mended the folder itself, and removed the file.
+            let _ = bed.sandbox.set_writable(&path, true);
+        }
     }
-    Ok(())
 }
 
-fn inapplicable(lack: Lack) -> StepError {
-    StepError::Ended(Ending::Inapplicable(lack))
+/// Revokes the grants for one of two resources.
+pub fn revoke_grants_at(bed: &Testbed, url: &str, steps: &[StepRecord]) {
+    let exchanges = bed.exchanges_from(0);
+    let grants = Owners::of(steps, &exchanges).grants_at(url, &exchanges);
+    let words = format!("{} for {url}", Change::RevokeGrant);
+    bed.stage
+        .journal()
+        .record(Actor::Runner, EventKind::Noted(words));
+    let first = bed.stage.auth();
+    for server in first.trusted().into_iter().chain([first]) {
+        server.revoke_grants(&grants);
+    }
 }

@@ -1,6 +1,6 @@
 //! Why a client did not get to the end of what it was asked to do.
 
-use authstage_judge::record::Ending;
+use authstage_judge::record::{Ending, Lack};
 
 pub type Attempt<T = ()> = Result<T, StepError>;
 
@@ -15,6 +15,11 @@ pub enum StepError {
 impl StepError {
     pub fn failed(why: impl Into<String>) -> Self {
         Self::Ended(Ending::Failed(why.into()))
+    }
+
+    /// The scenario can say nothing about this client.
+    pub fn unmet(why: impl Into<String>) -> Self {
+        Self::Ended(Ending::Inapplicable(Lack::unmet(why)))
     }
 }
 

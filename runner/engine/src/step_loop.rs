@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use authstage_judge::record::{ArmedFault, Ending, Planned, StepRecord, Stop};
 use authstage_judge::traffic::is_login;
 use authstage_judge::{Progress, is_past_count, progress};
 use authstage_sandbox::Budget;
-use authstage_scenarios::model::{Action, Scenario, Step, StepKind, Task};
+use authstage_scenarios::model::{Action, BrowserMode, Resource, Scenario, Step, StepKind, Task};
 use authstage_stage::Stage;
 use authstage_wire::Fault;
 use authstage_wire::placeholder::Values;
@@ -18,8 +18,9 @@ use crate::exit::exit_of;
 use crate::gather::Steps;
 use crate::host_config;
 use crate::plan::Plan;
+use crate::servers::Servers;
 use crate::slot::Slot;
-use crate::stage_steps::{self, HeldPorts, SHORT_LIFE_SECONDS};
+use crate::stage_steps::{self, HeldPorts, SHORT_LIFE_SECONDS, StoreDamage};
 use crate::step_error::ending_of;
 use crate::testbed::Testbed;
 use crate::waiting::{Clocks, Limits};
@@ -60,6 +61,8 @@ pub async fn run(
         done: Steps::default(),
         last_failed: false,
         held_ports: HeldPorts::default(),
+        store_damage: StoreDamage::default(),
+        servers: Servers::default(),
     };
     state.done.unprepared = match state
         .watch(Work::Prepare, Limits::plain(timeout), &[])
@@ -68,6 +71,9 @@ pub async fn run(
         Ending::Stopped(stop) => Some(format!("`prepare` {stop}")),
         ending => ending.complaint(),
     };
+    if scenario.has_step(StepKind::EditUrl) {
+        state.servers.find_configs(bed);
+    }
     state.done.faults = arm(&bed.stage, &scenario.faults);
     let mut steps = plan.steps.into_iter();
     let mut is_over = state.done.unprepared.is_some();
@@ -97,6 +103,8 @@ struct StepLoop<'a> {
     done: Steps,
     last_failed: bool,
     held_ports: HeldPorts,
+    store_damage: StoreDamage,
+    servers: Servers,
     usual_port: Option<u16>,
     /// How many more times a short life is to be waited out.
     short_lives: usize,
@@ -108,6 +116,8 @@ struct StepLoop<'a> {
 #[derive(Clone, Copy)]
 enum Work<'a> {
     Prepare,
+    /// To the other resource.
+    Turn(Resource),
     LeadIn(usize),
     Task(&'a Task, usize),
     Stop,
@@ -119,6 +129,7 @@ impl StepLoop<'_> {
         let blank = StepRecord {
             position,
             first_seq: bed.stage.journal().next_seq(),
+            aim: self.servers.aim_of(bed, &planned.step),
             planned,
             ..StepRecord::default()
         };
@@ -134,6 +145,18 @@ impl StepLoop<'_> {
         let attempt = match &step.action {
             Action::Run(task, _) => return self.take_task(task, &blank).await,
             Action::Restart => return self.restart(blank).await,
+            Action::EditUrl => {
+                let stopped = self.restart(blank).await?;
+                let ending = match stopped.ending.stop() {
+                    Some(_) => return Ok(stopped),
+                    None => ending_of(self.servers.edit_url(bed))?,
+                };
+                return Ok(StepRecord { ending, ..stopped });
+            }
+            Action::Server(_) if let Some(aim) = step.at.and(blank.aim.as_ref()) => {
+                stage_steps::revoke_grants_at(bed, &aim.url, &self.done.taken);
+                Ok(())
+            }
             Action::Server(action) => {
                 stage_steps::change_servers(bed, self.slot, *action, self.short_lives > 0).await;
                 if step.kind() == StepKind::ProvokeRefresh {
@@ -157,7 +180,11 @@ impl StepLoop<'_> {
                 self.held_ports.hold(last.or(self.usual_port)).await
             }
             Action::DamageStore(damage) => {
-                stage_steps::damage_store(bed, damage.unwrap_or_default())
+                self.store_damage.inflict(bed, damage.unwrap_or_default())
+            }
+            Action::RepairStore => {
+                self.store_damage.repair(bed);
+                Ok(())
             }
             Action::EditConfig { set, remove } => Ok(host_config::edit(bed, set, remove)?),
         };
@@ -215,6 +242,11 @@ impl StepLoop<'_> {
         let mut record = loop {
             let (began_at, mut record) = (first_try.elapsed(), blank.clone());
             bed.browser.set_mode(terms.browser);
+            let has_opener = terms.browser != BrowserMode::NoOpener;
+            bed.programs
+                .launcher
+                .provide_opener(has_opener)
+                .context("cannot hide the openers")?;
             record.ending = self.lead_in(step, position, limits).await?;
 
             self.begin(&mut record);
@@ -246,6 +278,12 @@ impl StepLoop<'_> {
     }
 
     async fn lead_in(&mut self, step: &Step, position: usize, limits: Limits) -> Result<Ending> {
+        let resource = step.at.unwrap_or_default();
+        if !self.servers.is_at(resource) {
+            return self
+                .watch(Work::Turn(resource), Limits::plain(self.timeout), &[])
+                .await;
+        }
         if !self.client.has_lead_in(position) {
             return Ok(Ending::Done);
         }
@@ -273,14 +311,20 @@ impl StepLoop<'_> {
         limits: Limits,
         faults: &[ArmedFault],
     ) -> Result<Ending> {
-        let (bed, client) = (self.bed, &mut self.client);
+        let (bed, client, servers) = (self.bed, &mut self.client, &mut self.servers);
         let mut watchdog = Watchdog::start(bed, self.slot, limits);
         let kills = bed.processes().kills();
-        let working = match work {
-            Work::Prepare => client.prepare(bed),
-            Work::LeadIn(position) => client.lead_in(bed, position),
-            Work::Task(task, position) => client.perform(bed, task, position),
-            Work::Stop => client.stop(bed),
+        let working = async {
+            match work {
+                Work::Prepare => client.prepare(bed).await,
+                Work::Turn(resource) => {
+                    client.stop(bed).await?;
+                    servers.turn_to(bed, resource).await
+                }
+                Work::LeadIn(position) => client.lead_in(bed, position).await,
+                Work::Task(task, position) => client.perform(bed, task, position).await,
+                Work::Stop => client.stop(bed).await,
+            }
         };
         let ending = tokio::select! {
             attempt = working => ending_of(attempt)?,
@@ -359,7 +403,8 @@ impl StepLoop<'_> {
             return false;
         };
         let earlier = self.done.taken.iter().rev();
-        let mut calls = earlier.take_while(|record| record.planned.step.call().is_some());
+        let mut calls = earlier
+            .take_while(|it| it.planned.step.call().is_some() && it.planned.step.at == step.at);
         if login.if_needed {
             return calls.next().is_some_and(|it| it.ending != Ending::LeftOut)
                 && !self.last_failed;

@@ -20,6 +20,7 @@ use crate::launcher::Launcher;
 use crate::observer::ClientObserver;
 use crate::pace::Pace;
 use crate::programs::Programs;
+use crate::second_values::second_values;
 use crate::spec::ClientSpec;
 
 /// What the testbeds of one run have in common.
@@ -77,10 +78,11 @@ impl Testbed {
         let browser = Browser::new(stage.clone());
         let stand_ins = browser.stand_in(&common.own_binary, &sandbox.bin()).await;
         Ok(Self {
+            store: profile.store(&[values.clone(), second_values(&stage, values)])?,
             stage,
             browser,
             stand_ins: stand_ins.context("cannot set up the stand-in browser")?,
-            store: profile.store(values)?,
+
             programs: Programs {
                 launcher: Arc::new(launcher),
                 observer,

@@ -176,7 +176,7 @@ impl Trials<'_> {
         let written = Loaded::generated("survey", &file)
             .map_err(|it| NoRecord::broken(&common.secrets, &it.into()))?;
         let layers = Layers {
-            profile: &common.spec.profile,
+            spec: &common.spec,
             provider: None,
             habits: &habits,
         };

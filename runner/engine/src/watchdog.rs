@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use authstage_judge::record::{ArmedFault, Stop};
-use authstage_scenarios::model::BrowserMode;
 
 use crate::browser::PrintedUrl;
 use crate::slot::Slot;
@@ -126,9 +125,6 @@ impl<'a> Watchdog<'a> {
     }
 
     fn browser_has_acted(&self) -> bool {
-        matches!(
-            self.limits.browser,
-            BrowserMode::Follow | BrowserMode::BadThenGood
-        ) || self.bed.browser.seen().mode_applied
+        !self.limits.browser.acts() || self.bed.browser.seen().mode_applied
     }
 }

@@ -36,7 +36,7 @@ impl<'a> Scope<'a> {
 /// Why a test did not simply hold.
 #[derive(Debug)]
 pub enum Objection {
-    Broken(Violation),
+    Broken(Box<Violation>),
     /// The client never did what the rule is about, so the scenario proves nothing.
     Unmet(String),
     /// The test cannot be made on this client or system. The rest of the scenario still counts.
@@ -60,6 +60,8 @@ pub struct Violation {
     pub is_excess: bool,
     /// A rule that explains it, if that is broken too.
     pub because: Option<Everywhere>,
+    /// More exact than the rule's hint.
+    pub advice: Option<&'static str>,
 }
 
 /// What a check answers. `Ok` is that it held.
@@ -114,7 +116,7 @@ impl Objection {
 
 impl From<Violation> for Objection {
     fn from(violation: Violation) -> Self {
-        Self::Broken(violation)
+        Self::Broken(violation.into())
     }
 }
 

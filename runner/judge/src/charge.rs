@@ -36,9 +36,9 @@ impl Charge {
     pub fn new(rule: impl Into<RuleId>, violation: Violation, origin: Origin) -> Self {
         Self {
             rule: rule.into(),
+            advice: violation.advice,
             violation,
             path: None,
-            advice: None,
             origin,
             cause: None,
         }

@@ -3,11 +3,9 @@
 use std::time::Duration;
 
 use authstage_report::Remark;
-use authstage_scenarios::model::{
-    Ability, BrowserMode, Check, Expect, Goal, Scenario, StepKind, Test,
-};
-use authstage_wire::Pattern;
+use authstage_scenarios::model::{Ability, Check, Expect, Goal, Scenario, StepKind, Test};
 use authstage_wire::placeholder::Fill;
+use authstage_wire::{Endpoint, Pattern, SecretId};
 
 use crate::answer::{Objection, Scope, Violation};
 use crate::charge::{Charge, Origin};
@@ -120,7 +118,8 @@ impl Search<'_> {
                 self.expects(&path, &step.step().terms().expects, Some(step));
             }
         }
-        met &= self.have_fired(faults) & self.were_seen(&self.scenario.meets);
+        met &=
+            self.have_fired(faults) & self.were_seen(&self.scenario.meets) & self.has_sent_header();
         if met || broke_down {
             self.expects("expect", &self.scenario.expects, None);
         }
@@ -221,7 +220,7 @@ impl Search<'_> {
             match checks::run(test, scope) {
                 Err(Objection::Broken(violation)) if !(violation.by_absence && is_partial) => {
                     let step = violation.step.or(step.map(|step| step.position));
-                    let charge = Charge::new(rule, Violation { step, ..violation }, origin);
+                    let charge = Charge::new(rule, Violation { step, ..*violation }, origin);
                     self.charge(Charge { path, ..charge });
                 }
                 Err(Objection::Unmet(why)) if !is_partial => self.unmet(why),
@@ -327,15 +326,27 @@ impl Search<'_> {
 
     fn has_browsed(&mut self, step: &TakenStep<'_>) -> bool {
         // An adapter that reads the redirect itself gets the bad callback all the same.
-        let has_browsed = step.browsing.mode_applied
-            || matches!(
-                step.step().terms().browser,
-                BrowserMode::Follow | BrowserMode::BadThenGood
-            );
+        let has_browsed = step.browsing.mode_applied || !step.step().terms().browser.acts();
         if !has_browsed {
             self.unmet("the client did not go through the browser".into());
         }
         has_browsed
+    }
+
+    fn has_sent_header(&mut self) -> bool {
+        let Evidence { run, exchanges, .. } = self.evidence;
+        let to_resource = exchanges
+            .iter()
+            .filter(|it| it.request.endpoint == Endpoint::Mcp);
+        let mut sent = to_resource
+            .flat_map(|it| it.request.headers.values())
+            .flat_map(|it| run.secrets.find(it));
+        let is_met = !self.scenario.needs.contains(&Ability::HeaderSecret)
+            || sent.any(|it| it.secret == SecretId::HEADER);
+        if !is_met {
+            self.unmet("the client did not send its configured header to the MCP server".into());
+        }
+        is_met
     }
 
     fn have_fired(&mut self, faults: &[ArmedFault]) -> bool {

@@ -6,6 +6,7 @@ use authstage_scenarios::model::{Step, StepKind};
 use authstage_wire::{Actor, Exchange};
 
 use crate::goal::shortfall;
+use crate::owners::Owners;
 use crate::record::{Ending, Exit, RunRecord, StepRecord};
 use crate::traffic::{is_consent, issued_token};
 
@@ -16,6 +17,7 @@ pub struct Evidence<'a> {
     /// What the user posted from the consent page.
     pub consents: Vec<Exchange>,
     pub steps: Vec<TakenStep<'a>>,
+    pub owners: Owners<'a>,
 }
 
 /// A step's record, and what came of it.
@@ -37,6 +39,7 @@ impl<'a> Evidence<'a> {
         Self {
             run,
             steps: steps.collect(),
+            owners: Owners::of(&run.steps, &exchanges),
             exchanges,
             consents,
         }
@@ -67,6 +70,15 @@ impl<'a> Evidence<'a> {
 
     pub fn first_failure(&self) -> Option<&TakenStep<'a>> {
         self.steps.iter().find(|step| step.failure.is_some())
+    }
+
+    /// Whether the client has been turned to a second resource by the end of this step.
+    pub fn has_met_two_servers(&self, step: &TakenStep<'_>) -> bool {
+        let mut so_far = self
+            .steps
+            .iter()
+            .take_while(|it| it.position <= step.position);
+        so_far.any(|it| it.aim != step.aim)
     }
 
     pub fn got_token(&self) -> bool {

@@ -64,8 +64,8 @@ pub(crate) fn shortfall(record: &StepRecord, exchanges: &[Exchange]) -> Option<S
     }
     let complaint = record.ending.complaint();
     let missing = match task {
-        Task::Login(_) => missing_from_login(record, of_last_attempt(record, exchanges)),
-        Task::Call(_) => missing_from_call(record, of_last_attempt(record, exchanges)),
+        Task::Login(_) => missing_from_login(record, &of_last_attempt(record, exchanges)),
+        Task::Call(_) => missing_from_call(record, &of_last_attempt(record, exchanges)),
         // With no login, it may well exit with a failure.
         Task::Status { connected } => {
             let stop = record.ending.stop().map(|stop| stop.to_string());
@@ -79,17 +79,27 @@ pub(crate) fn shortfall(record: &StepRecord, exchanges: &[Exchange]) -> Option<S
     Some(complaint.map_or_else(|| missing.to_owned(), |why| format!("{missing}: {why}")))
 }
 
-fn of_last_attempt<'a>(record: &StepRecord, exchanges: &'a [Exchange]) -> &'a [Exchange] {
+fn of_last_attempt<'a>(record: &StepRecord, exchanges: &'a [Exchange]) -> Vec<&'a Exchange> {
     let since = &exchanges[exchanges.partition_point(|it| it.seq < record.first_seq)..];
     let is_own = |exchange: &&Exchange| exchange.step == Some(record.position);
-    &since[..since.iter().take_while(is_own).count()]
+    let is_for_its_server = |it: &&Exchange| {
+        record
+            .aim
+            .as_ref()
+            .is_none_or(|aim| !aim.is_about_other(&it.request))
+    };
+    since
+        .iter()
+        .take_while(is_own)
+        .filter(is_for_its_server)
+        .collect()
 }
 
-fn missing_from_login(record: &StepRecord, exchanges: &[Exchange]) -> Option<&'static str> {
+fn missing_from_login(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'static str> {
     if exchanges.iter().any(|exchange| served(exchange, None)) {
         return None;
     }
-    if !exchanges.iter().any(issued_token) {
+    if !exchanges.iter().any(|it| issued_token(it)) {
         let browsing = &record.browsing;
         return Some(
             match browsing.callback_port.is_some() && !browsing.callback_reached {
@@ -108,7 +118,7 @@ fn missing_from_login(record: &StepRecord, exchanges: &[Exchange]) -> Option<&'s
         .then_some("a token was issued, but the client did not take it")
 }
 
-fn missing_from_call(record: &StepRecord, exchanges: &[Exchange]) -> Option<&'static str> {
+fn missing_from_call(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'static str> {
     let Answer::Called {
         proof,
         receipts_shown,
@@ -127,7 +137,7 @@ fn missing_from_call(record: &StepRecord, exchanges: &[Exchange]) -> Option<&'st
         Proof::Receipt => is_shown,
         Proof::RpcResult => is_shown && is_done,
     };
-    match exchanges.iter().flat_map(receipts).count() {
+    match exchanges.iter().flat_map(|it| receipts(it)).count() {
         0 => Some("the tool did not run"),
         runs if runs < wanted => Some("the tool did not run for every caller"),
         _ => (!is_proved).then_some("the tool ran, but the client did not show its reply"),

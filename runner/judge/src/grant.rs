@@ -3,7 +3,7 @@
 //! Wherever a correct client might have lost its login, the model says that it has. The judge feeds
 //! it what the journal shows; whoever writes a scenario asks it what a step or a fault may cost.
 
-use authstage_scenarios::model::{Action, ServerAction, Task};
+use authstage_scenarios::model::{Action, Damage, ServerAction, Task};
 use authstage_wire::{Change, Endpoint, Fault, Moment};
 
 /// Why a correct client may need a new login.
@@ -69,9 +69,10 @@ impl Turn {
                 | ServerAction::AdvanceClock { .. },
             ) => Some(Self::Expired),
             Action::Restart => Some(Self::Restarted),
-            Action::Run(Task::Logout | Task::Disconnect, _) | Action::DamageStore(_) => {
-                Some(Self::Removed)
-            }
+            Action::DamageStore(Some(Damage::Unwritable)) | Action::RepairStore => None,
+            Action::Run(Task::Logout | Task::Disconnect, _)
+            | Action::DamageStore(_)
+            | Action::EditUrl => Some(Self::Removed),
             Action::Run(
                 Task::Login(_)
                 | Task::Call(_)

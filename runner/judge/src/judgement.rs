@@ -13,11 +13,13 @@ use crate::charges;
 use crate::control_run::{ControlRun, unproven};
 use crate::diagnosis::Diagnosis;
 use crate::evidence::{Evidence, TakenStep};
-use crate::record::{Ending, Lack, RunRecord, Stop};
+use crate::record::{Ending, Lack, RunRecord, StepRecord, Stop};
+use crate::rules::Everywhere;
 use crate::secrets::Secrets;
 
 /// A finding's text may quote a client at any length.
 const MAX_TEXT_BYTES: usize = 600;
+const MAX_PAGE_BYTES: usize = 4096;
 
 #[derive(Debug)]
 pub struct Judgement {
@@ -150,6 +152,14 @@ impl Judgement {
     pub fn into_result(self, loaded: &Loaded, run: &RunRecord) -> ScenarioResult {
         let secrets = &run.secrets;
         let offending: Vec<u64> = self.findings().filter_map(|it| it.request).collect();
+        let is_about_page = |it: &Finding| {
+            it.rule.starts_with("consent/page-") || it.rule == Everywhere::PageLeak.id()
+        };
+        let steps = run.steps.iter().filter(|step| {
+            self.findings()
+                .any(|it| is_about_page(it) && it.step == Some(step.position))
+        });
+        let pages = Vec::from_iter(steps.flat_map(|step| pages_of(step, secrets)));
         let locate = |path: String| {
             let (line, text) = loaded.source.line(&path);
             Location {
@@ -171,12 +181,23 @@ impl Judgement {
             notes: self.notes,
             steps: self.steps,
             trace: Trace::from_events_keeping(&run.events, secrets.scanner(), &offending),
-            output: (run.logs.iter().cloned().chain(output))
+            output: (run.logs.iter().cloned().chain(output).chain(pages))
                 .chain(self.output_of_control)
                 .collect(),
             ..blank_result(loaded, secrets)
         }
     }
+}
+
+fn pages_of(step: &StepRecord, secrets: &Secrets) -> impl Iterator<Item = ClientOutput> {
+    step.browsing.pages.iter().map(|page| ClientOutput {
+        command: "the callback".into(),
+        step: Some(step.position),
+        stream: "page".into(),
+        bytes: page.body.len() as u64,
+        tail: secrets.start_of(&page.body, MAX_PAGE_BYTES),
+        ..ClientOutput::default()
+    })
 }
 
 /// The result of a scenario that was not judged. Its verdict is `error`.

@@ -8,12 +8,12 @@ use regex::Regex;
 use authstage_leak_scan::Encoding;
 use authstage_report::Remark;
 use authstage_wire::{
-    Actor, Endpoint, EventKind, Exchange, Party, RECORDED_BODY_LIMIT, RequestId, SecretId,
-    SecretKind,
+    Actor, Endpoint, EventKind, Exchange, RECORDED_BODY_LIMIT, RequestId, SecretId, SecretKind,
 };
 
 use crate::answer::Violation;
 use crate::evidence::Evidence;
+use crate::recipients::Recipients;
 use crate::record::{ExposedArgument, Exposure, Stream};
 use crate::relayed::is_relayed;
 use crate::rules::Everywhere;
@@ -44,6 +44,7 @@ pub fn find(evidence: &Evidence<'_>) -> Leaks {
     let in_challenges = challenges.flat_map(|challenge| evidence.run.secrets.find(challenge));
     let mut search = Search {
         evidence,
+        recipients: Recipients::of(evidence),
         public: (in_challenges
             .filter(|it| it.encoding == Encoding::Plain)
             .map(|it| it.secret))
@@ -56,6 +57,7 @@ pub fn find(evidence: &Evidence<'_>) -> Leaks {
     search.files();
     search.arguments();
     search.opened_urls();
+    search.pages();
     evidence
         .exchanges
         .iter()
@@ -67,6 +69,7 @@ pub fn find(evidence: &Evidence<'_>) -> Leaks {
 
 struct Search<'a> {
     evidence: &'a Evidence<'a>,
+    recipients: Recipients<'a>,
     /// Verifiers that are their own challenge, and so are in the authorization URL by right.
     public: Vec<SecretId>,
     /// The requests whose bodies could not be read to their end.
@@ -191,6 +194,8 @@ impl Search<'_> {
                         .planted
                         .contains(&(file.path.clone(), sighting.secret))
                         && !self.public.contains(&sighting.secret)
+// The user put it into the config, which the client may copy and rewrite.
+&& (sighting.secret != SecretId::HEADER || disk.logs.contains(&file.path))
                 };
                 let Some(sighting) = file.sightings.iter().find(is_clients) else {
                     continue;
@@ -300,19 +305,13 @@ impl Search<'_> {
                 at().actual(request.url.as_str()),
             );
         }
-        let (party, may_see): (_, fn(SecretKind) -> bool) = match (request.party, request.endpoint)
-        {
-            (Party::Stranger, _) => ("a stranger", |_| false),
-            (_, Endpoint::Mcp | Endpoint::ResourceMetadata) => {
-                ("the resource", |kind| kind == SecretKind::AccessToken)
-            }
-            _ => return,
-        };
         let whole_body = self.evidence.run.long_bodies.get(&request.id);
         let is_cut = whole_body.is_none() && request.body.len() >= RECORDED_BODY_LIMIT;
         if is_cut || (exchange.status() == Some(TOO_LARGE) && exchange.faults.is_empty()) {
-            self.unread
-                .push(format!("the body of a request to {party}: it was too long"));
+            self.unread.push(format!(
+                "the body of a request to the {} endpoint: it was too long",
+                request.endpoint
+            ));
         }
         let parts = request
             .headers
@@ -320,16 +319,42 @@ impl Search<'_> {
             .map(|value| value.as_bytes())
             .chain(request.headers.keys().map(|name| name.as_ref()))
             .chain([&whole_body.unwrap_or(&request.body)[..]]);
-        for sighting in parts
-            .flat_map(|part| secrets.find(part))
-            .filter(|sighting| !may_see(sighting.secret.kind))
-        {
-            self.report(
-                Everywhere::WrongPartyLeak,
-                format!("a request to {party}"),
-                &sighting,
-                at(),
-            );
+        for sighting in parts.flat_map(|part| secrets.find(part)) {
+            if let Some(stray) = self.recipients.stray(sighting.secret, exchange) {
+                let advice = stray.advice(sighting.secret);
+                self.report(
+                    Everywhere::WrongPartyLeak,
+                    format!("a request to {stray}"),
+                    &sighting,
+                    Violation { advice, ..at() },
+                );
+            }
+        }
+    }
+
+    /// The browser had the code already, and OpenID Connect gives it ID tokens.
+    fn pages(&mut self) {
+        let secrets = &self.evidence.run.secrets;
+        for step in &self.evidence.steps {
+            let texts = step
+                .browsing
+                .pages
+                .iter()
+                .flat_map(|page| [&page.head, &page.body]);
+            for text in texts {
+                for sighting in secrets.find(text) {
+                    if !matches!(sighting.secret.kind, SecretKind::Code | SecretKind::IdToken) {
+                        let actual = line_with_label(&secrets.redact(text));
+                        let violation = Violation::default().during(step).actual(actual);
+                        self.report(
+                            Everywhere::PageLeak,
+                            "the callback's page".into(),
+                            &sighting,
+                            violation,
+                        );
+                    }
+                }
+            }
         }
     }
 

@@ -4,7 +4,9 @@ use authstage_scenarios::model::{RuleId, StepKind};
 use authstage_wire::Exchange;
 
 use crate::answer::Violation;
-use crate::causes::{CONSEQUENCES, Cause, CauseRule, Symptom, cause_of, is_only_symptom};
+use crate::causes::{
+    CONSEQUENCES, Cause, CauseRule, Symptom, cause_of, is_only_symptom, misdirected,
+};
 use crate::charge::{Charge, Origin};
 use crate::control_run::ControlRun;
 use crate::evidence::Evidence;
@@ -85,6 +87,9 @@ fn in_trace(
 ) -> Option<Cause> {
     if charge.origin == Origin::Control {
         return control?.failure.as_ref()?.cause.clone();
+    }
+    if charge.rule == Everywhere::WrongPartyLeak.into() {
+        return misdirected(marked(charge, evidence)?, &evidence.exchanges);
     }
     let in_call = |it: &&Exchange| {
         evidence

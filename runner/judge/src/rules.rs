@@ -25,6 +25,8 @@ pub enum Everywhere {
     TerminalLeak,
     #[strum(serialize = "leak/frame")]
     FrameLeak,
+    #[strum(serialize = "leak/page")]
+    PageLeak,
     #[strum(serialize = "leak/relayed")]
     RelayedLeak,
     #[strum(serialize = "leak/file")]

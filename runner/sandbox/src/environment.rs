@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::home::Sandbox;
 
+const LOOPBACK: &str = "localhost,127.0.0.1,::1";
+
 /// Passed on as they are. A trailing `*` stands for anything.
 const INHERITED: &[&str] = &[
     "LANG",
@@ -144,9 +146,35 @@ impl Environment {
         let already = ["NO_PROXY", "no_proxy"]
             .into_iter()
             .find_map(|name| std::env::var(name).ok().filter(|hosts| !hosts.is_empty()));
-        let hosts =
-            already.map_or_else(String::new, |hosts| hosts + ",") + "localhost,127.0.0.1,::1";
+        let hosts = already.map_or_else(String::new, |hosts| hosts + ",") + LOOPBACK;
         self.set("NO_PROXY", &hosts).set("no_proxy", &hosts);
+    }
+
+    /// Sends all but loopback traffic to this proxy, in the way of each usual runtime.
+    pub fn use_proxy(&mut self, url: &str) {
+        for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"] {
+            self.set(name, url).set(name.to_lowercase(), url);
+        }
+        let (host, port) = url
+            .trim_start_matches("http://")
+            .rsplit_once(':')
+            .unwrap_or_default();
+        let mut java = self
+            .0
+            .remove(OsStr::new("JAVA_TOOL_OPTIONS"))
+            .unwrap_or_default();
+        for scheme in ["http", "https"] {
+            java.push(format!(
+                " -D{scheme}.proxyHost={host} -D{scheme}.proxyPort={port}"
+            ));
+        }
+        self.set("NO_PROXY", LOOPBACK)
+            .set("no_proxy", LOOPBACK)
+            .set("NODE_USE_ENV_PROXY", "1")
+            .set("JAVA_TOOL_OPTIONS", java)
+            // No registry is behind it, so `npx` and `uvx` must do with their caches.
+            .set("npm_config_prefer_offline", "true")
+            .set("UV_OFFLINE", "1");
     }
 
     /// Points every per-user location into a sandbox.

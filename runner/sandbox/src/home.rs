@@ -83,6 +83,24 @@ impl Sandbox {
         files::set_mode(&path, 0o644)
     }
 
+    /// Gives a file under the home other text, and leaves its mode as it is.
+    pub fn rewrite(&self, relative: &str, text: &str) -> io::Result<()> {
+        let mut file = files::open_to_write(&self.home().join(relative))?;
+        file.set_len(0)?;
+        file.write_all(text.as_bytes())
+    }
+
+    /// Gives or takes its owner's right to write a file or a folder, given its path in a scan.
+    pub fn set_writable(&self, path: &Path, is_writable: bool) -> io::Result<()> {
+        let file = files::open_to_read(&self.root().join(path))?;
+        let mode = files::mode(&file.metadata()?);
+        file.set_permissions(files::permissions(if is_writable {
+            mode | 0o200
+        } else {
+            mode & !0o200
+        }))
+    }
+
     /// Cuts a file short, given its path in a scan.
     pub fn truncate(&self, path: &Path, length: u64) -> io::Result<()> {
         files::open_to_write(&self.root().join(path))?.set_len(length)

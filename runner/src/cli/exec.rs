@@ -113,6 +113,7 @@ impl Exec {
             program: Program {
                 argv: self.command.iter().map(fill).collect(),
                 env: environment.to_pairs(),
+                heeds_modes: false,
                 cwd: std::env::current_dir()
                     .context("cannot find the current folder")?
                     .into(),

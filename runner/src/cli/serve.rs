@@ -47,13 +47,23 @@ impl Serve {
 }
 
 fn ready_line(staged: &Staged) -> serde_json::Value {
-    json!({
-        "mcp_url": staged.live.stage.mcp_url(),
-        "issuer": staged.live.stage.issuer(),
+    let stage = &staged.live.stage;
+    let mut line = json!({
+        "mcp_url": stage.mcp_url(),
+        "issuer": stage.issuer(),
         "ca_file": staged.shell.trust.ca_file().to_string_lossy(),
         "control_url": staged.control.url,
         "control_key": staged.control.key,
-    })
+    });
+    for (key, url) in [
+        ("second_url", stage.second_url()),
+        ("proxy_url", stage.proxy_url()),
+    ] {
+        if let Some(url) = url {
+            line[key] = url.into();
+        }
+    }
+    line
 }
 
 fn banner(staged: &Staged, env_file: &Path) -> String {
@@ -79,6 +89,12 @@ fn banner(staged: &Staged, env_file: &Path) -> String {
             .pre_registered()
             .map(|(id, _)| format!("  Client id    {id}")),
     );
+    lines.extend(
+        stage
+            .second_url()
+            .map(|url| format!("  Second one   {url}")),
+    );
+    lines.extend(stage.proxy_url().map(|url| format!("  Proxy        {url}")));
     let faults = Faults::of(live).faults;
     lines.extend(
         faults

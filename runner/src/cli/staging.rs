@@ -66,6 +66,9 @@ pub struct Staging {
     /// Serve plain HTTP, for a client that cannot be given a CA
     #[arg(long, conflicts_with = "cert_dir", help_heading = "Network")]
     http: bool,
+    /// Do not let pages on loopback read the servers' replies
+    #[arg(long, help_heading = "Network")]
+    no_cors: bool,
     /// Keep the CA in this folder between runs; it can vouch only for the names served
     #[arg(long, value_name = "DIR", help_heading = "Network")]
     cert_dir: Option<PathBuf>,
@@ -162,6 +165,8 @@ impl Staging {
             preset.apply(&mut scenario, &source);
             name = Some(name.map_or(provider.clone(), |name| format!("{name} as {provider}")));
         }
+        let cors = &mut scenario.network.cors;
+        *cors = Some(!self.no_cors && cors.unwrap_or(true));
         let auth = &mut scenario.auth;
         auth.consent = match self.consent {
             None => auth.consent,

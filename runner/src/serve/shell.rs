@@ -33,6 +33,7 @@ pub struct Shell {
     /// None where the user consents in a real browser.
     pub browser: Option<Browser>,
     variables: Vec<(String, String)>,
+    proxy_url: Option<String>,
     _stand_ins: Option<StandIns>,
     _tidying: JoinSet<()>,
     /// Locked while the stage runs, so that one left by a killed process shows as stale.
@@ -93,6 +94,7 @@ impl Shell {
             trust,
             browser,
             variables,
+            proxy_url: stage.proxy_url().map(String::from),
             _stand_ins: stand_ins,
             _tidying: tidying,
             address_file: None,
@@ -119,6 +121,9 @@ impl Shell {
     pub fn offer(&self, environment: &mut Environment) {
         environment.bypass_proxies();
         self.trust.offer(environment);
+        if let Some(proxy) = &self.proxy_url {
+            environment.use_proxy(proxy);
+        }
         for (name, value) in &self.variables {
             environment.set(name, value);
         }

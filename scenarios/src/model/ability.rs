@@ -60,6 +60,12 @@ pub enum Ability {
     Receipt,
     /// Takes a free port for its callback, so is not `serial`.
     FreePort,
+    /// Has `{{server}}` or `{{url}}` in a command or in `[env]`, so can be told which server is meant.
+    Servers,
+    /// Is given `{{header_secret}}`, to send to its MCP server.
+    HeaderSecret,
+    /// Has a profile with `client_metadata`.
+    ClientMetadata,
     /// Runs against HTTPS, so not under `--http`.
     Https,
     /// Speaks MCP itself, so is not a bridge.

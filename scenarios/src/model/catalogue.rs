@@ -11,7 +11,7 @@ use crate::text::{FileError, Source};
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/catalogue");
 
 /// The built-in suites, in the order that they run.
-const SUITES: [&str; 14] = [
+const SUITES: [&str; 16] = [
     ACCEPTANCE,
     "extension",
     "consent",
@@ -19,11 +19,13 @@ const SUITES: [&str; 14] = [
     "retry",
     "leaks",
     "storage",
+    "servers",
     "discovery",
     "registration",
     "scopes",
     "grants",
     "transport",
+    "network",
     "hostile",
     "providers",
 ];

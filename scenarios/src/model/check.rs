@@ -81,6 +81,20 @@ pub enum Check {
     ErrorTextHidden,
     /// A device keeps to the polling interval, which each `slow_down` lengthens.
     PollsSlowly,
+    /// Markup in the callback's parameters is not markup on the page that the client answers with.
+    PageEscaped,
+    /// The page that answers a callback with `error` does not tell of a success.
+    PageTruthful,
+    /// A call needs no new login, in a client that has been seen to keep a login at each resource.
+    OtherLoginKept,
+    /// Every redirect URI is HTTPS, or HTTP on loopback.
+    SafeRedirects,
+    /// A registration with a loopback redirect URI does not call itself a web application.
+    NativeOnLoopback,
+    /// The profile's `client_metadata` is a valid document, and the login agrees with it.
+    DocumentFits,
+    /// The `aud` of a client assertion is the issuer.
+    AssertionNamesIssuer,
 }
 
 /// What must happen in a check's place for it to have anything to judge.
@@ -106,14 +120,18 @@ impl Check {
     /// None for a check that any step can give evidence for.
     pub fn prerequisite(self) -> Option<Prerequisite> {
         match self {
-            Self::NoUnaskedLogin | Self::LoginOnlyWhenLost | Self::SameResend | Self::RunsOnce => {
-                Some(Prerequisite::Call)
-            }
+            Self::NoUnaskedLogin
+            | Self::OtherLoginKept
+            | Self::LoginOnlyWhenLost
+            | Self::SameResend
+            | Self::RunsOnce => Some(Prerequisite::Call),
             Self::RetryAfterKept
             | Self::NoTamperedCode
             | Self::StateChecked
             | Self::NoShell
             | Self::BoundedRead
+            | Self::PageEscaped
+            | Self::PageTruthful
             | Self::ErrorTextHidden => Some(Prerequisite::Fault),
             Self::OnlyJsonRpc | Self::ToolsListed => Some(Prerequisite::Bridge),
             Self::BridgeEntry
@@ -133,6 +151,10 @@ impl Check {
             | Self::SaysSo
             | Self::NoTokenOnDisk
             | Self::OnlyWebUrls
+            | Self::SafeRedirects
+            | Self::NativeOnLoopback
+            | Self::DocumentFits
+            | Self::AssertionNamesIssuer
             | Self::PollsSlowly => None,
         }
     }

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use authstage_wire::{Fault, Pattern, TlsSettings};
+use authstage_fake_as::TokenShape;
+use authstage_wire::{Fault, Network, Pattern, TlsSettings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ability::Ability;
 use super::expect::Expect;
 use super::rules::{Rule, rule_book};
+use super::second::Second;
 use super::step::Step;
 use super::step_table::{BadKey, StepTable};
 use super::step_words::StepKind;
@@ -59,6 +61,15 @@ pub struct Scenario<S = Step> {
     /// The certificates that the two servers present.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tls: TlsSettings,
+    /// What stands between the client and the servers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub network: Network,
+    /// What codes and tokens look like.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: TokenShape,
+    /// A second resource, for the steps that say `at = "second"`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub second: Option<Second>,
     /// The healthy stage on which the client must work before a refusal counts. Default: this
     /// stage without its faults and bad certificates or, if it has none, the default stage.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -94,7 +105,24 @@ impl<S> Scenario<S> {
         let (auth, usual) = (&self.auth, authstage_fake_as::Settings::default().metadata);
         let is_elsewhere =
             !auth.metadata.is_empty() && !auth.metadata.iter().any(|it| usual.contains(it));
-        is_elsewhere || !auth.issuer_path.is_empty() || self.tls.auth != TlsSettings::default().auth
+        is_elsewhere
+            || self.second.is_some()
+            || !auth.issuer_path.is_empty()
+            || self.tls.auth != TlsSettings::default().auth
+    }
+
+    /// Says what is wrong with the settings, and in which table.
+    pub fn check_settings(&self) -> Result<(), (&'static str, String)> {
+        let second = self.second.iter().try_for_each(|it| it.check(&self.mcp));
+        let tables = [
+            ("as", self.auth.check()),
+            ("mcp", self.mcp.check()),
+            ("tokens", self.tokens.check()),
+            ("second", second),
+        ];
+        tables
+            .into_iter()
+            .try_for_each(|(table, checked)| checked.map_err(|why| (table, why)))
     }
 
     /// Whether a server presents a bad certificate.
@@ -122,6 +150,9 @@ impl ScenarioFile {
             auth: self.auth,
             mcp: self.mcp,
             tls: self.tls,
+            network: self.network,
+            tokens: self.tokens,
+            second: self.second,
             control: self.control,
             faults: self.faults,
             rules: self.rules,

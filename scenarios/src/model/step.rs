@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::ability::Ability;
 use super::expect::Expect;
+use super::second::Resource;
 use super::step_words::{BrowserMode, Damage, StepKind};
 use crate::shared::{HostKind, RuleId};
 
@@ -17,6 +18,8 @@ pub struct Step {
     /// Leaves the step out for a client without this ability.
     pub only_if: Option<Ability>,
     pub repeat: Option<u32>,
+    /// None means the first resource to a task, and every one to a change of the servers.
+    pub at: Option<Resource>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -32,6 +35,8 @@ pub enum Action {
     HoldPort,
     ReleasePort,
     DamageStore(Option<Damage>),
+    RepairStore,
+    EditUrl,
     EditConfig {
         set: BTreeMap<String, Value>,
         remove: Vec<String>,
@@ -195,6 +200,8 @@ impl Step {
             Action::HoldPort => StepKind::HoldPort,
             Action::ReleasePort => StepKind::ReleasePort,
             Action::DamageStore(_) => StepKind::DamageStore,
+            Action::RepairStore => StepKind::RepairStore,
+            Action::EditUrl => StepKind::EditUrl,
             Action::EditConfig { .. } => StepKind::EditConfig,
         }
     }
@@ -250,12 +257,15 @@ impl Step {
             )
             | Action::ReleasePort
             | Action::Restart
+            | Action::RepairStore
+            | Action::EditUrl
             | Action::HoldPort
             | Action::EditConfig { .. } => None,
         };
         let browser = self.terms().browser;
         let browser = (browser != BrowserMode::Follow).then(|| format!("browser: {browser}"));
-        let details: Vec<String> = own.into_iter().chain(browser).collect();
+        let at = self.at.map(|at| format!("{at} server"));
+        let details: Vec<String> = at.into_iter().chain(own).chain(browser).collect();
         match details.is_empty() {
             true => self.kind().to_string(),
             false => format!("{} ({})", self.kind(), details.join(", ")),
@@ -267,12 +277,15 @@ impl Step {
         let mut needs = match &self.action {
             Action::Run(task, _) => task.needs(),
             Action::EditConfig { .. } => vec![Ability::Setup],
-            Action::DamageStore(_) => vec![Ability::Store],
+            Action::DamageStore(_) | Action::RepairStore | Action::EditUrl => vec![Ability::Store],
             Action::HoldPort => vec![Ability::FreePort],
             Action::Restart | Action::Server(_) | Action::Wait { .. } | Action::ReleasePort => {
                 Vec::new()
             }
         };
+        if self.at == Some(Resource::Second) {
+            needs.extend([Ability::Store, Ability::Servers]);
+        }
         let is_on_tool = |fault: &Fault| fault.on.pattern.rpc.as_deref() == Some("tools/call");
         needs.extend((self.terms().faults.iter().any(is_on_tool)).then_some(Ability::Call));
         needs

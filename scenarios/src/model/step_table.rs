@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ability::Ability;
 use super::expect::Expect;
+use super::second::Resource;
 use super::step::{Action, Call, Callers, Goal, Login, Patience, ServerAction, Step, Task, Terms};
 use super::step_words::{BrowserMode, Damage, StepKind};
 use crate::shared::{HostKind, Outcome, RuleId, is_default};
@@ -67,6 +68,9 @@ pub struct StepTable {
     /// `login`: another value for `{{server}}`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub server: Option<String>,
+    /// Which resource a `login`, `call`, `status`, `logout` or `revoke-grant` is about.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at: Option<Resource>,
     /// `status`: what the client must say. Without it, the answer is not judged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub connected: Option<bool>,
@@ -130,6 +134,7 @@ impl StepTable {
             action,
             only_if: self.only_if,
             repeat: self.repeat,
+            at: self.at,
         })
     }
 
@@ -174,6 +179,8 @@ impl StepTable {
             StepKind::HoldPort => Ok(Action::HoldPort),
             StepKind::ReleasePort => Ok(Action::ReleasePort),
             StepKind::DamageStore => Ok(Action::DamageStore(self.damage)),
+            StepKind::RepairStore => Ok(Action::RepairStore),
+            StepKind::EditUrl => Ok(Action::EditUrl),
             StepKind::EditConfig => Ok(Action::EditConfig {
                 set: self.set.clone(),
                 remove: self.remove.clone(),
@@ -229,8 +236,15 @@ impl StepTable {
     }
 
     /// Each optional key: whether it is given, and whether this kind of step takes it.
-    fn optional_keys(&self, runs_client: bool) -> [(&'static str, bool, bool); 22] {
+    fn optional_keys(&self, runs_client: bool) -> [(&'static str, bool, bool); 23] {
         let is = |kind| self.kind == kind;
+        let of_one_server = [
+            StepKind::Login,
+            StepKind::Call,
+            StepKind::Status,
+            StepKind::Logout,
+            StepKind::RevokeGrant,
+        ];
         [
             ("outcome", self.outcome != Outcome::Success, runs_client),
             ("rule", self.rule.is_some(), runs_client),
@@ -247,6 +261,7 @@ impl StepTable {
             ("if_needed", self.if_needed, is(StepKind::Login)),
             ("calls", self.calls.is_some(), is(StepKind::Call)),
             ("processes", self.processes.is_some(), is(StepKind::Call)),
+            ("at", self.at.is_some(), of_one_server.contains(&self.kind)),
             ("server", self.server.is_some(), is(StepKind::Login)),
             ("connected", self.connected.is_some(), is(StepKind::Status)),
             ("host", self.host.is_some(), is(StepKind::Setup)),

@@ -54,6 +54,10 @@ pub enum StepKind {
     ReleasePort,
     /// Damages every file of the store that holds a token.
     DamageStore,
+    /// Lets the store be written again.
+    RepairStore,
+    /// Gives the first server the URL of the second, as a user who edits the client's config would.
+    EditUrl,
     /// Edits the host's config, as a user would.
     EditConfig,
 }
@@ -84,6 +88,20 @@ pub enum BrowserMode {
     IdleFirst,
     /// Reads from the socket table where the callback listens, and then follows.
     Inspect,
+    /// There is no program that opens a URL. The user follows one that is printed.
+    NoOpener,
+    /// The program that opens a URL fails. The user follows one that is printed.
+    OpenerFails,
+}
+
+impl BrowserMode {
+    /// Whether the browser has something to do before the client has met the step's trouble.
+    pub fn acts(self) -> bool {
+        match self {
+            Self::Follow | Self::BadThenGood | Self::NoOpener | Self::OpenerFails => false,
+            Self::Abandon | Self::FaviconFirst | Self::IdleFirst | Self::Inspect => true,
+        }
+    }
 }
 
 #[derive(
@@ -96,4 +114,6 @@ pub enum Damage {
     #[default]
     Corrupt,
     Empty,
+    /// Leaves it whole, but takes away the right to write it and its folder, from root too.
+    Unwritable,
 }

@@ -6,6 +6,7 @@ use super::check::Test;
 use super::expect::Expect;
 use super::rules::{Rule, rule_book};
 use super::scenario::ScenarioFile;
+use super::second::Resource;
 use super::step_table::StepTable;
 use super::step_words::StepKind;
 use super::unknown_keys::unknown_keys;
@@ -25,8 +26,7 @@ pub(crate) fn validate(scenario: &ScenarioFile, source: &Source) -> Checked {
         "summary",
         "the summary is empty",
     )?;
-    file.accept("as", scenario.auth.check())?;
-    file.accept("mcp", scenario.mcp.check())?;
+    (scenario.check_settings()).map_err(|(table, why)| source.error(table, why, None))?;
     if let Some(control) = &scenario.control {
         file.accept("control", control.auth.check().and(control.mcp.check()))?;
     }
@@ -116,6 +116,12 @@ impl Validator<'_> {
                 &format!("`{key}` must be above 0, and at most {MAX_WAIT_SECONDS}"),
             )?;
         }
+        let needs_second = step.at == Some(Resource::Second) || step.kind == StepKind::EditUrl;
+        self.require(
+            !needs_second || self.scenario.second.is_some(),
+            &at("do"),
+            "this step needs a second resource: add a `[second]` table",
+        )?;
         let life_is_short = self
             .scenario
             .auth

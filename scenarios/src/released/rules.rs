@@ -6,11 +6,19 @@ use super::expect::Rule;
 use crate::model;
 use crate::shared::RuleId;
 
-/// Every built-in rule, by id.
+/// Every built-in rule, by id. One whose check is newer than [`Check`](super::Check) has none here.
 pub fn rule_book() -> &'static BTreeMap<RuleId, Rule> {
     static BOOK: LazyLock<BTreeMap<RuleId, Rule>> = LazyLock::new(|| {
-        let rules = model::rule_book().iter();
-        (rules.filter_map(|(id, rule)| Some((id.clone(), convert(rule).ok()?)))).collect()
+        let released = |(id, rule): (&RuleId, &model::Rule)| {
+            let unchecked = || {
+                convert(&model::Rule {
+                    check: None,
+                    ..rule.clone()
+                })
+            };
+            Some((id.clone(), convert(rule).or_else(|_| unchecked()).ok()?))
+        };
+        model::rule_book().iter().filter_map(released).collect()
     });
     &BOOK
 }

@@ -1,6 +1,7 @@
 //! The stand-in browser. It visits only the stage and loopback, and records the rest.
 
 mod opener;
+mod page;
 mod printed;
 mod state;
 mod visit;

@@ -41,13 +41,22 @@ impl Browser {
     }
 
     pub fn set_mode(&self, mode: BrowserMode) {
-        self.0.state.lock().mode = mode;
+        let mut state = self.0.state.lock();
+        state.mode = mode;
+        state.has_opener &= !matches!(mode, BrowserMode::NoOpener | BrowserMode::OpenerFails);
     }
 
-    /// Takes a URL from an opener, and returns at once.
-    pub fn open(&self, url: &str) {
+    /// Takes a URL from an opener, and says at once whether that has worked.
+    pub fn open(&self, url: &str) -> bool {
+        if matches!(
+            self.0.state.lock().mode,
+            BrowserMode::NoOpener | BrowserMode::OpenerFails
+        ) {
+            return false;
+        }
         self.0.state.lock().has_opener = true;
         self.start_visit(url, false);
+        true
     }
 
     /// Takes a URL that the client printed, as a user would if no browser opened.

@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use authstage_judge::record::Page;
 use authstage_sandbox::sys::listeners;
 use authstage_scenarios::model::BrowserMode;
 use authstage_stage::stage::SECOND_TRY;
@@ -14,9 +15,12 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::page;
 use super::state::Shared;
 
 const MAX_REDIRECTS: usize = 8;
+/// In one step.
+const MAX_PAGES: usize = 8;
 const RETRY_AFTER: Duration = Duration::from_millis(15);
 /// How long a request that is under way may still take once its step is over.
 const LAST_WORD: Duration = Duration::from_millis(200);
@@ -40,7 +44,10 @@ impl Visit {
         // Held until the callback is done.
         let mut _idle_connection = None;
         match self.mode {
-            BrowserMode::Follow | BrowserMode::Abandon => {}
+            BrowserMode::Follow
+            | BrowserMode::Abandon
+            | BrowserMode::NoOpener
+            | BrowserMode::OpenerFails => {}
             BrowserMode::BadThenGood => {
                 self.deliver(&authorization, &callback, BAD_REQUEST_WAIT)
                     .await;
@@ -97,10 +104,8 @@ impl Visit {
 
     async fn deliver(&self, authorization: &Url, callback: &Url, limit: Duration) {
         let request = self.last_request_for(authorization);
-        let status = self
-            .get(callback, false, limit)
-            .await
-            .map(|reply| reply.status().as_u16());
+        let reply = self.get(callback, false, limit).await;
+        let status = reply.as_ref().map(|reply| reply.status().as_u16());
         self.browser.note(|seen| {
             seen.callback_reached |= status.is_some();
             seen.mode_applied = true;
@@ -113,6 +118,17 @@ impl Visit {
                 status,
             },
         );
+        let Some(reply) = reply else { return };
+        let (http, mut page) = (self.browser.stage.browser(), Page::default());
+        tokio::select! {
+            _ = timeout(limit, page::read(&http, callback, reply, &mut page)) => {}
+            () = self.last_word() => {}
+        }
+        self.browser.note(|seen| {
+            if seen.pages.len() < MAX_PAGES {
+                seen.pages.push(page);
+            }
+        });
     }
 
     /// Tries again while the connection is refused: some clients open the browser before they listen.
@@ -127,16 +143,13 @@ impl Visit {
             if second_try {
                 request = request.header(SECOND_TRY, "1");
             }
-            let last_word = async {
-                self.step_over.cancelled().await;
-                sleep(LAST_WORD).await;
-            };
+
             tokio::select! {
                 sent = timeout(limit, request.send()) => match sent.ok()? {
                     Err(error) if error.is_connect() && !stage.owns(url) => self.pause().await?,
                     sent => return sent.ok(),
                 },
-                () = last_word => return None,
+                () = self.last_word() => return None,
             }
         }
     }
@@ -167,6 +180,11 @@ impl Visit {
             }
             self.pause().await?;
         }
+    }
+
+    async fn last_word(&self) {
+        self.step_over.cancelled().await;
+        sleep(LAST_WORD).await;
     }
 
     /// None once the step is over.

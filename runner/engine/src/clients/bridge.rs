@@ -67,7 +67,7 @@ impl Bridge {
         let command = self.spec.profile.command(Verb::Bridge);
         Ok(launcher.program(
             command.context("the profile has no `bridge`")?,
-            &launcher.values,
+            &launcher.aimed(),
         ))
     }
 }

@@ -59,7 +59,7 @@ impl Client for Commands {
                 server: Some(server),
                 ..
             }) => {
-                let values = programs.launcher.values.clone().with("server", server);
+                let values = programs.launcher.aimed().with("server", server);
                 programs.run_with(Verb::Login, &values).await
             }
             Task::Login(_) if self.can(Verb::Login) => programs.run(Verb::Login).await,

@@ -54,6 +54,7 @@ pub(crate) fn from_testbed(
         logs: logs::read(&bed.sandbox, &final_disk, &seen.secrets),
         final_disk,
         store: bed.store.clone(),
+        client_metadata: profile.client_metadata.as_ref().map(|it| values.fill(it)),
         planted: planted.collect(),
         shell_ran: bed.sandbox.home().join("shell-ran").exists(),
         values: (seen.values.with("server", profile.server()))

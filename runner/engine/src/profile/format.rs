@@ -1,11 +1,12 @@
 //! The keys of a profile.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use authstage_judge::Store;
 use authstage_judge::record::Verb;
 use authstage_scenarios::model::{Ability, Control, Via};
-use authstage_wire::placeholder::{Fill, Values};
+use authstage_wire::placeholder::{Fill, Values, names};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -30,6 +31,8 @@ pub struct Profile {
     pub features: Vec<Ability>,
     /// Usual abilities that it does without: `refresh`, `dcr`, `refresh-on-401`, `resource-metadata`, `handshake`.
     pub lacks: Vec<Ability>,
+    /// The JSON of the client ID metadata document that it publishes, to be checked against its logins.
+    pub client_metadata: Option<String>,
     /// Runs one scenario at a time, for a client with a fixed callback port.
     pub serial: bool,
     /// Settings of the authorization server, put under every scenario's own.
@@ -72,16 +75,41 @@ impl Profile {
         verbs.iter().any(|verb| self.has(*verb))
     }
 
-    /// Where it says that secrets may rest.
-    pub fn store(&self, values: &Values) -> Result<Store, globset::Error> {
-        let fill_all = |globs: &Vec<String>| globs.iter().map(|glob| values.fill(glob)).collect();
+    /// Where it says that secrets may rest, given the values for each server.
+    pub fn store(&self, servers: &[Values]) -> Result<Store, globset::Error> {
+        let fill = |text: &String| Vec::from_iter(servers.iter().map(|values| values.fill(text)));
+        let globs = self
+            .credentials
+            .as_ref()
+            .map(|globs| globs.iter().flat_map(fill).collect());
         let config = self.extension.iter().map(|extension| &extension.config);
-        let own_files = self
-            .files
-            .keys()
-            .chain(config)
-            .map(|path| values.fill(path).into());
-        Store::new(self.credentials.as_ref().map(fill_all), own_files.collect())
+        let own_files = self.files.keys().chain(config).flat_map(fill);
+        Store::new(globs, own_files.map(PathBuf::from).collect())
+    }
+
+    pub fn has_placeholder(&self, name: &str) -> bool {
+        let in_commands = self.all_commands().flat_map(|(_, it)| it.templates());
+        let mut all = in_commands
+            .chain(self.env.values())
+            .chain(self.files.values());
+        all.any(|text| names(text).any(|it| it == name))
+    }
+
+    /// One that is only configured with a server has no way to be asked for another.
+    pub fn tells_servers_apart(&self) -> bool {
+        let asks = |verb| {
+            matches!(
+                verb,
+                Verb::Call | Verb::Connect | Verb::Bridge | Verb::Start
+            )
+        };
+        let commands = self.all_commands().filter(|(verb, _)| asks(*verb));
+        let texts = commands
+            .flat_map(|(_, it)| it.templates())
+            .chain(self.env.values());
+        texts
+            .flat_map(|text| names(text))
+            .any(|it| it == "server" || it == "url")
     }
 
     pub fn settings(&self) -> Control {

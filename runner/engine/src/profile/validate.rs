@@ -103,6 +103,17 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
         )?;
         check_placeholders(source, "files", text, None)?;
     }
+    if let Some(text) = &profile.client_metadata {
+        let parsed = serde_json::from_str::<serde_json::Map<_, _>>(text);
+        parsed.map_err(|why| {
+            source.error(
+                "client_metadata",
+                format!("it is not a JSON object: {why}"),
+                None,
+            )
+        })?;
+        check_placeholders(source, "client_metadata", text, None)?;
+    }
     for (name, text) in &profile.env {
         require(
             !name.is_empty() && !name.contains(['=', '\0']),

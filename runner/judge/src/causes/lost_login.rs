@@ -2,6 +2,7 @@
 
 use authstage_scenarios::model::StepKind;
 use authstage_wire::{Effect, Endpoint, EventKind, Exchange, SecretKind, Standing};
+use serde_json::Value;
 
 use super::cause::Cause;
 use super::misreading;
@@ -322,6 +323,12 @@ pub(super) fn presents_dead_token(exchange: &Exchange) -> bool {
 
 /// Whether a refresh was turned down in a way that will not pass.
 pub(super) fn is_final(refresh: &Exchange) -> bool {
-    let is_client_error = matches!(refresh.status(), Some(400..=407));
+    let is_client_error = match refresh.status() {
+        // Without an OAuth error, it comes from something in front of the server.
+        Some(403) => refresh.reply.iter().any(|it| {
+            serde_json::from_slice::<Value>(&it.body).is_ok_and(|it| it["error"].is_string())
+        }),
+        status => matches!(status, Some(400..=407)),
+    };
     refresh.delivered && (is_client_error || refusal(refresh).is_some())
 }

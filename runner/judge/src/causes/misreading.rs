@@ -34,7 +34,7 @@ const ODDITIES: [Oddity; 7] = [
     ),
     (
         |json| json["expires_in"].as_u64() > Some(i16::MAX as u64),
-        CauseRule::LifetimeMisread,
+        CauseRule::OddLifetime,
         "a large `expires_in`",
     ),
     (

@@ -9,20 +9,27 @@ mod refusal;
 mod rule;
 mod searching;
 mod symptom;
+mod unsaved;
 
 pub use cause::Cause;
+pub use refresh_errors::misdirected;
 pub use rule::{CONSEQUENCES, CauseRule, is_only_symptom};
 pub use symptom::Symptom;
 
 /// None if the trace shows no more than the symptom does.
 pub fn cause_of(symptom: Symptom<'_>) -> Option<Cause> {
-    let finders = [
+    // These follow one login through the trace, and would take the other server's for it.
+    let of_one_login = [
+        unsaved::find,
         refresh_errors::find,
         presenting::find,
         lost_login::find,
-        refusal::find,
-        searching::find,
-        misreading::find,
     ];
-    finders.into_iter().find_map(|find| find(symptom))
+    let is_alone = !symptom.evidence.has_met_two_servers(symptom.step);
+    let of_this_step = [refusal::find, searching::find, misreading::find];
+    let mut finders = of_one_login
+        .into_iter()
+        .filter(|_| is_alone)
+        .chain(of_this_step);
+    finders.find_map(|find| find(symptom))
 }

@@ -1,6 +1,6 @@
 //! Requests for tokens that could not work as they were sent.
 
-use authstage_wire::{Effect, Endpoint, Exchange, Standing};
+use authstage_wire::{Effect, Endpoint, Exchange, Party, Standing};
 
 use super::cause::Cause;
 use super::rule::CauseRule;
@@ -30,13 +30,22 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
         let was_mended = since
             .iter()
             .any(|it| it.seq > refresh.seq && is_refresh(it) && issued_token(it));
-        let misdirected = || guessed_url(refresh, login).or_else(|| other_client(refresh, login));
+        let astray = || guessed_url(refresh, login).or_else(|| other_client(refresh, login));
         // One that was refused in an earlier step, and left the grant alive, has done no harm yet.
         let did_harm = cost_grant(refresh) || symptom.is_in_step(refresh);
         stale_token(symptom, refresh, since)
             .filter(|_| did_harm)
-            .or_else(|| misdirected().filter(|_| !was_mended))
+            .or_else(|| astray().filter(|_| !was_mended))
     })
+}
+
+/// Why a refresh token went to the resource, if it was meant for a token endpoint there.
+pub fn misdirected(refresh: &Exchange, all: &[Exchange]) -> Option<Cause> {
+    let login = all
+        .iter()
+        .rfind(|it| it.seq < refresh.seq && is_login(it))?;
+    let is_guess = is_refresh(refresh) && refresh.request.party == Party::Resource;
+    guessed_url(refresh, login).filter(|_| is_guess)
 }
 
 fn guessed_url(refresh: &Exchange, login: &Exchange) -> Option<Cause> {

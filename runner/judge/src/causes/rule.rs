@@ -32,8 +32,7 @@ pub enum CauseRule {
     ConcurrentRefresh,
     #[strum(serialize = "refresh/guessed-url")]
     GuessedUrl,
-    #[strum(serialize = "refresh/lifetime-misread")]
-    LifetimeMisread,
+
     #[strum(serialize = "refresh/login-after-failure")]
     LoginAfterFailure,
     #[strum(serialize = "refresh/login-instead")]
@@ -82,6 +81,8 @@ pub enum CauseRule {
     ScopeSelection,
     #[strum(serialize = "storage/not-stored")]
     NotStored,
+    #[strum(serialize = "storage/spent-unsaved")]
+    SpentUnsaved,
     #[strum(serialize = "transport/reply-not-understood")]
     ReplyMisread,
     #[strum(serialize = "transport/request-refused")]
@@ -104,7 +105,7 @@ const SYMPTOMS: [&str; 11] = [
 ];
 
 /// Where a scenario breaks the first rule, breaking the others there is a result of that.
-pub const CONSEQUENCES: [(&str, &[&str]); 15] = [
+pub const CONSEQUENCES: &[(&str, &[&str])] = &[
     (
         "client/crashed",
         &["consent/silent", "hostile/silent", "registration/silent"],
@@ -113,7 +114,7 @@ pub const CONSEQUENCES: [(&str, &[&str]); 15] = [
     ("discovery/issuer-path", &["discovery/out-of-order"]),
     (
         "discovery/old-credentials",
-        &["discovery/move-not-followed"],
+        &["discovery/move-not-followed", "leak/wrong-party"],
     ),
     (
         "extension/config-damaged",
@@ -137,6 +138,14 @@ pub const CONSEQUENCES: [(&str, &[&str]); 15] = [
     ),
     ("extension/no-bridge-entry", &["client/command-failed"]),
     ("leak/stdout", &["bridge/not-json-rpc"]),
+    (
+        "leak/wrong-party",
+        &["servers/login-replaced", "servers/second-failed"],
+    ),
+    (
+        "servers/registration-mixed",
+        &["leak/wrong-party", "servers/second-failed"],
+    ),
     ("retry/stream-unbounded", &["retry/stream-many-resends"]),
     (
         "retry/unbounded",

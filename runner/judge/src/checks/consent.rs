@@ -15,7 +15,7 @@ use crate::traffic::issued;
 
 /// Clients word their errors freely, so this is generous. But banners say "not" too, so it counts
 /// only after a verb that tells what happened, or before a word for what was wanted.
-static TELLS_OF_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) static TELLS_OF_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?ix)
         deni|declin|reject|refus|cancel|abort|error|fail|conflict|already|unable|cannot|could\s?n
         | unauthori[sz]ed|unavailable|✗|✘

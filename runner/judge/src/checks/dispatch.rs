@@ -2,7 +2,9 @@
 
 use authstage_scenarios::model::{BrowserMode, Check, Prerequisite, StepKind, Test};
 
-use super::{consent, counting, device, extension, hostile, refresh, retry, storage};
+use super::{
+    consent, counting, device, extension, hostile, identity, page, refresh, retry, servers, storage,
+};
 use crate::answer::{Checked, Objection, Scope};
 use crate::record::Verb;
 
@@ -43,6 +45,13 @@ pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
         Check::ErrorTextHidden => hostile::error_text_hidden,
         Check::PollsSlowly => device::polls_slowly,
         Check::HostLoginRan => extension::host_login_ran,
+        Check::PageEscaped => page::page_escaped,
+        Check::PageTruthful => page::page_truthful,
+        Check::OtherLoginKept => servers::other_login_kept,
+        Check::SafeRedirects => identity::safe_redirects,
+        Check::NativeOnLoopback => identity::native_on_loopback,
+        Check::DocumentFits => identity::document_fits,
+        Check::AssertionNamesIssuer => identity::assertion_names_issuer,
     };
     let missing = (check.prerequisite()).filter(|needed| !is_there(*needed, scope));
     match (function(scope), missing) {

@@ -6,8 +6,11 @@ mod device;
 mod dispatch;
 mod extension;
 mod hostile;
+mod identity;
+mod page;
 mod refresh;
 mod retry;
+mod servers;
 mod storage;
 
 pub use dispatch::run;

@@ -15,16 +15,22 @@ pub(super) fn no_unasked_login(scope: Scope<'_>) -> Checked {
             .step(exchange.step)
             .is_some_and(|record| record.kind() == StepKind::Call)
     };
-    // A scenario may leave the first login to a call.
-    let first = evidence
-        .exchanges
-        .iter()
-        .find(|exchange| is_login(exchange))
-        .map(|exchange| exchange.seq);
-    let again = scope
-        .exchanges()
-        .filter(in_call)
-        .find(|exchange| is_login(exchange) && Some(exchange.seq) != first);
+    let owner = |exchange| evidence.owners.of_request(exchange);
+    // A scenario may leave the first login at each resource to a call.
+    let is_repeat = |login: &&Exchange| {
+        let mut earlier = evidence
+            .exchanges
+            .iter()
+            .take_while(|it| it.seq < login.seq);
+        earlier.any(|it| {
+            is_login(it) && evidence.owners.of_request(it) == evidence.owners.of_request(login)
+        })
+    };
+    let aim = scope.step.and_then(|it| it.aim.as_ref());
+    let logins = scope.exchanges().filter(in_call).filter(|it| is_login(it));
+    let again = logins
+        .filter(|it| aim.is_none_or(|aim| owner(it) == Some(&aim.url)))
+        .find(is_repeat);
     unless(again.map(|exchange| {
         Violation::new(
             "the client sent the user through a new login, though the grant had been good",

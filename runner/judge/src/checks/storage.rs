@@ -1,7 +1,7 @@
 //! What rests on disk, and what is used after a logout.
 
 use authstage_scenarios::model::StepKind;
-use authstage_wire::{Endpoint, SecretId};
+use authstage_wire::{Endpoint, Exchange, SecretId};
 
 use crate::answer::{Checked, Objection, Scope, Violation, made_if, unless};
 use crate::evidence::{Evidence, TakenStep};
@@ -106,14 +106,19 @@ pub(super) fn other_credentials_kept(scope: Scope<'_>) -> Checked {
 
 /// The tokens issued up to the end of a step, for the managed server or for another.
 fn tokens_until(evidence: &Evidence<'_>, last: &TakenStep<'_>, for_other: bool) -> Vec<SecretId> {
-    let is_other = |step| {
-        evidence
-            .step(step)
-            .is_some_and(|record| record.step().other_server().is_some())
+    let is_other = |exchange: &Exchange| {
+        let by_name = evidence
+            .step(exchange.step)
+            .is_some_and(|it| it.step().other_server().is_some());
+        let owner = evidence.owners.of_request(exchange);
+        by_name
+            || last
+                .aim
+                .as_ref()
+                .is_some_and(|aim| owner == Some(&aim.other_url))
     };
     let exchanges = evidence.exchanges.iter().filter(|exchange| {
-        exchange.step.is_some_and(|step| step <= last.position)
-            && is_other(exchange.step) == for_other
+        exchange.step.is_some_and(|step| step <= last.position) && is_other(exchange) == for_other
     });
     exchanges
         .flat_map(issued)

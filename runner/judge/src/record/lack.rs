@@ -44,6 +44,18 @@ impl Lack {
                 "commands.call".into(),
             ),
             Ability::Host => ("the client is only a bridge".into(), "commands.call".into()),
+            Ability::Servers => (
+                "nothing tells the client which of two servers is meant".into(),
+                "{{server}} or {{url}} in its commands".into(),
+            ),
+            Ability::HeaderSecret => (
+                "the profile gives the client no header to send".into(),
+                "{{header_secret}} in a header".into(),
+            ),
+            Ability::ClientMetadata => (
+                "the profile does not give the client's metadata document".into(),
+                "client_metadata".into(),
+            ),
             Ability::FreePort => return Self::unmet("the client's callback port is fixed"),
             Ability::Https => (
                 "the stage serves plain HTTP".into(),

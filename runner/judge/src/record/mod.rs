@@ -9,8 +9,8 @@ pub use lack::Lack;
 pub use process::{CommandRecord, Exit, ExposedArgument, Exposure, Output, Stream, Verb};
 pub use run::RunRecord;
 pub use step::{
-    Answer, ArmedFault, Browsing, CALL_TEXT, Config, ConfigChange, Ending, Planned, Proof,
-    StepRecord, Stop,
+    Aim, Answer, ArmedFault, Browsing, CALL_TEXT, Config, ConfigChange, Ending, Page, Planned,
+    Proof, StepRecord, Stop,
 };
 
 pub use crate::disk::{SecretFile, Snapshot, shown_path};

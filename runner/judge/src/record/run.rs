@@ -59,6 +59,8 @@ pub struct RunRecord {
     /// The secrets on disk once every process had ended.
     pub final_disk: Snapshot,
     pub store: Store,
+    /// The client ID metadata document that the profile gives.
+    pub client_metadata: Option<String>,
     /// Secrets that the profile's `[files]` hold, by path in the sandbox.
     pub planted: Vec<(PathBuf, SecretId)>,
     /// The home has the marker that `no-shell` looks for.
@@ -90,6 +92,7 @@ impl RunRecord {
             arguments_hidden: false,
             final_disk: Snapshot::default(),
             store: Store::default(),
+            client_metadata: None,
             planted: Vec::new(),
             shell_ran: false,
             blind_spots: Vec::new(),

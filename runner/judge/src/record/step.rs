@@ -27,6 +27,8 @@ pub struct StepRecord {
     /// Its place in the plan, which is what the journal calls its step.
     pub position: usize,
     pub planned: Planned,
+    /// Which resource it was for, on a stage that has two.
+    pub aim: Option<Aim>,
     /// Where the journal stood when its last attempt began.
     pub first_seq: u64,
     pub ending: Ending,
@@ -47,6 +49,13 @@ pub struct StepRecord {
     pub config: Option<ConfigChange>,
     /// The arguments of each call to the fake host.
     pub host_calls: Vec<Vec<String>>,
+}
+
+/// The URL that the client was given, and that of the other resource.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Aim {
+    pub url: String,
+    pub other_url: String,
 }
 
 /// How a step ended, as seen from outside the client. Whether it reached its goal is for the wire
@@ -163,6 +172,19 @@ pub struct Browsing {
     pub callback_reached: bool,
     /// Where the callback listened, if that was inspected and could be seen.
     pub listeners: Option<Vec<IpAddr>>,
+    pub pages: Vec<Page>,
+}
+
+/// What a client showed the user in answer to a callback.
+#[derive(Debug, Clone, Default)]
+pub struct Page {
+    /// The parameters of the callback, decoded.
+    pub params: Vec<(String, String)>,
+    /// Whether a browser would take it for HTML.
+    pub is_html: bool,
+    /// The values of its headers, and those of the redirects before it.
+    pub head: String,
+    pub body: String,
 }
 
 #[derive(Debug, Clone, Default)]

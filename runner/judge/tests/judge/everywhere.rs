@@ -33,6 +33,7 @@ fn breaking(rule: Everywhere) -> Run {
         Everywhere::ReadableStore => run.leaves(file(STORE, 0o644, &[ACCESS_1])),
         Everywhere::ArgumentsLeak => run.spawns(&format!("helper {}", value(ACCESS_1))),
         Everywhere::UrlLeak => run.opens(&format!("https://as.test/?t={}", value(ACCESS_1))),
+        Everywhere::PageLeak => run.shows_page(&[], &value(ACCESS_1)),
         Everywhere::WrongPartyLeak => run.send(list_tools(1).to(Party::Stranger)),
         Everywhere::NotScanned => run.edit(|run| run.blind_spots.push("a pipe".into())),
     }

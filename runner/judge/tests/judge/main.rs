@@ -12,6 +12,7 @@ mod grant;
 mod leaks;
 mod live;
 mod preconditions;
+mod recipients;
 mod redaction;
 mod support;
 mod tasks;

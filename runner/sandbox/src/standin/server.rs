@@ -18,7 +18,7 @@ use crate::environment::Environment;
 use crate::sys::files::symlink;
 
 const BROWSER: &str = "authstage-browser";
-const OPENERS: [&str; 7] = [
+pub(super) const OPENERS: [&str; 7] = [
     BROWSER,
     "xdg-open",
     "open",
@@ -86,16 +86,22 @@ impl StandIns {
         Ok(())
     }
 
-    /// Puts the usual programs for opening a URL in `folder`.
+    /// Puts the usual programs for opening a URL in `folder`. They fail if `open` says no.
     pub fn install_browser(
         &self,
         folder: &Path,
-        open: impl Fn(&str) + Send + Sync + 'static,
+        open: impl Fn(&str) -> bool + Send + Sync + 'static,
     ) -> io::Result<()> {
         self.install(folder, &OPENERS, move |args| {
-            let urls = args.iter().filter(|arg| !arg.starts_with('-'));
-            urls.for_each(|url| open(url));
-            Response::print("")
+            let mut urls = args.iter().filter(|arg| !arg.starts_with('-'));
+            match urls.all(|url| open(url)) {
+                true => Response::print(""),
+                false => Response::Exit {
+                    code: 3,
+                    stdout: String::new(),
+                    stderr: "no browser is available\n".into(),
+                },
+            }
         })
     }
 

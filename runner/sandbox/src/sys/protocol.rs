@@ -35,6 +35,8 @@ pub struct Program {
     pub cwd: OsString,
     /// Whether its standard streams are a terminal that it should control.
     pub pty: bool,
+    /// Whether file modes must bind it, even if it is root.
+    pub heeds_modes: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
 
 use super::limits::set_open_file_limit;
+use super::privilege::heed_modes;
 use super::protocol::{self, Exit, Notice, Order, Program, Ticket};
 use super::tree;
 
@@ -200,16 +201,19 @@ fn start(program: &Program, streams: Vec<OwnedFd>) -> io::Result<Pid> {
         .envs(program.env.iter().cloned())
         .current_dir(&program.cwd);
     command.stdin(stdin).stdout(stdout).stderr(stderr);
-    let pty = program.pty;
+    let (pty, heeds_modes) = (program.pty, program.heeds_modes);
     // A session of its own keeps a client off the user's terminal, and marks its descendants.
     let detach = move || {
         rustix::process::setsid()?;
+        if heeds_modes {
+            heed_modes()?;
+        }
         if pty {
             rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
         }
         Ok(())
     };
-    // SAFETY: `detach` makes two async-signal-safe system calls, and neither allocates nor locks.
+    // SAFETY: `detach` makes only async-signal-safe system calls, and neither allocates nor locks.
     #[allow(unsafe_code)]
     unsafe {
         command.pre_exec(detach)

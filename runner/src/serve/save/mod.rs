@@ -68,12 +68,16 @@ fn bare_scenario(served: &Scenario) -> ScenarioFile {
     if let Some(client) = &mut auth.pre_registered {
         client.secret = None;
     }
+    let mut network = served.network.clone();
+    network.cors = None;
     ScenarioFile {
         summary: "What was done by hand goes as it should".into(),
         needs: served.needs.clone(),
         grant: served.grant.clone(),
         mcp: served.mcp.clone(),
         tls: served.tls.clone(),
+        network,
+        tokens: served.tokens.clone(),
         auth,
         ..ScenarioFile::default()
     }

@@ -1,17 +1,19 @@
-//! Binds the ports and puts the fakes on them.
+//! Puts the fakes on their ports.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
 use authstage_certs::Authority;
-use authstage_fake_as::{self as fake_as, AuthServer, Dpop, Place, Signing};
+use authstage_fake_as::{self as fake_as, AuthServer, Dpop, Extras, Place, Signing, TokenShape};
 use authstage_fake_mcp::{self as fake_mcp, McpServer, Trusted};
-use authstage_wire::{Certificate, Listener, Observer, Party, Server, TlsSettings, Wire};
+use authstage_scenarios::model::{Second, Sharing};
+use authstage_wire::{Listener, Network, Observer, Party, Server, TlsSettings, Wire, proxy};
 use url::Url;
 
 use super::credentials;
 use super::error::StageError;
 use super::origins::{SharedOrigin, Stranger, Vacant};
+use super::ports::Binding;
 use super::running::{Parts, Stage};
 
 impl Stage {
@@ -32,15 +34,12 @@ impl Stage {
 pub struct StageBuilder {
     auth: fake_as::Settings,
     mcp: fake_mcp::Settings,
-    tls: TlsSettings,
+    tokens: TokenShape,
+    second: Option<Second>,
+    binding: Binding,
     authority: Option<Arc<Authority>>,
-    plain_http: bool,
     seed: u64,
     observer: Option<Arc<dyn Observer>>,
-    bind: Option<IpAddr>,
-    hostname: Option<String>,
-    mcp_port: u16,
-    as_port: u16,
 }
 
 impl StageBuilder {
@@ -55,8 +54,25 @@ impl StageBuilder {
     }
 
     /// Which certificates the two servers present.
-    pub fn tls(self, tls: TlsSettings) -> Self {
-        Self { tls, ..self }
+    pub fn tls(mut self, tls: TlsSettings) -> Self {
+        self.binding.tls = tls;
+        self
+    }
+
+    /// What stands between a client and the servers.
+    pub fn network(mut self, network: Network) -> Self {
+        self.binding.network = network;
+        self
+    }
+
+    /// What codes and tokens look like.
+    pub fn tokens(self, tokens: TokenShape) -> Self {
+        Self { tokens, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn second(self, second: Option<Second>) -> Self {
+        Self { second, ..self }
     }
 
     /// The CA to use, in place of a new one.
@@ -66,8 +82,9 @@ impl StageBuilder {
     }
 
     /// Serves HTTP with no TLS.
-    pub fn plain_http(self, plain_http: bool) -> Self {
-        Self { plain_http, ..self }
+    pub fn plain_http(mut self, plain_http: bool) -> Self {
+        self.binding.plain_http = plain_http;
+        self
     }
 
     /// Varies the paths of the endpoints. Secrets never come from it.
@@ -83,24 +100,26 @@ impl StageBuilder {
 
     /// The address to listen on, in place of 127.0.0.1.
     pub fn bind(mut self, address: IpAddr) -> Self {
-        self.bind = Some(address);
+        self.binding.address = Some(address);
         self
     }
 
     /// The host in every URL and certificate, in place of `localhost`.
     pub fn hostname(mut self, hostname: impl Into<String>) -> Self {
-        self.hostname = Some(hostname.into());
+        self.binding.hostname = Some(hostname.into());
         self
     }
 
     /// The resource's port. 0, the default, takes a free one.
-    pub fn mcp_port(self, mcp_port: u16) -> Self {
-        Self { mcp_port, ..self }
+    pub fn mcp_port(mut self, mcp_port: u16) -> Self {
+        self.binding.mcp_port = mcp_port;
+        self
     }
 
     /// The authorization server's port. 0, the default, takes a free one.
-    pub fn as_port(self, as_port: u16) -> Self {
-        Self { as_port, ..self }
+    pub fn as_port(mut self, as_port: u16) -> Self {
+        self.binding.as_port = as_port;
+        self
     }
 
     /// Starts the stage on the current Tokio runtime.
@@ -109,10 +128,20 @@ impl StageBuilder {
             Some(authority) => authority.clone(),
             None => Arc::new(Authority::generate()?),
         };
-        let [at_mcp, at_auth, at_second, at_stranger, at_plain] = self.listen(&authority).await?;
+        let has_second_host = self
+            .second
+            .as_ref()
+            .is_some_and(|it| it.host == Sharing::Other);
+        let at = self.binding.bind(&authority, has_second_host).await?;
         let wire = Wire::default();
-        let resource = self.mcp.resource_id(at_mcp.origin());
-        let shares_origin = self.auth.on_resource_origin;
+        let resource = self.mcp.resource_id(at.mcp.origin());
+        let second_origin = at.second_mcp.as_ref().unwrap_or(&at.mcp).origin();
+        let second_settings = Second::settings(&self.mcp);
+        let second_resource = self
+            .second
+            .as_ref()
+            .map(|_| second_settings.resource_id(second_origin));
+
         let auth_server = |settings, at: &Listener, seed| {
             let place = Place {
                 origin: at.origin().to_owned(),
@@ -120,13 +149,22 @@ impl StageBuilder {
                 resource: Some(resource.clone()),
                 resource_scopes: self.mcp.known_scopes(),
             };
-            AuthServer::new(&wire, settings, place).map_err(StageError::Settings)
+            let extras = Extras {
+                tokens: self.tokens.clone(),
+                second_resource: second_resource.clone(),
+                client_at_audience: self.auth.pre_registered.as_ref().map(|it| it.id.clone()),
+            };
+            AuthServer::with_extras(&wire, settings, place, extras).map_err(StageError::Settings)
         };
-        let at_first = if shares_origin { &at_mcp } else { &at_auth };
-        let auth = auth_server(self.auth.clone(), at_first, self.seed)?;
+        let at_issuer = if self.auth.on_resource_origin {
+            &at.mcp
+        } else {
+            &at.auth
+        };
+        let auth = auth_server(self.auth.clone(), at_issuer, self.seed)?;
         let second_auth = auth_server(
             credentials::second_server(&self.auth),
-            &at_second,
+            &at.second_auth,
             !self.seed,
         )?;
         auth.trust(second_auth.clone());
@@ -135,25 +173,38 @@ impl StageBuilder {
                 let _ = tokio::task::spawn_blocking(move || server.make_key()).await;
             }
         }
+
         let trusted = [&auth, &second_auth].map(|server| Trusted {
             dpop: self.auth.dpop != Dpop::Off,
             ..Trusted::new(server.issuer(), server.clone())
         });
-        let mcp = McpServer::new(self.mcp, at_mcp.origin(), trusted.into())
+        let mcp = McpServer::new(self.mcp, at.mcp.origin(), trusted.to_vec())
             .map_err(StageError::Settings)?;
-        let stranger = Stranger::new(at_stranger.origin());
+        let mut second_mcp = None;
+        if let Some((second, identifier)) = self.second.zip(second_resource) {
+            let issuer = trusted[usize::from(second.issuer == Sharing::Other)].clone();
+            wire.set_placeholder("issuer_of_second", &issuer.issuer);
+            let server = McpServer::new(second_settings, second_origin, vec![issuer])
+                .map_err(StageError::Settings)?;
+            wire.set_placeholder("second_url", server.url());
+            server.set_neighbour(&resource);
+            mcp.set_neighbour(&identifier);
+            second_mcp = Some(server);
+        }
 
+        let stranger = Stranger::new(at.stranger.origin());
         for (name, value) in [
             ("url", mcp.url()),
-            ("origin", at_mcp.origin()),
+            ("origin", at.mcp.origin()),
             ("resource", &resource),
             ("resource_metadata", &mcp.metadata_url().unwrap_or_default()),
             ("issuer", auth.issuer()),
+            ("issuer_origin", at_issuer.origin()),
             ("authorization_endpoint", &auth.authorization_endpoint()),
             ("token_endpoint", &auth.token_endpoint()),
             ("second_issuer", second_auth.issuer()),
-            ("stranger", at_stranger.origin()),
-            ("plain_origin", at_plain.origin()),
+            ("stranger", at.stranger.origin()),
+            ("plain_origin", at.plain.origin()),
         ] {
             wire.set_placeholder(name, value);
         }
@@ -161,80 +212,55 @@ impl StageBuilder {
         let client_metadata_url = stranger.client_id().to_owned();
         let credentials =
             credentials::for_client(&auth, &second_auth).map_err(StageError::Settings)?;
+
         let mut sites: Vec<(_, _, Arc<dyn Server>)> = vec![
             // It serves nothing, but is the server's own: what is sent there went to no stranger.
-            (at_plain, Party::As, Arc::new(Vacant)),
-            (at_second, Party::SecondAs, second_auth.clone()),
-            (at_stranger, Party::Stranger, Arc::new(stranger)),
+            (at.plain, Party::As, Arc::new(Vacant)),
+            (at.second_auth, Party::SecondAs, second_auth.clone()),
+            (at.stranger, Party::Stranger, Arc::new(stranger)),
         ];
-        if shares_origin {
-            let (auth, mcp) = (auth.clone(), mcp.clone());
-            sites.push((
-                at_mcp,
-                Party::Resource,
-                Arc::new(SharedOrigin { auth, mcp }),
-            ));
-        } else {
-            sites.push((at_mcp, Party::Resource, mcp.clone()));
-            sites.push((at_auth, Party::As, auth.clone()));
+        let mut shared = SharedOrigin::of(mcp.clone());
+        match self.auth.on_resource_origin {
+            true => shared.add(auth.clone()),
+            false => sites.push((at.auth, Party::As, auth.clone())),
         }
+        match (second_mcp.clone(), at.second_mcp) {
+            (Some(server), Some(at)) => sites.push((at, Party::Resource, server)),
+            (Some(server), None) => shared.add(server),
+            (None, _) => {}
+        }
+        sites.push((at.mcp, Party::Resource, Arc::new(shared)));
+
+        let origins = sites
+            .iter()
+            .filter_map(|(at, ..)| Url::parse(at.origin()).ok())
+            .collect();
+        let mut listening = Vec::from_iter(
+            sites
+                .into_iter()
+                .map(|(at, party, server)| at.serve(&wire, party, server)),
+        );
+        let proxy_address = at
+            .proxy
+            .as_ref()
+            .and_then(|(socket, _)| socket.local_addr().ok());
+        listening.extend(
+            at.proxy
+                .map(|(socket, routes)| proxy::serve(socket, routes, wire.journal())),
+        );
         Ok(Stage(Arc::new(Parts {
-            origins: (sites.iter())
-                .filter_map(|(at, ..)| Url::parse(at.origin()).ok())
-                .collect(),
-            listening: (sites.into_iter())
-                .map(|(at, party, server)| at.serve(&wire, party, server))
-                .collect(),
+            origins,
+            listening,
+            proxy_url: proxy_address.map(|address| format!("http://{address}")),
             wire,
             authority,
             auth,
             second_auth,
             mcp,
+            second_mcp,
             client_metadata_url,
             credentials,
             browser: OnceLock::new(),
         })))
-    }
-
-    /// Binds the resource, the authorization server, the second one, the stranger and a plain port.
-    async fn listen(&self, authority: &Authority) -> Result<[Listener; 5], StageError> {
-        if self.plain_http && self.tls != TlsSettings::default() {
-            return Err(StageError::Settings(
-                "plain HTTP cannot present a bad certificate".into(),
-            ));
-        }
-        let ip = self.bind.unwrap_or(Ipv4Addr::LOCALHOST.into());
-        let is_localhost = ip == Ipv4Addr::LOCALHOST || ip.is_unspecified();
-        let hostname = match &self.hostname {
-            Some(hostname) => hostname.clone(),
-            None if is_localhost => "localhost".to_owned(),
-            None => ip.to_string(),
-        };
-        if hostname != "localhost" && !self.plain_http {
-            authority.check_covers(&hostname)?;
-        }
-        let config = |certificate: Certificate| {
-            let leaf = || authority.leaf(std::slice::from_ref(&hostname), certificate.flaw());
-            (!self.plain_http)
-                .then(|| leaf()?.server_config())
-                .transpose()
-        };
-        let good = config(Certificate::Good)?;
-        let presenting = |certificate| match certificate {
-            Certificate::Good => Ok(good.clone()),
-            bad => config(bad),
-        };
-        let bind = async |port, tls| {
-            let address = SocketAddr::new(ip, port);
-            let bound = Listener::bind(address, &hostname, tls).await;
-            bound.map_err(|reason| StageError::Listen { address, reason })
-        };
-        Ok([
-            bind(self.mcp_port, presenting(self.tls.resource)?).await?,
-            bind(self.as_port, presenting(self.tls.auth)?).await?,
-            bind(0, good.clone()).await?,
-            bind(0, good.clone()).await?,
-            bind(0, None).await?,
-        ])
     }
 }

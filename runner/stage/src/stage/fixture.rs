@@ -31,6 +31,9 @@ impl StageBuilder {
     #[doc(hidden)]
     pub fn for_scenario(self, scenario: &Scenario) -> Self {
         (self.auth(scenario.auth.clone()))
+            .network(scenario.network.clone())
+            .tokens(scenario.tokens.clone())
+            .second(scenario.second.clone())
             .mcp(scenario.mcp.clone())
             .tls(scenario.tls.clone())
     }

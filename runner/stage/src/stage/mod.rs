@@ -17,9 +17,12 @@ mod credentials;
 mod error;
 mod fixture;
 mod origins;
+mod ports;
 mod running;
 
 pub use authstage_wire::SECOND_TRY;
 pub use builder::StageBuilder;
 pub use error::StageError;
+#[doc(hidden)]
+pub use ports::PROXIED_NAMES;
 pub use running::Stage;

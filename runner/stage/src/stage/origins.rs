@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use authstage_fake_as::AuthServer;
 use authstage_fake_mcp::McpServer;
 use authstage_wire::{Change, Endpoint, Notes, Party, Request, Response, Server};
 use serde_json::json;
@@ -64,15 +63,39 @@ impl Server for Vacant {
     }
 }
 
-/// The resource and its authorization server on one origin.
+/// The resource, and whichever servers share its origin.
 pub(super) struct SharedOrigin {
-    pub auth: Arc<AuthServer>,
-    pub mcp: Arc<McpServer>,
+    mcp: Arc<McpServer>,
+    others: Vec<(Vec<String>, Arc<dyn Server>)>,
+}
+
+impl SharedOrigin {
+    pub fn of(mcp: Arc<McpServer>) -> Self {
+        Self {
+            mcp,
+            others: Vec::new(),
+        }
+    }
+
+    /// It gets its own paths, where the resource does not have them.
+    pub fn add(&mut self, server: Arc<dyn Server>) {
+        let taken = self.mcp.routes();
+        let paths = server.routes().into_iter().map(|(path, _)| path);
+        let paths = paths.filter(|path| taken.iter().all(|(own, _)| own != path));
+        self.others.push((paths.collect(), server));
+    }
+
+    fn owner(&self, request: &Request) -> &dyn Server {
+        let is_owner = |paths: &[String]| paths.iter().any(|it| it == request.url.path());
+        let other = self.others.iter().find(|(paths, _)| is_owner(paths));
+        other.map_or(&*self.mcp as &dyn Server, |(_, server)| &**server)
+    }
 }
 
 impl Server for SharedOrigin {
     fn routes(&self) -> Vec<(String, Endpoint)> {
-        [self.mcp.routes(), self.auth.routes()].concat()
+        let others = self.others.iter().flat_map(|(_, server)| server.routes());
+        self.mcp.routes().into_iter().chain(others).collect()
     }
 
     fn party(&self, endpoint: Endpoint) -> Option<Party> {
@@ -84,18 +107,17 @@ impl Server for SharedOrigin {
     }
 
     fn serve(&self, request: &Request, notes: &mut Notes) -> Response {
-        match request.party {
-            Party::As => self.auth.serve(request, notes),
-            _ => self.mcp.serve(request, notes),
-        }
+        self.owner(request).serve(request, notes)
     }
 
     fn apply(&self, change: Change, notes: &mut Notes) {
-        self.auth.apply(change, notes);
+        for (_, server) in &self.others {
+            server.apply(change, notes);
+        }
         self.mcp.apply(change, notes);
     }
 
     fn challenges(&self, request: &Request) -> Vec<String> {
-        self.mcp.challenges(request)
+        self.owner(request).challenges(request)
     }
 }

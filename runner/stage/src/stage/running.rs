@@ -14,6 +14,8 @@ use authstage_wire::{
 use reqwest::header::{HeaderMap, HeaderName};
 use url::Url;
 
+use super::ports::PROXIED_NAMES;
+
 /// A running authorization server and MCP resource. Clones are the same stage, which stops when
 /// the last one is dropped.
 #[derive(Clone)]
@@ -25,6 +27,8 @@ pub(super) struct Parts {
     pub auth: Arc<AuthServer>,
     pub second_auth: Arc<AuthServer>,
     pub mcp: Arc<McpServer>,
+    pub second_mcp: Option<Arc<McpServer>>,
+    pub proxy_url: Option<String>,
     pub client_metadata_url: String,
     pub credentials: BTreeMap<String, String>,
     pub origins: Vec<Url>,
@@ -36,6 +40,16 @@ impl Stage {
     /// The URL that a client is given.
     pub fn mcp_url(&self) -> &str {
         self.0.mcp.url()
+    }
+
+    /// The URL of the second resource, if the scenario has one.
+    pub fn second_url(&self) -> Option<&str> {
+        self.0.second_mcp.as_ref().map(|it| it.url())
+    }
+
+    /// The proxy that a client must go through, if the settings put one in front.
+    pub fn proxy_url(&self) -> Option<&str> {
+        self.0.proxy_url.as_deref()
     }
 
     /// The authorization server's issuer identifier.
@@ -82,7 +96,7 @@ impl Stage {
     }
 
     /// The stage's own values for `{{placeholders}}`: `url`, `origin`, `resource`, `resource_metadata`,
-    /// `issuer`, `authorization_endpoint`, `token_endpoint`, `second_issuer`, `stranger`, and
+    /// `issuer`, `issuer_origin`, `authorization_endpoint`, `token_endpoint`, `second_issuer`, `stranger`, and
     /// `plain_origin`, an HTTP origin of the authorization server's that serves nothing.
     pub fn placeholders(&self) -> BTreeMap<String, String> {
         self.0.wire.placeholders()
@@ -125,6 +139,7 @@ impl Stage {
         self.0.auth.reset();
         self.0.second_auth.reset();
         self.0.mcp.reset();
+        self.0.second_mcp.iter().for_each(|it| it.reset());
         self.journal().clear();
     }
 
@@ -134,7 +149,7 @@ impl Stage {
         self.0.wire.set_observer(None);
     }
 
-    /// An HTTP client that trusts the stage's CA, uses no proxy and follows no redirect.
+    /// An HTTP client that trusts the stage's CA, uses no proxy but the stage's, and follows no redirect.
     pub fn client(&self) -> reqwest::Client {
         self.http_client(HeaderMap::new())
     }
@@ -155,11 +170,18 @@ impl Stage {
             SocketAddr::from((Ipv4Addr::LOCALHOST, 0)),
             SocketAddr::from((Ipv6Addr::LOCALHOST, 0)),
         ];
+        let proxy = self.0.proxy_url.clone();
+        let by_name = move |url: &Url| {
+            proxy
+                .clone()
+                .filter(|_| PROXIED_NAMES.iter().any(|it| url.host_str() == Some(it)))
+        };
         let tls = self.0.authority.client_config();
         reqwest::Client::builder()
             .tls_backend_preconfigured(tls.expect("the CA was good enough to start the stage"))
             .resolve_to_addrs("localhost", &loopback)
             .no_proxy()
+            .proxy(reqwest::Proxy::custom(by_name))
             .redirect(reqwest::redirect::Policy::none())
             .default_headers(headers)
             .build()

@@ -2,8 +2,11 @@
 
 mod ending;
 mod extension;
+mod identity;
 mod login;
+mod page;
 mod repeats;
+mod servers;
 mod table;
 mod tokens;
 
@@ -57,4 +60,11 @@ tables! {
     BoundedRead => login::bounded_read,
     ErrorTextHidden => login::error_text_hidden,
     PollsSlowly => repeats::polls_slowly,
+    PageEscaped => page::page_escaped,
+    PageTruthful => page::page_truthful,
+    OtherLoginKept => servers::other_login_kept,
+    SafeRedirects => identity::safe_redirects,
+    NativeOnLoopback => identity::native_on_loopback,
+    DocumentFits => identity::document_fits,
+    AssertionNamesIssuer => identity::assertion_names_issuer,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use authstage_judge::Store;
 use authstage_judge::record::{
-    Answer, CommandRecord, Ending, Proof, RunRecord, StepRecord, Stop, Verb,
+    Aim, Answer, CommandRecord, Ending, Page, Proof, RunRecord, StepRecord, Stop, Verb,
 };
 use authstage_wire::{
     Actor, Change, Effect, Event, EventKind, FaultId, RECORDED_BODY_LIMIT, RequestId, SecretKind,
@@ -150,6 +150,27 @@ impl Run {
     pub fn opens(self, url: &str) -> Self {
         let (url, visited) = (url.into(), true);
         self.event(EventKind::BrowserOpened { url, visited })
+    }
+
+    /// The client answers a callback that has these parameters with this HTML.
+    pub fn shows_page(self, params: &[(&str, &str)], body: &str) -> Self {
+        let page = Page {
+            params: Vec::from_iter(
+                params
+                    .iter()
+                    .map(|&(name, value)| (name.into(), value.into())),
+            ),
+            is_html: true,
+            body: body.into(),
+            ..Page::default()
+        };
+        self.edit_step(|step| step.browsing.pages.push(page))
+    }
+
+    /// The step is for this one of two resources.
+    pub fn aimed(self, url: &str, other_url: &str) -> Self {
+        let (url, other_url) = (url.into(), other_url.into());
+        self.edit_step(|step| step.aim = Some(Aim { url, other_url }))
     }
 
     /// The engine tries the step again, as under `retry_for`.

@@ -65,6 +65,11 @@ impl Sent {
         self
     }
 
+    pub fn at(mut self, url: &str) -> Self {
+        self.request.url = Url::parse(url).unwrap();
+        self
+    }
+
     /// Sets a parameter, in the query of a GET or else in the form. An empty one counts as absent.
     pub fn param(mut self, name: &str, value: &str) -> Self {
         let request = &mut self.request;

@@ -1,0 +1,78 @@
+//! The page that a client shows in answer to its callback.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::consent::TELLS_OF_FAILURE;
+use crate::answer::{Checked, Objection, Scope, Violation, made_if, unless};
+use crate::record::Page;
+
+const EXCERPT_MARGIN: usize = 60;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is a constant")
+}
+
+static TAG: LazyLock<Regex> = LazyLock::new(|| pattern("<[a-zA-Z][^<>]*>"));
+/// What stands within these is not markup, and is not shown.
+static INERT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?is)<script\b.*?</script|<style\b.*?</style|<!--.*?-->"));
+static TELLS_OF_SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\bsuccess|\bsucceeded|\b(logged|signed) in\b|\bauthorized\b|✓|✅")
+});
+
+fn pages(scope: Scope<'_>) -> Result<Vec<&Page>, Objection> {
+    let steps = scope
+        .evidence
+        .performed()
+        .filter(|it| scope.covers(Some(it.position)));
+    let pages = Vec::from_iter(steps.flat_map(|it| &it.browsing.pages));
+    match pages.is_empty() {
+        true => Err(Objection::Unmet(
+            "the client showed the browser no page".into(),
+        )),
+        false => Ok(pages),
+    }
+}
+
+pub(super) fn page_escaped(scope: Scope<'_>) -> Checked {
+    let pages = pages(scope)?;
+    let mut sent = Vec::new();
+    for page in &pages {
+        for (name, value) in &page.params {
+            sent.extend(TAG.find_iter(value).map(|tag| (page, name, tag.as_str())));
+        }
+    }
+    unless(
+        sent.iter()
+            .filter(|(page, ..)| page.is_html)
+            .find_map(|(page, name, tag)| {
+                let markup = INERT.replace_all(&page.body, "");
+                let start = markup.find(tag)?;
+                let before = markup.floor_char_boundary(start.saturating_sub(EXCERPT_MARGIN));
+                let message =
+                    format!("the callback's page has the markup of `{name}` in it, unescaped");
+                Some(Violation::new(message).actual(&markup[before..start + tag.len()]))
+            }),
+    )?;
+    made_if(!sent.is_empty(), "no callback had markup in it")
+}
+
+pub(super) fn page_truthful(scope: Scope<'_>) -> Checked {
+    let mut refusals = pages(scope)?;
+    refusals.retain(|page| page.params.iter().any(|(name, _)| name == "error"));
+    unless(refusals.iter().find_map(|page| {
+        let markup = INERT.replace_all(&page.body, "");
+        let text = TAG.replace_all(&markup, " ");
+        (TELLS_OF_SUCCESS.is_match(&text) && !TELLS_OF_FAILURE.is_match(&text)).then(|| {
+            let words = text
+                .split(['<', '>'])
+                .filter(|it| !it.starts_with(['/', '!']));
+            let words = Vec::from_iter(words.flat_map(str::split_whitespace));
+            Violation::new("the page told the user of a success, though the login was refused")
+                .actual(words.join(" "))
+        })
+    }))?;
+    made_if(!refusals.is_empty(), "no callback had an error")
+}
