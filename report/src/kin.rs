@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::{Finding, Remark, ScenarioResult};
 
 /// One bug seen from several sides. The first that a run breaks gives its name to the others.
-pub const FAMILIES: [&[&str]; 6] = [
+pub const FAMILIES: &[&[&str]] = &[
     &[
         "consent/silent",
         "hostile/silent",
@@ -14,14 +14,24 @@ pub const FAMILIES: [&[&str]; 6] = [
         "extension/silent-conflict",
     ],
     &["grants/intolerant", "discovery/unknown-field"],
-    &["refresh/dead-token-kept", "providers/dead-token"],
+    &[
+        "refresh/dead-token-kept",
+        "providers/dead-token",
+        "refresh/refused-for-ever",
+    ],
+    &["consent/gave-up-on-user", "consent/short-wait"],
+    &["discovery/pkce-unchecked", "discovery/s256-unchecked"],
+    &[
+        "extension/other-credentials-lost",
+        "servers/other-login-lost",
+    ],
     &["refresh/lifetime-misread", "refresh/odd-lifetime"],
     &["scopes/invented", "scopes/selection"],
     &["storage/token-left", "extension/credentials-left"],
 ];
 
 /// A client that breaks the first rule is bound to break the others, so they tell nothing new.
-pub const IMPLIED: [(&str, &[&str]); 14] = [
+pub const IMPLIED: &[(&str, &[&str])] = &[
     (
         "client/crashed",
         &[
@@ -70,10 +80,25 @@ pub const IMPLIED: [(&str, &[&str]); 14] = [
             "scopes/many-step-ups",
         ],
     ),
-    ("storage/not-stored", &["host/wrong-status"]),
+    (
+        "storage/not-stored",
+        &[
+            "host/wrong-status",
+            "servers/login-replaced",
+            "servers/second-failed",
+            "storage/large-token",
+            "storage/spent-unsaved",
+        ],
+    ),
+    ("consent/logins-crossed", &["consent/many-logins"]),
+    ("network/proxy-skipped", &["network/proxy-ignored"]),
     (
         "transport/events-misread",
-        &["transport/empty-event", "transport/reply-not-understood"],
+        &[
+            "transport/empty-event",
+            "transport/large-event",
+            "transport/reply-not-understood",
+        ],
     ),
 ];
 
