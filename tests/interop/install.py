@@ -99,6 +99,13 @@ def pip_program(name: str) -> None:
     put_first_on_path(CACHE / name / "bin")
 
 
+def peer_provider(into: Path) -> None:
+    """Copies the provider's source to where its imports resolve. Node wants them above it."""
+    npm_program("peers")
+    shutil.copytree(HERE / "peering/provider", into, dirs_exist_ok=True)
+    (into / "node_modules").symlink_to(CACHE / "peers/node_modules")
+
+
 def example(name: str) -> Path:
     return ROOT / "examples" / name.replace("-sdk", "-client")
 

@@ -1,6 +1,7 @@
 """Lints the example clients and these scripts, installing the linters if need be."""
 
 import sys
+import tempfile
 from pathlib import Path
 
 import install
@@ -28,6 +29,9 @@ def python() -> None:
 def typescript() -> None:
     install.typescript_example("typescript-sdk")
     execute("node_modules/.bin/tsc", folder=example("typescript-sdk"))
+    with tempfile.TemporaryDirectory() as folder:
+        install.peer_provider(Path(folder))
+        execute(example("typescript-sdk") / "node_modules/.bin/tsc", folder=Path(folder))
 
 
 def rust() -> None:
