@@ -1,0 +1,1 @@
+"""Checks against oidc-provider, a server that this project did not write."""
