@@ -29,6 +29,8 @@ class Journey:
         issued = self.control("issued")["issued"]
         if len(issued) != 1:
             raise Unexpected(f"the peer issued tokens {len(issued)} times, not once")
+        if self.has_user and "refresh_token" not in issued[0]["reply"]:
+            raise Unexpected("the peer issued no refresh token")
         return issued[0]["request"], issued[0]["reply"]
 
     def is_active(self, token: str) -> bool:
