@@ -87,6 +87,7 @@ fn the_settings_page_is_current() {
         section::<authstage_wire::Network>("network"),
         section::<authstage_fake_as::TokenShape>("tokens"),
         section::<authstage_scenarios::model::Second>("second"),
+        section::<authstage_scenarios::model::Given>("given"),
         presets(),
     ]
     .concat();

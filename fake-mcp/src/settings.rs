@@ -15,7 +15,7 @@ const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "McpSettings")]
 pub struct Settings {
-    /// The path of the MCP endpoint.
+    /// The path of the MCP endpoint. It is empty for the root, and may end in a slash.
     pub path: String,
     /// How messages travel.
     pub transport: Transport,
@@ -84,7 +84,8 @@ impl Default for Settings {
 impl Settings {
     /// Says what is wrong with settings that no client could get through.
     pub fn check(&self) -> Result<(), String> {
-        check_path("path", &self.path)?;
+        let without_slash = self.path.strip_suffix('/').filter(|it| !it.is_empty());
+        check_path("path", without_slash.unwrap_or(&self.path))?;
         check_scopes("scopes", &self.scopes)?;
         check_scopes("challenge_scopes", &self.challenge_scopes)?;
         check_scopes("required_scopes", &self.required_scopes)?;

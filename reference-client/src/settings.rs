@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 use serde::Deserialize;
+use url::Url;
 
 use crate::habits::Habits;
 use crate::secret::Secret;
-use crate::{Error, Result};
+use crate::{Bug, Error, Result};
 
 const PREFIX: &str = "AUTHSTAGE_REFERENCE_";
 
@@ -32,6 +33,10 @@ pub struct Settings {
     /// The newest protocol revision to try.
     pub protocol: Option<String>,
     pub callback_port: u16,
+    /// On loopback. It stands in place of `callback_port`.
+    pub redirect_uri: Option<Url>,
+    /// The scopes to ask for in a first login, in place of those that the server names.
+    pub scope: Option<String>,
     /// For the MCP server alone, such as a gateway's API key.
     pub headers: HeaderMap,
     pub grant: Grant,
@@ -142,6 +147,13 @@ impl Settings {
             .map(|line| header(line).ok_or_else(|| wrong("HEADER", "a header, as `Name: value`")));
         let port = get("CALLBACK_PORT").map_or(Ok(0), |text| text.parse());
 
+        let redirect_uri = get("REDIRECT_URI").map(|text| {
+            let uri = Url::parse(&text)
+                .ok()
+                .filter(|it| it.as_str().starts_with("http://127.0.0.1:"));
+            uri.ok_or_else(|| wrong("REDIRECT_URI", "a URL like http://127.0.0.1:8080/callback"))
+        });
+
         Ok(Self {
             home: variable("HOME")
                 .filter(|home| !home.is_empty())
@@ -155,6 +167,10 @@ impl Settings {
             prefer_dpop: flag("DPOP")?,
             protocol: get("PROTOCOL"),
             headers: HeaderMap::from_iter(header.transpose()?),
+            redirect_uri: redirect_uri
+                .transpose()?
+                .filter(|_| !Bug::IgnoresGivenRedirect.is_on()),
+            scope: get("SCOPE").filter(|_| !Bug::IgnoresGivenScope.is_on()),
             callback_port: port.map_err(|_| wrong("CALLBACK_PORT", "a port number"))?,
             grant: grant.map_err(|_| wrong("GRANT", &format!("one of {}", grants.join(", "))))?,
             credentials,

@@ -65,7 +65,11 @@ pub const IMPLIED: &[(&str, &[&str])] = &[
     ("grants/intolerant", &["grants/reply-not-understood"]),
     ("hostile/unsafe-url", &["hostile/plain-http"]),
     ("registration/two-methods", &["registration/wrong-method"]),
-    ("retry/no-refresh", &["refresh/login-instead"]),
+    (
+        "retry/no-refresh",
+        &["refresh/login-instead", "network/refresh-not-proxied"],
+    ),
+    ("refresh/login-instead", &["network/refresh-not-proxied"]),
     (
         "retry/no-resend",
         &["grants/not-renewed", "retry/notification-lost"],

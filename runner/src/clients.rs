@@ -1,13 +1,12 @@
 //! The clients that `--client` names: a built-in profile, the reference client with bugs or
 //! habits, or a file.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::sync::OnceLock;
 
-use anyhow::{Context, Error, Result, bail};
-use authstage_engine::ClientSpec;
+use anyhow::{Error, Result, bail};
 use authstage_engine::profile::{Command, Commands, Profile};
+use authstage_engine::{ClientSpec, free_port};
 use authstage_judge::record::Verb;
 use authstage_reference_client::{bugs, check_combination, habits};
 use authstage_scenarios::text::{Source, did_you_mean};
@@ -102,10 +101,8 @@ fn make_one_shot(profile: &mut Profile) -> Result<()> {
 /// A port that was free when first asked for. A constant would make parallel runs collide.
 fn fixed_port() -> Result<u16> {
     static PORT: OnceLock<u16> = OnceLock::new();
-    let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-        .and_then(|listener| listener.local_addr())
-        .context("cannot find a free port for `fixed-port`")?;
-    Ok(*PORT.get_or_init(|| free.port()))
+    let free = free_port()?;
+    Ok(*PORT.get_or_init(|| free))
 }
 
 #[cfg(test)]

@@ -39,12 +39,15 @@ fn is_one_problem(rows: &[Row], report: &Report) -> bool {
 }
 
 pub fn complaint(client: &str, rows: &[Row], report: &Report) -> Option<String> {
-    (is_bug(client) && !others().contains(client) && !is_one_problem(rows, report)).then(|| {
-        format!(
-            "{client} is not one problem that names it: {:?}",
-            report.problems
-        )
-    })
+    // A released bug that the specs have turned out to allow is only noted.
+    let is_caught = rows.iter().any(|row| !row.is_note);
+    (is_caught && is_bug(client) && !others().contains(client) && !is_one_problem(rows, report))
+        .then(|| {
+            format!(
+                "{client} is not one problem that names it: {:?}",
+                report.problems
+            )
+        })
 }
 
 #[test]

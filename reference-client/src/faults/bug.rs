@@ -45,6 +45,18 @@ pub enum Bug {
     ChecksOriginOnly,
     /// Refuses resource metadata that lists more than one authorization server.
     NeedsOneIssuer,
+    /// Stops looking for metadata when a location answers with a web page.
+    StopsAtPage,
+    /// Refuses metadata, a registration or tokens that are not in the usual shape.
+    NeedsUsualFields,
+    /// Drops the query and the final slash of the server's URL, lowers its case, and adds `/mcp` to an origin.
+    TidiesUrl,
+    /// Sends the user to consent with a made-up id when its registration is refused.
+    AuthorizesUnregistered,
+    /// Ignores the redirect URI that it was given.
+    IgnoresGivenRedirect,
+    /// Ignores the scopes that it was given.
+    IgnoresGivenScope,
     /// Sends the server's origin as `resource`, whatever was published.
     OriginAsResource,
     /// Loses the query that an endpoint has in the metadata.
@@ -135,6 +147,12 @@ pub enum Bug {
     RefreshesWithoutScope,
     /// Leaves `client_id` out of a refresh, which is legal but which some providers refuse.
     RefreshesWithoutId,
+    /// Authenticates when it redeems a code, but not when it refreshes.
+    RefreshesWithoutSecret,
+    /// Takes an expired login in its store as a reason to skip a new one.
+    LoginTrustsStore,
+    /// As a bridge, starts no login for a tool call.
+    LogsInOnlyToConnect,
     /// Leaves `redirect_uri` out of the code exchange, which is legal but which some providers refuse.
     ExchangesWithoutRedirect,
     /// Refreshes and resends for as long as it gets a 401.

@@ -2,6 +2,7 @@
 
 use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::{ClientBuilder, Request, Response, StatusCode, Version};
+use url::Url;
 
 use super::requests::body;
 use super::{Bug, Fault};
@@ -47,4 +48,14 @@ pub fn misread_head(response: Response) -> Result<Response> {
         )),
         false => Ok(response),
     }
+}
+
+/// The URL to which MCP requests go.
+pub fn tidy_url(mut url: Url) -> Url {
+    if Bug::TidiesUrl.is_on() {
+        let path = url.path().trim_end_matches('/').to_lowercase();
+        url.set_path(if path.is_empty() { "/mcp" } else { &path });
+        url.set_query(None);
+    }
+    url
 }

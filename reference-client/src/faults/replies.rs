@@ -31,6 +31,9 @@ pub fn misread(mut reply: Reply) -> Result<Reply> {
     if Bug::RejectsEmptyUris.is_on() && has_empty_uri(&reply) {
         return Err(Error::Invalid("the reply has an invalid URL".into()));
     }
+    if Bug::NeedsUsualFields.is_on() && is_unusual(&reply) {
+        return Err(Error::Invalid("the reply does not match its schema".into()));
+    }
     let Some(fault) = active() else {
         return Ok(reply);
     };
@@ -61,6 +64,21 @@ fn has_empty_uri(reply: &Reply) -> bool {
     fields
         .iter()
         .any(|(name, value)| name.ends_with("_uri") && value == "")
+}
+
+/// Whether a document differs from what most servers send.
+fn is_unusual(reply: &Reply) -> bool {
+    let json: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+    let has = |name| json.get(name).is_some();
+    if has("issuer") {
+        !has("token_endpoint_auth_methods_supported")
+    } else if has("client_id") {
+        let has_stray_secret = json["client_secret"] == ""
+            || (has("client_secret_expires_at") && !has("client_secret"));
+        reply.status != 201 || !has("redirect_uris") || has_stray_secret
+    } else {
+        false
+    }
 }
 
 pub fn misread_challenge(challenge: Challenge, headers: &HeaderMap) -> Challenge {

@@ -12,7 +12,7 @@ use super::{rpc, stateless};
 use crate::habits::{Habit, Habits};
 use crate::http::{Http, Reply, SMALL_REPLY};
 use crate::oauth::{Authorizer, Challenge, Login, Store};
-use crate::{Error, Result, Settings, faults};
+use crate::{Bug, Error, Result, Settings, faults};
 
 pub struct Endpoint {
     pub url: Url,
@@ -77,7 +77,7 @@ impl Endpoint {
         resource: Option<Url>,
         store: Store,
     ) -> Result<Self> {
-        let plain = Self::with_headers(settings, url.clone(), HeaderMap::new())?;
+        let plain = Self::with_headers(settings, faults::tidy_url(url.clone()), HeaderMap::new())?;
         let resource = plain
             .http
             .vet("the resource", resource.as_ref().unwrap_or(&url).as_str())?;
@@ -215,8 +215,15 @@ impl Endpoint {
             let challenge = Challenge::of(response.headers());
             login = match faults::misjudge(&response, request.body, authorizer).await? {
                 StatusCode::UNAUTHORIZED => {
+                    let is_call = request.body.is_some_and(|it| it["method"] == "tools/call");
+                    let is_barred = is_call && Bug::LogsInOnlyToConnect.is_on();
+                    let prompt = if is_barred {
+                        Prompt::Never
+                    } else {
+                        request.prompt
+                    };
                     tried
-                        .cure_401(authorizer, login, &challenge, request.prompt)
+                        .cure_401(authorizer, login, &challenge, prompt)
                         .await?
                 }
                 StatusCode::FORBIDDEN => {

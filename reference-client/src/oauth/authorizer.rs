@@ -192,6 +192,12 @@ impl Authorizer {
     /// Makes a new login and stores it. If that fails, the old one stays.
     pub async fn log_in(&self, challenge: &Challenge) -> Result<Login> {
         let earlier = self.stored()?;
+        if let Some(login) = earlier
+            .clone()
+            .filter(|it| it.tokens.is_expired() && Bug::LoginTrustsStore.is_on())
+        {
+            return Ok(login);
+        }
         let login = match faults::borrow_login(&self.context, &self.store, challenge).await {
             Some(borrowed) => borrowed,
             None => {

@@ -20,6 +20,10 @@ pub struct Callback {
 impl Callback {
     /// Listens on the port that the settings ask for.
     pub async fn open(settings: &Settings) -> Result<Self> {
+        if let Some(uri) = settings.redirect_uri.clone() {
+            let bound = Self::bind(uri.port().unwrap_or_default()).await?;
+            return Ok(Self { uri, ..bound });
+        }
         let port = settings.callback_port;
         if !settings.habits.has(Habit::FixedPort) {
             return Self::bind(port).await;

@@ -246,9 +246,10 @@ async fn first_document<T: DeserializeOwned>(
         let why = match reply.status.as_u16() {
             200 => match serde_json::from_slice(&reply.body) {
                 Ok(document) => return Ok(Some((location, document))),
+                Err(_) if Bug::StopsAtPage.is_on() => break,
                 Err(cause) => format!("is malformed: {cause}"),
             },
-            403 if Bug::StopsAtForbidden.is_on() => break,
+            401 | 403 if Bug::StopsAtForbidden.is_on() => break,
             400..=428 => continue,
             _ => format!("is unavailable: HTTP {}", reply.status),
         };

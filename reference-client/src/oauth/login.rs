@@ -77,7 +77,7 @@ impl Context {
         let discovery = self.discover(challenge, earlier).await;
         faults::before_login(http, &self.resource, &discovery).await?;
         let discovery = discovery?;
-        let scopes = select_scopes(&discovery, challenge, earlier, settings.grant);
+        let scopes = select_scopes(&discovery, challenge, earlier, settings);
         let Discovery {
             resource,
             server,
@@ -143,19 +143,23 @@ impl Context {
     }
 }
 
-/// The challenge's scopes, or else all that the resource lists; a step-up keeps the earlier ones.
+/// The user's scopes, the challenge's, or else all that the resource lists; a step-up keeps the earlier ones.
 fn select_scopes(
     discovery: &Discovery,
     challenge: &Challenge,
     earlier: Option<&Login>,
-    grant: Grant,
+    settings: &Settings,
 ) -> Vec<String> {
     let is_step_up = challenge.is("insufficient_scope") && !Fault::StepUpDropsScopes.is_on();
     let mut scopes = earlier
         .filter(|_| is_step_up)
         .map(|login| login.scopes.clone())
         .unwrap_or_default();
-    let mut wanted = match &challenge.scope {
+    let given = settings
+        .scope
+        .as_ref()
+        .filter(|_| !challenge.is("insufficient_scope"));
+    let mut wanted = match given.or(challenge.scope.as_ref()) {
         Some(scope) => scope.split_whitespace().map(str::to_owned).collect(),
         None => discovery.resource_scopes.clone(),
     };
@@ -164,7 +168,7 @@ fn select_scopes(
     }
     // Asked for alone, it would replace the server's default scopes.
     if !wanted.is_empty()
-        && grant.needs_user()
+        && settings.grant.needs_user()
         && lists(&discovery.server.scopes_supported, "offline_access")
     {
         wanted.push("offline_access".into());

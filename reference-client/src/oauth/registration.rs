@@ -22,6 +22,17 @@ pub struct Client {
     pub is_dynamic: bool,
 }
 
+impl Client {
+    fn public(id: &str) -> Self {
+        Self {
+            id: id.into(),
+            method: AuthMethod::None,
+            secret: None,
+            is_dynamic: false,
+        }
+    }
+}
+
 /// How the client authenticates at the token endpoint.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::AsRefStr,
@@ -68,12 +79,7 @@ pub async fn identify(
         && server.client_id_metadata_document_supported == Some(true)
         && !Fault::IgnoresClientMetadataUrl.is_on()
     {
-        return Ok(Client {
-            id: url.clone(),
-            method: AuthMethod::None,
-            secret: None,
-            is_dynamic: false,
-        });
+        return Ok(Client::public(url));
     }
     let Some(endpoint) = &server.registration_endpoint else {
         return Err(Error::Invalid(format!(
@@ -154,7 +160,10 @@ async fn register(
     let reply = http
         .fetch(http.request(Method::POST, endpoint).json(&metadata))
         .await?;
-    let fields = Fields::of("the registration", &reply)?;
+    let fields = match Fields::of("the registration", &reply) {
+        Err(_) if Bug::AuthorizesUnregistered.is_on() => return Ok(Client::public("reference")),
+        fields => fields?,
+    };
 
     // The server has the last word on what was registered.
     let secret = fields.text("client_secret").map(Secret::from);

@@ -84,7 +84,11 @@ impl TokenEndpoint<'_> {
     fn authenticated_form(&self, url: &Url, mut params: Params) -> Result<RequestBuilder> {
         let mut builder = self.http.request(Method::POST, url);
         let id = &self.client.id;
+        let is_refresh = params.iter().any(|(name, _)| *name == "refresh_token");
         match self.client.method {
+            _ if is_refresh && Bug::RefreshesWithoutSecret.is_on() => {
+                params.push(("client_id", id.clone()))
+            }
             AuthMethod::None => params.push(("client_id", id.clone())),
             AuthMethod::ClientSecretBasic => {
                 let pair = format!("{}:{}", form_encode(id), form_encode(self.secret()?));

@@ -75,7 +75,6 @@ impl Launcher {
         let values = CREDENTIALS
             .into_iter()
             .fold(values, |values, name| values.with(name, credential(name)))
-            .with("url", stage.mcp_url())
             .with("issuer", stage.issuer())
             .with("home", sandbox.home().to_string_lossy())
             .with("tool", "echo")

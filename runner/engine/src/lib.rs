@@ -14,6 +14,7 @@ mod fake_host;
 mod follow;
 mod gate;
 pub mod gather;
+mod given;
 mod habits;
 mod harness;
 mod host_config;
@@ -40,6 +41,7 @@ mod waiting;
 mod watchdog;
 
 pub use exit::exit_of;
+pub use given::free_port;
 pub use habits::Habits;
 pub use harness::{Harness, Options, ScenarioRun};
 pub use observer::ClientObserver;

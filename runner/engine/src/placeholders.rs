@@ -3,7 +3,7 @@
 use authstage_scenarios::text::did_you_mean;
 use authstage_wire::placeholder::names;
 
-const ALWAYS: [&str; 14] = [
+const ALWAYS: [&str; 16] = [
     "url",
     "server",
     "tool",
@@ -15,6 +15,8 @@ const ALWAYS: [&str; 14] = [
     "dir",
     "client_metadata_url",
     "header_secret",
+    "scope",
+    "redirect_uri",
     "grant",
     "context",
     "scenario",

@@ -97,6 +97,7 @@ struct Fit<'a> {
 impl Fit<'_> {
     fn plan(mut self, scenario: &Scenario) -> Result<Plan, Lack> {
         let mut needs = scenario.needs.clone();
+        needs.extend(scenario.given.needs());
         needs.extend(scenario.has_step(StepKind::Setup).then_some(Ability::Setup));
         let needs_tls =
             scenario.has_bad_certificate() || scenario.network.http2 || scenario.network.proxy;
@@ -169,6 +170,8 @@ impl Fit<'_> {
             Ability::FreePort => !profile.serial,
             Ability::Servers => profile.tells_servers_apart(),
             Ability::HeaderSecret => profile.has_placeholder("header_secret"),
+            Ability::Scope => profile.has_placeholder("scope"),
+            Ability::RedirectUri => profile.has_placeholder("redirect_uri"),
             Ability::ClientMetadata => profile.client_metadata.is_some(),
             Ability::Https => self.https,
             Ability::Host => self.via == Via::Host,

@@ -16,6 +16,7 @@ use authstage_wire::placeholder::{Fill, Values};
 use futures_util::future::join_all;
 
 use crate::browser::Browser;
+use crate::given::with_given;
 use crate::launcher::Launcher;
 use crate::observer::ClientObserver;
 use crate::pace::Pace;
@@ -61,7 +62,12 @@ impl Testbed {
         let stage = builder.start().await.context("cannot start the stage")?;
         observer.write_to(stage.journal());
 
-        let (values, environment) = (common.values.clone(), common.environment.clone());
+        let values = with_given(
+            common.values.clone(),
+            &loaded.scenario.given,
+            stage.mcp_url(),
+        )?;
+        let environment = common.environment.clone();
         let launcher = Launcher::new(
             common.spec.clone(),
             loaded,

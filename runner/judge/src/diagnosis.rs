@@ -82,21 +82,14 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
                 _ => None,
             })
         });
-    let bad_handshake = evidence
-        .run
-        .events
-        .iter()
-        .find_map(|event| match &event.kind {
-            EventKind::HandshakeFailed { party, reason }
-                if evidence
-                    .exchanges
-                    .iter()
-                    .all(|exchange| exchange.request.party != *party) =>
-            {
-                Some(reason)
-            }
-            _ => None,
-        });
+    let bad_handshake = evidence.run.events.iter().find_map(|event| {
+        let EventKind::HandshakeFailed { party, reason } = &event.kind else {
+            return None;
+        };
+        // One part of a client may trust the CA, and the next not.
+        let mut later = evidence.exchanges.iter().filter(|it| it.seq > event.seq);
+        later.all(|it| it.request.party != *party).then_some(reason)
+    });
     let browsing = &failed.browsing;
 
     if evidence.got_token() {

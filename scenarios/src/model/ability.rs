@@ -64,6 +64,10 @@ pub enum Ability {
     Servers,
     /// Is given `{{header_secret}}`, to send to its MCP server.
     HeaderSecret,
+    /// Is given `{{scope}}`, as the scopes to ask for.
+    Scope,
+    /// Is given `{{redirect_uri}}`, as where to listen for its callback.
+    RedirectUri,
     /// Has a profile with `client_metadata`.
     ClientMetadata,
     /// Runs against HTTPS, so not under `--http`.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ability::Ability;
 use super::expect::Expect;
+use super::given::Given;
 use super::rules::{Rule, rule_book};
 use super::second::Second;
 use super::step::Step;
@@ -70,6 +71,9 @@ pub struct Scenario<S = Step> {
     /// A second resource, for the steps that say `at = "second"`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub second: Option<Second>,
+    /// What the user has set in the client.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub given: Given,
     /// The healthy stage on which the client must work before a refusal counts. Default: this
     /// stage without its faults and bad certificates or, if it has none, the default stage.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -119,6 +123,7 @@ impl<S> Scenario<S> {
             ("mcp", self.mcp.check()),
             ("tokens", self.tokens.check()),
             ("second", second),
+            ("given", self.given.check()),
         ];
         tables
             .into_iter()
@@ -153,6 +158,7 @@ impl ScenarioFile {
             network: self.network,
             tokens: self.tokens,
             second: self.second,
+            given: self.given,
             control: self.control,
             faults: self.faults,
             rules: self.rules,

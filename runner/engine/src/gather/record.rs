@@ -54,10 +54,13 @@ pub(crate) fn from_testbed(
         logs: logs::read(&bed.sandbox, &final_disk, &seen.secrets),
         final_disk,
         store: bed.store.clone(),
+        is_proxied: bed.stage.proxy_url().is_some(),
         client_metadata: profile.client_metadata.as_ref().map(|it| values.fill(it)),
         planted: planted.collect(),
         shell_ran: bed.sandbox.home().join("shell-ran").exists(),
         values: (seen.values.with("server", profile.server()))
+            .with("scope", values.get("scope"))
+            .with("redirect_uri", values.get("redirect_uri"))
             .with("client_id", values.get("client_id")),
         ..seen
     })

@@ -47,7 +47,10 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
         None => (life.dropped(last_refresh))
             .or_else(|| life.stuck(last_refresh?))
             .or_else(|| life.not_refreshed())
-            .or_else(|| life.unused()),
+            .or_else(|| {
+                life.unused()
+                    .filter(|_| !last_refresh.is_some_and(is_final))
+            }),
     }
 }
 
@@ -210,6 +213,9 @@ impl<'a> Life<'a> {
                 )
             });
         }
+        // A refresh that went around the proxy is not seen.
+        let refused = refused
+            .filter(|_| !self.symptom.evidence.run.is_proxied || self.symptom.login.is_some());
         let refused = refused?;
         let (rule, then) = match self.symptom.login {
             Some(_) => (

@@ -52,6 +52,14 @@ impl Lack {
                 "the profile gives the client no header to send".into(),
                 "{{header_secret}} in a header".into(),
             ),
+            Ability::Scope => (
+                "the profile gives the client no scopes to ask for".into(),
+                "{{scope}} in the client's settings".into(),
+            ),
+            Ability::RedirectUri => (
+                "the profile gives the client no redirect URI".into(),
+                "{{redirect_uri}} in the client's settings".into(),
+            ),
             Ability::ClientMetadata => (
                 "the profile does not give the client's metadata document".into(),
                 "client_metadata".into(),

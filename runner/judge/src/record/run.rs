@@ -61,6 +61,8 @@ pub struct RunRecord {
     pub store: Store,
     /// The client ID metadata document that the profile gives.
     pub client_metadata: Option<String>,
+    /// The servers could be reached only through the stage's proxy.
+    pub is_proxied: bool,
     /// Secrets that the profile's `[files]` hold, by path in the sandbox.
     pub planted: Vec<(PathBuf, SecretId)>,
     /// The home has the marker that `no-shell` looks for.
@@ -93,6 +95,7 @@ impl RunRecord {
             final_disk: Snapshot::default(),
             store: Store::default(),
             client_metadata: None,
+            is_proxied: false,
             planted: Vec::new(),
             shell_ran: false,
             blind_spots: Vec::new(),

@@ -138,3 +138,15 @@ fn a_tool_that_ran_in_an_earlier_call_is_not_this_ones() {
     let run = Run::new().login().call().step("call");
     breaks_at(run, Link::Serve, "did not go through");
 }
+
+#[test]
+fn a_client_that_trusts_the_ca_for_only_some_requests_is_told_so() {
+    let challenged = Run::new()
+        .step("login")
+        .send(post(Endpoint::Mcp).refused(401, "unauthorized"));
+    breaks_at(
+        distrusts(challenged, Party::Resource),
+        Link::Trust,
+        "unknown CA",
+    );
+}

@@ -1,0 +1,46 @@
+//! What the user has set in the client.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Ability;
+
+/// Settings of the client's own, which reach it through the profile's placeholders.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table such as { scope = \"files:read\" }")]
+pub struct Given {
+    /// The value of `{{scope}}`.
+    pub scope: Option<String>,
+    /// The path of `{{redirect_uri}}`, which is on 127.0.0.1 at a free port.
+    pub redirect_path: Option<String>,
+    /// A query, without its `?`, at the end of the `{{url}}` that the client is given.
+    pub url_query: Option<String>,
+}
+
+impl Given {
+    pub fn needs(&self) -> impl Iterator<Item = Ability> {
+        let scope = self.scope.as_ref().map(|_| Ability::Scope);
+        let redirect = self.redirect_path.as_ref().map(|_| Ability::RedirectUri);
+        scope.into_iter().chain(redirect)
+    }
+
+    /// Says which value could not stand in a URL.
+    pub fn check(&self) -> Result<(), String> {
+        let is_plain = |text: &String| {
+            text.bytes()
+                .all(|it| it.is_ascii_graphic() && !b"?#\"'\\".contains(&it))
+        };
+        if !self
+            .redirect_path
+            .iter()
+            .all(|it| it.starts_with('/') && is_plain(it))
+        {
+            return Err("`redirect_path` must be a path, such as \"/done\"".into());
+        }
+        match self.url_query.iter().all(is_plain) {
+            true => Ok(()),
+            false => Err("`url_query` must be a query without its `?`, such as \"team=a\"".into()),
+        }
+    }
+}
