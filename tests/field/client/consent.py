@@ -112,9 +112,9 @@ def _url(endpoint: str, query: dict[str, str]) -> str:
     """A switch may change the resource in `query`, for the token request to repeat."""
     base, _, own = endpoint.partition("#")[0].partition("?")
     preset = dict(parse_qsl(own, keep_blank_values=True))
-    if preset.get("resource", query["resource"]) != query["resource"]:
-        if on("endpoint-resource-wins"):
-            query["resource"] = preset["resource"]
+    rival = preset.get("resource")
+    if rival and rival != query["resource"] and on("endpoint-resource-wins"):
+        query["resource"] = rival
     given = {name: value for name, value in query.items() if value}
     if own and on("second-question-mark"):
         return f"{endpoint}?{urlencode(given, quote_via=quote)}"

@@ -30,15 +30,15 @@ class Keeper:
         """The grant to send. The store is read each time, as another process may change it."""
         grant: Json | None = store.get("grant")
         held = self._held
-        if grant and held and grant["login"] != held["login"]:
-            if grant["obtained_by"] != tokens.PROCESS and on("session-ignores-new-login"):
-                grant = held | {"detached": True}
+        inherited = grant and grant["obtained_by"] != tokens.PROCESS
+        superseded = grant and held and inherited and grant["login"] != held["login"]
+        if held and superseded and on("session-ignores-new-login"):
+            grant = held | {"detached": True}
         self._held = grant
         if not grant or not grant["refresh_token"] or not tokens.due(grant):
             return grant
         if on("never-refreshes") or on("expiry-opens-browser"):
             return grant
-        inherited = grant["obtained_by"] != tokens.PROCESS
         if inherited and not tokens.due(grant, STARTED) and on("expiry-restarts-on-load"):
             return grant | {"misdated": True}
         try:

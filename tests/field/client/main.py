@@ -15,7 +15,14 @@ import web
 from bugs import on
 from challenge import Challenge
 from errors import Failure
-from session import INITIALIZE, INITIALIZED, LIST, Session, challenge_of, key_comes_second
+from session import (
+    INITIALIZE,
+    INITIALIZED,
+    LIST,
+    Session,
+    challenge_of,
+    key_comes_second,
+)
 from transport import Transport
 
 

@@ -26,6 +26,7 @@ INITIALIZE: Json = {
 }
 INITIALIZED: Json = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 LIST: Json = {"jsonrpc": "2.0", "id": "list", "method": "tools/list"}
+UNKNOWN_METHOD: Json = {"error": {"code": -32601, "message": "unknown method"}}
 MOST_STEP_UPS = 2
 
 
@@ -51,7 +52,10 @@ class Session:
         list(self.send(INITIALIZED))
 
     def ask(self, request: Json) -> Json:
-        response = list(self.send(request))[-1]
+        for response in self.send(request):
+            if "method" in response and "id" in response:
+                answer = {"result": {}} if response["method"] == "ping" else UNKNOWN_METHOD
+                list(self.send({"jsonrpc": "2.0", "id": response["id"]} | answer))
         if "result" not in response:
             raise Failure(f"{request['method']} failed: {quoted(response.get('error'))}")
         result: Json = response["result"]

@@ -67,7 +67,7 @@ def _key() -> str:
     return config.URL
 
 
-def get(field: str, key: str = "") -> Any:
+def get(field: str, key: str = "") -> Any:  # noqa: ANN401 (any JSON value)
     return entries().get(key or _key(), {}).get(field)
 
 

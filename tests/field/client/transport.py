@@ -1,6 +1,8 @@
 """Streamable HTTP, without regard to where tokens come from."""
 
+import io
 import json
+import re
 from collections.abc import Iterator
 
 import config
@@ -62,9 +64,20 @@ def _messages(reply: web.Reply) -> Iterator[Json]:
             yield json.load(stream)
             return
         data = b""
-        for line in stream:
+        for line in _lines(stream):
             if line.startswith(b"data:"):
                 data += line[5:]
-            elif not line.strip() and data.strip():
+            elif not line and data.strip():
                 yield json.loads(data)
                 data = b""
+
+
+def _lines(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    """Lines end in CR, LF or both, and a chunk may end between the two."""
+    rest, after_cr = b"", False
+    while chunk := stream.read1(1 << 16):
+        text = rest + (chunk.removeprefix(b"\n") if after_cr else chunk)
+        after_cr = chunk.endswith(b"\r")
+        *lines, rest = re.split(rb"\r\n|\r|\n", text)
+        for line in lines:
+            yield line.removeprefix(b"\xef\xbb\xbf")

@@ -3,6 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
+import config
 from errors import Failure, quoted
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -31,6 +32,7 @@ def secure(url: object) -> str:
     if isinstance(url, str) and re.fullmatch(r"[!-~]+", url):
         parts = urlsplit(url)
         host = parts.hostname or ""
-        if host and (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(host))):
+        local = parts.scheme == "http" and is_loopback(host) and config.URL.startswith("http:")
+        if host and (parts.scheme == "https" or local):
             return url
     raise Failure(f"refusing a URL that is not https: {quoted(url)}")
