@@ -1,0 +1,44 @@
+"""Looks for what the catalogue says of one bug, with as few runs as it can."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import harness
+from harness import Finding, Result
+from reports import Report
+
+
+def new_findings(report: Report, correct: Result, exhaustive: bool) -> Iterator[Finding]:
+    """What the client gets with the switch on and not without, up to the first error."""
+    seen = {finding.identity for finding in correct.findings}
+    failing = {finding.scenario for finding in correct.findings if finding.level == "error"}
+    for suite in _suites(report, correct):
+        # An error that the correct client gets too must not end the suite.
+        result = harness.run(suite, report.id, not exhaustive and failing.isdisjoint(suite))
+        for name in result.broken:
+            print(f"  the harness broke in {name}")
+        new = [finding for finding in result.findings if finding.identity not in seen]
+        seen |= {finding.identity for finding in new}
+        yield from new
+        if not exhaustive and any(finding.level == "error" for finding in new):
+            return
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:5] for word in re.findall(r"[a-z0-9]{3,}", text.lower())}
+
+
+def _suites(report: Report, correct: Result) -> list[list[str]]:
+    """The scenarios where the switch matters, by suite. Rare words in common rank them."""
+    stems = {name: _stems(f"{name} {summary}") for name, summary in correct.summaries.items()}
+    uses = Counter(stem for found in stems.values() for stem in found)
+    wanted = _stems(f"{report.id} {report.summary}")
+
+    def rank(name: str) -> tuple[float, str]:
+        return -sum(uses[stem] ** -0.5 for stem in sorted(stems[name] & wanted)), name
+
+    suites: dict[str, list[str]] = {}
+    for name in sorted(correct.consulted.get(report.id, ()), key=rank):
+        suites.setdefault(name.rpartition("/")[0], []).append(name)
+    return list(suites.values())
