@@ -42,8 +42,8 @@ def measure(chosen: list[Report], exhaustive: bool, update: bool) -> None:
 
 
 def draft(report: Report, found: list[Finding], places: int) -> Catch | str:
-    if found:
-        gravest = min(found, key=lambda finding: finding.level != "error")
+    if judged := [finding for finding in found if finding.level != "note"]:
+        gravest = min(judged, key=lambda finding: finding.level != "error")
         print(f"  recorded {gravest.rule} in {gravest.scenario}; check that it names the bug")
         return Catch(gravest.scenario, gravest.rule)
     return report.missed or ("no rule objects" if places else "no scenario sets up the condition")
@@ -70,7 +70,7 @@ def check(known: list[Report]) -> bool:
         if report.caught_by in anyway or not still:
             sound = False
             fault = "is found with no switch on" if still else "is no longer found"
-            print(f"{report.id}: {report.caught_by} {fault}")
+            print(f"{report.id}: the recorded finding {fault}")
     for batch in sorted({report.batch for report in known}):
         read = [r for r in known if r.batch == batch and r.first_try is not None]
         first, now = sum(bool(r.first_try) for r in read), sum(bool(r.caught_by) for r in read)
