@@ -50,7 +50,9 @@ export class Callback {
 
 function openBrowser(page: URL): void {
   const opener = process.env.BROWSER || (process.platform === "darwin" ? "open" : "xdg-open");
+  // An opener may start and still fail.
+  console.error(`Open ${page.href}`);
   spawn(opener, [page.href], { stdio: "ignore" })
-    .on("error", () => console.error(`Open ${page.href}`))
+    .on("error", () => {})
     .unref();
 }

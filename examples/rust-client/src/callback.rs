@@ -87,11 +87,11 @@ fn open_browser(page: &Url) {
         "xdg-open"
     };
     let opener = crate::setting("BROWSER").unwrap_or_else(|| usual.into());
-    let opened = Command::new(opener)
+    // An opener may start and still fail.
+    eprintln!("Open {page}");
+    Command::new(opener)
         .arg(page.as_str())
         .stdout(Stdio::null())
-        .spawn();
-    if opened.is_err() {
-        eprintln!("Open {page}");
-    }
+        .spawn()
+        .ok();
 }
