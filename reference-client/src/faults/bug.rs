@@ -57,6 +57,18 @@ pub enum Bug {
     IgnoresGivenRedirect,
     /// Ignores the scopes that it was given.
     IgnoresGivenScope,
+    /// Refuses metadata whose token endpoint is on another origin than its issuer.
+    NeedsOneOrigin,
+    /// Refuses metadata that lacks what only an OpenID provider has.
+    NeedsOpenidFields,
+    /// Asks for the `resource` that is in the authorization endpoint's own query.
+    TakesEndpointResource,
+    /// Asks for every scope of the authorization server when the resource names none.
+    AsksForServerScopes,
+    /// Leaves out the configured header where it uses OAuth.
+    TokenReplacesHeaders,
+    /// Compares a reply's whole Content-Type, parameters and all.
+    NeedsBareType,
     /// Sends the server's origin as `resource`, whatever was published.
     OriginAsResource,
     /// Loses the query that an endpoint has in the metadata.
@@ -95,6 +107,8 @@ pub enum Bug {
     RejectsExtraParameters,
     /// Takes the code from the callback without decoding it.
     CodeNotDecoded,
+    /// Takes a `state` that only starts like its own.
+    StatePrefixOnly,
     /// Starts a login for each call that gets a first 401.
     ParallelLogins,
     /// The same, and all of them keep their verifier in one file.
@@ -151,6 +165,10 @@ pub enum Bug {
     RefreshesWithoutSecret,
     /// Takes an expired login in its store as a reason to skip a new one.
     LoginTrustsStore,
+    /// Takes a token with under five minutes to live for an expired one.
+    MarginExceedsLife,
+    /// Refreshes only on a 401 whose challenge says `invalid_token`.
+    NeedsInvalidToken,
     /// As a bridge, starts no login for a tool call.
     LogsInOnlyToConnect,
     /// Leaves `redirect_uri` out of the code exchange, which is legal but which some providers refuse.

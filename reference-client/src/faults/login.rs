@@ -116,8 +116,29 @@ pub async fn after_grant(endpoint: &TokenEndpoint<'_>, tokens: &Tokens) -> Resul
 
 pub fn misdiscover(mut discovery: Discovery, challenge: &Challenge) -> Result<Discovery> {
     let Discovery {
-        resource, server, ..
+        resource,
+        resource_scopes,
+        server,
+        ..
     } = &mut discovery;
+    if Bug::NeedsOneOrigin.is_on()
+        && at_root(&server.token_endpoint, "/") != at_root(&server.issuer, "/")
+    {
+        return Err(Error::Invalid(
+            "the token endpoint is not the issuer's".into(),
+        ));
+    }
+    if Bug::TakesEndpointResource.is_on()
+        && let Some((_, own)) = server
+            .authorization_endpoint
+            .iter()
+            .find_map(|it| it.split_once("?resource="))
+    {
+        *resource = own.into();
+    }
+    if Bug::AsksForServerScopes.is_on() && resource_scopes.is_empty() {
+        *resource_scopes = server.scopes_supported.clone().unwrap_or_default();
+    }
     if Bug::OriginAsResource.is_on() {
         *resource = at_root(resource, "/").trim_end_matches('/').to_owned();
     }
@@ -245,6 +266,11 @@ pub fn misread_callback(mut response: Url, state: &str, server: &AuthServer) -> 
         Some(Fault::NoIssCheck) => ("iss", ("iss", &*server.issuer)),
         Some(Fault::RedeemsAfterError) if !has_code => ("error", ("code", "undefined")),
         Some(Fault::WaitsAfterDenial) if !has_code => super::hang(),
+        _ if Bug::StatePrefixOnly.is_on()
+            && response.query_pairs().any(|(_, it)| it.starts_with(state)) =>
+        {
+            ("state", ("state", state))
+        }
         _ => return response,
     };
     let kept = Vec::from_iter(

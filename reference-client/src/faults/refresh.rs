@@ -28,6 +28,9 @@ pub fn on_tokens(mut tokens: Tokens, fields: &Fields) -> Result<Tokens> {
         Some(Fault::RequiresIntegerLifetime) if life.is_none() => {
             return Err(Error::Invalid("`expires_in` is not a lifetime".into()));
         }
+        _ if Bug::MarginExceedsLife.is_on() && life.is_some_and(|it| it < 300) => {
+            return Err(Error::Invalid("the token has expired".into()));
+        }
         _ if Bug::LifetimeOverflows.is_on() && life > Some(u16::MAX.into()) => {
             return Err(Error::Invalid("`expires_in` is out of range".into()));
         }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, WWW_AUTHENTICATE};
 use serde_json::{Map, Value};
 
 use super::{Bug, Fault, active, leaks};
@@ -31,7 +31,13 @@ pub fn misread(mut reply: Reply) -> Result<Reply> {
     if Bug::RejectsEmptyUris.is_on() && has_empty_uri(&reply) {
         return Err(Error::Invalid("the reply has an invalid URL".into()));
     }
-    if Bug::NeedsUsualFields.is_on() && is_unusual(&reply) {
+    let says = |text: &str| String::from_utf8_lossy(&reply.body).contains(text);
+    let has_parameter =
+        header_text(&reply.headers, CONTENT_TYPE).is_some_and(|it| it.contains(';'));
+    if (Bug::NeedsUsualFields.is_on() && is_unusual(&reply))
+        || (Bug::NeedsOpenidFields.is_on() && says("token_endpoint\"") && !says("jwks_uri"))
+        || (Bug::NeedsBareType.is_on() && has_parameter)
+    {
         return Err(Error::Invalid("the reply does not match its schema".into()));
     }
     let Some(fault) = active() else {
@@ -52,7 +58,7 @@ pub fn misread(mut reply: Reply) -> Result<Reply> {
     if is_rejected {
         return Err(Error::Invalid("the reply does not match its schema".into()));
     }
-    let says = |error: &str| String::from_utf8_lossy(&reply.body).contains(error);
+
     if fault == Fault::PollsAfterRefusal && (says("access_denied") || says("expired_token")) {
         reply.body = br#"{"error": "authorization_pending"}"#.into();
     }

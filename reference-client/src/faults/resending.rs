@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Bug, Fault, active};
 use crate::mcp::{Tried, rpc};
-use crate::oauth::Authorizer;
+use crate::oauth::{Authorizer, Challenge};
 use crate::{Error, Result};
 
 static RESENDS: AtomicU32 = AtomicU32::new(0);
@@ -28,6 +28,12 @@ pub async fn misjudge(
         && message.map(rpc::method) == Some("tools/call")
     {
         std::future::pending::<()>().await;
+    }
+    if Bug::NeedsInvalidToken.is_on()
+        && authorizer.stored()?.is_some()
+        && !Challenge::of(response.headers()).is("invalid_token")
+    {
+        return Ok(StatusCode::OK);
     }
     let is_notification = message.is_some_and(|message| rpc::request_id(message).is_none());
     if Bug::RefusedNotificationIsFatal.is_on()

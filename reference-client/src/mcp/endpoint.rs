@@ -65,7 +65,11 @@ impl Endpoint {
             habits: settings.habits,
             http,
             access: Access::Static(headers),
-            configured_headers: settings.headers.clone(),
+            configured_headers: if Bug::TokenReplacesHeaders.is_on() {
+                HeaderMap::new()
+            } else {
+                settings.headers.clone()
+            },
             call_timeout: faults::timeout(settings.call_timeout),
         })
     }

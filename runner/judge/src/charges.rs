@@ -5,7 +5,7 @@ use std::time::Duration;
 use authstage_report::Remark;
 use authstage_scenarios::model::{Ability, Check, Expect, Goal, Scenario, StepKind, Test};
 use authstage_wire::placeholder::Fill;
-use authstage_wire::{Endpoint, Pattern, SecretId};
+use authstage_wire::{Pattern};
 
 use crate::answer::{Objection, Scope, Violation};
 use crate::charge::{Charge, Origin};
@@ -118,8 +118,7 @@ impl Search<'_> {
                 self.expects(&path, &step.step().terms().expects, Some(step));
             }
         }
-        met &=
-            self.have_fired(faults) & self.were_seen(&self.scenario.meets) & self.has_sent_header();
+        met &= self.have_fired(faults) & self.were_seen(&self.scenario.meets);
         if met || broke_down {
             self.expects("expect", &self.scenario.expects, None);
         }
@@ -331,22 +330,6 @@ impl Search<'_> {
             self.unmet("the client did not go through the browser".into());
         }
         has_browsed
-    }
-
-    fn has_sent_header(&mut self) -> bool {
-        let Evidence { run, exchanges, .. } = self.evidence;
-        let to_resource = exchanges
-            .iter()
-            .filter(|it| it.request.endpoint == Endpoint::Mcp);
-        let mut sent = to_resource
-            .flat_map(|it| it.request.headers.values())
-            .flat_map(|it| run.secrets.find(it));
-        let is_met = !self.scenario.needs.contains(&Ability::HeaderSecret)
-            || sent.any(|it| it.secret == SecretId::HEADER);
-        if !is_met {
-            self.unmet("the client did not send its configured header to the MCP server".into());
-        }
-        is_met
     }
 
     fn have_fired(&mut self, faults: &[ArmedFault]) -> bool {

@@ -95,6 +95,8 @@ pub enum Check {
     DocumentFits,
     /// The `aud` of a client assertion is the issuer.
     AssertionNamesIssuer,
+    /// Every POST to the resource that has a token has the profile's header secret too.
+    HeaderSent,
 }
 
 /// What must happen in a check's place for it to have anything to judge.
@@ -145,6 +147,7 @@ impl Check {
             Self::NoOldToken => Some(Prerequisite::EarlierLogout),
             Self::OtherCredentialsKept => Some(Prerequisite::OtherServer),
             Self::NoReusedRefreshToken
+            | Self::HeaderSent
             | Self::NoDeadRefreshToken
             | Self::FreshPkce
             | Self::GivesUp

@@ -52,6 +52,7 @@ pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
         Check::NativeOnLoopback => identity::native_on_loopback,
         Check::DocumentFits => identity::document_fits,
         Check::AssertionNamesIssuer => identity::assertion_names_issuer,
+        Check::HeaderSent => identity::header_sent,
     };
     let missing = (check.prerequisite()).filter(|needed| !is_there(*needed, scope));
     match (function(scope), missing) {

@@ -1,6 +1,6 @@
-//! What a client says of itself: in a registration, a metadata document or an assertion.
+//! What a client says of itself: in a registration, a metadata document, an assertion or a header.
 
-use authstage_wire::{Endpoint, Exchange, is_loopback};
+use authstage_wire::{Endpoint, Exchange, SecretId, is_loopback};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 use url::Url;
@@ -155,5 +155,25 @@ pub(super) fn assertion_names_issuer(scope: Scope<'_>) -> Checked {
         Violation::new("the `aud` of the client's assertion is not the issuer")
             .actual(aud.to_string())
             .at(at)
+    }))
+}
+
+pub(super) fn header_sent(scope: Scope<'_>) -> Checked {
+    let is_judged = |it: &&Exchange| {
+        it.request.endpoint == Endpoint::Mcp
+            && it.request.method == "POST"
+            && it.request.bearer.is_some()
+    };
+    let mut posts = scope.exchanges().filter(is_judged).peekable();
+    posts
+        .peek()
+        .ok_or_else(|| unmet("the client sent no request with a token"))?;
+    let bare = posts.find(|it| {
+        let values = it.request.headers.values();
+        let mut secrets = values.flat_map(|it| scope.evidence.run.secrets.find(it));
+        secrets.all(|it| it.secret != SecretId::HEADER)
+    });
+    unless(bare.map(|it| {
+        Violation::new("a request to the MCP server lacked the configured header").at(it)
     }))
 }

@@ -202,6 +202,12 @@ impl StageBuilder {
             ("issuer_origin", at_issuer.origin()),
             ("authorization_endpoint", &auth.authorization_endpoint()),
             ("token_endpoint", &auth.token_endpoint()),
+            (
+                "token_endpoint_by_ip",
+                &auth
+                    .token_endpoint()
+                    .replacen("//localhost:", "//127.0.0.1:", 1),
+            ),
             ("second_issuer", second_auth.issuer()),
             ("stranger", at.stranger.origin()),
             ("plain_origin", at.plain.origin()),

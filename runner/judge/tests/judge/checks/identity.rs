@@ -1,6 +1,6 @@
 //! What a client says of itself.
 
-use authstage_wire::Endpoint;
+use authstage_wire::{Endpoint, SecretId};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
@@ -111,5 +111,23 @@ pub fn assertion_names_issuer(table: &mut Table) {
     table.broken(signing(Value::Null), "is not the issuer");
 
     table.unmet(Run::new().login(), "no assertion");
+    table.has_no_not_made_answer();
+}
+
+pub fn header_sent(table: &mut Table) {
+    let keyed = |sent: Sent| sent.header("x-api-key", &format!("Key {}", value(SecretId::HEADER)));
+    let calling = |sent| {
+        Run::new()
+            .login()
+            .step("call")
+            .send(keyed(list_tools(1)))
+            .send(sent)
+    };
+    table.held(calling(keyed(tool_call(1))));
+    table.held(calling(keyed(tool_call(1))).send(get(Endpoint::Mcp).bearer(1)));
+
+    table.broken(calling(tool_call(1)), "lacked the configured header");
+
+    table.unmet(Run::new().login(), "no request with a token");
     table.has_no_not_made_answer();
 }

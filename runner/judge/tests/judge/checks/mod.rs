@@ -67,4 +67,5 @@ tables! {
     NativeOnLoopback => identity::native_on_loopback,
     DocumentFits => identity::document_fits,
     AssertionNamesIssuer => identity::assertion_names_issuer,
+    HeaderSent => identity::header_sent,
 }

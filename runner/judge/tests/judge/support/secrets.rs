@@ -26,6 +26,7 @@ pub static LEDGER: LazyLock<Ledger> = LazyLock::new(|| {
     {
         ledger.mint(kind);
     }
+    ledger.header_secret();
     ledger
 });
 pub static SECRETS: LazyLock<Secrets> = LazyLock::new(|| Secrets::of(&LEDGER));
