@@ -142,11 +142,15 @@ impl Server for McpServer {
         let messages = (self.settings.transport == Transport::HttpSse).then_some(legacy::MESSAGES);
         let endings = ["", "/"].into_iter().chain(messages);
         let mcp = endings.map(|ending| (format!("{}{ending}", self.settings.path), Endpoint::Mcp));
-        let metadata = self
+        // RFC 9728 §3.1 is read both ways on a path's final slash.
+        let spellings = self
             .metadata_path
-            .clone()
-            .map(|path| (path, Endpoint::ResourceMetadata));
-        metadata.into_iter().chain(mcp).collect()
+            .iter()
+            .flat_map(|it| [Some(&**it), it.strip_suffix('/')]);
+        let metadata = spellings
+            .flatten()
+            .map(|path| (path.into(), Endpoint::ResourceMetadata));
+        metadata.chain(mcp).collect()
     }
 
     fn serve(&self, request: &Request, notes: &mut Notes) -> Response {

@@ -59,6 +59,10 @@ pub enum Bug {
     IgnoresGivenScope,
     /// Refuses metadata whose token endpoint is on another origin than its issuer.
     NeedsOneOrigin,
+    /// Refuses an authorization server that is on the resource's own origin.
+    NeedsTwoOrigins,
+    /// Looks for the challenge with a GET alone, and gives up if that gets none.
+    ProbesWithGet,
     /// Refuses metadata that lacks what only an OpenID provider has.
     NeedsOpenidFields,
     /// Asks for the `resource` that is in the authorization endpoint's own query.

@@ -128,6 +128,9 @@ pub fn misdiscover(mut discovery: Discovery, challenge: &Challenge) -> Result<Di
             "the token endpoint is not the issuer's".into(),
         ));
     }
+    if Bug::NeedsTwoOrigins.is_on() && at_root(resource, "/") == at_root(&server.issuer, "/") {
+        return Err(Error::Invalid("the issuer is not the resource".into()));
+    }
     if Bug::TakesEndpointResource.is_on()
         && let Some((_, own)) = server
             .authorization_endpoint

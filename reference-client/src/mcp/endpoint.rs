@@ -132,6 +132,15 @@ impl Endpoint {
         if self.habits.has(Habit::Only2026) {
             return self.stateless_challenge().await;
         }
+        if Bug::ProbesWithGet.is_on() {
+            let request = self.http.request(
+                Method::GET,
+                self.request(Method::GET, None, Prompt::Never).url,
+            );
+            if self.http.fetch(request).await?.status != StatusCode::UNAUTHORIZED {
+                return Err(Error::Invalid("the server does not ask for OAuth".into()));
+            }
+        }
         // Unlike `initialize`, a ping leaves no session behind on a server that lets it through.
         let ping = rpc::request(0, "ping", Value::Object(Default::default()));
         let mut challenge = Challenge::default();

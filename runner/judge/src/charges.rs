@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use authstage_report::Remark;
 use authstage_scenarios::model::{Ability, Check, Expect, Goal, Scenario, StepKind, Test};
+use authstage_wire::Pattern;
 use authstage_wire::placeholder::Fill;
-use authstage_wire::{Pattern};
 
 use crate::answer::{Objection, Scope, Violation};
 use crate::charge::{Charge, Origin};
