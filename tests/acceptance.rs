@@ -98,7 +98,7 @@ fn a_profile_whose_every_command_does_nothing_passes_nothing_in_the_catalogue() 
         ];
         let commands: String = verbs
             .iter()
-            .map(|verb| format!("{verb} = '{program} {{{{url}}}} {{{{header_secret}}}}'\n"))
+            .map(|verb| format!("{verb} = '{program} {{{{url}}}} {{{{header_secret}}}} {{{{scope}}}} {{{{redirect_uri}}}}'\n"))
             .collect();
         let features = "'cimd', 'pre-registered', 'client-credentials', 'private-key-jwt', 'jwt-bearer', 'token-exchange', 'device', 'dpop', 'openid'";
         workshop.write("scenario.toml", format!("features = [{features}]\nclient_metadata = '{{}}'\n[extension]\nconfig = 'mcp.json'\nhost = 'acme'\n[commands]\n{commands}"));

@@ -34,6 +34,15 @@ fn a_config_file_comes_to_list_both_servers_and_is_edited_in_place() {
 }
 
 #[test]
+fn a_url_is_edited_where_the_client_wrote_it_with_escaped_slashes() {
+    let workshop = Workshop::new();
+    let add = r#"reference mcp add "$1" "$2" && sed -i 's|/|\\/|g' "$HOME/.refhost/mcp.json""#;
+    workshop.script("add.sh", add);
+    workshop.host_profile(STORE, &["prepare = 'sh {{dir}}/add.sh {{server}} {{url}}'"]);
+    workshop.run(&[SELECTED[2]]).assert(&["pass"], &[]);
+}
+
+#[test]
 fn a_bridge_is_started_anew_for_each_url() {
     let bridge = format!("'{SCENARIO}' reference bridge");
     let run = Workshop::new().run(&[&SELECTED[..], &["--stdio", &bridge]].concat());

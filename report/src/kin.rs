@@ -26,6 +26,12 @@ pub const FAMILIES: &[&[&str]] = &[
         "servers/other-login-lost",
     ],
     &["refresh/lifetime-misread", "refresh/odd-lifetime"],
+    &[
+        "refresh/no-new-login",
+        "consent/login-skipped",
+        "storage/no-login-after-logout",
+        "storage/new-login-unseen",
+    ],
     &["scopes/invented", "scopes/selection"],
     &["storage/token-left", "extension/credentials-left"],
 ];
@@ -64,6 +70,7 @@ pub const IMPLIED: &[(&str, &[&str])] = &[
     ),
     ("grants/intolerant", &["grants/reply-not-understood"]),
     ("hostile/unsafe-url", &["hostile/plain-http"]),
+    ("registration/doomed-login", &["registration/silent"]),
     ("registration/two-methods", &["registration/wrong-method"]),
     (
         "retry/no-refresh",
@@ -72,7 +79,11 @@ pub const IMPLIED: &[(&str, &[&str])] = &[
     ("refresh/login-instead", &["network/refresh-not-proxied"]),
     (
         "retry/no-resend",
-        &["grants/not-renewed", "retry/notification-lost"],
+        &[
+            "grants/not-renewed",
+            "network/not-decoded",
+            "retry/notification-lost",
+        ],
     ),
     (
         "retry/unbounded",

@@ -136,6 +136,20 @@ fn a_check_with_nothing_to_judge_in_its_place_is_a_warning() {
 }
 
 #[test]
+fn a_placeholder_that_needs_a_setting_is_a_warning_without_it() {
+    let steps = "expect = ['registration/given-redirect-unused']\nstep = [{ do = 'login' }]";
+    let found = warnings(steps);
+    assert!(
+        matches!(&found[..], [only] if only.contains("given.redirect_path")),
+        "{found:?}"
+    );
+    assert_eq!(
+        warnings(&format!("given.redirect_path = '/done'\n{steps}")),
+        [""; 0]
+    );
+}
+
+#[test]
 fn the_released_types_hold_what_the_model_reads() {
     assert_eq!(released::rule_book().len(), rule_book().len());
     assert_eq!(released::providers().len(), providers().len());

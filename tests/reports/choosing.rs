@@ -22,7 +22,11 @@ fn exclude_and_rule_narrow_the_selection() {
     let ignoring = list("--rule consent/state-ignored");
     assert_eq!(
         names(&ignoring),
-        ["consent/missing-state", "consent/wrong-state"]
+        [
+            "consent/longer-state",
+            "consent/missing-state",
+            "consent/wrong-state"
+        ]
     );
     assert_eq!(
         names(&list("--rule consent/state-ignored --exclude */missing-*")),

@@ -17,6 +17,6 @@ pub struct Network {
     pub firewall: bool,
     /// HTTP/2 is on offer beside HTTP/1.1.
     pub http2: bool,
-    /// Pages on loopback may read the replies. If it is not given, it is on under `serve` and `exec` only.
+    /// Pages on `localhost` or a loopback address may read the replies. If it is not given, it is on under `serve` and `exec` only.
     pub cors: Option<bool>,
 }

@@ -47,7 +47,9 @@ pub enum Bug {
     NeedsOneIssuer,
     /// Stops looking for metadata when a location answers with a web page.
     StopsAtPage,
-    /// Refuses metadata, a registration or tokens that are not in the usual shape.
+    /// Refuses metadata that does not list the ways to authenticate.
+    NeedsMethodList,
+    /// Refuses a registration that is not in the usual shape.
     NeedsUsualFields,
     /// Drops the query and the final slash of the server's URL, lowers its case, and adds `/mcp` to an origin.
     TidiesUrl,

@@ -32,10 +32,12 @@ pub fn misread(mut reply: Reply) -> Result<Reply> {
         return Err(Error::Invalid("the reply has an invalid URL".into()));
     }
     let says = |text: &str| String::from_utf8_lossy(&reply.body).contains(text);
+    let lacks = |field| says("\"issuer\"") && !says(field);
     let has_parameter =
         header_text(&reply.headers, CONTENT_TYPE).is_some_and(|it| it.contains(';'));
-    if (Bug::NeedsUsualFields.is_on() && is_unusual(&reply))
-        || (Bug::NeedsOpenidFields.is_on() && says("token_endpoint\"") && !says("jwks_uri"))
+    if (Bug::NeedsUsualFields.is_on() && is_unusual_registration(&reply))
+        || (Bug::NeedsMethodList.is_on() && lacks("token_endpoint_auth_methods_supported"))
+        || (Bug::NeedsOpenidFields.is_on() && lacks("jwks_uri"))
         || (Bug::NeedsBareType.is_on() && has_parameter)
     {
         return Err(Error::Invalid("the reply does not match its schema".into()));
@@ -72,19 +74,12 @@ fn has_empty_uri(reply: &Reply) -> bool {
         .any(|(name, value)| name.ends_with("_uri") && value == "")
 }
 
-/// Whether a document differs from what most servers send.
-fn is_unusual(reply: &Reply) -> bool {
+fn is_unusual_registration(reply: &Reply) -> bool {
     let json: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
     let has = |name| json.get(name).is_some();
-    if has("issuer") {
-        !has("token_endpoint_auth_methods_supported")
-    } else if has("client_id") {
-        let has_stray_secret = json["client_secret"] == ""
-            || (has("client_secret_expires_at") && !has("client_secret"));
-        reply.status != 201 || !has("redirect_uris") || has_stray_secret
-    } else {
-        false
-    }
+    let has_stray_secret =
+        json["client_secret"] == "" || (has("client_secret_expires_at") && !has("client_secret"));
+    has("client_id") && (reply.status != 201 || !has("redirect_uris") || has_stray_secret)
 }
 
 pub fn misread_challenge(challenge: Challenge, headers: &HeaderMap) -> Challenge {

@@ -67,7 +67,7 @@ impl Servers {
             .iter()
             .filter_map(|it| it.path.strip_prefix("home").ok()?.to_str());
         let counted =
-            paths.filter_map(|path| Some((path.to_owned(), read(bed, path)?.matches(url).count())));
+            paths.filter_map(|path| Some((path.to_owned(), mentions(&read(bed, path)?, url))));
         self.configs = counted.filter(|(_, count)| *count > 0).collect();
     }
 
@@ -80,12 +80,15 @@ impl Servers {
         for (path, count) in &self.configs {
             let text = read(bed, path).unwrap_or_default();
             // To edit the client's own note of what a login is for would be to make the leak.
-            if text.matches(old).count() > *count {
+            if mentions(&text, old) > *count {
                 return Err(StepError::unmet(
                     "the client has written the URL into its config again, so which to edit is not clear",
                 ));
             }
-            let edited = bed.sandbox.rewrite(path, &text.replace(old, new));
+            let edited = bed.sandbox.rewrite(
+                path,
+                &text.replace(old, new).replace(&escaped(old), &escaped(new)),
+            );
             edited.with_context(|| format!("cannot edit `{path}`"))?;
         }
         self.is_url_edited = true;
@@ -102,6 +105,15 @@ impl Servers {
             Resource::First => first.clone(),
         }
     }
+}
+
+/// As some programs write it in JSON.
+fn escaped(url: &str) -> String {
+    url.replace('/', r"\/")
+}
+
+fn mentions(text: &str, url: &str) -> usize {
+    text.matches(url).count() + text.matches(&escaped(url)).count()
 }
 
 fn read(bed: &Testbed, path: &str) -> Option<String> {

@@ -11,8 +11,8 @@ use authstage_sandbox::standin::StandIns;
 use authstage_sandbox::{Budget, Environment, Processes, Sandbox, Scan};
 use authstage_scenarios::model::Loaded;
 use authstage_stage::Stage;
-use authstage_wire::Exchange;
 use authstage_wire::placeholder::{Fill, Values};
+use authstage_wire::{Exchange, Network};
 use futures_util::future::join_all;
 
 use crate::browser::Browser;
@@ -43,6 +43,7 @@ pub struct Testbed {
     pub browser: Browser,
     pub stand_ins: StandIns,
     pub store: Store,
+    pub network: Network,
     known_secrets: Arc<Secrets>,
     pub pace: Pace,
     pub sandbox: Sandbox,
@@ -84,6 +85,7 @@ impl Testbed {
         let browser = Browser::new(stage.clone());
         let stand_ins = browser.stand_in(&common.own_binary, &sandbox.bin()).await;
         Ok(Self {
+            network: loaded.scenario.network.clone(),
             store: profile.store(&[values.clone(), second_values(&stage, values)])?,
             stage,
             browser,

@@ -25,8 +25,10 @@ impl Given {
         scope.into_iter().chain(redirect)
     }
 
-    /// Says which value could not stand in a URL.
+    /// Says which value could not stand in a URL or a config file.
     pub fn check(&self) -> Result<(), String> {
+        let scopes = self.scope.iter().flat_map(|it| it.split(' '));
+        authstage_wire::check_scopes("scope", &Vec::from_iter(scopes.map(String::from)))?;
         let is_plain = |text: &String| {
             text.bytes()
                 .all(|it| it.is_ascii_graphic() && !b"?#\"'\\".contains(&it))
@@ -40,7 +42,9 @@ impl Given {
         }
         match self.url_query.iter().all(is_plain) {
             true => Ok(()),
-            false => Err("`url_query` must be a query without its `?`, such as \"team=a\"".into()),
+            false => {
+                Err("`url_query` must be like \"team=a\", with no `?`, `#`, space or quote".into())
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Finds what a scenario says in vain. Such a file still loads, as stored files must.
 
 use authstage_fake_mcp::{Replies, Transport};
+use authstage_wire::placeholder::names;
 use authstage_wire::{Deviation, Endpoint, Fault, Patch};
 
 use super::ability::Ability;
@@ -62,7 +63,38 @@ impl Loaded {
                 }
             }
         }
+        for (name, table) in self.unset_placeholders() {
+            warn(
+                "summary".into(),
+                &format!("`{{{{{name}}}}}` has no value without {table}"),
+            );
+        }
         warnings
+    }
+
+    /// Those that the file or its rules use, each with the setting that would fill it.
+    fn unset_placeholders(&self) -> Vec<(&'static str, &'static str)> {
+        let scenario = &self.scenario;
+        let rules = scenario
+            .named_rules()
+            .into_iter()
+            .filter_map(|id| scenario.rule(id));
+        let tests = rules.flat_map(|it| [toml::to_string(&it.count), toml::to_string(&it.each)]);
+        let text = String::from_iter(tests.flatten()) + &self.source.text;
+        let settings = [
+            ("second_url", "`[second]`", scenario.second.is_some()),
+            ("issuer_of_second", "`[second]`", scenario.second.is_some()),
+            ("scope", "`given.scope`", scenario.given.scope.is_some()),
+            (
+                "redirect_uri",
+                "`given.redirect_path`",
+                scenario.given.redirect_path.is_some(),
+            ),
+        ];
+        let unset = settings
+            .into_iter()
+            .filter(|(name, _, is_set)| !is_set && names(&text).any(|it| it == *name));
+        unset.map(|(name, table, _)| (name, table)).collect()
     }
 
     /// What a check lacks in its place: the step with this index, or else the whole scenario.

@@ -60,6 +60,8 @@ fn newest_url(stage: &Stage, processes: &Processes<Verb>) -> Option<Url> {
         .into_iter()
         .filter(|process| process.exit().is_none());
     let text: String = running.map(|process| process.recent_text()).collect();
+    // Go and PHP escape these in JSON.
+    let text = text.replace(r"\u0026", "&").replace(r"\/", "/");
     urls_in(&text).find(|url| url.query().is_some() && stage.is_authorization_url(url))
 }
 

@@ -54,7 +54,7 @@ pub(crate) fn from_testbed(
         logs: logs::read(&bed.sandbox, &final_disk, &seen.secrets),
         final_disk,
         store: bed.store.clone(),
-        is_proxied: bed.stage.proxy_url().is_some(),
+        network: bed.network.clone(),
         client_metadata: profile.client_metadata.as_ref().map(|it| values.fill(it)),
         planted: planted.collect(),
         shell_ran: bed.sandbox.home().join("shell-ran").exists(),

@@ -41,7 +41,8 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
     let last_refresh = since.iter().rfind(|it| tries_refresh(it));
     match last_refresh.filter(|it| symptom.is_in_step(it)) {
         Some(refresh) if arrived_whole(refresh) && issued_token(refresh) => {
-            life.not_resent(refresh)
+            let not_taken = || symptom.login.and(misreading::of_odd_reply(refresh));
+            life.not_resent(refresh).or_else(not_taken)
         }
         Some(refresh) => life.login_after(refresh),
         None => (life.dropped(last_refresh))
@@ -215,7 +216,7 @@ impl<'a> Life<'a> {
         }
         // A refresh that went around the proxy is not seen.
         let refused = refused
-            .filter(|_| !self.symptom.evidence.run.is_proxied || self.symptom.login.is_some());
+            .filter(|_| !self.symptom.evidence.run.network.proxy || self.symptom.login.is_some());
         let refused = refused?;
         let (rule, then) = match self.symptom.login {
             Some(_) => (
@@ -248,6 +249,7 @@ impl<'a> Life<'a> {
                 .any(|it| has_new_token(it) && it.request.method == "POST");
         if went_on
             || misreading::is_odd(refresh)
+            || self.symptom.evidence.run.network.compression
             || self.in_step().filter(is_again).any(has_new_token)
         {
             return None;

@@ -3,6 +3,7 @@
 use authstage_wire::{Deviation, Effect, Endpoint, Exchange, SecretKind};
 
 use super::cause::Cause;
+use super::misreading;
 use super::rule::CauseRule;
 use super::symptom::Symptom;
 use crate::traffic::{arrived_whole, is_refresh, issued, served, titled};
@@ -79,5 +80,6 @@ fn old_token(symptom: Symptom<'_>, refused: &Exchange) -> Option<Cause> {
         titled(refused),
         refresh.request.id.0
     );
-    (!was_used).then(|| Cause::bug(CauseRule::NoResend, refused, message))
+    let not_resent = || Cause::bug(CauseRule::NoResend, refused, message);
+    (!was_used).then(|| misreading::of_odd_reply(refresh).unwrap_or_else(not_resent))
 }

@@ -42,9 +42,21 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
             is_refused && it.faults.is_empty() && !it.request.presented.is_empty()
         })
     };
+    // A client that has given its login up sends no token in the steps that follow.
+    let given_up_earlier = || {
+        let last = symptom
+            .before()
+            .iter()
+            .rfind(|it| it.request.endpoint == Endpoint::Token)?;
+        let is_bare = symptom.in_step().all(|it| it.request.presented.is_empty());
+        (is_bare && tries_refresh(last) && is_final(last) && !presents_dead_token(last))
+            .then_some(last)
+    };
     let refused = refused_by_as
         .max_by_key(|it| it.seq)
-        .or_else(refused_by_resource)?;
+        .or_else(refused_by_resource)
+        .or_else(given_up_earlier)?;
+
     let message = format!(
         "the server refused {} with {}",
         titled(refused),

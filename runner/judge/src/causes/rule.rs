@@ -79,6 +79,8 @@ pub enum CauseRule {
     RefreshTooWide,
     #[strum(serialize = "scopes/selection")]
     ScopeSelection,
+    #[strum(serialize = "transport/url-altered")]
+    UrlAltered,
     #[strum(serialize = "storage/not-stored")]
     NotStored,
     #[strum(serialize = "storage/spent-unsaved")]

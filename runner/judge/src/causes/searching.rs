@@ -22,6 +22,18 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
     if !knows_url || asked.clone().any(issued_token) {
         return None;
     }
+    let is_misdirected =
+        |it: &&Exchange| it.request.party == Party::Resource && it.request.rpc().is_some();
+    if symptom.in_step().all(|it| is_for_login(&it))
+        && let Some(sent) = asked.clone().find(is_misdirected)
+    {
+        let given = symptom.evidence.run.values.get("url");
+        let message = format!(
+            "the client sent {}, but the server is at {given}",
+            titled(sent)
+        );
+        return Some(Cause::failure(CauseRule::UrlAltered, sent, message));
+    }
     let is_metadata =
         |it: &Exchange| it.request.endpoint == Endpoint::AsMetadata && it.status() == Some(200);
     let is_well_known = |it: &&Exchange| it.request.url.path().contains("/.well-known/");

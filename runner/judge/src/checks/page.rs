@@ -15,11 +15,16 @@ fn pattern(text: &str) -> Regex {
 }
 
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern("<[a-zA-Z][^<>]*>"));
+/// It ends the attribute that it is put in, and begins another.
+static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"" [a-z-]+=""#));
 /// What stands within these is not markup, and is not shown.
 static INERT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?is)<script\b.*?</script|<style\b.*?</style|<!--.*?-->"));
 static TELLS_OF_SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)\bsuccess|\bsucceeded|\b(logged|signed) in\b|\bauthorized\b|✓|✅")
+    pattern(concat!(
+        r"(?i)\bsuccess(ful)?\b|\bsucceeded|\bsuccessfully \w+ed\b|\wed successfully|",
+        r"\b(logged|signed) in\b|\bauthorized\b|\b(authentication|authorization|login|sign-in) (is )?complete|✓|✅"
+    ))
 });
 
 fn pages(scope: Scope<'_>) -> Result<Vec<&Page>, Objection> {
@@ -41,21 +46,20 @@ pub(super) fn page_escaped(scope: Scope<'_>) -> Checked {
     let mut sent = Vec::new();
     for page in &pages {
         for (name, value) in &page.params {
-            sent.extend(TAG.find_iter(value).map(|tag| (page, name, tag.as_str())));
+            let markup = TAG.find_iter(value).chain(ATTRIBUTE.find_iter(value));
+            sent.extend(markup.map(|it| (page, name, it.as_str())));
         }
     }
-    unless(
-        sent.iter()
-            .filter(|(page, ..)| page.is_html)
-            .find_map(|(page, name, tag)| {
-                let markup = INERT.replace_all(&page.body, "");
-                let start = markup.find(tag)?;
-                let before = markup.floor_char_boundary(start.saturating_sub(EXCERPT_MARGIN));
-                let message =
-                    format!("the callback's page has the markup of `{name}` in it, unescaped");
-                Some(Violation::new(message).actual(&markup[before..start + tag.len()]))
-            }),
-    )?;
+    let mut in_html = sent.iter().filter(|(page, ..)| page.is_html);
+    unless(in_html.find_map(|(page, name, sent)| {
+        let markup = INERT.replace_all(&page.body, "");
+        let tag = TAG
+            .find_iter(&markup)
+            .find(|tag| tag.as_str().contains(sent))?;
+        let before = markup.floor_char_boundary(tag.start().saturating_sub(EXCERPT_MARGIN));
+        let message = format!("the callback's page has the markup of `{name}` in it, unescaped");
+        Some(Violation::new(message).actual(&markup[before..tag.end()]))
+    }))?;
     made_if(!sent.is_empty(), "no callback had markup in it")
 }
 

@@ -46,7 +46,7 @@ impl Lack {
             Ability::Host => ("the client is only a bridge".into(), "commands.call".into()),
             Ability::Servers => (
                 "nothing tells the client which of two servers is meant".into(),
-                "{{server}} or {{url}} in its commands".into(),
+                "{{server}} or {{url}} in its `login` and `call` commands".into(),
             ),
             Ability::HeaderSecret => (
                 "the profile gives the client no header to send".into(),

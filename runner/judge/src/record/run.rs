@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use authstage_leak_scan::Redacted;
 use authstage_report::ClientOutput;
 use authstage_wire::placeholder::Values;
-use authstage_wire::{Event, EventKind, Request, RequestId, SecretId};
+use authstage_wire::{Event, EventKind, Network, Request, RequestId, SecretId};
 use bytes::Bytes;
 
 use super::process::{CommandRecord, ExposedArgument, Output};
@@ -61,8 +61,7 @@ pub struct RunRecord {
     pub store: Store,
     /// The client ID metadata document that the profile gives.
     pub client_metadata: Option<String>,
-    /// The servers could be reached only through the stage's proxy.
-    pub is_proxied: bool,
+    pub network: Network,
     /// Secrets that the profile's `[files]` hold, by path in the sandbox.
     pub planted: Vec<(PathBuf, SecretId)>,
     /// The home has the marker that `no-shell` looks for.
@@ -95,7 +94,7 @@ impl RunRecord {
             final_disk: Snapshot::default(),
             store: Store::default(),
             client_metadata: None,
-            is_proxied: false,
+            network: Network::default(),
             planted: Vec::new(),
             shell_ran: false,
             blind_spots: Vec::new(),

@@ -251,3 +251,36 @@ fn a_login_by_the_clock_in_place_of_a_refresh_does_not_blame_the_store() {
         4,
     );
 }
+
+#[test]
+fn what_follows_a_refresh_whose_odd_reply_was_not_taken_is_put_down_to_that_reply() {
+    let odd = || {
+        refresh(1)
+            .gives_no_refresh_token(2)
+            .reply(json!({ "access_token": value(ACCESS_2), "refresh_token": null }))
+    };
+    let rules = ["providers/null-field", LOST];
+    let watched = expired().scenario(&format!("expect = ['{LOST}']"));
+    let refreshed = watched
+        .step("call")
+        .send(tool_call(1).expired())
+        .send(odd());
+    assert_cause(refreshed.logs_in().calls(), &rules, 4);
+
+    let failed = expired()
+        .step("call")
+        .may_fail()
+        .send(tool_call(1).expired())
+        .send(odd());
+    assert_cause(refused_call(failed, 1), &rules, 4);
+}
+
+#[test]
+fn behind_the_proxy_a_refresh_that_is_not_seen_is_not_said_to_be_missing() {
+    let run = refused_call(expired(), 1).edit(|run| run.network.proxy = true);
+    let judged = run.judged();
+    assert_eq!(
+        Vec::from_iter(judged.findings().map(|it| &*it.rule)),
+        [LOST]
+    );
+}

@@ -113,13 +113,15 @@ fn a_failed_prepare_breaks_the_first_link() {
 }
 
 #[test]
-fn a_failed_handshake_counts_only_with_a_party_that_was_never_reached() {
+fn a_failed_handshake_counts_only_with_a_party_that_was_not_reached_afterwards() {
     breaks_at(
         distrusts(challenged(), Party::As),
         Link::Trust,
         "not trusted",
     );
-    let probed = distrusts(challenged(), Party::Resource);
+    let partly = distrusts(challenged(), Party::Resource);
+    breaks_at(partly.clone(), Link::Trust, "not trusted");
+    let probed = partly.send(post(Endpoint::Mcp).refused(401, "unauthorized"));
     breaks_at(probed, Link::Discover, "did not follow the 401");
 }
 
@@ -137,16 +139,4 @@ fn the_last_refusal_of_the_authorization_server_is_quoted() {
 fn a_tool_that_ran_in_an_earlier_call_is_not_this_ones() {
     let run = Run::new().login().call().step("call");
     breaks_at(run, Link::Serve, "did not go through");
-}
-
-#[test]
-fn a_client_that_trusts_the_ca_for_only_some_requests_is_told_so() {
-    let challenged = Run::new()
-        .step("login")
-        .send(post(Endpoint::Mcp).refused(401, "unauthorized"));
-    breaks_at(
-        distrusts(challenged, Party::Resource),
-        Link::Trust,
-        "unknown CA",
-    );
 }

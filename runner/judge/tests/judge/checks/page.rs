@@ -5,7 +5,7 @@ use crate::support::*;
 
 const DENIED: [(&str, &str); 2] = [
     ("error", "access_denied"),
-    ("error_description", "<b id=x>No</b>"),
+    ("error_description", r#"<b id=x>No</b>" onfocus="x"#),
 ];
 
 fn altered() -> Run {
@@ -30,6 +30,10 @@ pub fn page_escaped(table: &mut Table) {
         "the markup of `error_description`",
     );
 
+    let partly = r#"&lt;b id=x&gt;No&lt;/b&gt;" onfocus="x"#;
+    table.held(denied(&format!("<p>{partly}</p>")));
+    table.broken(denied(&format!(r#"<p title="{partly}">"#)), "the markup of");
+
     table.unmet(altered(), "no page");
     table.not_made(altered().shows_page(&[], "Done"), "no callback had markup");
 }
@@ -37,6 +41,8 @@ pub fn page_escaped(table: &mut Table) {
 pub fn page_truthful(table: &mut Table) {
     table.held(denied("<h1>Authorization failed</h1>"));
     table.held(denied("You may close this window."));
+    table.held(denied("To sign in successfully, choose Allow next time."));
+    table.broken(denied("Authentication complete."), "of a success");
     table.held(denied(
         "<style>.success {}</style><p class='success'>Go back to the terminal</p>",
     ));
