@@ -30,7 +30,7 @@ fn exclude_and_rule_narrow_the_selection() {
     );
     assert_eq!(
         names(&list("--rule consent/state-ignored --exclude */missing-*")),
-        ["consent/wrong-state"]
+        ["consent/longer-state", "consent/wrong-state"]
     );
     let of_cause = list("--rule refresh/not-asked-for");
     assert!(

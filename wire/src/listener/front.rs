@@ -26,10 +26,7 @@ pub(super) fn around(mut router: Router, network: &Network) -> Router {
     if network.cors == Some(true) {
         let on_loopback = AllowOrigin::predicate(|origin, _| {
             let url = origin.to_str().ok().and_then(|it| Url::parse(it).ok());
-            // Browsers take every name under `localhost` for loopback.
-            url.is_some_and(|url| {
-                is_loopback(&url) || url.domain().is_some_and(|it| it.ends_with(".localhost"))
-            })
+            url.is_some_and(|url| is_loopback(&url))
         });
         let cors = CorsLayer::very_permissive()
             .allow_origin(on_loopback)
