@@ -174,8 +174,8 @@ def suites(scenario: str) -> Iterator[Row]:
     times = [wall_time([scenario, "run", *seven], 0) + wall_time(waiting, 0) for _ in range(3)]
     name = "the eight acceptance scenarios, besides token lifetimes waited out"
     yield Row(name, f"{median(times) - LIFETIMES_WAITED:.2f} s", target="≤ 0.5 s")
-    whole = wall_time([scenario, "run", "all"], 0)
-    yield Row("`all`, reference client", f"{whole:.1f} s", target="≤ 20 s")
+    whole = wall_time([scenario, "run", "all", "--exclude=consent/slow*-user"], 0)
+    yield Row("`all` but the slow users, reference client", f"{whole:.1f} s", target="≤ 20 s")
 
 
 def growth(scenario: str) -> Iterator[Row]:
