@@ -224,3 +224,10 @@ fn a_client_that_never_gets_a_token_is_not_said_to_need_one_port() {
         "{text}"
     );
 }
+
+#[test]
+fn a_client_that_goes_around_the_proxy_is_surveyed_before_it_is_blamed() {
+    let client = "reference:only-2026-07-28+ignores-proxy";
+    let run = Workshop::new().run(&["network/proxy-honoured", "--client", client]);
+    run.assert(&["warn"], &["network/proxy-ignored"]);
+}

@@ -16,7 +16,7 @@ use running::{Listed, Outcome, check_all, listed_scenarios, report, run};
 use table::{NO_BUG, Row, Table, table};
 
 /// A little under the real number, so that passes cannot turn into skips unnoticed.
-const ONE_SHOT_PASSES: usize = 205;
+const ONE_SHOT_PASSES: usize = 300;
 
 /// The whole catalogue with no bug on, run once for the tests that need it.
 static CORRECT: LazyLock<Vec<Outcome>> = LazyLock::new(|| run(NO_BUG, ["all"]));

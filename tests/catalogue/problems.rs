@@ -99,7 +99,7 @@ fn two_unrelated_bugs_are_two_problems_with_the_leak_first() {
 }
 
 #[test]
-#[ignore = "it takes five minutes"]
+#[ignore = "it takes ten minutes"]
 fn over_its_whole_suites_each_bug_is_one_problem() {
     let listed = listed_scenarios();
     let mut by_bug: BTreeMap<&str, Vec<Row>> = BTreeMap::new();

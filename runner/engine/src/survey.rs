@@ -84,9 +84,11 @@ pub fn questions(
             uses_store && may_have_no_store && exchanges.iter().any(issued_token),
         ),
     ];
-    let raised = causes.into_iter().filter(|(question, has_cause)| {
-        *has_cause && (*question == Question::Port || !exchanges.is_empty())
-    });
+    // A client that sends nothing has no habit to find, unless it only went around the proxy.
+    let can_reach = !exchanges.is_empty() || scenario.network.proxy;
+    let raised = causes
+        .into_iter()
+        .filter(|(question, has_cause)| *has_cause && (*question == Question::Port || can_reach));
     raised.map(|(question, _)| question).collect()
 }
 
