@@ -13,7 +13,7 @@ const STREAM_ADVICE: &str = "Use an SSE parser. An event needs no `event` field,
 
 /// What parsers are known to trip over, each with its rule.
 type Oddity = (fn(&Value) -> bool, CauseRule, &'static str);
-const ODDITIES: [Oddity; 7] = [
+const ODDITIES: [Oddity; 8] = [
     (
         |json| {
             json.as_object()
@@ -26,6 +26,11 @@ const ODDITIES: [Oddity; 7] = [
         |json| json["expires_in"].is_string(),
         CauseRule::OddLifetime,
         "an `expires_in` that is a string",
+    ),
+    (
+        |json| json["expires_in"].is_f64(),
+        CauseRule::OddLifetime,
+        "an `expires_in` with a fraction",
     ),
     (
         |json| json["expires_in"] == 0,
