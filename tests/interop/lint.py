@@ -27,8 +27,9 @@ def python() -> None:
 
 
 def typescript() -> None:
-    install.typescript_example("typescript-sdk")
-    execute("node_modules/.bin/tsc", folder=example("typescript-sdk"))
+    for name in ("typescript-sdk", "web-app"):
+        install.typescript_example(name)
+        execute("node_modules/.bin/tsc", folder=example(name))
     with tempfile.TemporaryDirectory() as folder:
         install.peer_provider(Path(folder))
         execute(example("typescript-sdk") / "node_modules/.bin/tsc", folder=Path(folder))
