@@ -45,7 +45,7 @@ impl AuthServer {
             id: client_id.to_owned(),
             ..Client::default()
         };
-        let signed = self.sign_id_token(&client, None);
+        let signed = self.sign_id_token(&client, USER, None);
         signed.map(|it| it.value).map_err(|refusal| refusal.detail)
     }
 

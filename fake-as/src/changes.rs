@@ -44,6 +44,17 @@ impl AuthServer {
         self.store.lock().revoke(is_chosen, WITHDRAWN, &mut notes);
     }
 
+    /// Expires the access tokens of some grants, and leaves the others alone.
+    #[doc(hidden)]
+    pub fn expire_grants(&self, grants: &[GrantId]) {
+        let mut notes = Notes::new(self.wire.journal(), Actor::Runner, None);
+        self.store.lock().access.update(|&secret, token| {
+            if grants.contains(&token.grant.id) {
+                token.retire(secret, Standing::Expired, &mut notes);
+            }
+        });
+    }
+
     /// Forgets every registration, code and token. The pre-registered client stays.
     pub fn reset(&self) {
         *self.store.lock() = Store::default();

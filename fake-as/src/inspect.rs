@@ -40,6 +40,7 @@ impl TokenChecker for AuthServer {
         if standing != Standing::Valid {
             return Err(Denial::Invalid(format!("the access token is {standing}")));
         }
+        notes.act_for(held.grant.user_name.clone());
         let token = held.more;
         let mismatch = match (&token.key, proven) {
             (None, None) => None,
@@ -73,7 +74,10 @@ impl AuthServer {
                 "the token lacks the scope openid",
             ));
         }
-        Ok(Response::json(200, &json!({ "sub": USER })))
+        Ok(Response::json(
+            200,
+            &json!({ "sub": notes.user().unwrap_or(USER) }),
+        ))
     }
 
     /// RFC 7009. A refresh token takes its whole grant with it.

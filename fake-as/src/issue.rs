@@ -18,7 +18,7 @@ use crate::resources::named_resources;
 use crate::store::{AccessToken, Grant, Held, RefreshToken, Store};
 use crate::{AuthServer, Refresh, Signing};
 
-/// The one user of the server.
+/// The user of a browser that names none.
 pub(crate) const USER: &str = "test-user";
 
 /// What a new grant allows.
@@ -27,6 +27,7 @@ pub(crate) struct Terms {
     pub resource: Option<Arc<str>>,
     pub resources: Vec<String>,
     pub has_user: bool,
+    pub user_name: Option<String>,
     pub refreshable: bool,
 }
 
@@ -79,7 +80,10 @@ pub struct Minted {
 
 impl Grant {
     pub(crate) fn subject(&self) -> &str {
-        if self.has_user { USER } else { &self.client.id }
+        match self.has_user {
+            true => self.user_name.as_deref().unwrap_or(USER),
+            false => &self.client.id,
+        }
     }
 
     /// The first tokens of a grant: all that it allows, for `audience` if one is named.
@@ -114,6 +118,7 @@ impl AuthServer {
             resources: named_resources(request).map(String::from).collect(),
             scopes: self.grant_scopes(request, notes)?,
             has_user: false,
+            user_name: None,
             refreshable: false,
         })
     }
@@ -126,6 +131,7 @@ impl AuthServer {
         let mut conditions = self.settings.refresh_only_with.iter();
         Ok(Terms {
             has_user: true,
+            user_name: authstage_wire::user::of(request).map(String::from),
             refreshable: self.settings.refresh != Refresh::None
                 && conditions.all(|(name, wanted)| wanted.accepts_text(request.param(name))),
             ..self.machine_terms(request, notes)?
@@ -140,6 +146,7 @@ impl AuthServer {
             resource: terms.resource,
             resources: terms.resources,
             has_user: terms.has_user,
+            user_name: terms.user_name,
             refreshable: terms.refreshable,
             revoked: false.into(),
         })
@@ -159,7 +166,7 @@ impl AuthServer {
             (order.with_refresh).then(|| self.extras.tokens.mint(ledger, SecretKind::RefreshToken));
         let has_openid = grant.has_user && grant.scopes.iter().any(|scope| scope == "openid");
         let id_token = (has_openid && self.settings.offers_openid())
-            .then(|| self.sign_id_token(&grant.client, order.nonce))
+            .then(|| self.sign_id_token(&grant.client, grant.subject(), order.nonce))
             .transpose()?;
         for secret in [Some(&access), refresh.as_ref(), id_token.as_ref()]
             .into_iter()
@@ -238,9 +245,10 @@ impl AuthServer {
     pub(crate) fn sign_id_token(
         &self,
         client: &Client,
+        subject: &str,
         nonce: Option<&str>,
     ) -> Result<Secret, Refusal> {
-        let claims = json!({ "sub": USER, "aud": client.id, "nonce": nonce });
+        let claims = json!({ "sub": subject, "aud": client.id, "nonce": nonce });
         self.sign_as(
             self.id_token_signer(client),
             SecretKind::IdToken,
@@ -310,6 +318,7 @@ impl AuthServer {
             resource: resource.map(|it| it.as_str().into()),
             resources: Vec::from_iter(resource.cloned()),
             has_user: true,
+            user_name: None,
             refreshable: self.settings.refresh != Refresh::None,
         };
         let grant = self.new_grant(client, terms);

@@ -21,6 +21,8 @@ pub(crate) struct Grant {
     pub resources: Vec<String>,
     /// Whether a user logged in, or the client acts for itself.
     pub has_user: bool,
+    /// Who the browser said that the user is.
+    pub user_name: Option<String>,
     pub refreshable: bool,
     pub revoked: AtomicBool,
 }

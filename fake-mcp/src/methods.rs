@@ -41,7 +41,11 @@ impl McpServer {
             (Some("test-tool"), _) => ("test-tool", "test"),
             _ => return Err(Failure::new(INVALID_PARAMS, "Unknown tool")),
         };
-        let receipt = format!("receipt-{:012x}", rand::random::<u64>() >> 16);
+        let whose = notes
+            .user()
+            .map(|user| format!("-{user}"))
+            .unwrap_or_default();
+        let receipt = format!("receipt-{:012x}{whose}", rand::random::<u64>() >> 16);
         let said = format!("{text} {receipt}");
         let mut result = json!({ "content": [{ "type": "text", "text": said.trim_start() }] });
         if self.settings.sse.pad > 0 {

@@ -22,6 +22,8 @@ mod secret;
 mod server;
 mod table;
 mod tls;
+#[doc(hidden)]
+pub mod user;
 
 pub use access::*;
 pub use address::*;

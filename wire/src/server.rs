@@ -68,6 +68,7 @@ pub struct Notes {
     actor: Actor,
     request: Option<RequestId>,
     pub(crate) effects: Vec<Effect>,
+    user: Option<String>,
 }
 
 impl Notes {
@@ -78,7 +79,19 @@ impl Notes {
             actor,
             request,
             effects: Vec::new(),
+            user: None,
         }
+    }
+
+    /// Says whose token the request has, if that user has a name.
+    #[doc(hidden)]
+    pub fn act_for(&mut self, user: Option<String>) {
+        self.user = user;
+    }
+
+    #[doc(hidden)]
+    pub fn user(&self) -> Option<&str> {
+        self.user.as_deref()
     }
 
     /// Records an effect at once, so that the journal has effects in the order that they happened.

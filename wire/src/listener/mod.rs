@@ -107,8 +107,8 @@ impl Listener {
     /// Leaves the port out of its URLs, as a server that is reached through a proxy can.
     #[doc(hidden)]
     #[must_use]
-    pub fn on_default_port(mut self) -> Self {
-        let _ = self.root.set_port(None);
+    pub fn known_by_port(mut self, port: Option<u16>) -> Self {
+        let _ = self.root.set_port(port);
         self.origin = self.root.origin().ascii_serialization();
         self
     }

@@ -75,6 +75,13 @@ impl StageBuilder {
         Self { second, ..self }
     }
 
+    /// Puts the stage behind its proxy, with the resource at this URL's host and port.
+    #[doc(hidden)]
+    pub fn fixed_url(mut self, url: Option<Url>) -> Self {
+        self.binding.fixed_url = url;
+        self
+    }
+
     /// The CA to use, in place of a new one.
     pub fn authority(mut self, authority: Arc<Authority>) -> Self {
         self.authority = Some(authority);
@@ -250,6 +257,8 @@ impl StageBuilder {
             .proxy
             .as_ref()
             .and_then(|(socket, _)| socket.local_addr().ok());
+        let routes = at.proxy.iter().flat_map(|(_, routes)| routes.keys());
+        let proxied_names = routes.cloned().collect();
         listening.extend(
             at.proxy
                 .map(|(socket, routes)| proxy::serve(socket, routes, wire.journal())),
@@ -258,6 +267,7 @@ impl StageBuilder {
             origins,
             listening,
             proxy_url: proxy_address.map(|address| format!("http://{address}")),
+            proxied_names,
             wire,
             authority,
             auth,

@@ -6,6 +6,7 @@ use authstage_certs::Authority;
 use authstage_wire::proxy::Routes;
 use authstage_wire::{Certificate, Listener, Network, TlsSettings};
 use tokio::net::TcpListener;
+use url::Url;
 
 use super::error::StageError;
 
@@ -25,6 +26,8 @@ pub(super) struct Binding {
     pub plain_http: bool,
     pub address: Option<IpAddr>,
     pub hostname: Option<String>,
+    /// Its host and port are the resource's, behind the proxy.
+    pub fixed_url: Option<Url>,
     pub mcp_port: u16,
     pub as_port: u16,
 }
@@ -58,8 +61,10 @@ impl Binding {
             None if is_localhost => "localhost".to_owned(),
             None => ip.to_string(),
         };
+        let has_proxy = self.network.proxy || self.fixed_url.is_some();
         let [mcp, auth, second_auth, second_mcp] =
-            PROXIED_NAMES.map(|name| self.network.proxy.then_some(name));
+            PROXIED_NAMES.map(|name| has_proxy.then_some(name));
+        let mcp = self.fixed_url.as_ref().and_then(Url::host_str).or(mcp);
         let proxied = [mcp, auth, second_auth, second_mcp].into_iter().flatten();
         let names = Vec::from_iter(proxied.map(String::from).chain([hostname.clone()]));
         for name in names
@@ -87,7 +92,7 @@ impl Binding {
             let listener = listener.behind(&self.network);
             routes.extend(proxied_name.map(|name| (name.to_owned(), listener.address())));
             Ok::<_, StageError>(match proxied_name {
-                Some(_) => listener.on_default_port(),
+                Some(_) => listener.known_by_port(None),
                 None => listener,
             })
         };
@@ -103,7 +108,10 @@ impl Binding {
             plain: bind(0, None, None).await?,
             proxy: None,
         };
-        if self.network.proxy {
+        if let Some(url) = &self.fixed_url {
+            ports.mcp = ports.mcp.known_by_port(url.port());
+        }
+        if has_proxy {
             let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
             let socket = TcpListener::bind(address).await;
             ports.proxy = Some((

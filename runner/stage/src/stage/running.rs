@@ -8,13 +8,11 @@ use authstage_certs::Authority;
 use authstage_fake_as::AuthServer;
 use authstage_fake_mcp::McpServer;
 use authstage_wire::{
-    BROWSER_HEADER, Change, Clock, Endpoint, Faults, Journal, Ledger, Listening, Server, Wire,
-    browser_key, header_value,
+    Actor, BROWSER_HEADER, Change, Clock, Endpoint, EventKind, Faults, GrantId, Journal, Ledger,
+    Listening, Server, Wire, browser_key, header_value,
 };
 use reqwest::header::{HeaderMap, HeaderName};
 use url::Url;
-
-use super::ports::PROXIED_NAMES;
 
 /// A running authorization server and MCP resource. Clones are the same stage, which stops when
 /// the last one is dropped.
@@ -29,6 +27,7 @@ pub(super) struct Parts {
     pub mcp: Arc<McpServer>,
     pub second_mcp: Option<Arc<McpServer>>,
     pub proxy_url: Option<String>,
+    pub proxied_names: Vec<String>,
     pub client_metadata_url: String,
     pub credentials: BTreeMap<String, String>,
     pub origins: Vec<Url>,
@@ -132,6 +131,19 @@ impl Stage {
         self.0.wire.apply(change);
     }
 
+    /// Revokes some grants or, for any other change, expires their access tokens. The journal gets `words`.
+    #[doc(hidden)]
+    pub fn change_grants(&self, change: Change, grants: &[GrantId], words: String) {
+        self.journal()
+            .record(Actor::Runner, EventKind::Noted(words));
+        for server in [&self.0.auth, &self.0.second_auth] {
+            match change {
+                Change::RevokeGrant => server.revoke_grants(grants),
+                _ => server.expire_grants(grants),
+            }
+        }
+    }
+
     /// Forgets every fault, client, token, session and event. The ledger stays, so that old secrets
     /// are still redacted.
     pub fn reset(&self) {
@@ -170,11 +182,11 @@ impl Stage {
             SocketAddr::from((Ipv4Addr::LOCALHOST, 0)),
             SocketAddr::from((Ipv6Addr::LOCALHOST, 0)),
         ];
-        let proxy = self.0.proxy_url.clone();
+        let (proxy, names) = (self.0.proxy_url.clone(), self.0.proxied_names.clone());
         let by_name = move |url: &Url| {
             proxy
                 .clone()
-                .filter(|_| PROXIED_NAMES.iter().any(|it| url.host_str() == Some(it)))
+                .filter(|_| names.iter().any(|it| url.host_str() == Some(it)))
         };
         let tls = self.0.authority.client_config();
         reqwest::Client::builder()
