@@ -127,7 +127,9 @@ fn a_long_run_with_every_report_keeps_its_evidence_out_of_memory() {
         for number in 0..count {
             workshop.write(&format!("own/heavy/{number}.toml"), heavy);
         }
-        let args = ["heavy", "--scenarios=own", "--out=out", "--jobs=1"];
+        // One job would not do: on a crowded machine, scenarios that wait lend it and run side by side.
+        let serial = "--client=reference:fixed-port";
+        let args = ["heavy", "--scenarios=own", "--out=out", serial];
         let (run, peak_kib) = crate::measure(&workshop, &args);
         run.assert(&vec!["pass"; count], &[]);
         let kept = |scenario: &serde_json::Value| scenario["trace"].to_string().len() as u64;
