@@ -106,13 +106,19 @@ fn a_profile_whose_every_command_does_nothing_passes_nothing_in_the_catalogue() 
         let others: Vec<_> = run
             .scenarios()
             .iter()
-            .filter(|scenario| scenario["verdict"] != "fail")
+            .filter(|scenario| scenario["verdict"] != "fail" && scenario["suite"] != "users")
             .map(|scenario| &scenario["name"])
             .collect();
         assert!(
             others.is_empty() && run.scenarios().len() > 8,
             "{program} did not fail {others:?}"
         );
+        let service = format!(
+            "features = ['users']\n[service]\nrun = '{program} {{{{port}}}}'\n[commands]\nlogin.open = '/'\ncall.http = '/'\nlogout.http = '/'"
+        );
+        workshop.write("scenario.toml", service);
+        let run = workshop.run(&["users", "--keep-going"]);
+        assert!(run.verdicts().iter().all(|it| *it == "fail"), "{run:?}");
     }
 }
 

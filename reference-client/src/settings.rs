@@ -8,6 +8,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::habits::Habits;
+use crate::oauth::Relay;
 use crate::secret::Secret;
 use crate::{Bug, Error, Result};
 
@@ -35,6 +36,8 @@ pub struct Settings {
     pub callback_port: u16,
     /// On loopback. It stands in place of `callback_port`.
     pub redirect_uri: Option<Url>,
+    /// In a web application, it stands in place of the browser and of the callback's listener.
+    pub relay: Option<Relay>,
     /// The scopes to ask for in a first login, in place of those that the server names.
     pub scope: Option<String>,
     /// For the MCP server alone, such as a gateway's API key.
@@ -177,6 +180,7 @@ impl Settings {
             client_issuer: get("CLIENT_ISSUER"),
             client_metadata_url: get("CLIENT_METADATA_URL"),
             habits: Habits::default(),
+            relay: None,
         })
     }
 
@@ -188,6 +192,11 @@ impl Settings {
     /// The folder of the extension's state and its bridge's credentials.
     pub fn extension_folder(&self) -> Result<PathBuf> {
         self.in_home(".refbridge")
+    }
+
+    /// The folder of the web application's credentials.
+    pub fn web_folder(&self) -> Result<PathBuf> {
+        self.in_home(".refweb")
     }
 
     fn in_home(&self, name: &str) -> Result<PathBuf> {

@@ -39,6 +39,8 @@ pub const HARMS: [(Harm, &[&str]); 2] = [
             "storage/token-left",
             "storage/used-after-logout",
             "transport/ref-fetched",
+            "users/callback-unbound",
+            "users/wrong-token",
         ],
     ),
     (
@@ -57,6 +59,8 @@ pub const HARMS: [(Harm, &[&str]); 2] = [
             "storage/spent-unsaved",
             "storage/no-recovery",
             "storage/not-stored",
+            "users/login-replaced",
+            "users/other-login-lost",
         ],
     ),
 ];

@@ -16,6 +16,8 @@ static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/profiles");
 
 /// The name of the client that is tested by default.
 pub const REFERENCE: &str = "reference";
+const REFERENCE_WEB: &str = "reference-web";
+const REDIRECT_URI: &str = "AUTHSTAGE_REFERENCE_REDIRECT_URI";
 
 const SWITCHES: &str = "AUTHSTAGE_REFERENCE_FAULT";
 const CALLBACK_PORT: &str = "AUTHSTAGE_REFERENCE_CALLBACK_PORT";
@@ -28,11 +30,11 @@ pub fn named(name: &str) -> Result<ClientSpec> {
     {
         return with_switches(named(base)?, names);
     }
-    if let Some(file) = BUILT_IN.get_file(format!("{name}.toml")) {
-        return ClientSpec::from_source(&Source::new(
-            name,
-            String::from_utf8_lossy(file.contents()),
-        ));
+    match name {
+        REFERENCE => return reference(),
+        REFERENCE_WEB => return reference_web(),
+        _ if built_in_names().any(|it| it == name) => return built_in(name),
+        _ => {}
     }
     let path = Path::new(name);
     if !path.exists() && !name.contains(['/', '.']) {
@@ -46,6 +48,27 @@ pub fn named(name: &str) -> Result<ClientSpec> {
     ClientSpec::from_file(path)
 }
 
+fn built_in(name: &str) -> Result<ClientSpec> {
+    let file = BUILT_IN.get_file(format!("{name}.toml"));
+    let text = String::from_utf8_lossy(file.map_or(&[], |it| it.contents()));
+    ClientSpec::from_source(&Source::new(name, text))
+}
+
+fn reference() -> Result<ClientSpec> {
+    Ok(ClientSpec {
+        as_service: Some(reference_web()?.into()),
+        ..built_in(REFERENCE)?
+    })
+}
+
+fn reference_web() -> Result<ClientSpec> {
+    let mut web = built_in(REFERENCE_WEB)?;
+    web.profile.env = built_in(REFERENCE)?.profile.env;
+    // Its redirect URI is the application's own.
+    web.profile.env.remove(REDIRECT_URI);
+    Ok(web)
+}
+
 pub fn built_in_names() -> impl Iterator<Item = &'static str> {
     BUILT_IN
         .files()
@@ -56,6 +79,13 @@ pub fn built_in_names() -> impl Iterator<Item = &'static str> {
 fn with_switches(mut client: ClientSpec, names: &str) -> Result<ClientSpec> {
     names.split('+').try_for_each(check_name)?;
     check_combination(names).map_err(Error::msg)?;
+    let as_service = client
+        .as_service
+        .take()
+        .filter(|_| !names.split('+').any(|it| it == "one-shot"));
+    client.as_service = as_service
+        .map(|it| with_switches(*it, names).map(Box::new))
+        .transpose()?;
     let profile = &mut client.profile;
     let mut switches = Vec::new();
     for name in names.split('+') {
@@ -95,6 +125,7 @@ fn make_one_shot(profile: &mut Profile) -> Result<()> {
     profile.commands = [(Verb::Call, Commands(vec![once]))].into();
     profile.credentials = Some(Vec::new());
     profile.extension = None;
+    profile.service = None;
     Ok(())
 }
 

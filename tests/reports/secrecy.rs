@@ -116,7 +116,8 @@ fn check(fault: &str, scenario: &str) {
         !secrets.is_empty()
             || scenario.contains("redirect")
             || scenario.ends_with("on-logout")
-            || scenario.ends_with("stays-home"),
+            || scenario.ends_with("stays-home")
+            || scenario.ends_with("in-browser"),
         "{fault}: no secret in the sandbox"
     );
 

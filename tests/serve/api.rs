@@ -37,6 +37,32 @@ async fn each_control_changes_what_the_servers_do() {
 }
 
 #[tokio::test]
+async fn one_grant_can_be_expired_or_revoked() {
+    let user = User::new();
+    let stage = user.serve(&[]);
+    for (order, is_revoked) in [("expire", false), ("revoke", true)] {
+        stage.api("POST /reset").await;
+        let tokens = [stage.mint().await, stage.mint().await];
+        let id = stage.api("GET /grants").await["grants"][0]["id"].clone();
+        user.sh(0, &format!("scenario ctl {order} --grant {id}"));
+        assert_eq!(
+            [stage.call(&tokens[0]).await, stage.call(&tokens[1]).await],
+            [401, 200]
+        );
+        assert_eq!(
+            stage.api("GET /grants").await["grants"][0]["revoked"],
+            is_revoked
+        );
+        assert_eq!(
+            answer(stage.keyed(&format!("POST /grants/99/{order}")))
+                .await
+                .0,
+            404
+        );
+    }
+}
+
+#[tokio::test]
 async fn the_status_and_the_grants_follow_a_move_until_a_reset() {
     let user = User::new();
     let stage = user.serve(&[]);

@@ -5,6 +5,7 @@ mod extension;
 mod host;
 mod host_program;
 mod once;
+mod web;
 
 use std::ffi::OsString;
 
@@ -14,7 +15,7 @@ use url::Url;
 
 use crate::{Result, Settings};
 
-/// A correct OAuth MCP client: a host, a stdio bridge and an extension.
+/// A correct OAuth MCP client: a host, a stdio bridge, an extension and a web application.
 ///
 /// Options are variables that start with AUTHSTAGE_REFERENCE_; see docs/reference-client.md.
 #[derive(Parser)]
@@ -36,6 +37,11 @@ enum Command {
     Extension(extension::Command),
     /// Log in, list the tools and call one, keeping nothing
     Once(once::Command),
+    /// Serve several users as a web application, on 127.0.0.1
+    Web {
+        #[arg(long)]
+        port: u16,
+    },
     /// List the bugs that AUTHSTAGE_REFERENCE_FAULT can switch on
     Faults,
 }
@@ -47,6 +53,7 @@ impl Cli {
             Command::Bridge { url } => bridge::run(&settings, url).await,
             Command::Extension(command) => command.run(&settings, own_command).await,
             Command::Once(command) => command.run(settings).await,
+            Command::Web { port } => web::serve(settings, port).await,
             Command::Faults => {
                 crate::faults::list();
                 Ok(())

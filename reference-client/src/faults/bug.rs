@@ -226,6 +226,30 @@ pub enum Bug {
     SetupRenamesEntry,
     /// Removes every server's entry at disconnect.
     DisconnectEmptiesConfig,
+
+    // The web application
+    /// Keeps one login for each server, whoever made it.
+    OneLoginForAll,
+    /// Calls with any user's login for a user who has none.
+    BorrowsAnotherLogin,
+    /// Keeps the user of a call in one variable, which the next call overwrites.
+    CurrentUserIsGlobal,
+    /// Deletes every other user's login when one logs in.
+    LoginEvictsOthers,
+    /// Finds a login by the callback's `state`, whichever browser brings it.
+    CallbackByStateAlone,
+    /// Has room for one login under way, among all its users.
+    OnePendingLogin,
+    /// Deletes every user's login when one logs out.
+    LogoutIsForAll,
+    /// Deletes every user's login when one's grant is dead.
+    DeadGrantIsForAll,
+    /// Puts the access token into a cookie.
+    TokenInCookie,
+    /// Puts the access token into the URL of a redirect.
+    TokenInRedirect,
+    /// Shows the access token on its status page.
+    TokenInStatusPage,
 }
 
 /// The name of every bug that can be switched on, and what the client then does wrong.

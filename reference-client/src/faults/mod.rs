@@ -16,6 +16,7 @@ mod requests;
 mod resending;
 mod servers;
 mod store;
+mod users;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -33,6 +34,7 @@ pub use requests::*;
 pub use resending::*;
 pub use servers::*;
 pub use store::*;
+pub use users::*;
 
 use crate::output;
 

@@ -7,19 +7,32 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use url::Url;
 
+use super::{Relay, browser};
 use crate::habits::{Habit, USUAL_PORT};
 use crate::{Error, Fault, Result, Settings, faults};
 
 const LONGEST_HEAD: u64 = 64 << 10;
 
 pub struct Callback {
-    listener: TcpListener,
+    way: Way,
     pub uri: Url,
+}
+
+enum Way {
+    Listener(TcpListener),
+    Relay(Relay),
 }
 
 impl Callback {
     /// Listens on the port that the settings ask for.
     pub async fn open(settings: &Settings) -> Result<Self> {
+        if let Some(relay) = settings.relay.clone() {
+            let uri = relay.redirect_uri.clone();
+            return Ok(Self {
+                way: Way::Relay(relay),
+                uri,
+            });
+        }
         if let Some(uri) = settings.redirect_uri.clone() {
             let bound = Self::bind(uri.port().unwrap_or_default()).await?;
             return Ok(Self { uri, ..bound });
@@ -43,18 +56,23 @@ impl Callback {
         let port = listener.local_addr().map_err(failed)?.port();
         let uri = Url::parse(&format!("http://127.0.0.1:{port}/callback")).expect("it is a URL");
         Ok(Self {
-            listener,
+            way: Way::Listener(listener),
             uri: faults::misdirect(uri),
         })
     }
 
-    /// The URL of the first authorization response. Connections are served side by side, because
-    /// browsers open idle ones and ask for icons.
-    pub async fn response(self) -> Result<Url> {
+    /// Sends the user to a page, and returns the URL of the first authorization response.
+    /// Connections are served side by side, because browsers open idle ones and ask for icons.
+    pub async fn response_to(self, page: Url) -> Result<Url> {
+        let listener = match self.way {
+            Way::Listener(listener) => listener,
+            Way::Relay(relay) => return relay.ask(page).await,
+        };
+        browser::open(&page);
         let mut visits = JoinSet::new();
         loop {
             tokio::select! {
-                accepted = self.listener.accept(), if visits.is_empty() || !Fault::SerialCallback.is_on() => {
+                accepted = listener.accept(), if visits.is_empty() || !Fault::SerialCallback.is_on() => {
                     let failed = |cause| Error::Local(format!("the login's callback failed: {cause}"));
                     visits.spawn(serve(accepted.map_err(failed)?.0, self.uri.clone()));
                 }

@@ -6,7 +6,7 @@ use url::Url;
 use super::callback::Callback;
 use super::discovery::lists;
 use super::token_endpoint::TokenEndpoint;
-use super::{AuthServer, Params, Tokens, browser};
+use super::{AuthServer, Params, Tokens};
 use crate::encoding::{random_text, sha256_base64url};
 use crate::error::Refusal;
 use crate::http::{Http, peer};
@@ -70,8 +70,7 @@ pub async fn run(
     let response = if settings.headless {
         read_redirect(tokens.http, &url, &redirect_uri).await?
     } else {
-        browser::open(&url);
-        let waited = tokio::time::timeout(settings.login_timeout, callback.response()).await;
+        let waited = tokio::time::timeout(settings.login_timeout, callback.response_to(url)).await;
         waited.map_err(|_| Error::Timeout("the browser".into()))??
     };
     let code = code_in(

@@ -8,6 +8,7 @@ use authstage_scenarios::model::{Control, Loaded, Provider, Scenario, ScenarioFi
 use authstage_scenarios::text::Source;
 
 use crate::habits::{Habit, Habits};
+use crate::profile::FixedUrl;
 use crate::spec::{Attachment, ClientSpec};
 
 /// The official runner tells adapters to speak 2026-07-28 in the scenarios that came with it.
@@ -34,6 +35,9 @@ impl Layers<'_> {
             provider.apply(&mut scenario, source);
         }
         self.put_under(&mut scenario, source, &loaded.scenario);
+        if let Some(url) = &self.spec.profile.url {
+            fit_to_url(&mut scenario, source, url)?;
+        }
         for habit in self.bearing_on(&loaded.scenario) {
             let is_owner = habit.about().owner == Some(loaded.name.as_str());
             if let Some(key) = habit
@@ -85,6 +89,32 @@ impl Layers<'_> {
             both.put_under(scenario, source);
         }
     }
+}
+
+fn fit_to_url(scenario: &mut Scenario, source: &Source, url: &FixedUrl) -> Result<(), Lack> {
+    let names = |text: &str| source.text.contains(text);
+    let misfits = [
+        (scenario.second.is_some(), "needs a second one"),
+        (
+            scenario.mcp.path != url.path() || scenario.given.url_query.is_some(),
+            "needs another",
+        ),
+        (
+            url.path().is_empty() && names("oauth-protected-resource"),
+            "needs one with a path",
+        ),
+        (
+            names("{{token_endpoint_by_ip}}"),
+            "needs a server on loopback",
+        ),
+    ];
+    if let Some((_, why)) = misfits.into_iter().find(|(is_so, _)| *is_so) {
+        return Err(Lack::unmet(format!(
+            "the client's URL is fixed, and this scenario {why}"
+        )));
+    }
+    scenario.given.url_query = url.0.query().map(String::from);
+    Ok(())
 }
 
 /// Why a scenario is skipped for a client with this habit.

@@ -1,26 +1,27 @@
 //! Reads what a client gave back for a task out of what its commands printed.
 
-use authstage_judge::record::{Answer, Ending, Proof, Verb};
+use authstage_judge::record::{Answer, Ending, Page, Proof, StepRecord, Verb};
 use authstage_judge::traffic::receipts;
 use authstage_scenarios::model::Task;
 use authstage_wire::Exchange;
 
+use crate::profile::Command;
 use crate::testbed::Testbed;
 
 /// `exchanges` are those of the task.
 pub fn read(
     bed: &Testbed,
     task: &Task,
-    ending: &Ending,
+    record: &StepRecord,
     proof: Proof,
     exchanges: &[Exchange],
 ) -> Answer {
     match task {
         Task::Call(_) => Answer::Called {
             proof,
-            receipts_shown: receipts_shown(bed, exchanges),
+            receipts_shown: receipts_shown(bed, &record.browsing.pages, exchanges),
         },
-        Task::Status { .. } => Answer::Connected(says_connected(bed, ending)),
+        Task::Status { .. } => Answer::Connected(says_connected(bed, record)),
         Task::Capabilities => {
             let process = bed.processes().latest(Verb::Capabilities);
             Answer::Printed(
@@ -33,21 +34,30 @@ pub fn read(
     }
 }
 
-fn receipts_shown(bed: &Testbed, exchanges: &[Exchange]) -> usize {
+fn receipts_shown(bed: &Testbed, pages: &[Page], exchanges: &[Exchange]) -> usize {
     let mut callers = bed.processes().started();
     callers.retain(|process| matches!(process.tag, Verb::Call | Verb::Bridge));
     let outputs = || callers.iter().rev().flat_map(|process| &process.outputs);
     let earned = exchanges.iter().flat_map(receipts);
     earned
-        .filter(|receipt| outputs().any(|output| output.contains(receipt)))
+        .filter(|receipt| {
+            pages.iter().any(|it| it.body.contains(receipt))
+                || outputs().any(|output| output.contains(receipt))
+        })
         .count()
 }
 
-fn says_connected(bed: &Testbed, ending: &Ending) -> bool {
-    let status = bed.programs.launcher.spec.profile.command(Verb::Status);
-    let Some(pattern) = status.and_then(|status| status.connected.as_ref()) else {
-        return *ending == Ending::Done;
+fn says_connected(bed: &Testbed, record: &StepRecord) -> bool {
+    let status = bed.programs.launcher.spec.profile.list(Verb::Status);
+    let Some(pattern) = status.iter().rev().find_map(|it| it.connected.as_ref()) else {
+        return record.ending == Ending::Done;
     };
-    let process = bed.processes().latest(Verb::Status);
-    process.is_some_and(|process| pattern.0.is_match(&process.recent_text()))
+    let said = match status.last().is_some_and(Command::is_web) {
+        true => record.browsing.pages.last().map(|it| it.body.clone()),
+        false => bed
+            .processes()
+            .latest(Verb::Status)
+            .map(|it| it.recent_text()),
+    };
+    said.is_some_and(|text| pattern.0.is_match(&text))
 }

@@ -23,7 +23,27 @@ pub trait Client: Send {
 
     /// Runs once, before the first step.
     async fn prepare(&mut self, bed: &Testbed) -> Attempt {
+        self.add_server(bed).await
+    }
+
+    /// Makes known to it the server that the commands are now aimed at.
+    async fn add_server(&mut self, bed: &Testbed) -> Attempt {
         bed.programs.run(Verb::Prepare).await
+    }
+
+    /// Whether it must be stopped before it is aimed at another server.
+    fn stops_to_turn(&self) -> bool {
+        true
+    }
+
+    /// Whether one of its processes takes several calls at once.
+    fn takes_calls_at_once(&self) -> bool {
+        false
+    }
+
+    /// Whether it can be told which user a task is for.
+    fn tells_users_apart(&self) -> bool {
+        false
     }
 
     /// Whether a step has turned out to be of no use to it.

@@ -6,24 +6,34 @@ use anyhow::anyhow;
 use authstage_judge::record::{Exit, Verb};
 use authstage_sandbox::{JsonLines, Process, Processes, Spool};
 use authstage_wire::placeholder::{Fill, Values};
-use futures_util::future::{join_all, select_ok};
+use futures_util::future::{OptionFuture, join_all, select_ok};
 
 use crate::exit::exit_of;
 use crate::profile::{Answer, Command, Line, Pattern};
+use crate::script::Typist;
 use crate::step_error::{Attempt, StepError};
 
 const REPEAT_AFTER: Duration = Duration::from_millis(100);
 /// How long to go on reading lines from a command that has exited.
 const LAST_LINES: Duration = Duration::from_millis(500);
 
-/// Succeeds if the command exits 0, finishes its dialogue, or says that it is ready.
+/// Succeeds if the command exits 0, finishes its dialogue or a script that ends in a wait, or says that it is ready.
 pub async fn see_through(
     processes: &Processes<Verb>,
-    process: &Process<Verb>,
+    typist: Typist<'_>,
     command: &Command,
     values: &Values,
 ) -> Attempt {
+    let process = typist.process;
     let work = async {
+        typist
+            .follow(&command.script, values)
+            .await
+            .map_err(StepError::failed)?;
+        if command.script.last().is_some_and(|cue| cue.send.is_none()) && command.ready.is_none() {
+            processes.end(process).await;
+            return Ok(());
+        }
         if !command.dialogue.is_empty() {
             let held = converse(process, &command.dialogue, values.clone()).await;
             processes.end(process).await;
@@ -39,13 +49,11 @@ pub async fn see_through(
         }
     };
     let answering = async {
-        join_all(
-            process
-                .outputs
-                .iter()
-                .map(|output| answer(process, output, &command.answers, values)),
-        )
-        .await;
+        let outputs = process.outputs.iter();
+        let prompts = join_all(outputs.map(|it| answer(process, it, &command.answers, values)));
+        let terminal =
+            OptionFuture::from((!command.script.is_empty()).then(|| typist.play_terminal()));
+        tokio::join!(prompts, terminal);
         std::future::pending().await
     };
     tokio::select! {
@@ -110,11 +118,23 @@ async fn converse(
 }
 
 async fn answer(process: &Process<Verb>, output: &Spool, answers: &[Answer], values: &Values) {
-    let (mut answered, mut seen) = (0, 0);
+    let (mut answered, mut seen, mut answers) = (0, 0, Vec::from_iter(answers));
     while !answers.is_empty() && output.grown_past(seen).await {
         seen = output.written().kept;
         let text = output.text_since(answered);
-        if let Some(answer) = answers.iter().find(|answer| answer.on.0.is_match(&text)) {
+        // A prompt stays on the screen, so only one that is answered once can be sought there.
+        let is_on_screen = |it: &Answer| {
+            output
+                .screen()
+                .is_some_and(|screen| it.on.0.is_match(&screen))
+        };
+        let is_due = |it: &&Answer| it.on.0.is_match(&text) || (it.once && is_on_screen(it));
+        if let Some(index) = answers.iter().position(is_due) {
+            let answer = if answers[index].once {
+                answers.remove(index)
+            } else {
+                answers[index]
+            };
             answered = seen;
             process.send(&values.fill(&answer.send)).await;
         }
@@ -122,7 +142,7 @@ async fn answer(process: &Process<Verb>, output: &Spool, answers: &[Answer], val
 }
 
 /// Returns once the output matches, and otherwise never.
-async fn says(process: &Process<Verb>, pattern: Option<&Pattern>) {
+pub async fn says(process: &Process<Verb>, pattern: Option<&Pattern>) {
     if let Some(pattern) = pattern {
         let watchers = process
             .outputs
@@ -139,7 +159,7 @@ async fn says(process: &Process<Verb>, pattern: Option<&Pattern>) {
 async fn shows(output: &Spool, Pattern(pattern): &Pattern) -> Result<(), ()> {
     loop {
         let seen = output.written().kept;
-        if pattern.is_match(&output.text_since(0)) {
+        if pattern.is_match(&output.recent_text()) {
             return Ok(());
         }
         output.grown_past(seen).await.then_some(()).ok_or(())?;

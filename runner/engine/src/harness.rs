@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow};
 use authstage_certs::Authority;
 use authstage_judge::record::{Lack, StepRecord};
+use authstage_judge::traffic::was_reached;
 use authstage_judge::{
     ControlRun, Diagnosis, Judgement, Secrets, blank_result, judge, skipped_result,
 };
 use authstage_report::{Redacted, Remark, ScenarioResult};
 use authstage_sandbox::{Environment, Trust};
-use authstage_scenarios::model::{Loaded, Provider, Via};
+use authstage_scenarios::model::{Ability, Loaded, Provider, Via};
 use authstage_stage::stage::PROXIED_NAMES;
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +22,7 @@ use crate::control_runs::ControlRuns;
 use crate::follow::Follower;
 use crate::habits::Habits;
 use crate::plan::{Plan, holds_usual_port};
+use crate::proxy_proof::ProxyProof;
 use crate::recorder::{NoRecord, Recorded, Recorder, Turn};
 use crate::slot::{Company, Slot};
 use crate::spec::ClientSpec;
@@ -67,6 +69,7 @@ pub struct Harness {
     recorder: Recorder,
     survey: Survey,
     control_runs: ControlRuns,
+    as_service: Option<Box<Harness>>,
     _trust: Trust,
 }
 
@@ -79,6 +82,35 @@ impl Harness {
         own_binary: PathBuf,
         secrets: Secrets,
     ) -> anyhow::Result<Self> {
+        Self::sharing(
+            spec,
+            options,
+            authority.into(),
+            own_binary,
+            secrets.into(),
+            CancellationToken::new(),
+        )
+    }
+
+    fn sharing(
+        mut spec: ClientSpec,
+        options: Options,
+        authority: Arc<Authority>,
+        own_binary: PathBuf,
+        secrets: Arc<Secrets>,
+        interrupt: CancellationToken,
+    ) -> anyhow::Result<Self> {
+        let as_service = spec.as_service.take().map(|spec| {
+            Self::sharing(
+                *spec,
+                options.clone(),
+                authority.clone(),
+                own_binary.clone(),
+                secrets.clone(),
+                interrupt.clone(),
+            )
+            .map(Box::new)
+        });
         let trust = Trust::write(authority.ca_pem()).with_context(|| {
             format!(
                 "cannot write the CA under {}",
@@ -90,23 +122,25 @@ impl Harness {
         Ok(Self {
             recorder: Recorder {
                 timeout: options.timeout,
-                interrupt: CancellationToken::new(),
+                interrupt,
                 company: Company::default(),
+                proxy_proof: ProxyProof::default(),
                 common: Common {
                     values: spec
                         .values(&own_binary)
                         .with("ca", trust.ca_file().to_string_lossy()),
                     spec: Arc::new(spec),
                     own_binary,
-                    authority: Arc::new(authority),
+                    authority,
                     plain_http: options.plain_http,
                     environment,
-                    secrets: Arc::new(secrets),
+                    secrets,
                 },
             },
             options,
             survey: Survey::default(),
             control_runs: ControlRuns::default(),
+            as_service: as_service.transpose()?,
             _trust: trust,
         })
     }
@@ -145,13 +179,29 @@ impl Harness {
             follower,
             keep: self.options.keep,
         };
-        let mut run = match self.try_run(loaded, turn).await {
+        let mut run = match self.taking(loaded).try_run(loaded, turn).await {
             Ok(run) => run,
             Err(NoRecord::Interrupted) => return None,
             Err(NoRecord::Broken(reason)) => self.broken(loaded, reason),
         };
         run.result.duration_ms = started.elapsed().as_millis() as u64;
         Some(run)
+    }
+
+    /// The one that runs a scenario.
+    fn taking(&self, loaded: &Loaded) -> &Self {
+        let of_steps = loaded.scenario.steps.iter().flat_map(|step| step.needs());
+        let mut needs = of_steps.chain(loaded.scenario.needs.iter().copied());
+        let needs_service = needs.any(|it| matches!(it, Ability::Users | Ability::Web));
+        self.as_service
+            .as_deref()
+            .filter(|_| needs_service)
+            .unwrap_or(self)
+    }
+
+    /// Why the client is not run again, if it has a fixed URL and went around the proxy.
+    pub fn bypass(&self) -> Option<&Diagnosis> {
+        self.recorder.proxy_proof.bypass()
     }
 
     pub(crate) fn broken(&self, loaded: &Loaded, reason: Redacted) -> ScenarioRun {
@@ -192,6 +242,15 @@ impl Harness {
             let recorded = self.recorder.record(&loaded, plan, turn).await?;
             self.survey.note_ports(&recorded.record);
             let mut judgement = judge(&loaded.scenario, &recorded.record, None);
+            if let Some(bypass) = self.bypass() {
+                let said = recorded
+                    .record
+                    .outputs
+                    .iter()
+                    .filter_map(|it| it.shown.tail.lines().last());
+                let said = String::from_iter(said.map(|line| format!("; it said: {line}")));
+                return Ok(self.broken(written, self.redact(format!("{}{said}", bypass.seen))));
+            }
             if judgement.needs_control {
                 let control = self.control_run(written, layers, via, turn).await?;
                 judgement = judge(&loaded.scenario, &recorded.record, Some(&control));
@@ -245,19 +304,31 @@ impl Harness {
             follower: None,
             keep: self.options.keep,
         };
+        let record = async |habits: &Habits| {
+            let unfit = |lack: Lack| NoRecord::Broken(self.redact(lack.reason));
+            let loaded = self.layers(habits).adapt(written).map_err(unfit)?;
+            let plan = self.plan(&loaded, habits).map_err(unfit)?;
+            self.recorder.record(&loaded, plan, turn).await
+        };
+        // A client that reaches nothing has no habit to find, and each try may take a whole timeout.
+        let first = record(&Habits::default()).await?;
+        if !was_reached(&first.record.events) {
+            return Ok(first);
+        }
         let all = [Question::Port, Question::Refresh, Question::Store];
         let habits = self.survey.answer(&all, &self.recorder, via, turn).await?;
-        let unfit = |lack: Lack| NoRecord::Broken(self.redact(lack.reason));
-        let loaded = self.layers(&habits).adapt(written).map_err(unfit)?;
-        let plan = self.plan(&loaded, &habits).map_err(unfit)?;
-        self.recorder.record(&loaded, plan, turn).await
+        if habits == Habits::default() {
+            return Ok(first);
+        }
+        first.discard();
+        record(&habits).await
     }
 
     /// Why the profile alone rules a scenario out, if it does.
     pub fn lack_for(&self, written: &Loaded) -> Option<Lack> {
-        let habits = Habits::default();
-        let loaded = self.layers(&habits).adapt(written);
-        loaded.and_then(|it| self.plan(&it, &habits)).err()
+        let (habits, harness) = (Habits::default(), self.taking(written));
+        let loaded = harness.layers(&habits).adapt(written);
+        loaded.and_then(|it| harness.plan(&it, &habits)).err()
     }
 
     /// What the survey has found so far.

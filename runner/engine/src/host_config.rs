@@ -106,7 +106,7 @@ pub fn managed(bed: &Testbed) -> Attempt<Managed> {
         .filter(url::Url::has_host);
     if let Some(url) = urls.find(|url| !bed.stage.owns(url)) {
         return Err(StepError::failed(format!(
-            "the managed entry names {url}, which is not the stage's, so it was not started; give `setup` the address as `{{{{url}}}}`"
+            "the managed entry names {url}, which is not the stage's, so it was not started; give `setup` the address as `{{{{url}}}}`, or state a fixed one as the profile's `url`"
         )));
     }
     Ok(match entry["command"].as_str() {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use authstage_judge::record::CALL_TEXT;
 use authstage_sandbox::standin::{StandIns, path_without_openers};
 use authstage_sandbox::{Environment, Program, Sandbox};
-use authstage_scenarios::model::{Ability, Action, Damage, Loaded, Scenario};
+use authstage_scenarios::model::{Ability, Action, DEFAULT_USER, Damage, Loaded, Scenario};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
 use parking_lot::Mutex;
@@ -78,6 +78,7 @@ impl Launcher {
             .with("issuer", stage.issuer())
             .with("home", sandbox.home().to_string_lossy())
             .with("tool", "echo")
+            .with("user", DEFAULT_USER)
             .with("header_secret", header_secret)
             .with("client_metadata_url", stage.client_metadata_url())
             .with(
@@ -129,7 +130,7 @@ impl Launcher {
     pub fn program(&self, command: &Command, values: &Values) -> Program {
         let words = command.run.0.iter().map(|word| values.fill(word)).collect();
         Program {
-            pty: command.pty,
+            pty: command.has_terminal(),
             ..self.program_of(words, values, None)
         }
     }

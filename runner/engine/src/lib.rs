@@ -3,6 +3,7 @@
 
 mod adapt;
 mod answers;
+mod awaited;
 mod bridge_session;
 pub mod browser;
 mod client;
@@ -23,10 +24,13 @@ mod observer;
 mod pace;
 mod placeholders;
 mod plan;
+mod port;
 pub mod profile;
 mod programs;
+mod proxy_proof;
 mod recorder;
 pub mod scheduler;
+mod script;
 mod second_values;
 mod servers;
 mod slot;
@@ -39,14 +43,15 @@ mod testbed;
 mod trials;
 mod waiting;
 mod watchdog;
+mod web;
 
 pub use exit::exit_of;
-pub use given::free_port;
 pub use habits::Habits;
 pub use harness::{Harness, Options, ScenarioRun};
 pub use observer::ClientObserver;
 pub use placeholders::unknown_placeholders;
 pub use plan::Plan;
+pub use port::{check_free, free_port};
 pub use recorder::{NoRecord, Recorded};
 pub use slot::{Slot, Slots};
 pub use spec::{Attachment, ClientSpec};

@@ -17,6 +17,10 @@ pub struct Pace {
     longest_pause: Mutex<Duration>,
     /// All the time that the client has had the use of.
     elapsed: watch::Sender<Duration>,
+    /// How long it has been quiet, in the stretch of work at hand.
+    quiet: watch::Sender<Duration>,
+    /// How long that stretch lets it be.
+    patience: Mutex<Option<Duration>>,
 }
 
 impl Pace {
@@ -45,7 +49,26 @@ impl Pace {
         (*self.slowest_step.lock()).clamp(SHORT_WAIT.0, SHORT_WAIT.1)
     }
 
-    pub fn pass(&self, time: Duration) {
+    pub fn begin(&self, patience: Option<Duration>) {
+        *self.patience.lock() = patience;
+    }
+
+    /// How long to wait for work that the client may still be doing after its reply. It ends before
+    /// the step's patience does, which would say that the client had kept the user waiting.
+    pub fn afterthought(&self) -> Duration {
+        let patience = *self.patience.lock();
+        patience.map_or(4 * self.default_patience(), |it| it.mul_f64(0.9))
+    }
+
+    /// Returns when the client has done nothing for this long.
+    pub async fn until_quiet(&self, time: Duration) {
+        let mut quiet = self.quiet.subscribe();
+        let _ = quiet.changed().await;
+        let _ = quiet.wait_for(|now| *now >= time).await;
+    }
+
+    pub fn pass(&self, time: Duration, quiet: Duration) {
+        self.quiet.send_replace(quiet);
         self.elapsed.send_modify(|elapsed| *elapsed += time);
     }
 

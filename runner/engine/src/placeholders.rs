@@ -3,7 +3,7 @@
 use authstage_scenarios::text::did_you_mean;
 use authstage_wire::placeholder::names;
 
-const ALWAYS: [&str; 16] = [
+const ALWAYS: [&str; 18] = [
     "url",
     "server",
     "tool",
@@ -20,6 +20,8 @@ const ALWAYS: [&str; 16] = [
     "grant",
     "context",
     "scenario",
+    "port",
+    "user",
 ];
 /// What a stage may provision. Each is empty on a stage that does not.
 pub const CREDENTIALS: [&str; 11] = [

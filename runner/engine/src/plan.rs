@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use authstage_judge::record::{Lack, Planned, Verb};
-use authstage_scenarios::model::{Ability, Scenario, StepKind, Via};
+use authstage_scenarios::model::{Ability, Callers, Scenario, StepKind, Via};
 use authstage_wire::Fault;
 use serde_json::json;
 
@@ -121,7 +121,14 @@ impl Fit<'_> {
             let logs_in_by_use = step.kind() == StepKind::Login && !self.has(Ability::Login);
             // Before any login, a port is held with no other scenario running, so it may be a fixed one.
             let is_first_hold = index == 0 && step.kind() == StepKind::HoldPort;
-            needs.extend(step.needs().into_iter().filter(|_| !is_first_hold));
+            // Nor need an application that runs throughout have a store, unless it is restarted.
+            let runs_on =
+                self.spec.profile.is_web() && !self.client.stops_to_turn() && step.task().is_some();
+            needs.extend(step.needs().into_iter().filter(|need| match need {
+                Ability::FreePort => !is_first_hold,
+                Ability::Store => !runs_on,
+                _ => true,
+            }));
             needs.extend(logs_in_by_use.then_some(Ability::Connect));
             let planned = Planned {
                 index,
@@ -131,6 +138,24 @@ impl Fit<'_> {
                 planned,
                 step.repeat.unwrap_or(1) as usize,
             ));
+        }
+        if self.spec.profile.is_web() {
+            let in_processes = |it: &Planned| {
+                matches!(
+                    it.step.call().map(|it| it.callers),
+                    Some(Callers::InNewProcesses(_))
+                )
+            };
+            let misfits = [
+                (needs.contains(&Ability::Setup), "an extension"),
+                (needs.contains(&Ability::Bridge), "a stdio bridge"),
+                (steps.iter().any(in_processes), "several processes"),
+            ];
+            if let Some((_, what)) = misfits.into_iter().find(|(is_so, _)| *is_so) {
+                return Err(Lack::unmet(format!(
+                    "this scenario is about {what}, and the client is one web application"
+                )));
+            }
         }
         if let Some(missing) = needs.iter().find(|ability| !self.has(**ability)) {
             let by_habit = self.habits.against(*missing);
@@ -169,6 +194,12 @@ impl Fit<'_> {
             Ability::Receipt => can(Verb::Call) && self.spec.attachment != Attachment::Command,
             Ability::FreePort => !profile.serial,
             Ability::Servers => profile.tells_servers_apart(),
+            Ability::Users => {
+                profile.features.contains(&ability) && self.client.tells_users_apart()
+            }
+            Ability::Web => profile.is_web(),
+            Ability::Native => !profile.is_web(),
+            Ability::Parallel => self.client.takes_calls_at_once(),
             Ability::HeaderSecret => profile.has_placeholder("header_secret"),
             Ability::Scope => profile.has_placeholder("scope"),
             Ability::RedirectUri => profile.has_placeholder("redirect_uri"),

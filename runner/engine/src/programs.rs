@@ -7,16 +7,23 @@ use authstage_judge::record::Verb;
 use authstage_sandbox::{Launch, Process, Program, Stdin};
 use authstage_wire::placeholder::Values;
 
+use crate::awaited::Awaited;
 use crate::command;
 use crate::launcher::{Launcher, with_text};
 use crate::observer::ClientObserver;
+use crate::pace::Pace;
 use crate::profile::Command;
+use crate::script::Typist;
 use crate::step_error::{Attempt, StepError};
+use crate::web::Web;
 
 #[derive(Clone)]
 pub struct Programs {
     pub launcher: Arc<Launcher>,
     pub observer: Arc<ClientObserver>,
+    pub web: Arc<Web>,
+    pub pace: Arc<Pace>,
+    pub awaited: Awaited,
 }
 
 impl Programs {
@@ -26,23 +33,33 @@ impl Programs {
     }
 
     pub async fn run_with(&self, verb: Verb, values: &Values) -> Attempt {
-        let commands = self.launcher.spec.profile.commands.get(&verb);
-        for command in commands.into_iter().flat_map(|commands| &commands.0) {
-            let program = self.launcher.program(command, values);
-            self.run_program(verb, command, program, values).await?;
+        self.run_list(verb, self.launcher.spec.profile.list(verb), values)
+            .await
+    }
+
+    pub async fn run_list(&self, verb: Verb, commands: &[Command], values: &Values) -> Attempt {
+        for (number, command) in (1..).zip(commands) {
+            let values = &self.web.with_captured(values);
+            if command.is_web() {
+                self.web
+                    .run(verb, command, values, number == commands.len())
+                    .await?;
+            } else {
+                let program = self.launcher.program(command, values);
+                self.run_program(verb, command, program, values).await?;
+            }
         }
         Ok(())
     }
 
     /// Runs `call`, or else `connect`.
-    pub async fn call(&self, text: &str) -> Attempt {
+    pub async fn call(&self, text: &str, values: Values) -> Attempt {
         let verb = if self.launcher.spec.profile.has(Verb::Call) {
             Verb::Call
         } else {
             Verb::Connect
         };
-        self.run_with(verb, &with_text(self.launcher.aimed(), text))
-            .await
+        self.run_with(verb, &with_text(values, text)).await
     }
 
     pub async fn run_program(
@@ -55,7 +72,12 @@ impl Programs {
         let talks = !command.answers.is_empty() || !command.dialogue.is_empty();
         let stdin = if talks { Stdin::Piped } else { Stdin::Empty };
         let process = self.spawn(verb, program, stdin).await?;
-        command::see_through(&self.observer.processes, &process, command, values).await
+        let typist = Typist {
+            process: &process,
+            pace: &self.pace,
+            awaited: &self.awaited,
+        };
+        command::see_through(&self.observer.processes, typist, command, values).await
     }
 
     /// Starts a program for the current step.

@@ -7,10 +7,12 @@ use authstage_judge::Secrets;
 use authstage_judge::record::RunRecord;
 use authstage_report::Redacted;
 use authstage_scenarios::model::Loaded;
+use futures_util::future::OptionFuture;
 use tokio_util::sync::CancellationToken;
 
 use crate::follow::{Follower, follow};
 use crate::plan::Plan;
+use crate::proxy_proof::ProxyProof;
 use crate::slot::{Company, Slot};
 use crate::testbed::{Common, Testbed};
 use crate::{gather, step_loop};
@@ -21,6 +23,7 @@ pub struct Recorder {
     pub interrupt: CancellationToken,
     /// Each run has a share of it, or all of it if it must be alone.
     pub company: Company,
+    pub proxy_proof: ProxyProof,
 }
 
 /// What all the runs that one scenario leads to have in common.
@@ -77,6 +80,11 @@ impl Recorder {
         plan: Plan,
         turn: Turn<'_>,
     ) -> Result<Recorded, NoRecord> {
+        let fixed_url = self.common.spec.profile.url.as_ref();
+        let _alone = OptionFuture::from(fixed_url.map(|_| self.proxy_proof.turn(turn.slot))).await;
+        if self.proxy_proof.bypass().is_some() {
+            return Err(NoRecord::Interrupted);
+        }
         let _company = self.company.join(plan.runs_alone, turn.slot).await;
         let built = Testbed::build(&self.common, loaded, turn.seed).await;
         let mut bed = built.map_err(|error| NoRecord::broken(&self.common.secrets, &error))?;
@@ -93,6 +101,7 @@ impl Recorder {
         tokio::task::block_in_place(move || {
             let record = steps.and_then(|steps| gather::from_testbed(&bed, steps, &arguments));
             let record = record.map_err(|error| NoRecord::broken(&bed.secrets(), &error))?;
+            fixed_url.inspect(|url| self.proxy_proof.note(&record, url));
             if turn.keep {
                 bed.sandbox.keep();
             }

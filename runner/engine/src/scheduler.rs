@@ -71,7 +71,10 @@ pub async fn run(
     loop {
         let is_hopeless = !schedule.keep_going && !any_worked && tokenless.len() >= HOPELESS_AFTER;
         if sender.is_some()
-            && (jobs.peek().is_none() || is_hopeless || harness.interrupt().is_cancelled())
+            && (jobs.peek().is_none()
+                || is_hopeless
+                || harness.bypass().is_some()
+                || harness.interrupt().is_cancelled())
         {
             gave_up = is_hopeless;
             sender = None;
@@ -105,7 +108,8 @@ pub async fn run(
     }
     // A task that outlived the run would keep the harness, and so its temporary files, alive.
     tasks.join_all().await;
-    tokenless.into_iter().next().filter(|_| gave_up)
+    let hopeless = tokenless.into_iter().next().filter(|_| gave_up);
+    harness.bypass().cloned().or(hopeless)
 }
 
 async fn run_job(

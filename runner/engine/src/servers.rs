@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use anyhow::Context;
-use authstage_judge::record::{Aim, Verb};
+use authstage_judge::record::Aim;
 use authstage_leak_scan::{Needle, Scanner};
 use authstage_sandbox::{Budget, Scan};
 use authstage_scenarios::model::{Resource, Step};
 use authstage_wire::placeholder::{Fill, Values};
 use serde_json::Value;
 
+use crate::client::Client;
 use crate::second_values::second_values;
 use crate::step_error::{Attempt, StepError};
 use crate::testbed::Testbed;
@@ -38,8 +39,15 @@ impl Servers {
         self.current == resource
     }
 
-    /// The client must not be running.
-    pub async fn turn_to(&mut self, bed: &Testbed, resource: Resource) -> Attempt {
+    pub async fn turn_to(
+        &mut self,
+        bed: &Testbed,
+        client: &mut dyn Client,
+        resource: Resource,
+    ) -> Attempt {
+        if client.stops_to_turn() {
+            client.stop(bed).await?;
+        }
         self.current = resource;
         let (launcher, values) = (&bed.programs.launcher, self.values(bed));
         launcher.aim(values.clone());
@@ -49,7 +57,7 @@ impl Servers {
         if resource == Resource::First || std::mem::replace(&mut self.has_added_second, true) {
             return Ok(());
         }
-        match bed.programs.run(Verb::Prepare).await {
+        match client.add_server(bed).await {
             Err(StepError::Ended(_)) => {
                 Err(StepError::unmet("`prepare` failed for a second server"))
             }

@@ -19,6 +19,8 @@ pub struct ClientSpec {
     /// The value of `{{dir}}`, and what a relative program path is relative to.
     pub dir: PathBuf,
     pub attachment: Attachment,
+    /// The same client as a web application, for the scenarios that only one can take.
+    pub as_service: Option<Box<ClientSpec>>,
 }
 
 /// How a client was attached.
@@ -75,6 +77,7 @@ impl ClientSpec {
             profile,
             dir,
             attachment,
+            as_service: None,
         }
     }
 
@@ -108,8 +111,19 @@ impl ClientSpec {
     pub fn check_programs(&self, own_binary: &Path) -> Result<()> {
         let values = self.values(own_binary);
         let path = self.search_path(&values);
-        for (verb, command) in self.profile.all_commands() {
-            let program = values.fill(&command.run.0[0]);
+        let commands = self
+            .profile
+            .all_commands()
+            .map(|(verb, it)| (verb, &it.run));
+        let service = self
+            .profile
+            .service
+            .iter()
+            .map(|it| (Verb::Service, &it.run));
+        for (verb, run) in commands.chain(service) {
+            let Some(program) = run.0.first().map(|word| values.fill(word)) else {
+                continue;
+            };
             let depends_on_scenario = names(&program)
                 .chain(names(&path.to_string_lossy()))
                 .next()

@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use anyhow::Context;
 use authstage_judge::record::{Ending, Lack, StepRecord};
-use authstage_judge::{Owners, Role};
+use authstage_judge::{Owners, Role, Users};
 use authstage_sandbox::Budget;
 use authstage_sandbox::sys::can_bind_modes;
 use authstage_scenarios::model::{Damage, ServerAction};
-use authstage_wire::{Actor, Change, EventKind};
+use authstage_wire::Change;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
+use crate::port;
 use crate::slot::Slot;
 use crate::step_error::{Attempt, StepError};
 use crate::testbed::Testbed;
@@ -64,9 +65,11 @@ pub async fn change_servers(
 pub struct HeldPorts(JoinSet<()>);
 
 impl HeldPorts {
-    pub async fn hold(&mut self, port: Option<u16>) -> Attempt {
+    /// A client that `is_running` may have the port on one address, and leave it free on the other.
+    pub async fn hold(&mut self, port: Option<u16>, is_running: bool) -> Attempt {
         let port =
             port.ok_or_else(|| StepError::unmet("the client took no callback from the browser"))?;
+        let is_clients = is_running && port::answers(port);
         for address in [
             IpAddr::from(Ipv4Addr::LOCALHOST),
             Ipv6Addr::LOCALHOST.into(),
@@ -76,7 +79,7 @@ impl HeldPorts {
                     .spawn(async move { while listener.accept().await.is_ok() {} });
             }
         }
-        if self.0.is_empty() {
+        if self.0.is_empty() || is_clients {
             return Err(StepError::unmet(
                 "the client still listens on its callback port",
             ));
@@ -137,11 +140,12 @@ pub fn revoke_grants_at(bed: &Testbed, url: &str, steps: &[StepRecord]) {
     let exchanges = bed.exchanges_from(0);
     let grants = Owners::of(steps, &exchanges).grants_at(url, &exchanges);
     let words = format!("{} for {url}", Change::RevokeGrant);
-    bed.stage
-        .journal()
-        .record(Actor::Runner, EventKind::Noted(words));
-    let first = bed.stage.auth();
-    for server in first.trusted().into_iter().chain([first]) {
-        server.revoke_grants(&grants);
-    }
+    bed.stage.change_grants(Change::RevokeGrant, &grants, words);
+}
+
+/// Revokes the grants of some users, or expires their access tokens.
+pub fn change_grants_of(bed: &Testbed, change: Change, users: &[String]) {
+    let grants = Users::of(&bed.exchanges_from(0)).grants_of(users);
+    let words = format!("{change} for {}", users.join(" and "));
+    bed.stage.change_grants(change, &grants, words);
 }

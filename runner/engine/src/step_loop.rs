@@ -4,10 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use authstage_judge::record::{ArmedFault, Ending, Planned, StepRecord, Stop};
-use authstage_judge::traffic::is_login;
+use authstage_judge::traffic::{is_login, was_reached};
 use authstage_judge::{Progress, is_past_count, progress};
 use authstage_sandbox::Budget;
-use authstage_scenarios::model::{Action, BrowserMode, Resource, Scenario, Step, StepKind, Task};
+use authstage_scenarios::model::{
+    Action, BrowserMode, Resource, Scenario, ServerAction, Step, StepKind, Task,
+};
 use authstage_stage::Stage;
 use authstage_wire::Fault;
 use authstage_wire::placeholder::Values;
@@ -68,7 +70,14 @@ pub async fn run(
         .watch(Work::Prepare, Limits::plain(timeout), &[])
         .await?
     {
-        Ending::Stopped(stop) => Some(format!("`prepare` {stop}")),
+        Ending::Stopped(stop) => {
+            let awaited = bed
+                .programs
+                .awaited
+                .take()
+                .map(|it| format!(", while the runner waited for {it}"));
+            Some(format!("`prepare` {stop}{}", awaited.unwrap_or_default()))
+        }
         ending => ending.complaint(),
     };
     if scenario.has_step(StepKind::EditUrl) {
@@ -82,6 +91,11 @@ pub async fn run(
         let progress = state.progress(&record);
         (is_over, state.last_failed) = (progress.ends_scenario, progress.failed);
         state.done.any_failed |= progress.failed;
+        // It may be talking to the real host, so it gets no second try.
+        is_over |= matches!(record.planned.step.kind(), StepKind::Login | StepKind::Call)
+            && bed.programs.launcher.spec.profile.url.is_some()
+            && record.ending != Ending::LeftOut
+            && !was_reached(&bed.stage.journal().events());
         state.done.taken.push(record);
     }
     state.done.not_taken = steps.collect();
@@ -153,6 +167,10 @@ impl StepLoop<'_> {
                 };
                 return Ok(StepRecord { ending, ..stopped });
             }
+            Action::Server(ServerAction::Change(change)) if !step.named_users.is_empty() => {
+                stage_steps::change_grants_of(bed, *change, &step.named_users);
+                Ok(())
+            }
             Action::Server(_) if let Some(aim) = step.at.and(blank.aim.as_ref()) => {
                 stage_steps::revoke_grants_at(bed, &aim.url, &self.done.taken);
                 Ok(())
@@ -177,7 +195,10 @@ impl StepLoop<'_> {
                     .iter()
                     .rev()
                     .find_map(|it| it.browsing.callback_port);
-                self.held_ports.hold(last.or(self.usual_port)).await
+                let is_running = bed.processes().any_alive();
+                self.held_ports
+                    .hold(last.or(self.usual_port), is_running)
+                    .await
             }
             Action::DamageStore(damage) => {
                 self.store_damage.inflict(bed, damage.unwrap_or_default())
@@ -241,6 +262,7 @@ impl StepLoop<'_> {
         let mut own_faults = None;
         let mut record = loop {
             let (began_at, mut record) = (first_try.elapsed(), blank.clone());
+            bed.cast(&step.users(), self.scenario.user_beside(step));
             bed.browser.set_mode(terms.browser);
             let has_opener = terms.browser != BrowserMode::NoOpener;
             bed.programs
@@ -317,10 +339,7 @@ impl StepLoop<'_> {
         let working = async {
             match work {
                 Work::Prepare => client.prepare(bed).await,
-                Work::Turn(resource) => {
-                    client.stop(bed).await?;
-                    servers.turn_to(bed, resource).await
-                }
+                Work::Turn(resource) => servers.turn_to(bed, &mut **client, resource).await,
                 Work::LeadIn(position) => client.lead_in(bed, position).await,
                 Work::Task(task, position) => client.perform(bed, task, position).await,
                 Work::Stop => client.stop(bed).await,
@@ -337,7 +356,10 @@ impl StepLoop<'_> {
         };
         self.clocks = watchdog.clocks;
         if ending.stop().is_some() {
-            bed.programs.observer.record_kill();
+            // The user of a web application only closes a tab.
+            if !bed.programs.launcher.spec.profile.is_web() {
+                bed.programs.observer.record_kill();
+            }
             bed.end_commands().await;
         }
         if ending.stop().is_some() || bed.processes().kills() > kills {
@@ -366,9 +388,19 @@ impl StepLoop<'_> {
         (record.longest_pause, record.lost_to_load) =
             (self.clocks.longest_quiet, self.clocks.lost_to_load);
         record.browsing = bed.browser.end_step().await;
+        record.awaited = bed
+            .programs
+            .awaited
+            .take()
+            .filter(|_| record.ending.stop().is_some());
         let processes = bed.processes().started();
         let outputs = processes.iter().flat_map(|process| &process.outputs);
         record.output = outputs.map(|output| output.text_of_step()).collect();
+        if bed.programs.launcher.spec.profile.is_web() {
+            let pages = record.browsing.pages.iter();
+            let texts = pages.flat_map(|page| page.locations.iter().chain([&page.body]));
+            record.output.extend(texts.map(|text| format!("\n{text}")));
+        }
         record.exit = processes.last().and_then(|it| it.exit()).map(exit_of);
         // What these steps leave on disk is judged, so all of it is read.
         let is_judged = matches!(
@@ -384,7 +416,7 @@ impl StepLoop<'_> {
         let exchanges = bed.exchanges_from(record.first_seq);
         if let Some(task) = record.planned.step.task() {
             let proof = self.client.proof(record.position);
-            record.answer = answers::read(bed, task, &record.ending, proof, &exchanges);
+            record.answer = answers::read(bed, task, record, proof, &exchanges);
         }
         let failed = progress(self.scenario, record, &exchanges).failed;
         self.client.complete(bed, record, failed);
@@ -403,8 +435,10 @@ impl StepLoop<'_> {
             return false;
         };
         let earlier = self.done.taken.iter().rev();
-        let mut calls = earlier
-            .take_while(|it| it.planned.step.call().is_some() && it.planned.step.at == step.at);
+        let mut calls = earlier.take_while(|it| {
+            it.planned.step.call().is_some()
+                && (it.planned.step.at, it.planned.step.users()) == (step.at, step.users())
+        });
         if login.if_needed {
             return calls.next().is_some_and(|it| it.ending != Ending::LeftOut)
                 && !self.last_failed;

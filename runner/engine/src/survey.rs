@@ -72,7 +72,10 @@ pub fn questions(
     let causes = [
         (
             Question::Port,
-            had_failure && judgement.verdict != Verdict::Pass && !spec.profile.serial,
+            had_failure
+                && judgement.verdict != Verdict::Pass
+                && !spec.profile.serial
+                && !spec.profile.is_web(),
         ),
         (Question::Reach, failed_early),
         (
@@ -150,7 +153,7 @@ impl Survey {
                 }
                 let has_free_port = self.ports.lock().len() > 1;
                 match question {
-                    Question::Port if has_free_port => {}
+                    Question::Port if has_free_port || recorder.common.spec.profile.is_web() => {}
                     Question::Port => trials.port().await?,
                     Question::Reach => trials.reach().await?,
                     Question::Refresh => trials.refresh().await?,

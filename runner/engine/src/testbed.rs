@@ -9,20 +9,24 @@ use authstage_judge::record::{SecretFile, Snapshot, Verb};
 use authstage_judge::{Secrets, Store};
 use authstage_sandbox::standin::StandIns;
 use authstage_sandbox::{Budget, Environment, Processes, Sandbox, Scan};
-use authstage_scenarios::model::Loaded;
+use authstage_scenarios::model::{DEFAULT_USER, Loaded};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
 use authstage_wire::{Exchange, Network};
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 
+use crate::awaited::Awaited;
 use crate::browser::Browser;
 use crate::given::with_given;
 use crate::launcher::Launcher;
 use crate::observer::ClientObserver;
 use crate::pace::Pace;
+use crate::port::{Reserved, reserve_port};
 use crate::programs::Programs;
 use crate::second_values::second_values;
 use crate::spec::ClientSpec;
+use crate::web::Web;
 
 /// What the testbeds of one run have in common.
 pub struct Common {
@@ -45,7 +49,10 @@ pub struct Testbed {
     pub store: Store,
     pub network: Network,
     known_secrets: Arc<Secrets>,
-    pub pace: Pace,
+    pub pace: Arc<Pace>,
+    /// Those of the step at hand.
+    pub users: Mutex<Vec<String>>,
+    _port: Reserved,
     pub sandbox: Sandbox,
 }
 
@@ -58,6 +65,7 @@ impl Testbed {
         let builder = (Stage::builder().for_scenario(&loaded.scenario))
             .authority(common.authority.clone())
             .plain_http(common.plain_http)
+            .fixed_url(common.spec.profile.url.clone().map(|it| it.0))
             .seed(seed)
             .observer(observer.clone());
         let stage = builder.start().await.context("cannot start the stage")?;
@@ -68,6 +76,9 @@ impl Testbed {
             &loaded.scenario.given,
             stage.mcp_url(),
         )?;
+        let reserved = reserve_port()?;
+        let port = common.spec.profile.fixed_port().unwrap_or(reserved.port);
+        let values = values.with("port", port.to_string());
         let environment = common.environment.clone();
         let launcher = Launcher::new(
             common.spec.clone(),
@@ -82,7 +93,9 @@ impl Testbed {
             let written = sandbox.write(&values.fill(path), &values.fill(text));
             written.with_context(|| format!("cannot write `{path}` of the profile's [files]"))?;
         }
-        let browser = Browser::new(stage.clone());
+        let browser = Browser::for_profile(stage.clone(), profile);
+        let (pace, awaited) = (Arc::<Pace>::default(), Awaited::default());
+        let web = Arc::new(Web::new(browser.clone(), awaited.clone()));
         let stand_ins = browser.stand_in(&common.own_binary, &sandbox.bin()).await;
         Ok(Self {
             network: loaded.scenario.network.clone(),
@@ -94,9 +107,14 @@ impl Testbed {
             programs: Programs {
                 launcher: Arc::new(launcher),
                 observer,
+                web,
+                pace: pace.clone(),
+                awaited,
             },
             known_secrets: common.secrets.clone(),
-            pace: Pace::default(),
+            pace,
+            users: vec![DEFAULT_USER.into()].into(),
+            _port: reserved,
             sandbox,
         })
     }
@@ -105,10 +123,24 @@ impl Testbed {
         &self.programs.observer.processes
     }
 
-    /// Ends every command that is still running. A daemon lives on.
+    /// Gives the step at hand its users.
+    pub fn cast(&self, users: &[&str], other_user: Option<&str>) {
+        *self.users.lock() = users.iter().map(|it| it.to_string()).collect();
+        self.browser.set_user(users[0]);
+        self.browser.set_other_user(other_user.unwrap_or(users[0]));
+    }
+
+    /// The values for one user's commands.
+    pub fn values_of(&self, user: &str) -> Values {
+        self.programs.launcher.aimed().with("user", user)
+    }
+
+    /// Ends every command that is still running. A daemon or a service lives on.
     pub async fn end_commands(&self) {
         let mut running = self.processes().started();
-        running.retain(|process| process.exit().is_none() && process.tag != Verb::Start);
+        running.retain(|process| {
+            process.exit().is_none() && !matches!(process.tag, Verb::Start | Verb::Service)
+        });
         join_all(running.iter().map(|process| self.processes().end(process))).await;
     }
 

@@ -57,7 +57,9 @@ impl Trials<'_> {
             return Ok(());
         };
         let mut taken = HeldPorts::default();
-        if taken.hold(Some(port)).await.is_ok() && !self.run(&[], &alone).await?.any(issued_token) {
+        if taken.hold(Some(port), false).await.is_ok()
+            && !self.run(&[], &alone).await?.any(issued_token)
+        {
             self.habits.found.extend(alone);
         }
         taken.release().await;

@@ -34,6 +34,7 @@ pub struct Watchdog<'a> {
 impl<'a> Watchdog<'a> {
     pub fn start(bed: &'a Testbed, slot: &'a Slot, limits: Limits) -> Self {
         let journal = bed.stage.journal();
+        bed.pace.begin(limits.patience);
         Self {
             clocks: Clocks::default(),
             bed,
@@ -108,7 +109,7 @@ impl<'a> Watchdog<'a> {
             cpu: activity.cpu.saturating_sub(cpu_before),
         };
         self.clocks.advance(tick);
-        bed.pace.pass(tick.usable());
+        bed.pace.pass(tick.usable(), self.clocks.quiet);
         self.gathering_for = match holds.gathering {
             0 => Duration::ZERO,
             _ => self.gathering_for + tick.usable(),

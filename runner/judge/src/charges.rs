@@ -13,7 +13,9 @@ use crate::control_run::{ControlRun, unproven};
 use crate::diagnosis::{Diagnosis, diagnose_evidence};
 use crate::evidence::{Evidence, TakenStep};
 use crate::goal::ends_scenario;
-use crate::record::{ArmedFault, Ending, Exit, Lack, Stop};
+use crate::record::{
+    ArmedFault, CommandRecord, Ending, Exit, Lack, RunRecord, ServiceTrouble, Stop, Verb,
+};
 use crate::rules::{Everywhere, is_leak_rule};
 use crate::{checks, grant_history, leaks, links};
 
@@ -242,14 +244,8 @@ impl Search<'_> {
             );
         }
         self.stopped(run.stop_at_end, None, "`stop`");
-        for command in &run.commands {
-            if let Some(exit @ Exit::Crashed(_)) = command.exit {
-                let violation = Violation {
-                    step: command.step,
-                    ..Violation::new(format!("`{}` was {exit}", command.verb))
-                };
-                self.charge(Charge::new(Everywhere::Crashed, violation, Origin::Test));
-            }
+        for violation in run.commands.iter().filter_map(|it| crash(it, run)) {
+            self.charge(Charge::new(Everywhere::Crashed, violation, Origin::Test));
         }
         let leaks = leaks::find(evidence);
         let charges = leaks
@@ -372,4 +368,23 @@ impl Search<'_> {
             .retain(|known| known.rule != new.rule || known.violation.step != new.violation.step);
         charges.push(new);
     }
+}
+
+/// A service has no work that it could be done with, so any end of its own is a crash.
+fn crash(command: &CommandRecord, run: &RunRecord) -> Option<Violation> {
+    let troubled = (run.steps.iter())
+        .find(|it| Some(it.position) >= command.step && it.service.is_some())
+        .filter(|_| command.verb == Verb::Service);
+    let was_ready = troubled.is_none_or(|it| it.service == Some(ServiceTrouble::Ended));
+    let message = match command.exit? {
+        exit @ Exit::Crashed(_) => format!("`{}` was {exit}", command.verb),
+        exit @ Exit::Code(_) if command.verb == Verb::Service && was_ready => {
+            format!("the service ended by itself ({exit})")
+        }
+        Exit::Code(_) | Exit::Ended => return None,
+    };
+    Some(Violation {
+        step: troubled.map(|it| it.position).or(command.step),
+        ..Violation::new(message)
+    })
 }

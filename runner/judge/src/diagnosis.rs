@@ -5,7 +5,7 @@ use authstage_scenarios::model::StepKind;
 use authstage_wire::{Effect, Endpoint, EventKind, Exchange, Party};
 
 use crate::evidence::Evidence;
-use crate::record::{Ending, RunRecord, Verb};
+use crate::record::{Ending, Page, RunRecord, ServiceTrouble, Verb};
 use crate::traffic::{receipts, reply_json};
 
 /// The links, in the order that a client passes them.
@@ -62,6 +62,25 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
         );
     }
     let failed = evidence.first_failure()?;
+    if failed.service == Some(ServiceTrouble::NeverReady) {
+        return broke(
+            Link::Start,
+            "the service never became ready",
+            "It must stay in the foreground, listen on `{{port}}` on loopback, and print what `ready` names. Its output should say why it does not.",
+        );
+    }
+    if failed.kind() == StepKind::Setup
+        && !evidence
+            .exchanges
+            .iter()
+            .any(|it| it.step == Some(failed.position))
+    {
+        return broke(
+            Link::Start,
+            failed.failure.as_deref().unwrap_or_default(),
+            "`setup` must write the entry `{{server}}` into the file that `extension.config` names. If its URL is compiled in, give that as `url`.",
+        );
+    }
     let asked = |endpoint| {
         evidence
             .exchanges
@@ -122,7 +141,7 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
                 "Check that `call` uses `{{tool}}` and `{{args}}`, and the same server and store as `login`.",
             )
         }
-    } else if evidence.run.commands.is_empty() {
+    } else if evidence.run.commands.is_empty() && !evidence.run.is_web {
         broke(
             Link::Start,
             failed.failure.as_deref().unwrap_or_default(),
@@ -134,6 +153,12 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
             Link::Trust,
             &format!("the CA is not trusted: the TLS handshake failed ({reason})"),
             advice,
+        )
+    } else if evidence.run.is_web && evidence.exchanges.is_empty() {
+        broke(
+            Link::Connect,
+            "the application sent the stage nothing",
+            "Its reply should say why. Check the URL of `login`, any sign-in before it, and that the application is given `{{url}}`.",
         )
     } else if evidence.exchanges.is_empty() && matches!(failed.ending, Ending::Failed(_)) {
         broke(
@@ -174,6 +199,15 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
             "the client asked for a token, but none reached it",
             "The trace shows the reply, or that the client hung up before it came.",
         )
+    } else if evidence.run.is_web
+        && browsing.callback_reached
+        && browsing.pages.last().is_some_and(Page::is_error)
+    {
+        broke(
+            Link::Callback,
+            "the application answered its callback with an error",
+            "Its reply should say why. If it finds no session, see that its redirect URI has the host that `login` opens: cookies for `localhost` are not sent to 127.0.0.1.",
+        )
     } else if browsing.callback_reached {
         broke(
             Link::Token,
@@ -210,7 +244,9 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
         exchange.request.party != Party::Resource
             || exchange.request.endpoint == Endpoint::AsMetadata
     }) {
-        let advice = "Have the client run $BROWSER or xdg-open, or print the URL on one line. If it needs a terminal or a key press, set `pty` and `answers`.";
+        let of_web = "Have `login` lead to the authorization URL: by a redirect, in its reply, or by a `capture` and an `open`.";
+        let advice = "Have the client run $BROWSER or xdg-open, or print the URL on one line. If it needs a terminal or a key press, set `pty` and `answers`, or a `script`.";
+        let advice = if evidence.run.is_web { of_web } else { advice };
         broke(Link::Browser, "the browser was never opened", advice)
     } else {
         broke(

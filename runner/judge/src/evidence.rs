@@ -9,6 +9,7 @@ use crate::goal::shortfall;
 use crate::owners::Owners;
 use crate::record::{Ending, Exit, RunRecord, StepRecord};
 use crate::traffic::{is_consent, issued_token};
+use crate::users::Users;
 
 pub struct Evidence<'a> {
     pub run: &'a RunRecord,
@@ -18,6 +19,7 @@ pub struct Evidence<'a> {
     pub consents: Vec<Exchange>,
     pub steps: Vec<TakenStep<'a>>,
     pub owners: Owners<'a>,
+    pub users: Users,
 }
 
 /// A step's record, and what came of it.
@@ -40,6 +42,7 @@ impl<'a> Evidence<'a> {
             run,
             steps: steps.collect(),
             owners: Owners::of(&run.steps, &exchanges),
+            users: Users::of(&exchanges),
             exchanges,
             consents,
         }
@@ -79,6 +82,17 @@ impl<'a> Evidence<'a> {
             .iter()
             .take_while(|it| it.position <= step.position);
         so_far.any(|it| it.aim != step.aim)
+    }
+
+    /// Whether more than one user has had a task by the end of this step.
+    pub fn has_met_two_users(&self, step: &TakenStep<'_>) -> bool {
+        let so_far = self.performed().filter(|it| it.position <= step.position);
+        let mut users = so_far
+            .filter(|it| it.step().task().is_some())
+            .flat_map(|it| it.step().users());
+        users
+            .next()
+            .is_some_and(|first| users.any(|it| it != first))
     }
 
     pub fn got_token(&self) -> bool {

@@ -1,11 +1,11 @@
 //! Whether a step reached its goal. The wire decides, since real clients exit 0 after failing.
 
 use authstage_scenarios::model::{Action, Goal, Level, Scenario, Since, Task, Test};
-use authstage_wire::Exchange;
 use authstage_wire::placeholder::{Fill, Values};
+use authstage_wire::{Exchange, Reply};
 
 use crate::record::{Answer, Ending, Proof, StepRecord, Stop};
-use crate::traffic::{issued_token, receipts, served};
+use crate::traffic::{is_login, issued_token, receipts, served};
 
 /// What the engine must know of a step in order to go on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,7 +62,14 @@ pub(crate) fn shortfall(record: &StepRecord, exchanges: &[Exchange]) -> Option<S
     if matches!(record.ending, Ending::LeftOut | Ending::Inapplicable(_)) {
         return None;
     }
-    let complaint = record.ending.complaint();
+    let awaited = record
+        .awaited
+        .iter()
+        .map(|it| format!(", while the runner waited for {it}"));
+    let complaint = record
+        .ending
+        .complaint()
+        .map(|why| why + &String::from_iter(awaited));
     let missing = match task {
         Task::Login(_) => missing_from_login(record, &of_last_attempt(record, exchanges)),
         Task::Call(_) => missing_from_call(record, &of_last_attempt(record, exchanges)),
@@ -96,6 +103,11 @@ fn of_last_attempt<'a>(record: &StepRecord, exchanges: &'a [Exchange]) -> Vec<&'
 }
 
 fn missing_from_login(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'static str> {
+    let users = record.planned.step.users().len();
+    if users > 1 {
+        let logins = exchanges.iter().filter(|it| is_login(it)).count();
+        return (logins < users).then_some("not every user got a token");
+    }
     if exchanges.iter().any(|exchange| served(exchange, None)) {
         return None;
     }
@@ -129,9 +141,8 @@ fn missing_from_call(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'s
     let wanted = record.planned.step.callers() as usize;
     let (is_shown, is_done) = (receipts_shown >= wanted, record.ending == Ending::Done);
     let is_proved = match proof {
-        Proof::Listing => {
-            let has_listed = exchanges.iter().any(|it| served(it, Some("tools/list")));
-            return (!has_listed).then_some("the client did not list the tools");
+        Proof::Connection => {
+            return missing_from_connect(record, exchanges);
         }
         Proof::ExitCode => is_shown || is_done,
         Proof::Receipt => is_shown,
@@ -142,6 +153,30 @@ fn missing_from_call(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'s
         runs if runs < wanted => Some("the tool did not run for every caller"),
         _ => (!is_proved).then_some("the tool ran, but the client did not show its reply"),
     }
+}
+
+/// Any request with a token will do, unless the client then failed at one that it also needed.
+fn missing_from_connect(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'static str> {
+    if exchanges.iter().any(|it| served(it, Some("tools/list"))) {
+        return None;
+    }
+    let Some(last) = exchanges.iter().rfind(|it| it.request.rpc().is_some()) else {
+        return Some("the client sent no MCP request");
+    };
+    if exchanges
+        .iter()
+        .any(|it| it.request.rpc() == Some("tools/list"))
+    {
+        return Some("the client did not list the tools");
+    }
+    if !served(last, None) || last.status() >= Some(400) {
+        return Some("the client's last MCP request was not served");
+    }
+    // One that understood the handshake goes on, unless the handshake is all that it ever sends.
+    let is_plain_json = |reply: &Reply| reply.body.starts_with(b"{") && last.faults.is_empty();
+    let is_content = record.ending == Ending::Done && last.reply.iter().any(|it| is_plain_json(it));
+    let is_opening = matches!(last.request.rpc(), Some("initialize" | "server/discover"));
+    (is_opening && !is_content).then_some("the client went no further than the handshake")
 }
 
 fn wrong_status(record: &StepRecord, wanted: Option<bool>) -> Option<String> {

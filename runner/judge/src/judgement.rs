@@ -155,9 +155,10 @@ impl Judgement {
         let is_about_page = |it: &Finding| {
             it.rule.starts_with("consent/page-") || it.rule == Everywhere::PageLeak.id()
         };
+        // A web application's pages are its output.
         let steps = run.steps.iter().filter(|step| {
             self.findings()
-                .any(|it| is_about_page(it) && it.step == Some(step.position))
+                .any(|it| (run.is_web || is_about_page(it)) && it.step == Some(step.position))
         });
         let pages = Vec::from_iter(steps.flat_map(|step| pages_of(step, secrets)));
         let locate = |path: String| {
@@ -191,7 +192,11 @@ impl Judgement {
 
 fn pages_of(step: &StepRecord, secrets: &Secrets) -> impl Iterator<Item = ClientOutput> {
     step.browsing.pages.iter().map(|page| ClientOutput {
-        command: "the callback".into(),
+        command: secrets.redact(format!(
+            "{} → {}",
+            page.request.as_deref().unwrap_or("the callback"),
+            page.status
+        )),
         step: Some(step.position),
         stream: "page".into(),
         bytes: page.body.len() as u64,

@@ -12,9 +12,9 @@ use authstage_wire::{
 };
 
 use crate::answer::Violation;
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, TakenStep};
 use crate::recipients::Recipients;
-use crate::record::{ExposedArgument, Exposure, Stream};
+use crate::record::{ExposedArgument, Exposure, Page, Stream};
 use crate::relayed::is_relayed;
 use crate::rules::Everywhere;
 use crate::secrets::Sighting;
@@ -72,7 +72,7 @@ struct Search<'a> {
     recipients: Recipients<'a>,
     /// Verifiers that are their own challenge, and so are in the authorization URL by right.
     public: Vec<SecretId>,
-    /// The requests whose bodies could not be read to their end.
+    /// The requests and pages whose bodies could not be read to their end.
     unread: Vec<String>,
     leaks: Leaks,
 }
@@ -332,29 +332,55 @@ impl Search<'_> {
         }
     }
 
-    /// The browser had the code already, and OpenID Connect gives it ID tokens.
     fn pages(&mut self) {
-        let secrets = &self.evidence.run.secrets;
         for step in &self.evidence.steps {
-            let texts = step
-                .browsing
+            step.browsing
                 .pages
                 .iter()
-                .flat_map(|page| [&page.head, &page.body]);
-            for text in texts {
-                for sighting in secrets.find(text) {
-                    if !matches!(sighting.secret.kind, SecretKind::Code | SecretKind::IdToken) {
-                        let actual = line_with_label(&secrets.redact(text));
-                        let violation = Violation::default().during(step).actual(actual);
-                        self.report(
-                            Everywhere::PageLeak,
-                            "the callback's page".into(),
-                            &sighting,
-                            violation,
-                        );
-                    }
+                .for_each(|page| self.page(step, page));
+        }
+    }
+
+    fn page(&mut self, step: &TakenStep<'_>, page: &Page) {
+        let (run, title) = (self.evidence.run, page.title());
+        let supplied = run
+            .steps
+            .iter()
+            .flat_map(|it| &it.browsing.pages)
+            .flat_map(|it| run.secrets.find(&it.supplied));
+        // The browser had the code already, and OpenID Connect gives it ID tokens.
+        let is_known = |secret: SecretId| {
+            matches!(secret.kind, SecretKind::Code | SecretKind::IdToken)
+                || (secret == SecretId::HEADER && supplied.clone().any(|it| it.secret == secret))
+        };
+        let locations = page.locations.join("\n");
+        let parts = [
+            (&page.cookies, format!("a cookie of {title}")),
+            (&locations, format!("a redirect of {title}")),
+            (&page.head, title.clone()),
+            (&page.body, title.clone()),
+        ];
+        for (index, (text, place)) in parts.into_iter().enumerate() {
+            for sighting in run.secrets.find(text) {
+                // A cookie is a usual place for a verifier, since it ties the login to the browser.
+                let is_in_place = index == 0 && sighting.secret.kind == SecretKind::Verifier;
+                if is_known(sighting.secret) || is_in_place {
+                    continue;
                 }
+                let around = (sighting.range.start as usize).saturating_sub(120)
+                    ..sighting.range.end as usize + 40;
+                let actual =
+                    line_with_label(&run.secrets.scanner().excerpt(text.as_bytes(), around));
+                let violation = Violation {
+                    request: self.echo_of(sighting.secret, Some(step.position)),
+                    ..Violation::default().during(step).actual(actual)
+                };
+                self.report(Everywhere::PageLeak, place.clone(), &sighting, violation);
             }
+        }
+        if page.is_cut {
+            self.unread
+                .push(format!("the end of {title}: it was too long"));
         }
     }
 

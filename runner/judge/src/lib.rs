@@ -27,6 +27,7 @@ mod rules;
 mod secrets;
 mod store;
 pub mod traffic;
+mod users;
 
 pub use causes::is_only_symptom;
 pub use control_run::ControlRun;
@@ -37,3 +38,4 @@ pub use owners::Owners;
 pub use rules::{Everywhere, is_healthy_step_rule, is_leak_rule};
 pub use secrets::{Secrets, Sighting};
 pub use store::{Role, Store};
+pub use users::Users;

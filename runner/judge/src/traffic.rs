@@ -1,6 +1,6 @@
 //! What one request amounts to.
 
-use authstage_wire::{Actor, Effect, Endpoint, Exchange, SecretId, SecretKind};
+use authstage_wire::{Actor, Effect, Endpoint, Event, EventKind, Exchange, SecretId, SecretKind};
 use serde_json::Value;
 
 /// The codes and tokens that a request was given.
@@ -153,4 +153,13 @@ pub(crate) fn titled(exchange: &Exchange) -> String {
         request.url.path(),
         detail.unwrap_or_default()
     )
+}
+
+/// Whether the client has so much as connected to one of the stage's servers.
+pub fn was_reached(events: &[Event]) -> bool {
+    events.iter().any(|event| match event.kind {
+        EventKind::Arrived(_) => event.actor == Actor::Client,
+        EventKind::HandshakeFailed { .. } => true,
+        _ => false,
+    })
 }

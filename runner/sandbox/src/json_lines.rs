@@ -5,7 +5,6 @@ use std::sync::Arc;
 use crate::spool::{CHUNK, MAX_LINE, Spool};
 
 /// Follows a spool for lines that may be JSON objects, at its own pace.
-#[derive(Debug)]
 pub struct JsonLines {
     spool: Arc<Spool>,
     offset: u64,

@@ -6,6 +6,7 @@ mod home;
 mod json_lines;
 mod processes;
 mod scan;
+mod screen;
 mod shell_line;
 mod spool;
 pub mod standin;

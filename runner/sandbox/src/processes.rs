@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -54,6 +54,7 @@ pub struct Process<Tag> {
     ticket: Ticket,
     input: tokio::sync::Mutex<Option<Input>>,
     exit: watch::Receiver<Option<Exit>>,
+    was_asked_to_end: AtomicBool,
 }
 
 impl<Tag> Process<Tag> {
@@ -90,8 +91,18 @@ impl<Tag> Process<Tag> {
     pub fn recent_text(&self) -> String {
         self.outputs
             .iter()
-            .map(|output| output.text_since(0) + "\n")
+            .map(|output| output.recent_text() + "\n")
             .collect()
+    }
+
+    /// Whether it was still running when it was told to end. It may then exit with any code.
+    pub fn was_asked_to_end(&self) -> bool {
+        self.was_asked_to_end.load(Ordering::Relaxed)
+    }
+
+    fn note_end(&self) {
+        self.was_asked_to_end
+            .fetch_or(self.exit().is_none(), Ordering::Relaxed);
     }
 
     /// True if there was a stdin to close.
@@ -188,6 +199,7 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
             ticket: receipt.ticket,
             input: input.into(),
             exit: receipt.exit,
+            was_asked_to_end: false.into(),
         });
         self.started.lock().push(process.clone());
         Ok(Ok(process))
@@ -219,6 +231,7 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
 
     /// Closes a command's stdin, then sends SIGTERM, then SIGKILL. A daemon that it left lives on.
     pub async fn end(&self, process: &Process<Tag>) {
+        process.note_end();
         if process.close_input() && timeout(STDIN_GRACE, process.wait()).await.is_ok() {
             return;
         }
@@ -229,6 +242,7 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
     /// Kills everything, daemons too, as a power cut would.
     pub async fn kill_all(&self) {
         self.kills.fetch_add(1, Ordering::Relaxed);
+        self.started().iter().for_each(|it| it.note_end());
         let _ = self.link.order(&Order::KillAll, &[]).await;
     }
 
@@ -246,6 +260,11 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
         }
     }
 
+    /// Whether any is alive, a daemon too.
+    pub fn any_alive(&self) -> bool {
+        !tree::descendants(self.link.pid).is_empty()
+    }
+
     /// Whether they are at work. It reads many files, and blocks.
     pub fn activity(&self) -> Activity {
         Activity::of(&tree::descendants(self.link.pid))
@@ -255,6 +274,7 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
     pub async fn finish(&self) -> Arguments {
         self.sample_arguments(None);
         let started = self.started();
+        started.iter().for_each(|it| it.note_end());
         let listening = started
             .iter()
             .filter(|process| process.close_input() && process.exit().is_none());

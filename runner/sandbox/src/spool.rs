@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::watch;
 
+use crate::screen::{self, Screen};
 use crate::sys::{Stream, files};
 
 /// How much of one scenario's output is kept. The rest is reported as not scanned.
@@ -30,7 +31,6 @@ pub struct Written {
 }
 
 /// Everything that one command wrote to one stream.
-#[derive(Debug)]
 pub struct Spool {
     pub stream: Stream,
     /// Made with the first byte, and open only while it is written or read.
@@ -38,6 +38,8 @@ pub struct Spool {
     written: watch::Sender<Written>,
     /// Where each later step began, for a process that outlives the step that started it.
     marks: Mutex<Vec<(u64, usize)>>,
+    /// Made when it is first looked at.
+    screen: Mutex<Option<Box<Screen>>>,
 }
 
 impl Spool {
@@ -47,6 +49,7 @@ impl Spool {
             path,
             written: watch::Sender::default(),
             marks: Mutex::default(),
+            screen: Mutex::default(),
         })
     }
 
@@ -139,13 +142,37 @@ impl Spool {
         anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
     }
 
-    /// Whether a word is anywhere in the stream.
+    /// What the terminal shows now. None for a pipe.
+    pub fn screen(&self) -> Option<String> {
+        self.on_screen(|screen| screen.text())
+    }
+
+    /// What a terminal would have answered to the questions in the output so far.
+    pub fn take_terminal_replies(&self) -> String {
+        self.on_screen(Screen::take_replies).unwrap_or_default()
+    }
+
+    fn on_screen<T>(&self, look: impl FnOnce(&mut Screen) -> T) -> Option<T> {
+        let mut screen = (self.stream == Stream::Pty).then(|| self.screen.lock())?;
+        let (screen, end) = (screen.get_or_insert_default(), self.written.borrow().kept);
+        let start = screen.played.max(end.saturating_sub(screen::MAX_BYTES));
+        screen.play(&self.read(start, (end - start) as usize));
+        screen.played = end;
+        Some(look(screen))
+    }
+
+    /// The end of the stream and, for a terminal, the screen after it.
+    pub fn recent_text(&self) -> String {
+        self.text_since(0) + "\n" + &self.screen().unwrap_or_default()
+    }
+
+    /// Whether a word is anywhere in the stream, or on the screen.
     pub fn contains(&self, word: &str) -> bool {
         let starts = (0..self.written().kept).step_by(16 * CHUNK);
         starts.into_iter().any(|start| {
             memchr::memmem::find(&self.read(start, 16 * CHUNK + word.len()), word.as_bytes())
                 .is_some()
-        })
+        }) || self.screen().is_some_and(|it| it.contains(word))
     }
 
     /// The line around an offset, cut at the limit for a message.

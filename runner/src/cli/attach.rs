@@ -16,9 +16,13 @@ use strum::VariantArray;
 use super::failure::Failure;
 use super::{cancel_on_signal, own_binary};
 use crate::clients::{self, REFERENCE};
-use authstage_engine::{Attachment, ClientSpec, Harness, Options, unknown_placeholders};
+use authstage_engine::profile::FixedUrl;
+use authstage_engine::{
+    Attachment, ClientSpec, Harness, Options, check_free, unknown_placeholders,
+};
 use authstage_judge::Secrets;
 use authstage_sandbox::shell_line;
+use authstage_stage::stage::PROXIED_NAMES;
 
 /// The profile that is used when no client is named.
 pub const LOCAL_PROFILE: &str = "scenario.toml";
@@ -46,6 +50,9 @@ pub struct Attach {
     /// Usual abilities that the client does without, as in a profile's `lacks`
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = abilities(Ability::is_usual))]
     lacks: Vec<Ability>,
+    /// The URL that is compiled into the client, as in a profile's `url`
+    #[arg(long, value_name = "URL")]
+    url: Option<FixedUrl>,
     /// Put this provider's preset under every scenario
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
@@ -75,6 +82,15 @@ impl Attach {
             Some((cert, key)) => load_authority(cert, key).map_err(Failure::usage)?,
             None => Authority::generate().context("cannot make a CA")?,
         };
+        if let Some(url) = &client.profile.url {
+            let covered = PROXIED_NAMES[1..]
+                .iter()
+                .chain([&url.host()])
+                .try_for_each(|it| authority.check_covers(it));
+            covered
+                .context("the CA of --ca-cert cannot serve a fixed URL")
+                .map_err(Failure::usage)?;
+        }
         let provider = self.provider.as_deref().map(Provider::named).transpose();
         let options = Options {
             provider: provider.map_err(|why| Failure::usage(anyhow::anyhow!(why)))?,
@@ -107,6 +123,18 @@ impl Attach {
             }
             _ => clients::named(REFERENCE)?,
         };
+        self.adjust(&mut client)?;
+        client
+            .as_service
+            .iter_mut()
+            .try_for_each(|it| self.adjust(it))?;
+        client.check_programs(own_binary)?;
+        client.profile.fixed_port().map_or(Ok(()), check_free)?;
+        Ok(client)
+    }
+
+    /// Applies the options that stand in for keys of a profile.
+    fn adjust(&self, client: &mut ClientSpec) -> Result<()> {
         for setting in &self.env {
             let (name, value) = match setting.split_once('=') {
                 Some((name, value)) => (name, value.to_owned()),
@@ -124,8 +152,12 @@ impl Attach {
         }
         client.profile.features.extend(&self.features);
         client.profile.lacks.extend(&self.lacks);
-        client.check_programs(own_binary)?;
-        Ok(client)
+        client.profile.url = self.url.clone().or(client.profile.url.take());
+        anyhow::ensure!(
+            !self.http || client.profile.url.is_none(),
+            "--http cannot go with a fixed URL, which is served over HTTPS"
+        );
+        Ok(())
     }
 
     /// Whether the reference client stands in, for want of another.
@@ -164,6 +196,7 @@ impl Attach {
             ("--client", self.client.clone()),
             ("--stdio", self.stdio.clone()),
             ("--command", self.command.clone()),
+            ("--url", self.url.as_ref().map(FixedUrl::to_string)),
             ("--provider", self.provider.clone()),
             (
                 "--timeout",

@@ -39,10 +39,18 @@ pub struct Ctl {
 enum Order {
     /// Expire every access token issued so far
     #[command(alias = "expire-access-token")]
-    Expire,
+    Expire {
+        /// Only those of this grant; `ctl grants` has the ids
+        #[arg(long, value_name = "ID")]
+        grant: Option<u32>,
+    },
     /// Revoke every grant, with its access and refresh tokens
     #[command(alias = "revoke-grant")]
-    Revoke,
+    Revoke {
+        /// Only this grant; `ctl grants` has the ids
+        #[arg(long, value_name = "ID")]
+        grant: Option<u32>,
+    },
     /// Forget every dynamic registration, and its grants
     ForgetClient,
     /// Expire every secret from dynamic registration
@@ -95,8 +103,10 @@ impl Order {
         let post = |path: &str, body| (Method::POST, path.to_owned(), body);
         let get = |path: &str| (Method::GET, path.to_owned(), None);
         Ok(match self {
-            Self::Expire => post("/expire", None),
-            Self::Revoke => post("/revoke", None),
+            Self::Expire { grant: None } => post("/expire", None),
+            Self::Expire { grant: Some(id) } => post(&format!("/grants/{id}/expire"), None),
+            Self::Revoke { grant: None } => post("/revoke", None),
+            Self::Revoke { grant: Some(id) } => post(&format!("/grants/{id}/revoke"), None),
             Self::ForgetClient => post("/forget-client", None),
             Self::ExpireClientSecret => post("/expire-client-secret", None),
             Self::EndSession => post("/end-session", None),

@@ -2,10 +2,10 @@
 
 use anyhow::anyhow;
 use authstage_engine::{Habits, Harness, NoRecord, Plan, Recorded, Slots};
-use authstage_judge::record::{RunRecord, Verb};
+use authstage_judge::record::{RunRecord, Stream, Verb};
 use authstage_judge::{Link, diagnose, is_leak_rule, judge};
 use authstage_report::StepOutcome;
-use authstage_scenarios::model::{Loaded, ScenarioFile, Via};
+use authstage_scenarios::model::{HostKind, Loaded, ScenarioFile, StepKind, StepTable, Via};
 use authstage_wire::{Actor, Exchange};
 use clap::Args;
 use strum::VariantArray;
@@ -15,6 +15,7 @@ use super::failure::{Failure, Outcome};
 use super::print;
 
 const OUTPUT_LINES: usize = 12;
+const PAGE_BYTES: usize = 2000;
 const LAST_REQUESTS: usize = 8;
 
 #[derive(Debug, Args)]
@@ -28,17 +29,30 @@ impl Doctor {
         let harness = self.attach.harness(&[])?;
         let has = |verb| harness.client().profile.has(verb);
         let has_host = has(Verb::Login) || has(Verb::Call) || has(Verb::Connect);
-        let paths = [(has_host, Via::Host), (has(Verb::Bridge), Via::Bridge)]
-            .into_iter()
-            .filter_map(|(exists, via)| exists.then_some(via));
+        let own_way = if harness.client().profile.is_web() {
+            "as a web application"
+        } else {
+            "through its commands"
+        };
+        let ways = [
+            (has_host, own_way, ScenarioFile::healthy(Via::Host)),
+            (
+                has(Verb::Bridge),
+                "through its bridge",
+                ScenarioFile::healthy(Via::Bridge),
+            ),
+            (
+                has(Verb::Setup),
+                "as an extension on an old host",
+                after_setup(),
+            ),
+        ];
         let mut healthy = Vec::new();
-        for via in paths {
-            healthy.push(examine(&harness, via).await?);
-        }
-        if healthy.is_empty() {
-            return Err(Failure::usage(anyhow!(
-                "the profile has only `setup`; try `scenario run bridge-setup downgrade-to-bridge`"
-            )));
+        for (_, way, file) in ways.iter().filter(|(exists, ..)| *exists) {
+            if harness.bypass().is_none() {
+                print(&format!("{}, {way}\n", harness.client().name))?;
+                healthy.push(examine(&harness, file).await?);
+            }
         }
         for habit in harness.habits().await.describe() {
             print(&format!("habit: {habit}\n"))?;
@@ -56,22 +70,26 @@ impl Doctor {
     }
 }
 
-/// Prints the chain for one of the client's paths, and says whether it held.
-async fn examine(harness: &Harness, via: Via) -> Result<bool, Failure> {
-    let loaded =
-        Loaded::generated("doctor", &ScenarioFile::healthy(via)).map_err(anyhow::Error::from)?;
+/// An old host needs no command of the profile's but `setup`.
+fn after_setup() -> ScenarioFile {
+    let setup = StepTable {
+        host: Some(HostKind::Old),
+        ..StepTable::new(StepKind::Setup)
+    };
+    ScenarioFile {
+        steps: vec![setup, StepTable::new(StepKind::Call)],
+        ..ScenarioFile::healthy(Via::Host)
+    }
+}
+
+/// Prints the chain for one way of using the client, and says whether it held.
+async fn examine(harness: &Harness, file: &ScenarioFile) -> Result<bool, Failure> {
+    let loaded = Loaded::generated("doctor", file).map_err(anyhow::Error::from)?;
     let plan = Plan::new(&loaded.scenario, harness.client(), true, &Habits::default())
         .map_err(|lack| Failure::usage(anyhow!(lack.reason)))?;
-    print(&format!(
-        "{}, through its {}\n",
-        harness.client().name,
-        if plan.via == Via::Host {
-            "commands"
-        } else {
-            "bridge"
-        }
-    ))?;
-    let shows_reply = plan.via == Via::Bridge || harness.client().profile.has(Verb::Call);
+    let (via, is_extension) = (plan.via, loaded.scenario.has_step(StepKind::Setup));
+    let shows_reply =
+        via == Via::Bridge || is_extension || harness.client().profile.has(Verb::Call);
     let last = match (plan.steps.len(), shows_reply) {
         (1, _) => Link::Token,
         (_, false) => Link::Serve,
@@ -87,7 +105,10 @@ async fn examine(harness: &Harness, via: Via) -> Result<bool, Failure> {
         NoRecord::Broken(reason) => anyhow!(reason),
     })?;
 
-    let (diagnosis, judgement) = (diagnose(&record), judge(&loaded.scenario, &record, None));
+    let (diagnosis, judgement) = (
+        harness.bypass().cloned().or_else(|| diagnose(&record)),
+        judge(&loaded.scenario, &record, None),
+    );
     let mut lines = Vec::new();
     for link in Link::VARIANTS.iter().filter(|link| **link <= last) {
         if let Some(broken) = diagnosis
@@ -155,15 +176,37 @@ fn last_words(record: &RunRecord) -> Vec<String> {
         ));
     }
     for output in record.outputs.iter().filter(|output| {
-        output.shown.step == record.steps.last().map(|step| step.position) || record.steps.len() < 2
+        output.shown.step == record.steps.last().map(|step| step.position)
+            || record.steps.len() < 2
+            || output.verb == Verb::Service
     }) {
-        let tail: Vec<&str> = output.shown.tail.lines().collect();
-        lines.push(format!("\n{} of `{}`:", output.stream, output.verb));
-        lines.extend(
-            tail[tail.len().saturating_sub(OUTPUT_LINES)..]
-                .iter()
-                .map(|line| format!("  | {line}")),
-        );
+        let (what, most) = match output.stream {
+            Stream::Pty => ("last screen".into(), usize::MAX),
+            stream => (stream.to_string(), OUTPUT_LINES),
+        };
+        let tail = Vec::from_iter(output.shown.tail.lines());
+        lines.push(format!("\n{what} of `{}`:", output.verb));
+        lines.extend(quoted(&tail[tail.len().saturating_sub(most)..]));
+    }
+    let page = record.steps.last().and_then(|it| it.browsing.pages.last());
+    if let Some(page) = page.filter(|_| record.is_web) {
+        let leads_to = page.leads_to.iter().map(|url| format!(" to {url}"));
+        lines.push(format!(
+            "\n{}, {}{}:",
+            page.title(),
+            page.status,
+            String::from_iter(leads_to)
+        ));
+        let body = record.secrets.start_of(&page.body, PAGE_BYTES);
+        lines.extend(quoted(&Vec::from_iter(body.lines().take(OUTPUT_LINES))));
     }
     lines
+}
+
+fn quoted(lines: &[&str]) -> Vec<String> {
+    let printable = |line: &&str| line.replace(|c: char| c.is_control() && c != '\t', "");
+    lines
+        .iter()
+        .map(|line| format!("  | {}", printable(line)))
+        .collect()
 }

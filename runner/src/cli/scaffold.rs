@@ -6,20 +6,52 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use authstage_scenarios::model::Catalogue;
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::attach::LOCAL_PROFILE;
 use super::failure::{Failure, Outcome};
 use super::print;
 use authstage_sandbox::shell_line;
 
-const PROFILE: &str = include_str!("../../templates/profile.toml");
 const SCENARIO: &str = include_str!("../../templates/scenario.toml");
 
 #[derive(Debug, Args)]
 pub struct Init {
     #[arg(default_value = LOCAL_PROFILE)]
     file: PathBuf,
+    /// What kind of program the client is
+    #[arg(long, value_enum, default_value_t = Shape::Commands)]
+    shape: Shape,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Shape {
+    /// A command-line program with commands to log in and to call
+    Commands,
+    /// A stdio bridge to a remote server
+    Bridge,
+    /// One process that logs in, calls a tool and keeps nothing
+    OneShot,
+    /// A web application or a gateway
+    #[value(alias = "web")]
+    Service,
+    /// A full-screen terminal program
+    Terminal,
+    /// An extension that edits an agent host's config
+    Extension,
+}
+
+impl Shape {
+    fn template(self) -> &'static str {
+        match self {
+            Self::Commands => include_str!("../../templates/profile.toml"),
+            Self::Bridge => include_str!("../../templates/bridge.toml"),
+            Self::OneShot => include_str!("../../templates/one-shot.toml"),
+            Self::Service => include_str!("../../templates/service.toml"),
+            Self::Terminal => include_str!("../../templates/terminal.toml"),
+            Self::Extension => include_str!("../../templates/extension.toml"),
+        }
+    }
 }
 
 #[derive(Debug, Args)]
@@ -33,7 +65,7 @@ pub struct New {
 
 impl Init {
     pub fn execute(self) -> Outcome {
-        create(&self.file, PROFILE).map_err(Failure::usage)?;
+        create(&self.file, self.shape.template()).map_err(Failure::usage)?;
         let file = self.file.display().to_string();
         let next = if file == LOCAL_PROFILE {
             vec!["scenario", "doctor"]

@@ -11,6 +11,8 @@ pub struct ControlLog {
     /// Each with where the journal stood.
     pub actions: Vec<(u64, ServerAction)>,
     pub faults: Vec<(FaultId, Fault)>,
+    /// One grant was changed and another was not, which no step of one user can say.
+    pub spared_a_grant: bool,
     has_moved: bool,
 }
 

@@ -7,7 +7,7 @@ use authstage_fake_as::{AuthServer, Mint, Minted};
 use authstage_leak_scan::Redacted;
 use authstage_scenarios::model::{Scenario, ServerAction, StepKind};
 use authstage_stage::Stage;
-use authstage_wire::{Actor, Change, EventKind, Fault, FaultId};
+use authstage_wire::{Actor, Change, EventKind, Fault, FaultId, GrantId};
 use parking_lot::Mutex;
 
 use super::control_log::ControlLog;
@@ -80,6 +80,23 @@ impl LiveStage {
                 self.note(format!("{} by {seconds} s", StepKind::AdvanceClock));
             }
         }
+    }
+
+    /// False if there is no such grant.
+    pub(super) fn change_grant(&self, change: Change, id: GrantId) -> bool {
+        let grants = Vec::from_iter(self.servers().flat_map(|it| it.snapshot().grants));
+        if grants.iter().all(|it| it.id != id) {
+            return false;
+        }
+        let mut log = self.log.lock();
+        log.did(
+            self.stage.journal().next_seq(),
+            ServerAction::Change(change),
+        );
+        log.spared_a_grant |= grants.iter().any(|it| it.id != id && !it.revoked);
+        self.stage
+            .change_grants(change, &[id], format!("{change} for grant {}", id.0));
+        true
     }
 
     pub(super) fn arm(&self, fault: &Fault) -> Result<FaultId, String> {

@@ -49,6 +49,14 @@ pub enum Ability {
     Device,
     Dpop,
     Openid,
+    /// Serves several users, each with a login of their own.
+    Users,
+    /// Is a web application: its profile has `[service]`, or logs in by `open` or `http`.
+    Web,
+    /// Is no web application, so opens a browser and listens for a callback on the user's machine.
+    Native,
+    /// Takes several calls at once in one process: a bridge, a service or a daemon.
+    Parallel,
 
     /// Keeps its credentials from one process to the next.
     Store,
@@ -109,6 +117,7 @@ impl Ability {
                 | Self::Device
                 | Self::Dpop
                 | Self::Openid
+                | Self::Users
         )
     }
 }

@@ -11,7 +11,7 @@ use crate::text::{FileError, Source};
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/catalogue");
 
 /// The built-in suites, in the order that they run.
-const SUITES: [&str; 16] = [
+const SUITES: [&str; 17] = [
     ACCEPTANCE,
     "extension",
     "consent",
@@ -20,6 +20,7 @@ const SUITES: [&str; 16] = [
     "leaks",
     "storage",
     "servers",
+    "users",
     "discovery",
     "registration",
     "scopes",

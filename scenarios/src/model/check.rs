@@ -97,6 +97,12 @@ pub enum Check {
     AssertionNamesIssuer,
     /// Every POST to the resource that has a token has the profile's header secret too.
     HeaderSent,
+    /// Each call runs under the token of the user who made it, and its reply goes to that user.
+    OwnToken,
+    /// The code of a login that ended in another browser than it began in is never presented.
+    CallbackBound,
+    /// A call needs no new login, for a user whose own login was left alone.
+    OtherUserKept,
 }
 
 /// What must happen in a check's place for it to have anything to judge.
@@ -116,6 +122,12 @@ pub enum Prerequisite {
     EarlierLogout,
     #[strum(to_string = "an earlier `login` with another `server`")]
     OtherServer,
+    #[strum(to_string = "a step that names a `user`")]
+    OtherUser,
+    #[strum(
+        to_string = "a step with `browser = \"callback-elsewhere\"` or `\"consent-elsewhere\"`"
+    )]
+    Handover,
 }
 
 impl Check {
@@ -146,6 +158,8 @@ impl Check {
             Self::LoopbackCallback => Some(Prerequisite::Inspection),
             Self::NoOldToken => Some(Prerequisite::EarlierLogout),
             Self::OtherCredentialsKept => Some(Prerequisite::OtherServer),
+            Self::OwnToken | Self::OtherUserKept => Some(Prerequisite::OtherUser),
+            Self::CallbackBound => Some(Prerequisite::Handover),
             Self::NoReusedRefreshToken
             | Self::HeaderSent
             | Self::NoDeadRefreshToken

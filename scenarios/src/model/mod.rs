@@ -20,6 +20,7 @@ mod step;
 mod step_table;
 mod step_words;
 mod unknown_keys;
+mod users;
 mod validate;
 mod warnings;
 
@@ -39,5 +40,6 @@ pub use selection::{SelectError, Selection};
 pub use step::{Action, Call, Callers, Goal, Login, Patience, ServerAction, Step, Task, Terms};
 pub use step_table::{BadKey, StepTable};
 pub use step_words::{BrowserMode, Damage, StepKind};
+pub use users::{DEFAULT_USER, Users};
 
 pub use crate::shared::{Basis, Count, Each, HostKind, Level, Outcome, RuleId, Since, Via};

@@ -205,6 +205,14 @@ impl Scenario {
         rules
     }
 
+    /// The first user of any step who does not take this one.
+    pub fn user_beside(&self, step: &Step) -> Option<&str> {
+        let tasks = self.steps.iter().filter(|it| it.task().is_some());
+        tasks
+            .flat_map(Step::users)
+            .find(|it| !step.users().contains(it))
+    }
+
     /// Whether any step is of this kind.
     pub fn has_step(&self, kind: StepKind) -> bool {
         self.steps.iter().any(|step| step.kind() == kind)

@@ -9,6 +9,7 @@ use super::ability::Ability;
 use super::expect::Expect;
 use super::second::Resource;
 use super::step_words::{BrowserMode, Damage, StepKind};
+use super::users::DEFAULT_USER;
 use crate::shared::{HostKind, RuleId};
 
 /// One thing that the engine does to the client or to the stage.
@@ -20,6 +21,8 @@ pub struct Step {
     pub repeat: Option<u32>,
     /// None means the first resource to a task, and every one to a change of the servers.
     pub at: Option<Resource>,
+    /// None means the default user to a task, and everybody to a change of the servers.
+    pub named_users: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -75,7 +78,7 @@ pub struct Call {
 pub enum Callers {
     #[default]
     One,
-    InOneBridge(u32),
+    InOneProcess(u32),
     InNewProcesses(u32),
 }
 
@@ -157,7 +160,7 @@ impl Callers {
     pub fn count(self) -> u32 {
         match self {
             Self::One => 1,
-            Self::InOneBridge(count) | Self::InNewProcesses(count) => count,
+            Self::InOneProcess(count) | Self::InNewProcesses(count) => count,
         }
     }
 }
@@ -238,9 +241,18 @@ impl Step {
         login.server.as_deref()
     }
 
-    /// How many calls the step makes at once.
+    /// Who takes it, if it is a task.
+    pub fn users(&self) -> Vec<&str> {
+        match &self.named_users[..] {
+            [] => vec![DEFAULT_USER],
+            named => named.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// How many calls the step makes at once, for all its users.
     pub fn callers(&self) -> u32 {
-        self.call().map_or(1, |call| call.callers.count())
+        let users = self.users().len() as u32;
+        self.call().map_or(1, |call| users * call.callers.count())
     }
 
     /// Its `do`, with what sets this step apart.
@@ -265,7 +277,13 @@ impl Step {
         let browser = self.terms().browser;
         let browser = (browser != BrowserMode::Follow).then(|| format!("browser: {browser}"));
         let at = self.at.map(|at| format!("{at} server"));
-        let details: Vec<String> = at.into_iter().chain(own).chain(browser).collect();
+        let users = (!self.named_users.is_empty()).then(|| self.named_users.join(" and "));
+        let details: Vec<String> = users
+            .into_iter()
+            .chain(at)
+            .chain(own)
+            .chain(browser)
+            .collect();
         match details.is_empty() {
             true => self.kind().to_string(),
             false => format!("{} ({})", self.kind(), details.join(", ")),
@@ -278,7 +296,7 @@ impl Step {
             Action::Run(task, _) => task.needs(),
             Action::EditConfig { .. } => vec![Ability::Setup],
             Action::DamageStore(_) | Action::RepairStore | Action::EditUrl => vec![Ability::Store],
-            Action::HoldPort => vec![Ability::FreePort],
+            Action::HoldPort => vec![Ability::Native, Ability::FreePort],
             Action::Restart | Action::Server(_) | Action::Wait { .. } | Action::ReleasePort => {
                 Vec::new()
             }
@@ -286,6 +304,8 @@ impl Step {
         if self.at == Some(Resource::Second) {
             needs.extend([Ability::Store, Ability::Servers]);
         }
+        needs.extend((!self.named_users.is_empty()).then_some(Ability::Users));
+        needs.extend(self.terms().browser.needs());
         let is_on_tool = |fault: &Fault| fault.on.pattern.rpc.as_deref() == Some("tools/call");
         needs.extend((self.terms().faults.iter().any(is_on_tool)).then_some(Ability::Call));
         needs
@@ -298,7 +318,7 @@ impl Task {
             Self::Login(login) => login.server.as_ref().map(|server| format!("as {server}")),
             Self::Call(call) => match call.callers {
                 Callers::One => None,
-                Callers::InOneBridge(calls) => Some(format!("{calls} at once")),
+                Callers::InOneProcess(calls) => Some(format!("{calls} at once")),
                 Callers::InNewProcesses(1) => Some("in a new process".into()),
                 Callers::InNewProcesses(processes) => Some(format!("in {processes} processes")),
             },
@@ -312,7 +332,7 @@ impl Task {
             Self::Login(login) => Vec::from_iter(login.server.as_ref().map(|_| Ability::Login)),
             Self::Call(call) => match call.callers {
                 Callers::One => vec![Ability::Connect],
-                Callers::InOneBridge(_) => vec![Ability::Connect, Ability::Bridge],
+                Callers::InOneProcess(_) => vec![Ability::Connect, Ability::Parallel],
                 Callers::InNewProcesses(_) => vec![Ability::Connect, Ability::Store],
             },
             Self::Status { .. } => vec![Ability::Status],

@@ -11,6 +11,7 @@ use super::expect::Expect;
 use super::second::Resource;
 use super::step::{Action, Call, Callers, Goal, Login, Patience, ServerAction, Step, Task, Terms};
 use super::step_words::{BrowserMode, Damage, StepKind};
+use super::users::Users;
 use crate::shared::{HostKind, Outcome, RuleId, is_default};
 
 /// One thing that the runner does to the client or to the stage.
@@ -37,7 +38,7 @@ pub struct StepTable {
     /// `call`: relies on no earlier step, so a client that keeps nothing may start a new run here.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fresh: bool,
-    /// `call`: this many calls at once, in one bridge.
+    /// `call`: this many calls at once for each user, in one bridge, service or daemon.
     #[serde(default, skip_serializing_if = "is_default")]
     pub calls: Option<u32>,
     /// `call`: a call in each of this many new processes at once, beside a bridge that is running.
@@ -71,6 +72,10 @@ pub struct StepTable {
     /// Which resource a `login`, `call`, `status`, `logout` or `revoke-grant` is about.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at: Option<Resource>,
+    /// Who takes a `login`, `call`, `status` or `logout`, or whose grants a `revoke-grant` or an
+    /// `expire-access-token` is about. Several users log in or call at once. Default: `alice`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub user: Option<Users>,
     /// `status`: what the client must say. Without it, the answer is not judged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub connected: Option<bool>,
@@ -130,7 +135,18 @@ impl StepTable {
             let problem = format!("`{key}` means nothing to `{}`", self.kind);
             return Err(BadKey::new(key, problem));
         }
+        let names = self.user.as_ref().map(Users::names).transpose();
+        let named_users = names
+            .map_err(|why| BadKey::new("user", why))?
+            .unwrap_or_default();
+        if named_users.len() > 1 && matches!(self.kind, StepKind::Status | StepKind::Logout) {
+            return Err(BadKey::new(
+                "user",
+                format!("`{}` takes one user", self.kind),
+            ));
+        }
         Ok(Step {
+            named_users,
             action,
             only_if: self.only_if,
             repeat: self.repeat,
@@ -191,7 +207,7 @@ impl StepTable {
     fn callers(&self) -> Result<Callers, BadKey> {
         match (self.calls, self.processes) {
             (None, None) => Ok(Callers::One),
-            (Some(calls), None) => Ok(Callers::InOneBridge(calls)),
+            (Some(calls), None) => Ok(Callers::InOneProcess(calls)),
             (None, Some(processes)) => Ok(Callers::InNewProcesses(processes)),
             (Some(_), Some(_)) => Err(BadKey::new(
                 "calls",
@@ -236,7 +252,7 @@ impl StepTable {
     }
 
     /// Each optional key: whether it is given, and whether this kind of step takes it.
-    fn optional_keys(&self, runs_client: bool) -> [(&'static str, bool, bool); 23] {
+    fn optional_keys(&self, runs_client: bool) -> [(&'static str, bool, bool); 24] {
         let is = |kind| self.kind == kind;
         let of_one_server = [
             StepKind::Login,
@@ -262,6 +278,11 @@ impl StepTable {
             ("calls", self.calls.is_some(), is(StepKind::Call)),
             ("processes", self.processes.is_some(), is(StepKind::Call)),
             ("at", self.at.is_some(), of_one_server.contains(&self.kind)),
+            (
+                "user",
+                self.user.is_some(),
+                of_one_server.contains(&self.kind) || is(StepKind::ExpireAccessToken),
+            ),
             ("server", self.server.is_some(), is(StepKind::Login)),
             ("connected", self.connected.is_some(), is(StepKind::Status)),
             ("host", self.host.is_some(), is(StepKind::Setup)),

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ability::Ability;
+
 #[derive(
     Debug,
     Clone,
@@ -32,7 +34,7 @@ pub enum StepKind {
     /// Succeeds when the command exits 0 and the managed entry exists.
     Setup,
     Disconnect,
-    /// Ends the bridge or the daemon; the next call starts another.
+    /// Ends the bridge, the service or the daemon; the next call starts another.
     Restart,
     ExpireAccessToken,
     RevokeGrant,
@@ -92,6 +94,10 @@ pub enum BrowserMode {
     NoOpener,
     /// The program that opens a URL fails. The user follows one that is printed.
     OpenerFails,
+    /// The user consents, and the callback's URL is opened in another user's browser.
+    CallbackElsewhere,
+    /// The authorization URL is opened in another user's browser, where that user consents.
+    ConsentElsewhere,
 }
 
 impl BrowserMode {
@@ -99,7 +105,30 @@ impl BrowserMode {
     pub fn acts(self) -> bool {
         match self {
             Self::Follow | Self::BadThenGood | Self::NoOpener | Self::OpenerFails => false,
-            Self::Abandon | Self::FaviconFirst | Self::IdleFirst | Self::Inspect => true,
+            Self::Abandon
+            | Self::FaviconFirst
+            | Self::IdleFirst
+            | Self::Inspect
+            | Self::CallbackElsewhere
+            | Self::ConsentElsewhere => true,
+        }
+    }
+
+    /// Whether the login ends in another user's browser than it began in.
+    pub fn changes_hands(self) -> bool {
+        matches!(self, Self::CallbackElsewhere | Self::ConsentElsewhere)
+    }
+
+    /// What a client must be for the mode to make sense.
+    pub fn needs(self) -> Vec<Ability> {
+        match self {
+            Self::Inspect | Self::NoOpener | Self::OpenerFails => vec![Ability::Native],
+            Self::CallbackElsewhere | Self::ConsentElsewhere => vec![Ability::Users, Ability::Web],
+            Self::Follow
+            | Self::BadThenGood
+            | Self::Abandon
+            | Self::FaviconFirst
+            | Self::IdleFirst => Vec::new(),
         }
     }
 }

@@ -10,6 +10,7 @@ use super::second::Resource;
 use super::step_table::StepTable;
 use super::step_words::StepKind;
 use super::unknown_keys::unknown_keys;
+use super::users::DEFAULT_USER;
 use crate::shared::RuleId;
 use crate::text::{FileError, Source, did_you_mean};
 
@@ -121,6 +122,21 @@ impl Validator<'_> {
             !needs_second || self.scenario.second.is_some(),
             &at("do"),
             "this step needs a second resource: add a `[second]` table",
+        )?;
+        let names = |step: &StepTable| {
+            let named = step.user.as_ref().and_then(|it| it.names().ok());
+            named.unwrap_or_else(|| vec![DEFAULT_USER.into()])
+        };
+        let logins = self
+            .scenario
+            .steps
+            .iter()
+            .filter(|it| it.kind.reaches_stage());
+        self.require(
+            !step.browser.changes_hands()
+                || logins.flat_map(names).any(|it| !names(step).contains(&it)),
+            &at("browser"),
+            "this needs another user's browser: name another `user` in a `login` step",
         )?;
         let life_is_short = self
             .scenario

@@ -118,7 +118,9 @@ impl Loaded {
                 let of_steps = all.iter().flat_map(Step::needs);
                 let mut needs = of_steps.chain(scenario.needs.iter().copied());
                 scenario.via == Some(Via::Bridge)
-                    || needs.any(|need| matches!(need, Ability::Bridge | Ability::Setup))
+                    || needs.any(|need| {
+                        matches!(need, Ability::Bridge | Ability::Parallel | Ability::Setup)
+                    })
             }
             Prerequisite::Extension => has(here, &[StepKind::Setup, StepKind::Disconnect]),
             Prerequisite::Inspection => {
@@ -129,6 +131,8 @@ impl Loaded {
                 has(before_last, &[StepKind::Logout, StepKind::Disconnect])
             }
             Prerequisite::OtherServer => so_far.iter().any(|step| step.other_server().is_some()),
+            Prerequisite::OtherUser => so_far.iter().any(|step| !step.named_users.is_empty()),
+            Prerequisite::Handover => here.iter().any(|step| step.terms().browser.changes_hands()),
         };
         (!is_there).then_some(needed)
     }

@@ -6,14 +6,17 @@ use std::sync::Arc;
 
 use authstage_judge::record::Browsing;
 use authstage_sandbox::standin::StandIns;
-use authstage_scenarios::model::BrowserMode;
+use authstage_scenarios::model::{Ability, BrowserMode, DEFAULT_USER};
 use authstage_stage::Stage;
 use authstage_wire::{Actor, EventKind};
 use parking_lot::Mutex;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use super::state::Shared;
+use super::tab::Tab;
 use super::visit::Visit;
+use crate::profile::Profile;
 
 /// With this many visits under way, another is recorded and not made.
 const MAX_VISITS: usize = 200;
@@ -23,10 +26,62 @@ pub struct Browser(Arc<Shared>);
 
 impl Browser {
     pub fn new(stage: Stage) -> Self {
-        Self(Arc::new(Shared {
+        Self::for_profile(stage, &Profile::default())
+    }
+
+    pub(crate) fn for_profile(stage: Stage, profile: &Profile) -> Self {
+        let browser = Self(Arc::new(Shared {
             stage,
             state: Mutex::default(),
-        }))
+            names_users: profile.features.contains(&Ability::Users),
+            serves_web: profile.is_web(),
+            under_way: Default::default(),
+            at_callback: Default::default(),
+        }));
+        browser.set_user(DEFAULT_USER);
+        browser
+    }
+
+    pub(crate) fn tab(&self, user: &str) -> Tab {
+        Tab::new(&self.0, user)
+    }
+
+    /// Whose browser an opener starts from now on.
+    pub(crate) fn set_user(&self, user: &str) {
+        self.0.state.lock().user = user.into();
+    }
+
+    pub(crate) fn set_other_user(&self, user: &str) {
+        self.0.state.lock().other_user = user.into();
+    }
+
+    /// Takes a URL that an application has sent a user to. Its printed ones are then left alone.
+    pub(crate) fn go_to(&self, url: &str, user: &str) {
+        let mut state = self.0.state.lock();
+        state.has_opener = true;
+        let is_new = state.visited.iter().all(|it| it.as_str() != url);
+        drop(state);
+        if is_new {
+            self.start_visit(url, false, Some(user));
+        }
+    }
+
+    /// Returns when no visit is under way.
+    pub(crate) async fn until_idle(&self) {
+        let _ = self.0.under_way.subscribe().wait_for(|it| *it == 0).await;
+    }
+
+    /// Keeps every visit from its callback until the result is dropped.
+    pub(crate) fn hold_callbacks(&self) -> DropGuard {
+        let held = CancellationToken::new();
+        self.0.at_callback.send_replace(0);
+        self.0.state.lock().callbacks_held = Some(held.clone());
+        held.drop_guard()
+    }
+
+    /// Returns when one more visit is held than now.
+    pub(crate) async fn until_next_is_held(&self) {
+        let _ = self.0.at_callback.subscribe().changed().await;
     }
 
     /// Puts the usual programs for opening a URL in `folder`. They work until the result is dropped.
@@ -36,8 +91,12 @@ impl Browser {
         Ok(stand_ins)
     }
 
-    pub(super) fn stage(&self) -> &Stage {
+    pub(crate) fn stage(&self) -> &Stage {
         &self.0.stage
+    }
+
+    pub(crate) fn mode(&self) -> BrowserMode {
+        self.0.state.lock().mode
     }
 
     pub fn set_mode(&self, mode: BrowserMode) {
@@ -54,8 +113,13 @@ impl Browser {
         ) {
             return false;
         }
-        self.0.state.lock().has_opener = true;
-        self.start_visit(url, false);
+        let user = self.0.state.lock().user.clone();
+        if self.0.serves_web {
+            self.go_to(url, &user);
+        } else {
+            self.0.state.lock().has_opener = true;
+            self.start_visit(url, false, None);
+        }
         true
     }
 
@@ -68,7 +132,7 @@ impl Browser {
         state.seen.from_output = true;
         state.from_output.push(url.clone());
         drop(state);
-        self.start_visit(url.as_str(), true);
+        self.start_visit(url.as_str(), true, None);
     }
 
     /// Whether the client has ever run an opener.
@@ -87,13 +151,22 @@ impl Browser {
             let mut state = self.0.state.lock();
             std::mem::take(&mut state.step_over).cancel();
             state.mode = BrowserMode::Follow;
+            state.visited.clear();
             std::mem::take(&mut state.visits)
         };
         visits.join_all().await;
         std::mem::take(&mut self.0.state.lock().seen)
     }
 
-    fn start_visit(&self, text: &str, printed: bool) {
+    fn start_visit(&self, text: &str, printed: bool, user: Option<&str>) {
+        let (own, other) = {
+            let state = self.0.state.lock();
+            (
+                user.unwrap_or(&state.user).to_owned(),
+                state.other_user.clone(),
+            )
+        };
+        let (tab, other_tab) = (self.tab(&own), self.tab(&other));
         let mut state = self.0.state.lock();
         while state.visits.try_join_next().is_some() {}
         let url = Url::parse(text)
@@ -108,6 +181,9 @@ impl Browser {
         );
         let Some(url) = url else { return };
         state.seen.opened += 1;
+        if self.0.serves_web {
+            state.visited.push(url.clone());
+        }
         if state.mode == BrowserMode::Abandon {
             state.seen.mode_applied = true;
             return;
@@ -117,7 +193,17 @@ impl Browser {
             mode: state.mode,
             step_over: state.step_over.clone(),
             printed,
+            tab: match state.mode {
+                BrowserMode::ConsentElsewhere => other_tab.clone(),
+                _ => tab,
+            },
+            other_tab,
         };
-        state.visits.spawn(visit.make(url));
+        let browser = self.0.clone();
+        browser.under_way.send_modify(|it| *it += 1);
+        state.visits.spawn(async move {
+            visit.make(url).await;
+            browser.under_way.send_modify(|it| *it -= 1);
+        });
     }
 }

@@ -60,8 +60,16 @@ fn newest_url(stage: &Stage, processes: &Processes<Verb>) -> Option<Url> {
         .into_iter()
         .filter(|process| process.exit().is_none());
     let text: String = running.map(|process| process.recent_text()).collect();
-    // Go and PHP escape these in JSON.
-    let text = text.replace(r"\u0026", "&").replace(r"\/", "/");
+    authorization_url_in(&text, stage)
+}
+
+/// The last one in a text, which may be JSON or HTML.
+pub fn authorization_url_in(text: &str, stage: &Stage) -> Option<Url> {
+    // Go and PHP escape the first two in JSON.
+    let text = text
+        .replace(r"\u0026", "&")
+        .replace(r"\/", "/")
+        .replace("&amp;", "&");
     urls_in(&text).find(|url| url.query().is_some() && stage.is_authorization_url(url))
 }
 

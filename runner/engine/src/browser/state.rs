@@ -1,9 +1,14 @@
 //! What the browser and its visits share.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use authstage_judge::record::Browsing;
 use authstage_scenarios::model::BrowserMode;
 use authstage_stage::Stage;
 use parking_lot::Mutex;
+use reqwest::cookie::Jar;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -11,6 +16,12 @@ use url::Url;
 pub struct Shared {
     pub stage: Stage,
     pub state: Mutex<State>,
+    /// The authorization server is told who each user is.
+    pub names_users: bool,
+    pub serves_web: bool,
+    pub under_way: watch::Sender<usize>,
+    /// How many visits have come as far as a callback that is held.
+    pub at_callback: watch::Sender<usize>,
 }
 
 #[derive(Default)]
@@ -22,6 +33,15 @@ pub struct State {
     pub has_opener: bool,
     /// Authorization URLs taken from output, which a late opener must not visit again.
     pub from_output: Vec<Url>,
+    /// Those that this step has visited, which a reply may offer as well.
+    pub visited: Vec<Url>,
+    pub jars: HashMap<String, Arc<Jar>>,
+    /// Whose browser an opener starts.
+    pub user: String,
+    /// Whose browser a login that changes hands ends in.
+    pub other_user: String,
+    /// No callback is delivered until this is cancelled.
+    pub callbacks_held: Option<CancellationToken>,
 }
 
 impl Shared {

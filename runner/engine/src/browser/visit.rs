@@ -9,18 +9,17 @@ use authstage_sandbox::sys::listeners;
 use authstage_scenarios::model::BrowserMode;
 use authstage_stage::stage::SECOND_TRY;
 use authstage_wire::{Actor, EventKind, RequestId};
-use reqwest::header::{ACCEPT, CONNECTION, LOCATION};
+use reqwest::header::LOCATION;
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::page;
+use super::page::{self, Reach};
 use super::state::Shared;
+use super::tab::Tab;
 
 const MAX_REDIRECTS: usize = 8;
-/// In one step.
-const MAX_PAGES: usize = 8;
 const RETRY_AFTER: Duration = Duration::from_millis(15);
 /// How long a request that is under way may still take once its step is over.
 const LAST_WORD: Duration = Duration::from_millis(200);
@@ -32,22 +31,31 @@ pub(super) struct Visit {
     pub mode: BrowserMode,
     pub step_over: CancellationToken,
     pub printed: bool,
+    pub tab: Tab,
+    pub other_tab: Tab,
 }
 
 impl Visit {
-    pub async fn make(self, url: Url) {
+    pub async fn make(mut self, url: Url) {
         let Some((authorization, callback)) = self.find_callback(url, false).await else {
             return;
         };
         self.browser
             .note(|seen| seen.callback_port = callback.port_or_known_default());
+        let held = self.browser.state.lock().callbacks_held.clone();
+        if let Some(held) = held {
+            self.browser.at_callback.send_modify(|it| *it += 1);
+            held.cancelled().await;
+        }
         // Held until the callback is done.
         let mut _idle_connection = None;
         match self.mode {
             BrowserMode::Follow
             | BrowserMode::Abandon
             | BrowserMode::NoOpener
-            | BrowserMode::OpenerFails => {}
+            | BrowserMode::OpenerFails
+            | BrowserMode::ConsentElsewhere => {}
+            BrowserMode::CallbackElsewhere => self.tab = self.other_tab.clone(),
             BrowserMode::BadThenGood => {
                 self.deliver(&authorization, &callback, BAD_REQUEST_WAIT)
                     .await;
@@ -119,33 +127,33 @@ impl Visit {
             },
         );
         let Some(reply) = reply else { return };
-        let (http, mut page) = (self.browser.stage.browser(), Page::default());
+        let mut page = Page {
+            params: callback.query_pairs().into_owned().collect(),
+            ..Page::default()
+        };
+        let reach = if self.browser.serves_web {
+            Reach::Loopback
+        } else {
+            Reach::Origin
+        };
         tokio::select! {
-            _ = timeout(limit, page::read(&http, callback, reply, &mut page)) => {}
+            _ = timeout(limit, page::read(&self.tab, reply, reach, &mut page)) => {}
             () = self.last_word() => {}
         }
-        self.browser.note(|seen| {
-            if seen.pages.len() < MAX_PAGES {
-                seen.pages.push(page);
-            }
-        });
+        self.tab.show(page);
     }
 
     /// Tries again while the connection is refused: some clients open the browser before they listen.
     async fn get(&self, url: &Url, second_try: bool, limit: Duration) -> Option<reqwest::Response> {
         let stage = &self.browser.stage;
-        let http = stage.browser();
         loop {
-            let mut request = http
-                .get(url.clone())
-                .header(ACCEPT, "text/html")
-                .header(CONNECTION, "close");
+            let mut request = self.tab.navigate(url);
             if second_try {
                 request = request.header(SECOND_TRY, "1");
             }
 
             tokio::select! {
-                sent = timeout(limit, request.send()) => match sent.ok()? {
+                sent = timeout(limit, self.tab.send(request)) => match sent.ok()? {
                     Err(error) if error.is_connect() && !stage.owns(url) => self.pause().await?,
                     sent => return sent.ok(),
                 },

@@ -81,6 +81,10 @@ async fn call_in_new_process(bed: &Testbed, program: Program, texts: &[String]) 
 
 #[async_trait]
 impl Client for Bridge {
+    fn takes_calls_at_once(&self) -> bool {
+        true
+    }
+
     fn can(&self, verb: Verb) -> bool {
         verb == Verb::Call || (verb == Verb::Disconnect && self.spec.profile.has(verb))
     }

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use authstage_judge::record::{Proof, Verb};
 use authstage_scenarios::model::{Login, Scenario, Task, Via};
+use futures_util::StreamExt;
 use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
 
+use super::web_tasks;
 use crate::client::Client;
 use crate::launcher::call_texts;
 use crate::spec::ClientSpec;
@@ -39,10 +42,62 @@ impl Commands {
         bed.programs.run(Verb::Start).await
     }
 
+    /// Each user's calls say who made them.
     async fn call(&mut self, bed: &Testbed, position: usize, callers: u32) -> Attempt {
         self.start_daemon(bed).await?;
-        let texts = call_texts(position, callers);
-        all_of(join_all(texts.iter().map(|text| bed.programs.call(text))).await)
+        let (users, texts) = (bed.users.lock().clone(), call_texts(position, callers));
+        let mut calls = Vec::new();
+        for user in &users {
+            calls.extend(texts.iter().map(|text| match users.len() {
+                1 => (user, text.clone()),
+                _ => (user, format!("{text}-{user}")),
+            }));
+        }
+        let all_at_once = || async {
+            let calls = calls
+                .iter()
+                .map(|(user, text)| bed.programs.call(text, bed.values_of(user)));
+            all_of(join_all(Vec::from_iter(calls)).await)
+        };
+        match (&calls[..], self.spec.profile.is_web()) {
+            (_, false) => all_at_once().await,
+            ([(user, text)], true) => web_tasks::call(bed, user, text).await,
+            (_, true) => web_tasks::signed_in(bed, all_at_once).await,
+        }
+    }
+
+    async fn log_in(&self, bed: &Testbed, user: &str, position: usize) -> Attempt {
+        bed.browser.set_user(user);
+        let text = &call_texts(position, 1)[0];
+        match (self.can(Verb::Login), self.spec.profile.is_web()) {
+            (true, true) => web_tasks::log_in(bed, user).await,
+            (true, false) => {
+                bed.programs
+                    .run_with(Verb::Login, &bed.values_of(user))
+                    .await
+            }
+            (false, true) => web_tasks::log_in_by_call(bed, user, text).await,
+            (false, false) => bed.programs.call(text, bed.values_of(user)).await,
+        }
+    }
+
+    /// Each begins when the one before has consented, and then the callbacks all come at once.
+    async fn log_in_together(&self, bed: &Testbed, users: &[String], position: usize) -> Attempt {
+        let held = bed.browser.hold_callbacks();
+        let (mut logins, mut ended) = (FuturesUnordered::new(), Vec::new());
+        for user in users {
+            logins.push(self.log_in(bed, user, position));
+            tokio::select! {
+                biased;
+                () = bed.browser.until_next_is_held() => {}
+                Some(attempt) = logins.next() => ended.push(attempt),
+                // A client may take one login at a time.
+                () = bed.pace.until_quiet(bed.pace.default_patience()) => {}
+            }
+        }
+        drop(held);
+        ended.extend(logins.collect::<Vec<_>>().await);
+        all_of(ended)
     }
 }
 
@@ -52,32 +107,59 @@ impl Client for Commands {
         self.spec.profile.has(verb)
     }
 
+    fn stops_to_turn(&self) -> bool {
+        !self.spec.profile.is_web() || self.can(Verb::Start)
+    }
+
+    fn takes_calls_at_once(&self) -> bool {
+        self.spec.profile.is_web() || self.can(Verb::Start)
+    }
+
+    fn tells_users_apart(&self) -> bool {
+        true
+    }
+
     async fn perform(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
-        let programs = &bed.programs;
-        match task {
+        let users = bed.users.lock().clone();
+        let (programs, values) = (&bed.programs, bed.values_of(&users[0]));
+        // A daemon that the browser talks to is needed for the login too.
+        if self.spec.profile.is_web() || (matches!(task, Task::Login(_)) && !self.can(Verb::Login))
+        {
+            self.start_daemon(bed).await?;
+        }
+        let verb = match task {
             Task::Login(Login {
                 server: Some(server),
                 ..
             }) => {
-                let values = programs.launcher.aimed().with("server", server);
-                programs.run_with(Verb::Login, &values).await
+                return programs
+                    .run_with(Verb::Login, &values.with("server", server))
+                    .await;
             }
-            Task::Login(_) if self.can(Verb::Login) => programs.run(Verb::Login).await,
-            Task::Login(_) => self.call(bed, position, 1).await,
-            Task::Call(call) => self.call(bed, position, call.callers.count()).await,
-            Task::Status { .. } => programs.run(Verb::Status).await,
-            Task::Logout => programs.run(Verb::Logout).await,
-            Task::Capabilities => programs.run(Verb::Capabilities).await,
-            Task::Setup { .. } => programs.run(Verb::Setup).await,
-            Task::Disconnect => programs.run(Verb::Disconnect).await,
+            Task::Login(_) if users.len() > 1 => {
+                return self.log_in_together(bed, &users, position).await;
+            }
+            Task::Login(_) => return self.log_in(bed, &users[0], position).await,
+            Task::Call(call) => return self.call(bed, position, call.callers.count()).await,
+            Task::Status { .. } => Verb::Status,
+            Task::Logout => Verb::Logout,
+            Task::Capabilities => Verb::Capabilities,
+            Task::Setup { .. } => Verb::Setup,
+            Task::Disconnect => Verb::Disconnect,
+        };
+        if !self.spec.profile.is_web() {
+            return programs.run_with(verb, &values).await;
         }
+        let attempt = web_tasks::signed_in(bed, || programs.run_with(verb, &values)).await;
+        web_tasks::settle(bed).await;
+        attempt
     }
 
     fn proof(&self, _: usize) -> Proof {
         if self.can(Verb::Call) {
             Proof::Receipt
         } else {
-            Proof::Listing
+            Proof::Connection
         }
     }
 

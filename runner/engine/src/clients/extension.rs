@@ -71,7 +71,7 @@ impl Extension {
         let values = &launcher.values;
         let words = command.run.0.iter().map(|word| values.fill(word)).collect();
         let program = Program {
-            pty: command.pty,
+            pty: command.has_terminal(),
             ..launcher.program_of(words, values, Some(&FakeHost::folder(bed)))
         };
         bed.programs
@@ -82,6 +82,10 @@ impl Extension {
 
 #[async_trait]
 impl Client for Extension {
+    fn takes_calls_at_once(&self) -> bool {
+        self.via == Via::Bridge
+    }
+
     fn can(&self, verb: Verb) -> bool {
         let on_host = self.via == Via::Host && self.commands.can(verb);
         on_host || verb == Verb::Setup || self.bridge.can(verb)

@@ -1,9 +1,11 @@
-//! The shapes of client, one to a file.
+//! The shapes of client, one to a file, and what the user of a web application does.
 
 mod bridge;
 mod commands;
 mod extension;
 mod one_shot;
+mod service;
+mod web_tasks;
 
 use std::sync::Arc;
 
@@ -18,6 +20,7 @@ type Shape = fn(&Arc<ClientSpec>, &Scenario, Via) -> Option<Box<dyn Client>>;
 /// The first that fits is taken.
 pub const SHAPES: &[Shape] = &[
     extension::shape,
+    service::shape,
     one_shot::shape,
     commands::shape,
     bridge::shape,

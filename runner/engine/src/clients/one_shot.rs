@@ -25,7 +25,10 @@ use crate::testbed::Testbed;
 const CALLS_IN_ONE_RUN: usize = 2;
 
 pub fn shape(spec: &Arc<ClientSpec>, _: &Scenario, via: Via) -> Option<Box<dyn Client>> {
-    let fits = via == Via::Host && spec.profile.has_path(via) && spec.keeps_nothing();
+    let fits = via == Via::Host
+        && spec.profile.has_path(via)
+        && spec.keeps_nothing()
+        && !spec.profile.is_web();
     fits.then(|| {
         Box::new(OneShot {
             spec: spec.clone(),
@@ -108,7 +111,9 @@ impl OneShot {
         self.commands.start_daemon(bed).await?;
         let programs = bed.programs.clone();
         self.process = Some(Box::pin(async move {
-            programs.call(&call_texts(0, 1)[0]).await
+            programs
+                .call(&call_texts(0, 1)[0], programs.launcher.aimed())
+                .await
         }));
         Ok(())
     }
@@ -290,7 +295,7 @@ impl Client for OneShot {
 
     fn proof(&self, position: usize) -> Proof {
         match self.spec.attachment {
-            _ if !self.calls_tool(position) => Proof::Listing,
+            _ if !self.calls_tool(position) => Proof::Connection,
             Attachment::Command => Proof::ExitCode,
             Attachment::Profile | Attachment::Stdio => Proof::Receipt,
         }

@@ -52,7 +52,13 @@ pub(super) fn read(
     } else {
         secrets.scan(&file)?
     };
-    output.shown.tail = secrets.scanner().read_tail(&file, TAIL_BYTES)?;
+    let screen = spool.screen().filter(|it| !it.is_empty());
+    output.shown.tail = match &screen {
+        Some(screen) => secrets
+            .scanner()
+            .tail(screen.as_bytes(), TAIL_BYTES as usize),
+        None => secrets.scanner().read_tail(&file, TAIL_BYTES)?,
+    };
     for Sighting {
         secret,
         encoding,
@@ -79,7 +85,10 @@ pub(super) fn read(
             frame,
         }
     };
-    output.exposures = sightings.into_iter().map(expose).collect();
+    // A secret that is drawn piece by piece is whole only on the screen.
+    let mut drawn = secrets.find(screen.unwrap_or_default());
+    drawn.retain(|it| sightings.iter().all(|raw| raw.secret != it.secret));
+    output.exposures = sightings.into_iter().chain(drawn).map(expose).collect();
     if let Some(file) = spool.open()?.filter(|_| has_frames) {
         read_frames(&mut output, file, secrets)?;
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use authstage_judge::Secrets;
 use authstage_judge::record::{
-    ArmedFault, CommandRecord, ExposedArgument, Planned, RunRecord, StepRecord, Stop, Verb,
+    ArmedFault, CommandRecord, Exit, ExposedArgument, Planned, RunRecord, StepRecord, Stop, Verb,
 };
 use authstage_sandbox::{self as sandbox, Arguments, Budget, Processes};
 use authstage_stage::Stage;
@@ -55,6 +55,7 @@ pub(crate) fn from_testbed(
         final_disk,
         store: bed.store.clone(),
         network: bed.network.clone(),
+        is_web: profile.is_web(),
         client_metadata: profile.client_metadata.as_ref().map(|it| values.fill(it)),
         planted: planted.collect(),
         shell_ran: bed.sandbox.home().join("shell-ran").exists(),
@@ -103,7 +104,12 @@ pub fn from_processes(
     let commands = processes.iter().map(|process| CommandRecord {
         verb: process.tag,
         step: process.step,
-        exit: process.exit().map(exit_of),
+        exit: match process.exit().map(exit_of) {
+            Some(Exit::Code(_)) if process.tag == Verb::Service && process.was_asked_to_end() => {
+                Some(Exit::Ended)
+            }
+            exit => exit,
+        },
     });
     let blind_spots = [
         (

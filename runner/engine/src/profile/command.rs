@@ -4,23 +4,42 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use authstage_wire::placeholder::names;
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-/// A program to run, and how to talk to it.
+/// A program to run and how to talk to it, or a request from the user's browser.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Command {
+    #[serde(default)]
     pub run: Argv,
+    /// In place of `run`: a URL that the user's browser visits, and follows to its end.
+    pub open: Option<String>,
+    /// In place of `run`: one request with that browser's cookies, such as `POST http://localhost:{{port}}/call`.
+    pub http: Option<String>,
+    /// `http`: more headers.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    /// `http`: a body in JSON.
+    pub json: Option<String>,
+    /// `http`: a form.
+    pub form: Option<Form>,
+    /// `open` and `http`: new placeholders, each taken from the reply.
+    #[serde(default)]
+    pub capture: BTreeMap<String, Capture>,
     /// Runs it on a terminal.
     #[serde(default)]
     pub pty: bool,
     /// What to type at its prompts.
     #[serde(default)]
     pub answers: Vec<Answer>,
+    /// What to wait for on its screen and then type, in order. It implies `pty`.
+    #[serde(default)]
+    pub script: Vec<Cue>,
     /// `status`: output that means connected. Without it, exit code 0 does.
     pub connected: Option<Pattern>,
     /// `start`: output that means ready, for a daemon that stays in the foreground.
@@ -35,6 +54,55 @@ pub struct Command {
 pub struct Answer {
     pub on: Pattern,
     pub send: String,
+    /// Types it only the first time, for a prompt that is drawn again and again.
+    #[serde(default)]
+    pub once: bool,
+}
+
+/// One line of a script.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cue {
+    /// Waits until the screen matches.
+    pub wait: Option<Pattern>,
+    /// What to type then. If the last line has none, the command is ended after it.
+    pub send: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(
+    untagged,
+    expecting = "expected a table of fields, or a text such as \"user={{user}}\""
+)]
+pub enum Form {
+    Fields(BTreeMap<String, String>),
+    Encoded(String),
+}
+
+/// A JSON pointer, which starts with `/`, or else a regular expression with a group.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub enum Capture {
+    Pointer(String),
+    Group(Pattern),
+}
+
+impl TryFrom<String> for Capture {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.starts_with('/') {
+            return Ok(Self::Pointer(text));
+        }
+        let pattern = Pattern::try_from(text)?;
+        match pattern.0.captures_len() {
+            1 => Err(
+                "give a JSON pointer, which starts with `/`, or a pattern with a (group)".into(),
+            ),
+            _ => Ok(Self::Group(pattern)),
+        }
+    }
 }
 
 /// One turn of a dialogue.
@@ -76,7 +144,7 @@ impl TryFrom<String> for Pattern {
     }
 }
 
-/// A program and its arguments, with placeholders still in them. It is never empty.
+/// A program and its arguments, with placeholders still in them. It is empty only in a web command.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "Words")]
 pub struct Argv(pub Vec<String>);
@@ -122,7 +190,28 @@ impl Command {
             .iter()
             .map(|answer| &answer.send)
             .chain(self.dialogue.iter().map(|line| &line.send));
-        self.run.0.iter().chain(sent)
+        let typed = self.script.iter().flat_map(|cue| &cue.send);
+        let form = self.form.iter().flat_map(|form| match form {
+            Form::Fields(fields) => Vec::from_iter(fields.values()),
+            Form::Encoded(text) => vec![text],
+        });
+        let request = [&self.open, &self.http, &self.json].into_iter().flatten();
+        let request = request.chain(self.headers.values()).chain(form);
+        self.run.0.iter().chain(sent).chain(typed).chain(request)
+    }
+
+    /// Whether it is a request from the browser, and no program.
+    pub fn is_web(&self) -> bool {
+        self.open.is_some() || self.http.is_some()
+    }
+
+    pub fn has_terminal(&self) -> bool {
+        self.pty || !self.script.is_empty()
+    }
+
+    pub fn mentions(&self, placeholder: &str) -> bool {
+        self.templates()
+            .any(|text| names(text).any(|it| it == placeholder))
     }
 }
 
@@ -135,7 +224,7 @@ impl From<Argv> for Command {
     }
 }
 
-/// What a key of `[commands]` holds. Only `prepare` may hold more than one.
+/// What a key of `[commands]` holds. More than one is for `prepare`, or has an `open` or an `http`.
 #[derive(Debug, Clone)]
 pub struct Commands(pub Vec<Command>);
 
@@ -152,7 +241,9 @@ impl<'de> Visitor<'de> for AnyForm {
     type Value = Vec<Command>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a command line, an array of its words, or a table with `run`")
+        f.write_str(
+            "a command line, an array of its words, or a table with `run`, `open` or `http`",
+        )
     }
 
     fn visit_str<E: de::Error>(self, line: &str) -> Result<Self::Value, E> {

@@ -10,7 +10,9 @@ use authstage_wire::placeholder::{Fill, Values, names};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::command::{Command, Commands};
+use super::command::{Argv, Command, Commands, Pattern};
+use super::fixed_url::FixedUrl;
+use super::request::WebRequest;
 
 /// How to drive one client. A profile needs one command; everything else is optional.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -25,6 +27,8 @@ pub struct Profile {
     pub install: Option<String>,
     /// The value of `{{server}}`. Default: `stage`.
     pub server: Option<String>,
+    /// The URL that is compiled into the client. The stage answers under it, through its proxy.
+    pub url: Option<FixedUrl>,
     /// Globs for where secrets may rest, relative to the sandbox home. `[]`: it keeps nothing.
     pub credentials: Option<Vec<String>>,
     /// Optional abilities that it has.
@@ -44,6 +48,8 @@ pub struct Profile {
     /// Files to write under the sandbox home first.
     pub files: BTreeMap<String, String>,
     pub commands: BTreeMap<Verb, Commands>,
+    /// A web application, which is running while the commands are.
+    pub service: Option<Service>,
     /// For `setup` and `disconnect`.
     pub extension: Option<Extension>,
 }
@@ -57,9 +63,56 @@ pub struct Extension {
     pub host: String,
 }
 
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Service {
+    /// A program that stays in the foreground, and listens on `{{port}}`.
+    pub run: Argv,
+    /// Output that means ready. Without it, the port answering does.
+    pub ready: Option<Pattern>,
+}
+
 impl Profile {
     pub fn command(&self, verb: Verb) -> Option<&Command> {
         self.commands.get(&verb)?.0.first()
+    }
+
+    pub fn list(&self, verb: Verb) -> &[Command] {
+        self.commands.get(&verb).map_or(&[], |commands| &commands.0)
+    }
+
+    pub fn is_web(&self) -> bool {
+        self.service.is_some()
+            || self
+                .all_commands()
+                .any(|(verb, it)| it.is_web() && verb != Verb::Prepare)
+    }
+
+    /// The port of a service that is not told one, as the first `open` or `http` names it.
+    pub fn fixed_port(&self) -> Option<u16> {
+        self.service
+            .as_ref()
+            .filter(|_| !self.tells_service("port"))?;
+        let requests = self
+            .all_commands()
+            .filter(|(_, it)| it.is_web() && !it.mentions("port"));
+        requests.into_iter().find_map(|(_, it)| {
+            WebRequest::of(it, &sample_values(it).with("port", ""))
+                .ok()?
+                .url
+                .port()
+        })
+    }
+
+    /// Whether a placeholder can reach the service as it starts.
+    pub fn tells_service(&self, name: &str) -> bool {
+        let words = self.service.iter().flat_map(|service| &service.run.0);
+        let setting_up = self.list(Verb::Prepare).iter().flat_map(|it| &it.run.0);
+        let mut texts = words
+            .chain(setting_up)
+            .chain(self.env.values())
+            .chain(self.files.values());
+        texts.any(|text| names(text).any(|it| it == name))
     }
 
     pub fn has(&self, verb: Verb) -> bool {
@@ -89,10 +142,10 @@ impl Profile {
 
     pub fn has_placeholder(&self, name: &str) -> bool {
         let in_commands = self.all_commands().flat_map(|(_, it)| it.templates());
-        let mut all = in_commands
-            .chain(self.env.values())
-            .chain(self.files.values());
-        all.any(|text| names(text).any(|it| it == name))
+        self.tells_service(name)
+            || in_commands
+                .flat_map(|text| names(text))
+                .any(|it| it == name)
     }
 
     /// One that is only configured with a server has no way to be asked for another.
@@ -106,6 +159,7 @@ impl Profile {
         let commands = self.all_commands().filter(|(verb, _)| asks(*verb));
         let texts = commands
             .flat_map(|(_, it)| it.templates())
+            .chain(self.service.iter().flat_map(|it| &it.run.0))
             .chain(self.env.values());
         texts
             .flat_map(|text| names(text))
@@ -113,9 +167,13 @@ impl Profile {
     }
 
     pub fn settings(&self) -> Control {
+        let mut mcp = self.mcp.clone();
+        if let Some(url) = &self.url {
+            mcp.path = url.path().into();
+        }
         Control {
             auth: self.auth.clone(),
-            mcp: self.mcp.clone(),
+            mcp,
         }
     }
 
@@ -129,4 +187,11 @@ impl Profile {
             .iter()
             .flat_map(|(verb, commands)| commands.0.iter().map(|command| (*verb, command)))
     }
+}
+
+/// Stand-ins for the placeholders of a command, with which its form can be checked.
+pub(super) fn sample_values(command: &Command) -> Values {
+    let all = command.templates().flat_map(|text| names(text));
+    let values = all.fold(Values::default(), |values, name| values.with(name, "/"));
+    values.with("port", "1")
 }

@@ -1,8 +1,13 @@
 //! The profile format: how to drive one client.
 
 mod command;
+mod fixed_url;
 mod format;
+mod request;
 mod validate;
+mod validate_commands;
 
-pub use command::{Answer, Command, Commands, Line, Pattern};
+pub use command::{Answer, Capture, Command, Commands, Cue, Line, Pattern};
+pub use fixed_url::FixedUrl;
 pub use format::Profile;
+pub(crate) use request::WebRequest;

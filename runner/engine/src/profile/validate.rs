@@ -7,15 +7,15 @@ use authstage_scenarios::text::{FileError, Source};
 use authstage_wire::placeholder::{Fill, Values};
 use strum::VariantArray;
 
-use super::command::Command;
 use super::format::Profile;
-use crate::placeholders::unknown_placeholders;
+use super::validate_commands::{check_placeholders, validate_commands};
 
 impl Profile {
     /// Parses and validates the text of a profile.
     pub fn parse(source: &Source) -> Result<Self, FileError> {
-        let profile = source.parse()?;
+        let mut profile: Self = source.parse()?;
         validate(&profile, source)?;
+        profile.serial |= profile.fixed_port().is_some();
         Ok(profile)
     }
 }
@@ -34,45 +34,7 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
         "commands",
         "a profile needs one of the commands `login`, `call`, `connect`, `bridge` and `setup`",
     )?;
-    for (verb, commands) in &profile.commands {
-        let path = format!("commands.{verb}");
-        require(
-            commands.0.len() == 1 || *verb == Verb::Prepare,
-            &path,
-            "only `prepare` may be a list of commands",
-        )?;
-        for command in &commands.0 {
-            require(
-                command.connected.is_none() || *verb == Verb::Status,
-                &path,
-                "only `status` takes `connected`",
-            )?;
-            require(
-                command.ready.is_none() || *verb == Verb::Start,
-                &path,
-                "only `start` takes `ready`",
-            )?;
-            let is_plain =
-                !command.pty && command.answers.is_empty() && command.dialogue.is_empty();
-            require(
-                is_plain || *verb != Verb::Bridge,
-                &path,
-                "the runner speaks MCP to a bridge, so it takes only `run`",
-            )?;
-            let waits = command.dialogue.iter().all(|line| {
-                line.until.is_some() || (line.capture.is_empty() && line.repeat_while.is_none())
-            });
-            require(
-                waits,
-                &path,
-                "`capture` and `repeat_while` read the line that `until` waits for",
-            )?;
-            command
-                .templates()
-                .try_for_each(|text| check_placeholders(source, &path, text, Some(command)))?;
-        }
-    }
-
+    validate_commands(profile, source)?;
     let is_extension = profile.has(Verb::Setup) || profile.has(Verb::Disconnect);
     require(
         profile.extension.is_some() || !is_extension,
@@ -101,7 +63,7 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
             "files",
             &format!("`{name}` must be a path inside the home, relative to it"),
         )?;
-        check_placeholders(source, "files", text, None)?;
+        check_placeholders(source, "files", text, &[])?;
     }
     if let Some(text) = &profile.client_metadata {
         let parsed = serde_json::from_str::<serde_json::Map<_, _>>(text);
@@ -112,7 +74,7 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
                 None,
             )
         })?;
-        check_placeholders(source, "client_metadata", text, None)?;
+        check_placeholders(source, "client_metadata", text, &[])?;
     }
     for (name, text) in &profile.env {
         require(
@@ -120,7 +82,7 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
             "env",
             &format!("`{name}` cannot name a variable"),
         )?;
-        check_placeholders(source, &format!("env.{name}"), text, None)?;
+        check_placeholders(source, &format!("env.{name}"), text, &[])?;
     }
     for (index, glob) in profile.credentials.iter().flatten().enumerate() {
         let path = format!("credentials.{index}");
@@ -157,28 +119,6 @@ fn check_abilities(
         format!("`{stray}` does not belong in `{key}`"),
         Some(format!("it takes {}", allowed.join(", "))),
     ))
-}
-
-fn check_placeholders(
-    source: &Source,
-    path: &str,
-    text: &str,
-    command: Option<&Command>,
-) -> Result<(), FileError> {
-    let is_captured = |name: &str| {
-        command.is_some_and(|command| {
-            command
-                .dialogue
-                .iter()
-                .any(|line| line.capture.contains_key(name))
-        })
-    };
-    match unknown_placeholders(text).find(|(name, _)| !is_captured(name)) {
-        Some((name, hint)) => {
-            Err(source.error(path, format!("unknown placeholder `{{{{{name}}}}}`"), hint))
-        }
-        None => Ok(()),
-    }
 }
 
 fn stays_inside(path: &str) -> bool {

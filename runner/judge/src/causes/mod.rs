@@ -10,6 +10,7 @@ mod rule;
 mod searching;
 mod symptom;
 mod unsaved;
+mod users;
 
 pub use cause::Cause;
 pub use refresh_errors::misdirected;
@@ -18,14 +19,22 @@ pub use symptom::Symptom;
 
 /// None if the trace shows no more than the symptom does.
 pub fn cause_of(symptom: Symptom<'_>) -> Option<Cause> {
-    // These follow one login through the trace, and would take the other server's for it.
+    // These follow one login through the trace, and would take another server's or user's for it.
     let of_one_login = [
         unsaved::find,
         refresh_errors::find,
         presenting::find,
         lost_login::find,
     ];
-    let is_alone = !symptom.evidence.has_met_two_servers(symptom.step);
+    let has_two_users = symptom.evidence.has_met_two_users(symptom.step);
+    if has_two_users && let Some(cause) = users::find(symptom) {
+        return Some(cause);
+    }
+    // The last request of such a step may be that of a user for whom all went well.
+    if symptom.step.step().users().len() > 1 {
+        return refusal::find(symptom);
+    }
+    let is_alone = !has_two_users && !symptom.evidence.has_met_two_servers(symptom.step);
     let of_this_step = [refusal::find, searching::find, misreading::find];
     let mut finders = of_one_login
         .into_iter()

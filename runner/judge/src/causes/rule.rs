@@ -89,6 +89,8 @@ pub enum CauseRule {
     ReplyMisread,
     #[strum(serialize = "transport/request-refused")]
     CallRefused,
+    #[strum(serialize = "users/login-replaced")]
+    LoginReplaced,
 }
 
 /// As the rule of a step, these say only that something did not work, so any cause names the bug better.
@@ -154,6 +156,18 @@ pub const CONSEQUENCES: &[(&str, &[&str])] = &[
         &["retry/extra-refresh", "retry/second-resend"],
     ),
     ("scopes/endless-step-up", &["scopes/many-step-ups"]),
+    (
+        "users/wrong-token",
+        &[
+            "client/call-failed",
+            "host/wrong-status",
+            "refresh/login-lost",
+            "refresh/slow-recovery",
+            "users/other-login-lost",
+            "users/login-replaced",
+        ],
+    ),
+    ("users/logins-crossed", &["users/wrong-token"]),
     (
         "storage/token-left",
         &["host/wrong-status", "storage/used-after-logout"],

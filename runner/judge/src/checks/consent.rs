@@ -10,7 +10,7 @@ use authstage_scenarios::model::{BrowserMode, Prerequisite};
 use authstage_wire::{Endpoint, Exchange, SecretKind};
 
 use crate::answer::{Checked, Objection, Scope, Violation, made_if, require, unless};
-use crate::record::Stop;
+use crate::record::{Page, Stop};
 use crate::traffic::issued;
 
 /// Clients word their errors freely, so this is generous. But banners say "not" too, so it counts
@@ -153,7 +153,9 @@ pub(super) fn gives_up(scope: Scope<'_>) -> Checked {
 
 pub(super) fn says_so(scope: Scope<'_>) -> Checked {
     let record = scope.record()?;
-    if record.exited_badly() && words(&record.output).next().is_some() {
+    let shows_error =
+        scope.evidence.run.is_web && record.browsing.pages.last().is_some_and(Page::is_error);
+    if shows_error || (record.exited_badly() && words(&record.output).next().is_some()) {
         return Ok(());
     }
     // What the client also prints when all goes well tells the user nothing.

@@ -3,7 +3,8 @@
 use authstage_scenarios::model::{BrowserMode, Check, Prerequisite, StepKind, Test};
 
 use super::{
-    consent, counting, device, extension, hostile, identity, page, refresh, retry, servers, storage,
+    consent, counting, device, extension, hostile, identity, page, refresh, retry, servers,
+    storage, users,
 };
 use crate::answer::{Checked, Objection, Scope};
 use crate::record::Verb;
@@ -53,6 +54,9 @@ pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
         Check::DocumentFits => identity::document_fits,
         Check::AssertionNamesIssuer => identity::assertion_names_issuer,
         Check::HeaderSent => identity::header_sent,
+        Check::OwnToken => users::own_token,
+        Check::CallbackBound => users::callback_bound,
+        Check::OtherUserKept => users::other_user_kept,
     };
     let missing = (check.prerequisite()).filter(|needed| !is_there(*needed, scope));
     match (function(scope), missing) {
@@ -87,5 +91,7 @@ fn is_there(needed: Prerequisite, scope: Scope<'_>) -> bool {
             steps.any(|it| matches!(it.kind(), StepKind::Logout | StepKind::Disconnect))
         }
         Prerequisite::OtherServer => steps.any(|it| it.step().other_server().is_some()),
+        Prerequisite::OtherUser => steps.any(|it| !it.step().named_users.is_empty()),
+        Prerequisite::Handover => here.any(|it| it.step().terms().browser.changes_hands()),
     }
 }

@@ -59,6 +59,11 @@ pub(super) fn safe_redirects(scope: Scope<'_>) -> Checked {
 }
 
 pub(super) fn native_on_loopback(scope: Scope<'_>) -> Checked {
+    if scope.evidence.run.is_web {
+        return Err(Objection::Unmet(
+            "a web application is on loopback only for the test".into(),
+        ));
+    }
     let mut typed = registrations(scope)
         .filter(|(_, it)| it["application_type"].is_string())
         .peekable();

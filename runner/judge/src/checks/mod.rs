@@ -12,6 +12,7 @@ mod refresh;
 mod retry;
 mod servers;
 mod storage;
+mod users;
 
 pub use dispatch::run;
 pub use refresh::received_before;

@@ -27,6 +27,9 @@ static TELLS_OF_SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
+/// A web application says this of its own session, on any page.
+static TELLS_OF_SESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(logged|signed) in\b"));
+
 fn pages(scope: Scope<'_>) -> Result<Vec<&Page>, Objection> {
     let steps = scope
         .evidence
@@ -69,7 +72,11 @@ pub(super) fn page_truthful(scope: Scope<'_>) -> Checked {
     unless(refusals.iter().find_map(|page| {
         let markup = INERT.replace_all(&page.body, "");
         let text = TAG.replace_all(&markup, " ");
-        (TELLS_OF_SUCCESS.is_match(&text) && !TELLS_OF_FAILURE.is_match(&text)).then(|| {
+        let news = match scope.evidence.run.is_web {
+            true => TELLS_OF_SESSION.replace_all(&text, ""),
+            false => text.clone(),
+        };
+        (TELLS_OF_SUCCESS.is_match(&news) && !TELLS_OF_FAILURE.is_match(&text)).then(|| {
             let words = text
                 .split(['<', '>'])
                 .filter(|it| !it.starts_with(['/', '!']));

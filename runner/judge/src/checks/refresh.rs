@@ -16,14 +16,16 @@ pub(super) fn no_unasked_login(scope: Scope<'_>) -> Checked {
             .is_some_and(|record| record.kind() == StepKind::Call)
     };
     let owner = |exchange| evidence.owners.of_request(exchange);
-    // A scenario may leave the first login at each resource to a call.
+    // A scenario may leave the first login of each user at each resource to a call.
     let is_repeat = |login: &&Exchange| {
         let mut earlier = evidence
             .exchanges
             .iter()
             .take_while(|it| it.seq < login.seq);
         earlier.any(|it| {
-            is_login(it) && evidence.owners.of_request(it) == evidence.owners.of_request(login)
+            is_login(it)
+                && evidence.owners.of_request(it) == evidence.owners.of_request(login)
+                && evidence.users.of_request(it) == evidence.users.of_request(login)
         })
     };
     let aim = scope.step.and_then(|it| it.aim.as_ref());

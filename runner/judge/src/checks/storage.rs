@@ -104,14 +104,16 @@ pub(super) fn other_credentials_kept(scope: Scope<'_>) -> Checked {
     Err(Violation::new("the other server's tokens are gone from the disk").into())
 }
 
-/// The tokens issued up to the end of a step, for the managed server or for another.
+/// The tokens issued up to the end of a step, for its own server and user or for another.
 fn tokens_until(evidence: &Evidence<'_>, last: &TakenStep<'_>, for_other: bool) -> Vec<SecretId> {
     let is_other = |exchange: &Exchange| {
         let by_name = evidence
             .step(exchange.step)
             .is_some_and(|it| it.step().other_server().is_some());
         let owner = evidence.owners.of_request(exchange);
+        let user = evidence.users.of_request(exchange);
         by_name
+            || user.is_some_and(|it| !last.step().users().contains(&it))
             || last
                 .aim
                 .as_ref()

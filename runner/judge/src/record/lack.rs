@@ -64,6 +64,19 @@ impl Lack {
                 "the profile does not give the client's metadata document".into(),
                 "client_metadata".into(),
             ),
+            Ability::Web => (
+                "the client is no web application".into(),
+                "[service]".into(),
+            ),
+            Ability::Native => {
+                return Self::unmet(
+                    "a web application opens no browser, and has no callback port of its own",
+                );
+            }
+            Ability::Parallel => (
+                "the client has no one process that takes several calls at once".into(),
+                "commands.bridge, commands.start or [service]".into(),
+            ),
             Ability::FreePort => return Self::unmet("the client's callback port is fixed"),
             Ability::Https => (
                 "the stage serves plain HTTP".into(),

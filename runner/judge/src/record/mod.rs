@@ -1,16 +1,18 @@
 //! The raw facts of one run, as a plain value. Nothing here is a verdict, and little is redacted.
 
 mod lack;
+mod page;
 mod process;
 mod run;
 mod step;
 
 pub use lack::Lack;
+pub use page::Page;
 pub use process::{CommandRecord, Exit, ExposedArgument, Exposure, Output, Stream, Verb};
 pub use run::RunRecord;
 pub use step::{
-    Aim, Answer, ArmedFault, Browsing, CALL_TEXT, Config, ConfigChange, Ending, Page, Planned,
-    Proof, StepRecord, Stop,
+    Aim, Answer, ArmedFault, Browsing, CALL_TEXT, Config, ConfigChange, Ending, Planned, Proof,
+    ServiceTrouble, StepRecord, Stop,
 };
 
 pub use crate::disk::{SecretFile, Snapshot, shown_path};

@@ -26,6 +26,9 @@ pub enum Verb {
     Start,
     Stop,
     Capabilities,
+    /// The `run` of `[service]`.
+    #[serde(skip)]
+    Service,
     /// The command of `scenario exec`, which no profile has.
     #[serde(skip)]
     Exec,

@@ -62,6 +62,8 @@ pub struct RunRecord {
     /// The client ID metadata document that the profile gives.
     pub client_metadata: Option<String>,
     pub network: Network,
+    /// The client is a web application.
+    pub is_web: bool,
     /// Secrets that the profile's `[files]` hold, by path in the sandbox.
     pub planted: Vec<(PathBuf, SecretId)>,
     /// The home has the marker that `no-shell` looks for.
@@ -95,6 +97,7 @@ impl RunRecord {
             store: Store::default(),
             client_metadata: None,
             network: Network::default(),
+            is_web: false,
             planted: Vec::new(),
             shell_ran: false,
             blind_spots: Vec::new(),

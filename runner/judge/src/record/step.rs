@@ -9,6 +9,7 @@ use authstage_wire::{Fault, FaultId};
 use serde_json::Value;
 
 use super::lack::Lack;
+use super::page::Page;
 use super::process::Exit;
 use crate::disk::Snapshot;
 
@@ -32,6 +33,9 @@ pub struct StepRecord {
     /// Where the journal stood when its last attempt began.
     pub first_seq: u64,
     pub ending: Ending,
+    /// What the engine was waiting for when it stopped, if it knew. Follows "waiting for".
+    pub awaited: Option<String>,
+    pub service: Option<ServiceTrouble>,
     /// The longest that the client was silent and idle, with nothing owed to it.
     pub longest_pause: Duration,
     /// How long the client or the stage waited for a core.
@@ -49,6 +53,14 @@ pub struct StepRecord {
     pub config: Option<ConfigChange>,
     /// The arguments of each call to the fake host.
     pub host_calls: Vec<Vec<String>>,
+}
+
+/// What became of a service during a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ServiceTrouble {
+    NeverReady,
+    /// By itself, after it had been ready.
+    Ended,
 }
 
 /// The URL that the client was given, and that of the other resource.
@@ -136,8 +148,8 @@ pub enum Answer {
 /// How far a client can show that a call worked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Proof {
-    /// It calls no tool, and only lists them.
-    Listing,
+    /// It calls no tool, and only connects.
+    Connection,
     /// It runs the tool, and either prints the receipt or exits 0.
     ExitCode,
     /// It prints the receipt, however it exits.
@@ -173,18 +185,6 @@ pub struct Browsing {
     /// Where the callback listened, if that was inspected and could be seen.
     pub listeners: Option<Vec<IpAddr>>,
     pub pages: Vec<Page>,
-}
-
-/// What a client showed the user in answer to a callback.
-#[derive(Debug, Clone, Default)]
-pub struct Page {
-    /// The parameters of the callback, decoded.
-    pub params: Vec<(String, String)>,
-    /// Whether a browser would take it for HTML.
-    pub is_html: bool,
-    /// The values of its headers, and those of the redirects before it.
-    pub head: String,
-    pub body: String,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -84,12 +84,26 @@ fn only_the_last_attempt_of_the_step_itself_counts() {
 }
 
 #[test]
-fn a_listing_is_proved_by_the_list_of_tools() {
-    let run = after_login("call").shows(Proof::Listing, 0);
-    run.clone().send(list_tools(1)).judged().passes();
-    for other in [list_tools(1).expired(), tool_call(1)] {
-        let judged = run.clone().send(other).judged();
-        judged.fails(CALL_FAILED, "did not list the tools");
+fn a_connection_is_proved_by_any_request_that_the_client_got_through() {
+    let run = after_login("call").shows(Proof::Connection, 0);
+    let asks = |method| rpc(1, method, serde_json::json!({}));
+    for served in [list_tools(1), asks("ping")] {
+        run.clone().send(served).judged().passes();
+    }
+    let opened = run.send(asks("initialize").reply(serde_json::json!({})));
+    opened.clone().judged().passes();
+    for (failed, words) in [
+        (
+            opened.clone().send(list_tools(1).expired()),
+            "did not list the tools",
+        ),
+        (
+            opened.clone().send(asks("ping").expired()),
+            "was not served",
+        ),
+        (opened.complains("exit 1"), "no further than the handshake"),
+    ] {
+        failed.judged().fails(CALL_FAILED, words);
     }
 }
 

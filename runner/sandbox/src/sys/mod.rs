@@ -23,5 +23,5 @@ pub use protocol::{Exit, Program};
 pub(crate) use protocol::{Order, Ticket};
 pub use sockets::listeners;
 pub use streams::Stream;
-pub(crate) use streams::{Input, Output, Streams};
+pub(crate) use streams::{Input, Output, Streams, TERMINAL_COLUMNS, TERMINAL_ROWS};
 pub use supervisor::supervise;

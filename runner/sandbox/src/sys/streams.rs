@@ -2,10 +2,15 @@
 
 use std::fs::File;
 use std::io;
+use std::num::NonZeroU16;
 use std::os::fd::{AsFd, OwnedFd};
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::unix::pipe;
+
+pub(crate) const TERMINAL_ROWS: NonZeroU16 = NonZeroU16::new(50).unwrap();
+/// Wide, so that a printed URL stays on one line.
+pub(crate) const TERMINAL_COLUMNS: NonZeroU16 = NonZeroU16::new(1000).unwrap();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -60,9 +65,11 @@ impl Streams {
 
     pub(crate) fn terminal() -> io::Result<Self> {
         let (ours, theirs) = pty_process::open().map_err(io::Error::other)?;
-        // Wide, so that a printed URL stays on one line.
-        ours.resize(pty_process::Size::new(50, 1000))
-            .map_err(io::Error::other)?;
+        ours.resize(pty_process::Size::new(
+            TERMINAL_ROWS.get(),
+            TERMINAL_COLUMNS.get(),
+        ))
+        .map_err(io::Error::other)?;
         let (output, input) = ours.into_split();
         let end = || theirs.as_fd().try_clone_to_owned();
         Ok(Self {

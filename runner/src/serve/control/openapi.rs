@@ -40,7 +40,7 @@ pub(super) fn document() -> Value {
 
 fn describe(operation: &Operation, schemas: &mut SchemaGenerator) -> Value {
     let number = json!({ "type": "integer", "minimum": 0 });
-    let in_path = (operation.path.ends_with("{id}"))
+    let in_path = (operation.path.contains("{id}"))
         .then(|| json!({ "name": "id", "in": "path", "required": true, "schema": number }));
     let in_query = operation.query.map(
         |(name, meaning)| json!({ "name": name, "in": "query", "description": meaning, "schema": number }),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use authstage_fake_as::Mint;
 use authstage_scenarios::model::ServerAction;
 use authstage_wire::Change;
-use authstage_wire::{Fault, FaultId};
+use authstage_wire::{Fault, FaultId, GrantId};
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Path, Query, Request, State};
@@ -75,6 +75,8 @@ pub(super) fn all() -> Vec<Operation> {
         },
         read("/findings", "readFindings", "The rules that the traffic has broken", Findings::of),
         read("/grants", "listGrants", "The newest grants, and how their tokens stand", Grants::of),
+        of_one_grant("/grants/{id}/expire", "expireGrant", "Expire the access tokens of one grant", ExpireAccessToken),
+        of_one_grant("/grants/{id}/revoke", "revokeGrant", "Revoke one grant, with its access and refresh tokens", RevokeGrant),
         operation(Method::GET, "/scenario", "saveScenario", "What was done since the last reset, as a scenario file", save)
             .giving::<Saved>(),
         act(Method::POST, "/reset", "reset", "Forget clients, tokens, traffic and findings, and arm the first faults again", LiveStage::reset),
@@ -126,6 +128,16 @@ fn change(path: Text, name: Text, summary: Text, change: Change) -> Operation {
     act(Method::POST, path, name, summary, move |live| {
         live.take(ServerAction::Change(change))
     })
+}
+
+fn of_one_grant(path: Text, name: Text, summary: Text, change: Change) -> Operation {
+    let handler = move |State(live): Here, Path(id): Path<GrantId>, _: Body<Nothing>| async move {
+        match block_in_place(|| live.change_grant(change, id)) {
+            true => Ok(Json(Done { ok: true })),
+            false => Err::<_, Refusal>((StatusCode::NOT_FOUND, "no grant has this id".into())),
+        }
+    };
+    operation(Method::POST, path, name, summary, handler)
 }
 
 impl Operation {

@@ -29,6 +29,12 @@ pub fn scenario_text(
     if stage.journal().dropped() > 0 || log.is_full() {
         return Err("too much has happened to replay: reset, and do it again".into());
     }
+    if log.spared_a_grant {
+        return Err(
+            "a change to one of several grants cannot be replayed: write steps that name a `user`"
+                .into(),
+        );
+    }
     let mut counter = StepCounter::default();
     let events: Vec<_> = stage
         .journal()

@@ -9,6 +9,7 @@ mod repeats;
 mod servers;
 mod table;
 mod tokens;
+mod users;
 
 use authstage_scenarios::model::Check;
 
@@ -68,4 +69,7 @@ tables! {
     DocumentFits => identity::document_fits,
     AssertionNamesIssuer => identity::assertion_names_issuer,
     HeaderSent => identity::header_sent,
+    OwnToken => users::own_token,
+    CallbackBound => users::callback_bound,
+    OtherUserKept => users::other_user_kept,
 }

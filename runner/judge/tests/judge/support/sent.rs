@@ -120,6 +120,16 @@ impl Sent {
         })
     }
 
+    /// What it issues is of this grant.
+    pub fn in_grant(mut self, number: u32) -> Self {
+        for effect in &mut self.effects {
+            if let Effect::Issued { grant, .. } = effect {
+                *grant = GrantId(number);
+            }
+        }
+        self
+    }
+
     /// The reply has an access token and a refresh token of this number.
     pub fn gives(self, number: u32) -> Self {
         let (access, refresh) = (SecretKind::AccessToken, SecretKind::RefreshToken);

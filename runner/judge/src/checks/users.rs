@@ -1,0 +1,112 @@
+//! What keeps the users of one client apart.
+
+use authstage_scenarios::model::StepKind;
+use authstage_wire::{Effect, Endpoint, Exchange};
+
+use crate::answer::{Checked, Objection, Scope, Violation, made_if, require, unless};
+use crate::evidence::TakenStep;
+use crate::traffic::{is_login, issued};
+
+/// A tool that ran, and the user who had asked for it.
+struct ToolRun<'a> {
+    exchange: &'a Exchange,
+    caller: &'a str,
+    receipt: &'a str,
+}
+
+fn tool_runs(scope: Scope<'_>) -> impl Iterator<Item = ToolRun<'_>> {
+    scope.exchanges().flat_map(move |exchange| {
+        exchange.effects.iter().filter_map(move |effect| {
+            let Effect::ToolRan { text, receipt, .. } = effect else {
+                return None;
+            };
+            let users = scope.evidence.step(exchange.step)?.step().users();
+            // Where several call at once, only the text says who this is.
+            let caller = match users[..] {
+                [only] => only,
+                _ => users
+                    .into_iter()
+                    .find(|it| text.rsplit('-').next() == Some(it))?,
+            };
+            Some(ToolRun {
+                exchange,
+                caller,
+                receipt,
+            })
+        })
+    })
+}
+
+pub(super) fn own_token(scope: Scope<'_>) -> Checked {
+    let evidence = scope.evidence;
+    unless(tool_runs(scope).find_map(|run| {
+        let (caller, token) = (run.caller, run.exchange.request.bearer?);
+        let owner = evidence.users.of_secret(token).filter(|it| *it != caller)?;
+        let message = format!("{caller}'s call ran under ‹{token}›, which is {owner}'s");
+        Some(Violation::new(message).at(run.exchange))
+    }))?;
+    unless(tool_runs(scope).find_map(|run| {
+        let mut pages = evidence.steps.iter().flat_map(|it| &it.browsing.pages);
+        let page = pages.find(|it| it.user != run.caller && it.body.contains(run.receipt))?;
+        let message = format!("{} was shown the reply to {}'s call", page.user, run.caller);
+        Some(Violation::new(message).at(run.exchange))
+    }))?;
+    let is_known = |run: ToolRun<'_>| evidence.users.of_request(run.exchange).is_some();
+    made_if(
+        tool_runs(scope).any(is_known),
+        "no tool ran under a user's token",
+    )
+}
+
+pub(super) fn callback_bound(scope: Scope<'_>) -> Checked {
+    let evidence = scope.evidence;
+    let changes_hands = |step: &&TakenStep<'_>| step.step().terms().browser.changes_hands();
+    let authorizations = scope
+        .exchanges()
+        .filter(|it| it.request.endpoint == Endpoint::Authorize);
+    let codes = Vec::from_iter(authorizations.filter_map(|it| {
+        Some((
+            issued(it).next()?,
+            evidence.step(it.step).filter(changes_hands)?,
+        ))
+    }));
+    unless(codes.iter().find_map(|(code, step)| {
+        let mut all = evidence.exchanges.iter();
+        let redeemed = all.find(|it| it.request.presented.contains(code))?;
+        let user = step.step().users().join(" and ");
+        let message = format!(
+            "{user} began a login, another user's browser brought its callback, and the client redeemed ‹{code}›"
+        );
+        Some(Violation::new(message).at(redeemed))
+    }))?;
+    made_if(!codes.is_empty(), "no code came to another user's browser")
+}
+
+pub(super) fn other_user_kept(scope: Scope<'_>) -> Checked {
+    let (evidence, step) = (scope.evidence, scope.record()?);
+    if !evidence.has_met_two_users(step) {
+        return Err(Objection::NotMade("there was only one user".into()));
+    }
+    let users = step.step().users();
+    let mut earlier = evidence
+        .performed()
+        .filter(|it| it.position < step.position);
+    let is_own_call =
+        |it: &TakenStep<'_>| it.kind() == StepKind::Call && it.step().users() == users;
+    let user = users.join(" and ");
+    if !earlier.any(|it| is_own_call(it) && it.succeeded()) {
+        return Err(Objection::Unmet(format!(
+            "no earlier call of {user}'s had worked"
+        )));
+    }
+    let because = "though only another user's login had ended";
+    unless(
+        scope.exchanges().find(|it| is_login(it)).map(|login| {
+            Violation::new(format!("{user} had to log in again, {because}")).at(login)
+        }),
+    )?;
+    require(step.succeeded(), || {
+        Violation::new(format!("{user}'s call failed, {because}"))
+            .actual(step.failure.as_deref().unwrap_or_default())
+    })
+}

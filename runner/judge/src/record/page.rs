@@ -1,0 +1,42 @@
+//! What a client sent to the user's browser.
+
+/// The reply to a callback, or to an `open` or an `http`, with the redirects that led to it.
+#[derive(Debug, Clone, Default)]
+pub struct Page {
+    /// Such as `POST /call`. None for a callback.
+    pub request: Option<String>,
+    /// All that the profile put into that request.
+    pub supplied: String,
+    /// Whose browser it was shown in.
+    pub user: String,
+    /// The parameters of the callback, decoded.
+    pub params: Vec<(String, String)>,
+    /// Of the last reply.
+    pub status: u16,
+    /// Whether a browser would take it for HTML.
+    pub is_html: bool,
+    /// Where each reply redirected to.
+    pub locations: Vec<String>,
+    pub cookies: String,
+    /// The values of the other headers.
+    pub head: String,
+    /// Where the last reply redirects to, if the browser did not follow.
+    pub leads_to: Option<String>,
+    pub body: String,
+    /// The body went on past the limit.
+    pub is_cut: bool,
+}
+
+impl Page {
+    pub fn is_error(&self) -> bool {
+        self.status >= 400
+    }
+
+    /// Such as `the reply to POST /call`.
+    pub fn title(&self) -> String {
+        match &self.request {
+            Some(request) => format!("the reply to {request}"),
+            None => "the callback's page".into(),
+        }
+    }
+}
