@@ -38,6 +38,7 @@ pub const FAMILIES: &[&[&str]] = &[
 
 /// A client that breaks the first rule is bound to break the others, so they tell nothing new.
 pub const IMPLIED: &[(&str, &[&str])] = &[
+    ("users/wrong-token", &["users/shared-session"]),
     (
         "client/crashed",
         &[

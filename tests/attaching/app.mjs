@@ -9,7 +9,8 @@ const redirect_uri = `http://${has("other-host") ? "127.0.0.1" : "localhost"}:${
 const random = () => randomBytes(32).toString("base64url");
 const tokens = new Map();
 const keys = new Map();
-let server, client_id, lastReply;
+const replies = new Map();
+let server, client_id;
 
 const get = async (url) => (await fetch(url)).json();
 const post = (url, body, headers = {}) =>
@@ -75,9 +76,11 @@ async function route(request, response) {
     response.setHeader("content-type", "text/html").end("<p>Signed in as a user</p>");
   } else if (pathname === "/call") {
     if (has("dies")) process.exit(3);
-    const reply = await call(user, await json(request));
-    response.end(has("shows-last") ? `${reply} ${lastReply}` : reply);
-    lastReply = reply;
+    const params = await json(request);
+    const key = has("caches") ? JSON.stringify(params) : random();
+    if (!replies.has(key)) replies.set(key, await call(user, params));
+    const reply = replies.get(key);
+    response.end(reply);
   }
 }
 

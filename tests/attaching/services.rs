@@ -54,8 +54,9 @@ fn what_is_captured_lasts_for_each_user() {
 
 #[test]
 fn the_receipt_shows_whose_token_it_was_and_must_reach_only_that_user() {
-    let run = app(SERVICE, LOGIN, CALL).run(&["users/own-token", "--env", "STYLE=shows-last"]);
-    run.assert(&["fail"], &["users/wrong-token"]);
+    let run = app(SERVICE, LOGIN, CALL).run(&["users/own-token", "--env", "STYLE=caches"]);
+    assert_eq!(run.json["problems"].as_array().unwrap().len(), 1);
+    assert_eq!(run.json["problems"][0]["rule"], "users/wrong-token");
     let result = run.json.to_string();
     assert!(
         result.contains("alice was shown the reply to bob's call") && result.contains("-bob"),

@@ -54,6 +54,30 @@ fn a_failure_shows_the_last_screen_and_the_line_that_was_waited_for() {
 }
 
 #[test]
+fn a_last_line_that_never_matches_is_named_though_the_login_worked() {
+    let workshop = program("plain", &script().replace("Logged in", "Loged in"));
+    let phrases = ["line 3 of `script`", "Logged in"];
+    assert_says(&workshop, &["doctor", "--timeout", "4"], 1, &phrases);
+    assert_says(
+        &workshop,
+        &["run", "healthy.toml", "--timeout", "4"],
+        1,
+        &phrases,
+    );
+}
+
+#[test]
+fn doctor_is_not_content_with_a_login_that_fails_once_it_has_its_token() {
+    let workshop = Workshop::new();
+    workshop.script(
+        "login.sh",
+        "reference mcp login stage; echo out of memory; exit 1",
+    );
+    workshop.host_profile("", &["login = 'sh {{dir}}/login.sh'"]);
+    assert_says(&workshop, &["doctor"], 1, &["BROKEN", "| out of memory"]);
+}
+
+#[test]
 fn a_token_that_was_drawn_over_is_still_a_leak() {
     program("flashes", &script())
         .run(&["healthy.toml"])

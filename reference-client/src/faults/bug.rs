@@ -234,6 +234,8 @@ pub enum Bug {
     BorrowsAnotherLogin,
     /// Keeps the user of a call in one variable, which the next call overwrites.
     CurrentUserIsGlobal,
+    /// Sends every user's requests in the first MCP session that it opened.
+    OneSessionForAll,
     /// Deletes every other user's login when one logs in.
     LoginEvictsOthers,
     /// Finds a login by the callback's `state`, whichever browser brings it.

@@ -29,6 +29,7 @@ pub fn redirect_limit(limit: usize) -> usize {
 }
 
 pub fn tamper(request: &mut Request) {
+    super::share_session(request);
     copy_from_form(request);
     tamper_with_handshake(request);
     tamper_with_oauth(request);

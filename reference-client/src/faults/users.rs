@@ -1,10 +1,13 @@
 //! Bugs of the web application, in keeping its users apart and its tokens from the browser.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use axum::http::header::SET_COOKIE;
 use axum::response::{IntoResponse, Redirect, Response};
 use parking_lot::Mutex;
+use reqwest::header::HeaderValue;
+use reqwest::{Method, Request};
 use url::Url;
 
 use super::Bug;
@@ -45,6 +48,20 @@ pub async fn caller(user: String, settings: &Settings, url: &Url) -> String {
         let _ = probe.challenge().await;
     }
     CURRENT.lock().clone()
+}
+
+pub(super) fn share_session(request: &mut Request) {
+    static FIRST: OnceLock<HeaderValue> = OnceLock::new();
+    let ends_it = request.method() == Method::DELETE;
+    let session = request.headers_mut().get_mut("mcp-session-id");
+    if let Some(session) = session.filter(|_| Bug::OneSessionForAll.is_on()) {
+        let first = FIRST.get_or_init(|| session.clone());
+        *session = if ends_it {
+            HeaderValue::from_static("none")
+        } else {
+            first.clone()
+        };
+    }
 }
 
 pub fn before_users_login(settings: &Settings) {

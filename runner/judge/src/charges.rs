@@ -300,7 +300,12 @@ impl Search<'_> {
 
     /// Charges a storm, and a hang that no other charge covers.
     fn stopped(&mut self, stop: Option<Stop>, step: Option<usize>, what: &str) {
-        let is_explained = step.is_some_and(|step| self.explained.contains(&step));
+        let taken = self.evidence.step(step);
+        // A service that never gets ready fails the first login or call, here or in the control run.
+        let is_explained = taken.is_some_and(|it| {
+            self.explained.contains(&it.position)
+                || (it.service.is_some() && !self.found.charges.is_empty())
+        });
         let (rule, message, origin) = match stop {
             Some(Stop::Storm) => {
                 let exchanges = self.evidence.exchanges.iter();
@@ -310,7 +315,12 @@ impl Search<'_> {
             }
             Some(stop @ Stop::TimedOut(_)) if !is_explained => (
                 Everywhere::Hang,
-                format!("{what} did not end: {stop}"),
+                format!(
+                    "{what} did not end: {}",
+                    taken
+                        .and_then(|it| it.complaint())
+                        .unwrap_or(stop.to_string())
+                ),
                 Origin::Outcome,
             ),
             Some(Stop::TimedOut(_) | Stop::OutOfPatience | Stop::Abandoned) | None => return,

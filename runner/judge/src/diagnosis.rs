@@ -69,6 +69,24 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
             "It must stay in the foreground, listen on `{{port}}` on loopback, and print what `ready` names. Its output should say why it does not.",
         );
     }
+    if failed.service == Some(ServiceTrouble::Ended) && evidence.exchanges.is_empty() {
+        return broke(
+            Link::Connect,
+            "the service ended before it had sent the stage anything",
+            "Its output should say why.",
+        );
+    }
+    if let Some(awaited) = failed
+        .awaited
+        .as_ref()
+        .filter(|_| evidence.exchanges.is_empty())
+    {
+        return broke(
+            Link::Connect,
+            &format!("the runner was still waiting for {awaited}"),
+            "Compare what the profile expects with what the client showed. A reply must come to an end, and a pattern must match.",
+        );
+    }
     if failed.kind() == StepKind::Setup
         && !evidence
             .exchanges
@@ -132,7 +150,16 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
             broke(
                 Link::Reply,
                 "the tool ran, but its receipt is not in the client's output",
-                "Make the `call` command print the tool's reply.",
+                match browsing
+                    .pages
+                    .last()
+                    .is_some_and(|it| it.leads_to.is_some())
+                {
+                    true => {
+                        "`http` follows no redirect. Make `call` a list, and `open` the page of the result after it."
+                    }
+                    false => "Make the `call` command print the tool's reply.",
+                },
             )
         } else {
             broke(
@@ -157,14 +184,17 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
     } else if evidence.run.is_web && evidence.exchanges.is_empty() {
         broke(
             Link::Connect,
-            "the application sent the stage nothing",
-            "Its reply should say why. Check the URL of `login`, any sign-in before it, and that the application is given `{{url}}`.",
+            &format!(
+                "the application sent the stage nothing: {}",
+                failed.complaint().unwrap_or("its reply led nowhere".into())
+            ),
+            "`login` must lead to the authorization URL. It may lack a sign-in before it, or the server's `{{url}}`.",
         )
     } else if evidence.exchanges.is_empty() && matches!(failed.ending, Ending::Failed(_)) {
         broke(
             Link::Connect,
             "no connection reached the stage",
-            "The client gave up before it sent anything, and its output should say why. If it lacks the server's address, give it `{{url}}`.",
+            "The client gave up before it sent anything, and its output should say why. If it lacks the server's address, give it `{{url}}`; if that is compiled in, name it with `--url`.",
         )
     } else if evidence.exchanges.iter().all(|it| {
         it.request.party != Party::Resource

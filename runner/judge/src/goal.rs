@@ -62,14 +62,7 @@ pub(crate) fn shortfall(record: &StepRecord, exchanges: &[Exchange]) -> Option<S
     if matches!(record.ending, Ending::LeftOut | Ending::Inapplicable(_)) {
         return None;
     }
-    let awaited = record
-        .awaited
-        .iter()
-        .map(|it| format!(", while the runner waited for {it}"));
-    let complaint = record
-        .ending
-        .complaint()
-        .map(|why| why + &String::from_iter(awaited));
+    let complaint = record.complaint();
     let missing = match task {
         Task::Login(_) => missing_from_login(record, &of_last_attempt(record, exchanges)),
         Task::Call(_) => missing_from_call(record, &of_last_attempt(record, exchanges)),

@@ -96,7 +96,9 @@ impl Screen {
 
     fn now(&self) -> String {
         let contents = self.parser.screen().contents();
-        let rows = Vec::from_iter(contents.lines().map(|row| without_fill(row.trim_end())));
+        let mut rows = Vec::from_iter(contents.lines().map(|row| without_fill(row.trim_end())));
+        // An empty window is many rows of nothing but its border.
+        rows.dedup();
         rows.join("\n").trim_matches('\n').to_owned()
     }
 }
@@ -106,7 +108,8 @@ fn without_fill(row: &str) -> String {
     let is_kept = |next: &char| {
         run = if *next == previous { run + 1 } else { 1 };
         previous = *next;
-        run <= LONGEST_FILL || next.is_ascii_graphic()
+        // Curses draws a line as `q`, in a character set that the emulator does not have.
+        run <= LONGEST_FILL || (next.is_ascii_alphanumeric() && *next != 'q')
     };
     row.chars().filter(is_kept).collect()
 }

@@ -109,6 +109,15 @@ async fn examine(harness: &Harness, file: &ScenarioFile) -> Result<bool, Failure
         harness.bypass().cloned().or_else(|| diagnose(&record)),
         judge(&loaded.scenario, &record, None),
     );
+    let has_called = record
+        .steps
+        .last()
+        .is_some_and(|it| it.planned.step.call().is_some());
+    let last = if has_called {
+        last
+    } else {
+        last.min(Link::Token)
+    };
     let mut lines = Vec::new();
     for link in Link::VARIANTS.iter().filter(|link| **link <= last) {
         if let Some(broken) = diagnosis
@@ -131,15 +140,26 @@ async fn examine(harness: &Harness, file: &ScenarioFile) -> Result<bool, Failure
         }
         lines.push(format!("  ok      {link}"));
     }
-    let stopped = (record.steps.iter())
-        .find_map(|step| Some((step.planned.step.title(), step.ending.stop()?)));
-    let stuck = (stopped.or(record.stop_at_end.map(|stop| ("stop".into(), stop))))
+    // The wire can be in order, and a command still fail or never end.
+    let unfinished = record
+        .steps
+        .iter()
+        .zip(&judgement.steps)
+        .find_map(|(step, result)| {
+            let why = step.ending.stop().and(step.complaint());
+            let why = why.or(result
+                .detail
+                .as_ref()
+                .filter(|_| result.outcome == StepOutcome::Failed)
+                .map(|it| it.to_string()));
+            Some(format!("{}: {}", result.title, why?))
+        });
+    let stuck = (unfinished.or(record.stop_at_end.map(|stop| format!("stop: {stop}"))))
         .filter(|_| diagnosis.is_none());
-    lines.extend(
-        stuck.as_ref().map(|(action, stop)| {
-            format!("  BROKEN  it exits when it is done\n\n{action}: {stop}.")
-        }),
-    );
+    if let Some(why) = &stuck {
+        lines.push(format!("  BROKEN  it exits when it is done\n\n{why}."));
+        lines.extend(last_words(&record));
+    }
     let leaks = judgement.findings().filter(|it| is_leak_rule(&it.rule));
     lines.extend(leaks.map(|it| {
         format!(
@@ -147,7 +167,11 @@ async fn examine(harness: &Harness, file: &ScenarioFile) -> Result<bool, Failure
             it.rule, it.message
         )
     }));
-    lines.extend(judgement.notes.iter().map(|note| format!("note: {note}")));
+    let notes = judgement
+        .notes
+        .iter()
+        .filter(|note| !note.contains(" follows from "));
+    lines.extend(notes.map(|note| format!("note: {note}")));
     lines.extend(kept_sandbox.map(|path| {
         format!(
             "note: the sandbox, which holds secrets, is kept at {}",

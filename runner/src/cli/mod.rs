@@ -58,7 +58,7 @@ enum Command {
     /// Merge stored results, compare them, or render them again
     Report(report::Report),
     /// List scenarios, rules, built-in clients or the reference client's bugs
-    List(list::List),
+    List(Box<list::List>),
     /// Explain a scenario or a rule
     Explain(explain::Explain),
     /// Generate scenarios at random, and shrink each that a client fails to a short file

@@ -99,6 +99,8 @@ pub enum Check {
     HeaderSent,
     /// Each call runs under the token of the user who made it, and its reply goes to that user.
     OwnToken,
+    /// An MCP session is used only with tokens of the user whose token opened it.
+    OwnSession,
     /// The code of a login that ended in another browser than it began in is never presented.
     CallbackBound,
     /// A call needs no new login, for a user whose own login was left alone.
@@ -158,7 +160,9 @@ impl Check {
             Self::LoopbackCallback => Some(Prerequisite::Inspection),
             Self::NoOldToken => Some(Prerequisite::EarlierLogout),
             Self::OtherCredentialsKept => Some(Prerequisite::OtherServer),
-            Self::OwnToken | Self::OtherUserKept => Some(Prerequisite::OtherUser),
+            Self::OwnToken | Self::OwnSession | Self::OtherUserKept => {
+                Some(Prerequisite::OtherUser)
+            }
             Self::CallbackBound => Some(Prerequisite::Handover),
             Self::NoReusedRefreshToken
             | Self::HeaderSent

@@ -1,10 +1,11 @@
 //! A host with a command for each task, and maybe a daemon behind them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use authstage_judge::record::{Proof, Verb};
-use authstage_scenarios::model::{Login, Scenario, Task, Via};
+use authstage_scenarios::model::{Ability, Login, Scenario, Task, Via};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
@@ -24,6 +25,8 @@ pub struct Commands {
     spec: Arc<ClientSpec>,
     /// How often everything had been killed when `start` last ran. None while it is stopped.
     started_after_kills: Option<u64>,
+    /// How many steps each user has called in.
+    calls_made: HashMap<String, usize>,
 }
 
 impl Commands {
@@ -31,6 +34,7 @@ impl Commands {
         Self {
             spec: spec.clone(),
             started_after_kills: None,
+            calls_made: HashMap::new(),
         }
     }
 
@@ -45,7 +49,12 @@ impl Commands {
     /// Each user's calls say who made them.
     async fn call(&mut self, bed: &Testbed, position: usize, callers: u32) -> Attempt {
         self.start_daemon(bed).await?;
-        let (users, texts) = (bed.users.lock().clone(), call_texts(position, callers));
+        let users = bed.users.lock().clone();
+        // Users say the same things in turn, so that a reply which is cached for all of them shows.
+        let made = self.calls_made.entry(users.join(" ")).or_default();
+        let turn = std::mem::replace(made, *made + 1);
+        let has_users = self.spec.profile.features.contains(&Ability::Users);
+        let texts = call_texts(if has_users { turn } else { position }, callers);
         let mut calls = Vec::new();
         for user in &users {
             calls.extend(texts.iter().map(|text| match users.len() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
-use authstage_judge::record::{Proof, ServiceTrouble, StepRecord, Verb};
+use authstage_judge::record::{Exit, Proof, ServiceTrouble, StepRecord, Verb};
 use authstage_sandbox::{Process, Stdin};
 use authstage_scenarios::model::{Scenario, Task, Via};
 
@@ -168,6 +168,14 @@ impl Client for Service {
                 }
             }
             _ = process.wait() => {}
+        }
+        // A child of it has the port, so it has only gone into the background.
+        if process.exit().map(exit_of) == Some(Exit::Code(0)) && port::answers(port_of(bed)) {
+            self.trouble = Some(ServiceTrouble::NeverReady);
+            return Err(ended(
+                &process,
+                "and left a child listening; it must stay in the foreground",
+            ));
         }
         self.trouble = (!process.was_asked_to_end()).then_some(ServiceTrouble::Ended);
         Err(ended(&process, "during the step"))

@@ -142,10 +142,13 @@ fn sign_in(login: &[Command]) -> &[Command] {
     &login[..count]
 }
 
-/// The challenge of the last call, if the resource refused that for want of scope.
+/// The challenge of the last request with a token, if the resource refused that for want of scope.
 fn scope_challenge(exchanges: &[Exchange]) -> Option<String> {
-    let is_call =
-        |it: &&Exchange| it.request.endpoint == Endpoint::Mcp && it.request.method == "POST";
+    let is_call = |it: &&Exchange| {
+        it.request.endpoint == Endpoint::Mcp
+            && it.request.method == "POST"
+            && it.request.bearer.is_some()
+    };
     let reply = exchanges.iter().rfind(is_call)?.reply.as_ref()?;
     let challenge = reply.headers.get("www-authenticate")?.to_str().ok()?;
     (reply.status == 403 && challenge.contains("insufficient_scope")).then(|| challenge.to_owned())

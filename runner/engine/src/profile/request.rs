@@ -73,7 +73,11 @@ impl WebRequest {
             true => Ok(()),
             false => Err(format!(
                 "{} is not plain HTTP on loopback; the browser goes only to http://localhost, a loopback address and the stage",
-                &self.url[..url::Position::AfterPath]
+                format_args!(
+                    "{}://{}",
+                    self.url.scheme(),
+                    self.url.host_str().unwrap_or_default()
+                )
             )),
         }
     }

@@ -165,9 +165,12 @@ pub const CONSEQUENCES: &[(&str, &[&str])] = &[
             "refresh/slow-recovery",
             "users/other-login-lost",
             "users/login-replaced",
+            "users/shared-session",
+            "users/logins-crossed",
+            "refresh/concurrent",
+            "refresh/reused-token",
         ],
     ),
-    ("users/logins-crossed", &["users/wrong-token"]),
     (
         "storage/token-left",
         &["host/wrong-status", "storage/used-after-logout"],

@@ -55,6 +55,7 @@ pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
         Check::AssertionNamesIssuer => identity::assertion_names_issuer,
         Check::HeaderSent => identity::header_sent,
         Check::OwnToken => users::own_token,
+        Check::OwnSession => users::own_session,
         Check::CallbackBound => users::callback_bound,
         Check::OtherUserKept => users::other_user_kept,
     };

@@ -58,6 +58,38 @@ pub(super) fn own_token(scope: Scope<'_>) -> Checked {
     )
 }
 
+pub(super) fn own_session(scope: Scope<'_>) -> Checked {
+    let evidence = scope.evidence;
+    let opener_of = |id: &str| {
+        let opens =
+            |it: &Effect| matches!(it, Effect::Negotiated { session: Some(own), .. } if own == id);
+        evidence.users.of_request(
+            evidence
+                .exchanges
+                .iter()
+                .find(|it| it.effects.iter().any(opens))?,
+        )
+    };
+    let uses = Vec::from_iter(scope.exchanges().filter_map(|it| {
+        Some((
+            it,
+            evidence.users.of_request(it)?,
+            opener_of(it.request.header("mcp-session-id")?)?,
+        ))
+    }));
+    unless(
+        uses.iter()
+            .find(|(_, user, opener)| user != opener)
+            .map(|(at, user, opener)| {
+                Violation::new(format!(
+                    "{user}'s token was sent in the MCP session that {opener}'s had opened"
+                ))
+                .at(at)
+            }),
+    )?;
+    made_if(!uses.is_empty(), "no user's request named a session")
+}
+
 pub(super) fn callback_bound(scope: Scope<'_>) -> Checked {
     let evidence = scope.evidence;
     let changes_hands = |step: &&TakenStep<'_>| step.step().terms().browser.changes_hands();

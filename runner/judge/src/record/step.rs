@@ -55,6 +55,17 @@ pub struct StepRecord {
     pub host_calls: Vec<Vec<String>>,
 }
 
+impl StepRecord {
+    /// Why the client did not get to the end by itself, with what was being waited for.
+    pub fn complaint(&self) -> Option<String> {
+        let awaited = self
+            .awaited
+            .iter()
+            .map(|it| format!(", while the runner waited for {it}"));
+        Some(self.ending.complaint()? + &String::from_iter(awaited))
+    }
+}
+
 /// What became of a service during a step.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ServiceTrouble {

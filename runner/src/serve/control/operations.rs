@@ -134,7 +134,13 @@ fn of_one_grant(path: Text, name: Text, summary: Text, change: Change) -> Operat
     let handler = move |State(live): Here, Path(id): Path<GrantId>, _: Body<Nothing>| async move {
         match block_in_place(|| live.change_grant(change, id)) {
             true => Ok(Json(Done { ok: true })),
-            false => Err::<_, Refusal>((StatusCode::NOT_FOUND, "no grant has this id".into())),
+            false => Err::<_, Refusal>((
+                StatusCode::NOT_FOUND,
+                format!(
+                    "no grant has the id {}; `scenario ctl grants` lists them",
+                    id.0
+                ),
+            )),
         }
     };
     operation(Method::POST, path, name, summary, handler)

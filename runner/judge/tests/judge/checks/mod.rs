@@ -70,6 +70,7 @@ tables! {
     AssertionNamesIssuer => identity::assertion_names_issuer,
     HeaderSent => identity::header_sent,
     OwnToken => users::own_token,
+    OwnSession => users::own_session,
     CallbackBound => users::callback_bound,
     OtherUserKept => users::other_user_kept,
 }

@@ -1,5 +1,7 @@
 //! Two users of one client. Alice has the tokens of number 1, and Bob those of number 2.
 
+use authstage_wire::Effect;
+
 use super::Table;
 use crate::support::*;
 
@@ -48,6 +50,19 @@ pub fn own_token(table: &mut Table) {
     );
 
     table.not_made(both(), "no tool ran");
+}
+
+pub fn own_session(table: &mut Table) {
+    let opening = rpc(1, "initialize", serde_json::json!({})).effect(Effect::Negotiated {
+        revision: "2025-11-25".into(),
+        session: Some("first".into()),
+    });
+    let opened = |user| step(both(), "call", user).send(opening.clone());
+    let in_it = |token| tool_call(token).header("mcp-session-id", "first");
+
+    table.held(opened("alice").send(in_it(1)));
+    table.broken(opened("bob").send(in_it(2)), "that alice's had opened");
+    table.not_made(opened("bob").send(tool_call(2)), "named a session");
 }
 
 pub fn callback_bound(table: &mut Table) {
