@@ -49,6 +49,14 @@ fn a_stated_setting_wins_over_the_preset_even_if_it_is_the_default() {
 }
 
 #[test]
+fn a_presets_rule_for_reuse_is_dropped_where_nothing_is_rotated() {
+    let fixed = load(&format!(
+        "{LOGIN}\nprovider = 'okta'\n[as]\nrefresh = 'fixed'"
+    ));
+    assert_eq!(fixed.scenario.auth.reuse, Reuse::Revoke);
+}
+
+#[test]
 fn an_unknown_provider_gets_a_suggestion() {
     let error = Loaded::parse("test", source(&format!("{LOGIN}\nprovider = 'githb'")));
     let error = error.unwrap_err().to_string();

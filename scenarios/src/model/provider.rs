@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use authstage_fake_as::Refresh;
 use authstage_wire::Fault;
 use include_dir::{Dir, include_dir};
 use serde::de::DeserializeOwned;
@@ -90,8 +91,13 @@ impl Control {
     pub fn put_under<S>(&self, scenario: &mut Scenario<S>, source: &Source) {
         if *self != Self::default() {
             let file: toml::Table = source.parse().unwrap_or_default();
-            scenario.auth = overlaid(&self.auth, &scenario.auth, file.get("as"));
+            let own = scenario.auth.clone();
+            scenario.auth = overlaid(&self.auth, &own, file.get("as"));
             scenario.mcp = overlaid(&self.mcp, &scenario.mcp, file.get("mcp"));
+            // What a second use of a rotated token costs means nothing where none is rotated.
+            if own.refresh != Refresh::Rotate {
+                scenario.auth.reuse = own.reuse;
+            }
         }
     }
 
