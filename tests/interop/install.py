@@ -157,9 +157,12 @@ CLIENTS = [
     Client("typescript-sdk", typescript_example),
     Client("python-sdk", python_example),
     Client("rust-sdk", rust_example),
+    Client("web-app", typescript_example),
     Client("mcp-remote", npm_program),
     Client("fastmcp", pip_program, large=True),
     Client("codex", npm_program, large=True),
     Client("opencode", npm_program, large=True),
     Client("claude-code", npm_program, large=True),
+    Client("gemini", npm_program, large=True),
+    Client("mcp-hub", npm_program, large=True),
 ]
