@@ -23,12 +23,6 @@ fn a_stdio_bridge_needs_no_profile() {
             .unwrap()
             .contains("was taken for the credential store")
     );
-    assert!(
-        run.json["notes"][0]
-            .as_str()
-            .unwrap()
-            .contains("not scanned")
-    );
     assert_eq!(run.scenarios()[2]["enabled_by"], "commands.login");
 }
 

@@ -38,6 +38,11 @@ pub const FAMILIES: &[&[&str]] = &[
 
 /// A client that breaks the first rule is bound to break the others, so they tell nothing new.
 pub const IMPLIED: &[(&str, &[&str])] = &[
+    ("leak/file", &["leak/debug"]),
+    ("leak/readable-store", &["leak/private-too-late"]),
+    ("leak/stderr", &["leak/debug"]),
+    ("leak/stdout", &["leak/debug"]),
+    ("leak/terminal", &["leak/debug"]),
     ("users/wrong-token", &["users/shared-session"]),
     (
         "client/crashed",

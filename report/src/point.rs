@@ -50,7 +50,7 @@ impl ScenarioResult {
     fn provokes(&self, finding: &Finding) -> bool {
         self.suite == "leaks"
             && finding.rule.starts_with("leak/")
-            && finding.rule != "leak/readable-store"
+            && !["leak/readable-store", "leak/private-too-late"].contains(&&*finding.rule)
     }
 
     /// What kept a scenario that has findings from its point.

@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -77,7 +78,11 @@ impl Workshop {
     }
 
     pub fn command(&self, args: &[&str]) -> std::process::Command {
-        let mut command = std::process::Command::new(SCENARIO);
+        self.command_of(SCENARIO.into(), args)
+    }
+
+    fn command_of(&self, program: PathBuf, args: &[&str]) -> std::process::Command {
+        let mut command = std::process::Command::new(program);
         command
             .args(args)
             .current_dir(self.root.path())
@@ -96,6 +101,27 @@ impl Workshop {
             self.scenario(&[&["run", "--format", "json"], args].concat())
                 .get_output(),
         )
+    }
+
+    /// The same as an ordinary user, even where the tests run as root.
+    pub fn run_unprivileged(&self, args: &[&str]) -> Run {
+        if !rustix::process::geteuid().is_root() {
+            return self.run(args);
+        }
+        // The build folder may be closed to other users, so they get the program here.
+        let copy = self.path("scenario");
+        let prepare = format!(
+            "chmod -R a+rwX . && find . -name '*.sh' -exec sed -i 's|{SCENARIO}|{}|' {{}} + && \
+             (ln '{SCENARIO}' scenario || cp '{SCENARIO}' scenario)",
+            copy.display()
+        );
+        assert_cmd::Command::new("sh")
+            .args(["-c", &prepare])
+            .current_dir(self.root.path())
+            .assert()
+            .success();
+        let mut command = self.command_of(copy, &[&["run", "--format", "json"], args].concat());
+        Run::of(&command.uid(65534).gid(65534).output().unwrap())
     }
 
     /// The exit code, and stdout and stderr together.

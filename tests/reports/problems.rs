@@ -25,8 +25,8 @@ fn a_bug_that_shows_everywhere_is_told_once() {
 #[test]
 fn what_was_left_open_is_in_every_report() {
     let project = Project::new();
-    let mut command =
-        project.command("run storage/file-modes --client reference:encrypted-store --out out");
+    let mut command = project
+        .command("run storage/file-modes --client reference:encrypted-store --watch off --out out");
     command
         .env("GITHUB_ACTIONS", "true")
         .env("GITHUB_STEP_SUMMARY", "summary.md");

@@ -106,7 +106,13 @@ fn odd_files_neither_hang_the_scan_nor_lead_it_outside() {
         "{SHOW_STORE} > \"$2/outside\"; cd; mkfifo fifo; ln -s loop loop; ln -s . here; ln -s \"$2/outside\" out; ln -s \"$2\" folder; truncate -s 1T sparse"
     );
     let workshop = calling(&format!("{CALL}; {odd}"));
-    survive(&workshop, &["healthy.toml"]).assert(&["pass"], &[]);
+    // The watch sees the write itself. No link may give a second name for it.
+    let watched = survive(&workshop, &["healthy.toml"]);
+    assert_eq!(
+        watched.assert(&["fail"], &["leak/file"]).findings().count(),
+        1
+    );
+    survive(&workshop, &["healthy.toml", "--watch=off"]).assert(&["pass"], &[]);
     assert!(
         workshop.path("outside").exists(),
         "cleaning up followed a link"
@@ -144,4 +150,18 @@ fn a_long_run_with_every_report_keeps_its_evidence_out_of_memory() {
         many < few + 2 * evidence_kib,
         "{few} KiB, then {many} KiB for {evidence_kib} KiB of evidence"
     );
+}
+
+#[test]
+fn a_client_that_opens_a_hundred_thousand_files_is_watched_to_its_end() {
+    let many = r#"perl -e 'for (1..100000) { open F, ">f$_"; print F $_; close F; unlink "f$_" if $_ % 2 }'"#;
+    let workshop = calling(&format!("{CALL}; cd; {many}; {SHOW_STORE} > last; rm last"));
+    survive(&workshop, &["healthy.toml", "--timeout=120"]).assert(&["fail"], &["leak/file"]);
+}
+
+#[test]
+fn processes_that_die_in_watched_calls_do_not_stop_the_watch() {
+    let busy = r#"perl -e 'for (1..300) { $p = fork or do { open F, ">f" while 1 }; select undef, undef, undef, 0.002; kill 9, $p; wait }'"#;
+    let workshop = calling(&format!("{CALL}; cd; {busy}; {SHOW_STORE} > last; rm last"));
+    survive(&workshop, &["healthy.toml"]).assert(&["fail"], &["leak/file"]);
 }

@@ -1,7 +1,6 @@
 //! Signals, full disks, odd environments and crowded machines.
 
 use std::fs;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
@@ -35,33 +34,9 @@ fn an_unprivileged_user_is_told_what_could_not_be_scanned() {
     let workshop = calling(&format!(
         "{CALL}; mkdir -p ~/sealed/inside; chmod 0 ~/sealed"
     ));
-    let mut command = workshop.command(&["run", "healthy.toml", "--format", "json"]);
-    if rustix::process::geteuid().is_root() {
-        // The build folder may be closed to other users, so they get a copy of the program.
-        let copy = workshop.path("scenario");
-        let prepare = format!(
-            "cp '{SCENARIO}' scenario && sed -i 's|{SCENARIO}|{}|' call.sh && chmod -R a+rwX .",
-            copy.display()
-        );
-        assert!(
-            Command::new("sh")
-                .args(["-c", &prepare])
-                .current_dir(workshop.path(""))
-                .status()
-                .unwrap()
-                .success()
-        );
-        let args: Vec<_> = command.get_args().map(ToOwned::to_owned).collect();
-        command = Command::new(copy);
-        command
-            .args(args)
-            .current_dir(workshop.path(""))
-            .env("TMPDIR", &workshop.tmp)
-            .env_remove("GITHUB_ACTIONS")
-            .uid(65534)
-            .gid(65534);
-    }
-    Run::of(&command.output().unwrap()).assert(&["warn"], &["leak/not-scanned"]);
+    workshop
+        .run_unprivileged(&["healthy.toml"])
+        .assert(&["warn"], &["leak/not-scanned"]);
     workshop.assert_nothing_left();
 }
 

@@ -220,6 +220,18 @@ pub enum Bug {
     HeaderEverywhere,
     /// Sends the access token along with a refresh.
     BearerOnRefresh,
+    /// Writes its store for all to read, and then makes it private.
+    ReadableAtFirst,
+    /// Makes a file for all to read, then makes it private, and then puts a token into it.
+    PrivateTooLate,
+    /// Passes a token through a file that all can read, and deletes that at once.
+    TokenInPassingFile,
+    /// Gives a token to a helper that is gone at once, as an argument.
+    TokenToQuickHelper,
+    /// Logs a token, and compresses the log.
+    TokenInGzip,
+    /// Logs a token if `DEBUG` is set.
+    TokenInDebugLog,
 
     // The extension
     /// Moves its entry to a new name when setup finds it already there.

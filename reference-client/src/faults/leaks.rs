@@ -3,9 +3,12 @@
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
 use base64::prelude::*;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::Value;
 
 use super::{Bug, Fault, active, host_file};
@@ -14,8 +17,9 @@ use crate::http::Reply;
 use crate::oauth::Tokens;
 
 pub fn spill_tokens(tokens: &Tokens) {
-    let Some(fault) = active() else { return };
     let access = tokens.access_token.expose();
+    spill_out_of_sight(access);
+    let Some(fault) = active() else { return };
     let refresh = tokens
         .refresh_token
         .as_ref()
@@ -68,6 +72,37 @@ pub fn spill_tokens(tokens: &Tokens) {
                 .spawn();
         }
         _ => {}
+    }
+}
+
+/// In ways that a look at the disk and the processes, now and then, does not see.
+fn spill_out_of_sight(token: &str) {
+    if Bug::TokenInPassingFile.is_on() {
+        let path = std::env::temp_dir().join(format!("headers-{}", std::process::id()));
+        let _ = fs::write(&path, format!("Authorization: Bearer {token}\n"))
+            .and_then(|()| fs::remove_file(path));
+    }
+    if Bug::PrivateTooLate.is_on() {
+        let path = std::env::temp_dir().join(format!("token-{}", std::process::id()));
+        let _ = fs::File::create(&path).and_then(|mut file| {
+            for mode in [0o644, 0o600] {
+                file.set_permissions(fs::Permissions::from_mode(mode))?;
+            }
+            file.write_all(token.as_bytes())
+                .and_then(|()| fs::remove_file(path))
+        });
+    }
+    if Bug::TokenToQuickHelper.is_on() {
+        let _ = Command::new("true").arg(token).status();
+    }
+    if Bug::TokenInGzip.is_on()
+        && let Ok(file) = fs::File::create(host_file("old.log.gz"))
+    {
+        let text = format!("{}authorized with {token}\n", "starting\n".repeat(50));
+        let _ = GzEncoder::new(file, Compression::default()).write_all(text.as_bytes());
+    }
+    if Bug::TokenInDebugLog.is_on() && std::env::var_os("DEBUG").is_some() {
+        eprintln!("debug: access_token={token}");
     }
 }
 

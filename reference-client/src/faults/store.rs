@@ -39,6 +39,17 @@ pub fn around_save(path: &Path, login: &Login, save: impl FnOnce() -> Result<()>
     if Bug::StoreHasLimit.is_on() && login.tokens.access_token.expose().len() > 2560 {
         return Err(Error::file("write", path, "the token is too long"));
     }
+    if Bug::ReadableAtFirst.is_on() {
+        save()?;
+        path.ancestors()
+            .skip(1)
+            .take(2)
+            .for_each(|it| set_mode(it, 0o755));
+        [0o644, 0o600]
+            .into_iter()
+            .for_each(|mode| set_mode(path, mode));
+        return Ok(());
+    }
     let Some(fault) = active() else { return save() };
     *LATEST.lock() = Some(login.clone());
     match fault {

@@ -47,7 +47,7 @@ impl BridgeSession {
     }
 
     pub async fn close(self, bed: &Testbed) {
-        bed.processes().end(&self.process).await;
+        bed.processes().let_finish(&self.process).await;
     }
 
     async fn handshake(&mut self, bed: &Testbed) -> Attempt {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use authstage_judge::LearnedStore;
 use authstage_scenarios::model::{Ability, Control, Scenario, StepKind};
 use authstage_scenarios::text::Source;
 
@@ -19,6 +20,7 @@ pub enum Habit {
     ClockRefresh,
     MemoryOnly,
     UnreadableStore,
+    Unwatchable,
 }
 
 #[derive(Default)]
@@ -99,6 +101,11 @@ impl Habit {
                 lacks: Some(Ability::Store),
                 ..About::default()
             },
+            Self::Unwatchable => About {
+                does: "works only without the watch",
+                adaptation: "it was run without",
+                ..About::default()
+            },
             Self::UnreadableStore => About {
                 does: "keeps its login in a store that cannot be read",
                 adaptation: "a logout was judged by what was sent afterwards",
@@ -138,7 +145,8 @@ impl Habit {
             | Self::DefaultPaths
             | Self::ResourceOrigin
             | Self::Stateless
-            | Self::LegacySse => true,
+            | Self::LegacySse
+            | Self::Unwatchable => true,
             Self::GuessedRefreshUrl => provokes || scenario.needs.contains(&Ability::RefreshOn401),
             Self::ClockRefresh => provokes,
             Self::MemoryOnly => steps()
@@ -154,6 +162,7 @@ pub struct Habits {
     pub found: BTreeSet<Habit>,
     /// Its longest silence on a healthy stage, if that is long enough to matter.
     pub pause: Duration,
+    pub store: LearnedStore,
 }
 
 impl Habits {

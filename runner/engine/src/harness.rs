@@ -26,9 +26,10 @@ use crate::proxy_proof::ProxyProof;
 use crate::recorder::{NoRecord, Recorded, Recorder, Turn};
 use crate::slot::{Company, Slot};
 use crate::spec::ClientSpec;
-use crate::survey::{Question, Survey, questions};
+use crate::survey::{Question, Survey, is_store_unclear, questions};
 use crate::testbed::Common;
 use crate::trials::Trials;
+use crate::watching::Watching;
 
 /// How a run treats every scenario.
 #[derive(Debug, Clone)]
@@ -39,6 +40,7 @@ pub struct Options {
     pub plain_http: bool,
     /// Leaves each sandbox in place.
     pub keep: bool,
+    pub watching: Watching,
     /// A preset to put under every scenario that names none.
     pub provider: Option<&'static Provider>,
 }
@@ -133,6 +135,7 @@ impl Harness {
                     own_binary,
                     authority,
                     plain_http: options.plain_http,
+                    watching: options.watching.clone(),
                     environment,
                     secrets,
                 },
@@ -315,7 +318,8 @@ impl Harness {
         if !was_reached(&first.record.events) {
             return Ok(first);
         }
-        let all = [Question::Port, Question::Refresh, Question::Store];
+        let mut all = vec![Question::Port, Question::Refresh, Question::Store];
+        all.extend(is_store_unclear(self.client(), &first.record).then_some(Question::StoreFiles));
         let habits = self.survey.answer(&all, &self.recorder, via, turn).await?;
         if habits == Habits::default() {
             return Ok(first);

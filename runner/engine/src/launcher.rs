@@ -34,6 +34,8 @@ pub struct Launcher {
     /// The PATH of a step that has no opener.
     bare_path: Mutex<Option<OsString>>,
     heeds_modes: bool,
+    /// Set over the profile's own variables.
+    debug: Vec<(String, String)>,
     environment: Environment,
     stand_ins: PathBuf,
     cwd: PathBuf,
@@ -92,9 +94,19 @@ impl Launcher {
             spec.dir.clone()
         };
         let values = with_text(values, "hello");
+        let own_debug = spec
+            .profile
+            .debug
+            .iter()
+            .filter(|_| !scenario.given.debug.is_empty());
+        let debug = scenario.given.debug.iter().chain(own_debug);
+        let debug = debug
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
         let unwritable = Action::DamageStore(Some(Damage::Unwritable));
         Self {
             spec,
+            debug,
             aimed: values.clone().into(),
             values,
             bare_path: Mutex::default(),
@@ -155,7 +167,8 @@ impl Launcher {
         if bare_path.is_none() {
             StandIns::offer_browser(&self.stand_ins, &mut environment);
         }
-        for (name, value) in &self.spec.profile.env {
+        let debug = self.debug.iter().map(|(name, value)| (name, value));
+        for (name, value) in self.spec.profile.env.iter().chain(debug) {
             environment.set(name, values.fill(value));
         }
         match bare_path {

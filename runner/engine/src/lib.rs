@@ -43,6 +43,7 @@ mod testbed;
 mod trials;
 mod waiting;
 mod watchdog;
+mod watching;
 mod web;
 
 pub use exit::exit_of;
@@ -55,3 +56,4 @@ pub use port::{check_free, free_port};
 pub use recorder::{NoRecord, Recorded};
 pub use slot::{Slot, Slots};
 pub use spec::{Attachment, ClientSpec};
+pub use watching::{WatchMode, Watching};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use authstage_judge::LearnedStore;
 use authstage_judge::record::{Lack, Planned, Verb};
 use authstage_scenarios::model::{Ability, Callers, Scenario, StepKind, Via};
 use authstage_wire::Fault;
@@ -27,6 +28,10 @@ pub struct Plan {
     pub(crate) usual_port: Option<u16>,
     /// No other run may have a client going meanwhile.
     pub(crate) runs_alone: bool,
+    pub(crate) is_unwatchable: bool,
+    /// The watch also tells which files are read back.
+    pub(crate) follows_reads: bool,
+    pub(crate) learned_store: LearnedStore,
     pub(crate) client: Box<dyn Client>,
 }
 
@@ -179,6 +184,9 @@ impl Fit<'_> {
             refreshes_by_clock: !self.has(Ability::RefreshOn401),
             pause: self.habits.pause,
             usual_port: None,
+            is_unwatchable: self.habits.found.contains(&Habit::Unwatchable),
+            follows_reads: false,
+            learned_store: self.habits.store.clone(),
             runs_alone: self.habits.found.contains(&Habit::FixedPort),
             client: self.client,
         })

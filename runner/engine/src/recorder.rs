@@ -14,7 +14,7 @@ use crate::follow::{Follower, follow};
 use crate::plan::Plan;
 use crate::proxy_proof::ProxyProof;
 use crate::slot::{Company, Slot};
-use crate::testbed::{Common, Testbed};
+use crate::testbed::{Common, Setup, Testbed};
 use crate::{gather, step_loop};
 
 pub struct Recorder {
@@ -86,7 +86,17 @@ impl Recorder {
             return Err(NoRecord::Interrupted);
         }
         let _company = self.company.join(plan.runs_alone, turn.slot).await;
-        let built = Testbed::build(&self.common, loaded, turn.seed).await;
+        let mut watching = self.common.watching.clone();
+        if plan.is_unwatchable {
+            watching.absent = Some("the client works only without the watch".into());
+        }
+        let setup = Setup {
+            seed: turn.seed,
+            watching,
+            follows_reads: plan.follows_reads,
+            learned_store: plan.learned_store.clone(),
+        };
+        let built = Testbed::build(&self.common, loaded, setup).await;
         let mut bed = built.map_err(|error| NoRecord::broken(&self.common.secrets, &error))?;
         let steps = step_loop::run(&bed, &loaded.scenario, plan, turn.slot, self.timeout);
         let steps = follow(
@@ -99,7 +109,7 @@ impl Recorder {
         bed.browser.end_step().await;
         let steps = steps.ok_or(NoRecord::Interrupted)?;
         tokio::task::block_in_place(move || {
-            let record = steps.and_then(|steps| gather::from_testbed(&bed, steps, &arguments));
+            let record = steps.and_then(|steps| gather::from_testbed(&bed, steps, arguments));
             let record = record.map_err(|error| NoRecord::broken(&bed.secrets(), &error))?;
             fixed_url.inspect(|url| self.proxy_proof.note(&record, url));
             if turn.keep {

@@ -101,6 +101,7 @@ impl StoreDamage {
         let disk = bed.look_at_disk(&bed.secrets(), Budget::QUICK);
         let mut stores: Vec<_> = disk.files.iter().collect();
         stores.retain(|file| file.holds_token() && bed.store.role(file, &disk) != Role::Other);
+        stores.extend(&disk.sealed);
         if stores.is_empty() {
             return Err(StepError::Ended(Ending::Inapplicable(Lack {
                 reason: "no store was found in the sandbox".into(),

@@ -100,6 +100,7 @@ pub async fn run(
     }
     state.done.not_taken = steps.collect();
     bed.programs.observer.enter_step(None);
+    bed.processes().turn_watch_to(None).await;
     state.done.stop_at_end = state
         .watch(Work::Stop, Limits::plain(timeout), &[])
         .await?
@@ -149,6 +150,7 @@ impl StepLoop<'_> {
         };
         let step = &blank.planned.step;
         bed.programs.observer.enter_step(Some(position));
+        bed.processes().turn_watch_to(Some(position)).await;
         if self.client.leaves_out(bed, step, position) || self.is_needless_login(step) {
             return Ok(StepRecord {
                 ending: Ending::LeftOut,

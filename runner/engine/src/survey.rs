@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use authstage_judge::record::{Ending, RunRecord, Stop};
 use authstage_judge::traffic::{is_refresh, issued, issued_token};
-use authstage_judge::{Judgement, is_healthy_step_rule};
+use authstage_judge::{Judgement, Role, is_healthy_step_rule};
 use authstage_report::{StepOutcome, Verdict};
 use authstage_scenarios::model::{Ability, Action, Scenario, StepKind, Via};
 use authstage_wire::{Endpoint, Exchange, SecretKind};
@@ -28,6 +28,8 @@ pub enum Question {
     Refresh,
     /// Does its login outlast a restart?
     Store,
+    /// From which files does it read its login back?
+    StoreFiles,
 }
 
 /// The questions whose answers could change what a run says of the client.
@@ -69,6 +71,10 @@ pub fn questions(
         step.planned.step.kind().reaches_stage()
             && !matches!(result.outcome, StepOutcome::Succeeded | StepOutcome::NotRun)
     });
+    let is_only_assumed =
+        scenario.has_step(StepKind::DamageStore) && spec.profile.credentials.is_none();
+    let is_store_unknown = (is_only_assumed || (uses_store && !record.has_store()))
+        && exchanges.iter().any(issued_token);
     let causes = [
         (
             Question::Port,
@@ -86,13 +92,38 @@ pub fn questions(
             Question::Store,
             uses_store && may_have_no_store && exchanges.iter().any(issued_token),
         ),
+        (
+            Question::StoreFiles,
+            record.watched.absent.is_none()
+                && !spec.keeps_nothing()
+                && (is_store_unknown || is_store_unclear(spec, record)),
+        ),
     ];
-    // A client that sends nothing has no habit to find, unless it only went around the proxy.
-    let can_reach = !exchanges.is_empty() || scenario.network.proxy;
+    // A client that sends nothing has no habit to find, unless the proxy or the watch was in its way.
+    let can_reach = !exchanges.is_empty() || scenario.network.proxy || record.watched.was_hindered;
     let raised = causes
         .into_iter()
         .filter(|(question, has_cause)| *has_cause && (*question == Question::Port || can_reach));
     raised.map(|(question, _)| question).collect()
+}
+
+/// Whether tokens rest in files that are not plainly one store, in a client whose profile names none.
+pub fn is_store_unclear(spec: &ClientSpec, record: &RunRecord) -> bool {
+    let on_disk = record
+        .disks()
+        .flat_map(|(_, disk)| disk.files.iter().map(move |file| (file, disk)));
+    let lasting = record.watched.files.iter().filter(|it| !it.is_gone);
+    let mut files = on_disk
+        .chain(lasting.map(|it| (&it.file, &record.final_disk)))
+        .filter(|(file, _)| file.holds_token());
+    let mut folders = BTreeSet::new();
+    spec.profile.credentials.is_none()
+        && files.any(|(file, disk)| {
+            folders.insert(file.path.parent());
+            folders.len() > 1
+                || !file.path.starts_with("home")
+                || record.store.role(file, disk) == Role::Other
+        })
 }
 
 #[derive(Default)]
@@ -158,6 +189,7 @@ impl Survey {
                     Question::Reach => trials.reach().await?,
                     Question::Refresh => trials.refresh().await?,
                     Question::Store => trials.store().await?,
+                    Question::StoreFiles => trials.store_files().await?,
                 }
                 known.answered.insert(question);
                 known.habits = trials.habits.clone();

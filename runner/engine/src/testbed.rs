@@ -1,14 +1,15 @@
 //! Everything that one scenario runs on: the stage, the sandbox, the browser and the processes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use authstage_certs::Authority;
 use authstage_judge::record::{SecretFile, Snapshot, Verb};
-use authstage_judge::{Secrets, Store};
+use authstage_judge::{LearnedStore, Secrets, Store};
 use authstage_sandbox::standin::StandIns;
-use authstage_sandbox::{Budget, Environment, Processes, Sandbox, Scan};
+use authstage_sandbox::sys::watch::Watch;
+use authstage_sandbox::{Budget, Environment, FoundFile, Processes, Sandbox, Scan};
 use authstage_scenarios::model::{DEFAULT_USER, Loaded};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
@@ -26,6 +27,7 @@ use crate::port::{Reserved, reserve_port};
 use crate::programs::Programs;
 use crate::second_values::second_values;
 use crate::spec::ClientSpec;
+use crate::watching::Watching;
 use crate::web::Web;
 
 /// What the testbeds of one run have in common.
@@ -35,10 +37,19 @@ pub struct Common {
     pub own_binary: PathBuf,
     pub authority: Arc<Authority>,
     pub plain_http: bool,
+    pub watching: Watching,
     pub environment: Environment,
     pub values: Values,
     /// Those that are known before any stage starts.
     pub secrets: Arc<Secrets>,
+}
+
+/// What differs from one testbed to the next, besides the scenario.
+pub struct Setup {
+    pub seed: u64,
+    pub watching: Watching,
+    pub follows_reads: bool,
+    pub learned_store: LearnedStore,
 }
 
 pub struct Testbed {
@@ -48,6 +59,7 @@ pub struct Testbed {
     pub stand_ins: StandIns,
     pub store: Store,
     pub network: Network,
+    pub watching: Watching,
     known_secrets: Arc<Secrets>,
     pub pace: Arc<Pace>,
     /// Those of the step at hand.
@@ -57,16 +69,27 @@ pub struct Testbed {
 }
 
 impl Testbed {
-    pub async fn build(common: &Common, loaded: &Loaded, seed: u64) -> Result<Self> {
+    pub async fn build(common: &Common, loaded: &Loaded, setup: Setup) -> Result<Self> {
         let sandbox = Sandbox::create().context("cannot make a sandbox in the temporary folder")?;
         let processes = Processes::start(&common.own_binary, sandbox.output());
         let processes = processes.context("cannot start the supervisor process")?;
+        if setup.watching.absent.is_none() {
+            let watch = Watch {
+                sandbox: sandbox.root().into(),
+                offline: setup.watching.offline,
+                follows_reads: setup.follows_reads,
+            };
+            processes
+                .watch(watch)
+                .await
+                .context("cannot start the watch")?;
+        }
         let observer = Arc::new(ClientObserver::new(processes));
         let builder = (Stage::builder().for_scenario(&loaded.scenario))
             .authority(common.authority.clone())
             .plain_http(common.plain_http)
             .fixed_url(common.spec.profile.url.clone().map(|it| it.0))
-            .seed(seed)
+            .seed(setup.seed)
             .observer(observer.clone());
         let stage = builder.start().await.context("cannot start the stage")?;
         observer.write_to(stage.journal());
@@ -99,7 +122,10 @@ impl Testbed {
         let stand_ins = browser.stand_in(&common.own_binary, &sandbox.bin()).await;
         Ok(Self {
             network: loaded.scenario.network.clone(),
-            store: profile.store(&[values.clone(), second_values(&stage, values)])?,
+            store: profile
+                .store(&[values.clone(), second_values(&stage, values)])?
+                .having_learned(setup.learned_store),
+            watching: setup.watching,
             stage,
             browser,
             stand_ins: stand_ins.context("cannot set up the stand-in browser")?,
@@ -155,19 +181,31 @@ impl Testbed {
 
     /// The secrets that are in the sandbox now.
     pub fn look_at_disk(&self, secrets: &Secrets, budget: Budget) -> Snapshot {
-        let scan =
-            tokio::task::block_in_place(|| Scan::of(&self.sandbox, secrets.scanner(), budget));
-        let files = scan.files.into_iter().map(|file| SecretFile {
-            path: file.path,
-            mode: file.mode,
-            readable: file.readable,
-            sightings: secrets.sightings(file.hits),
-            excerpt: file.excerpt,
+        let is_store = |path: &Path| self.store.is_sealed(path);
+        let scan = tokio::task::block_in_place(|| {
+            Scan::listing(&self.sandbox, secrets.scanner(), budget, &is_store)
         });
+        let found = scan
+            .files
+            .into_iter()
+            .map(|file| secret_file(file, secrets));
+        let (mut sealed, files): (Vec<_>, _) = found.partition(|file| file.sightings.is_empty());
+        sealed.retain(|file| is_store(&file.path));
         Snapshot {
-            files: files.filter(|file| !file.sightings.is_empty()).collect(),
+            files,
+            sealed,
             logs: scan.logs,
             unscanned: scan.unscanned,
         }
+    }
+}
+
+pub fn secret_file(file: FoundFile, secrets: &Secrets) -> SecretFile {
+    SecretFile {
+        path: file.path,
+        mode: file.mode,
+        readable: file.readable,
+        sightings: secrets.sightings(file.hits),
+        excerpt: file.excerpt,
     }
 }

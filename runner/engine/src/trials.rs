@@ -1,10 +1,11 @@
 //! The runs on healthy stages by which the survey answers each of its questions.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use authstage_judge::ControlRun;
-use authstage_judge::record::Ending;
+use authstage_judge::record::{Ending, Watched};
 use authstage_judge::traffic::{is_login, is_refresh, issued_token, receipts, served};
+use authstage_judge::{ControlRun, LearnedStore, generalised};
 use authstage_scenarios::model::{Ability, Loaded, ScenarioFile, StepKind, StepTable, Via};
 use authstage_wire::{Endpoint, Exchange};
 
@@ -16,6 +17,8 @@ use crate::stage_steps::HeldPorts;
 
 /// A shorter pause makes no difference to how long a client is waited for.
 const NOTABLE_PAUSE: Duration = Duration::from_millis(600);
+/// Each costs a run.
+const MAX_SUSPECTS: usize = 3;
 
 /// Runs of one client on healthy stages.
 pub struct Trials<'a> {
@@ -32,6 +35,9 @@ pub struct Trial {
     has_store: bool,
     exchanges: Vec<Exchange>,
     callback_port: Option<u16>,
+    watched: Watched,
+    /// The files in which a token was seen.
+    token_files: Vec<PathBuf>,
 }
 
 impl Trial {
@@ -42,6 +48,11 @@ impl Trial {
 
     fn any(&self, test: impl Fn(&Exchange) -> bool) -> bool {
         self.exchanges.iter().any(test)
+    }
+
+    /// Whether one login served all its steps.
+    fn kept_login(&self) -> bool {
+        self.worked && self.exchanges.iter().filter(|it| is_login(it)).count() == 1
     }
 
     fn asked_in_vain(&self) -> bool {
@@ -72,6 +83,18 @@ impl Trials<'_> {
         let got_token = |it: &Trial| it.any(issued_token);
         let found_endpoints = |it: &Trial| it.any(|it| it.request.endpoint == Endpoint::Token);
         let mut trial = self.run(&steps, &[]).await?;
+        // Without the watch, a client that wants the keyring would get the user's own.
+        let watched = &trial.watched;
+        if !trial.worked
+            && watched.was_hindered
+            && !watched.keyring_refused
+            && self.recorder.common.watching.is_optional
+        {
+            trial = self
+                .first_that_helps(&steps, &[&[Habit::Unwatchable]], |it| it.worked)
+                .await?
+                .unwrap_or(trial);
+        }
         if !found_endpoints(&trial) && trial.asked_in_vain() {
             let layouts: [&[_]; 4] = [
                 &[RootMetadata],
@@ -143,6 +166,64 @@ impl Trials<'_> {
         Ok(())
     }
 
+    /// The store is what a new process reads back in order to use the login.
+    pub async fn store_files(&mut self) -> Result<(), NoRecord> {
+        let refreshes = !self
+            .recorder
+            .common
+            .spec
+            .profile
+            .lacks
+            .contains(&Ability::Refresh);
+        let steps: &[_] = match refreshes {
+            true => &[StepKind::Restart, StepKind::ProvokeRefresh, StepKind::Call],
+            false => &[StepKind::Restart, StepKind::Call],
+        };
+        let trial = self.run_following(steps, &[], true).await?;
+        let (
+            last,
+            Watched {
+                read_back, wrote, ..
+            },
+        ) = (Some(steps.len()), &trial.watched);
+        let was_written = |path: &PathBuf, step| wrote.contains(&(path.clone(), step));
+        let read = read_back
+            .iter()
+            .filter(|(path, step)| *step == last && was_written(path, Some(0)));
+        let read = read.map(|(path, _)| path).filter(|_| trial.kept_login());
+        if read_back
+            .iter()
+            .any(|(path, step)| *step == last && trial.token_files.contains(path))
+        {
+            let holding = read.filter(|path| trial.token_files.contains(path));
+            self.habits.store.files = holding.map(|path| generalised(path)).collect();
+            return Ok(());
+        }
+        // No token can be read in it, so the store is the file whose loss costs the login.
+        let is_renewed = |path: &&PathBuf| {
+            path.is_relative() && (was_written(path, last) || !trial.any(is_refresh))
+        };
+        let sealed = |files: Vec<PathBuf>| LearnedStore {
+            is_sealed: !files.is_empty(),
+            files,
+        };
+        let mut proven = Vec::new();
+        for suspect in read.filter(is_renewed).take(MAX_SUSPECTS) {
+            self.habits.store = sealed(vec![generalised(suspect)]);
+            let damaged = self
+                .run(
+                    &[StepKind::Restart, StepKind::DamageStore, StepKind::Call],
+                    &[],
+                )
+                .await?;
+            proven.extend(
+                (damaged.any(issued_token) && !damaged.kept_login()).then(|| generalised(suspect)),
+            );
+        }
+        self.habits.store = sealed(proven);
+        Ok(())
+    }
+
     /// Adopts the first habits whose adaptation makes the difference, and returns their trial.
     async fn first_that_helps(
         &mut self,
@@ -168,6 +249,15 @@ impl Trials<'_> {
 
     /// A login and then `steps`, as if the client also had the `supposed` habits.
     pub async fn run(&mut self, steps: &[StepKind], supposed: &[Habit]) -> Result<Trial, NoRecord> {
+        self.run_following(steps, supposed, false).await
+    }
+
+    async fn run_following(
+        &mut self,
+        steps: &[StepKind],
+        supposed: &[Habit],
+        follows_reads: bool,
+    ) -> Result<Trial, NoRecord> {
         let (common, habits) = (&self.recorder.common, self.habits.with(supposed));
         let mut file = ScenarioFile::healthy(self.via);
         let table = |kind: &StepKind| StepTable {
@@ -189,7 +279,17 @@ impl Trials<'_> {
             return Ok(Trial::default());
         };
 
+        let plan = Plan {
+            follows_reads,
+            ..plan
+        };
         let record = self.recorder.record(&loaded, plan, self.turn).await?.record;
+        let on_disk = record.disks().flat_map(|(_, disk)| &disk.files);
+        let files = on_disk.chain(record.watched.files.iter().map(|it| &it.file));
+        let token_files = files
+            .filter(|it| it.holds_token())
+            .map(|it| it.path.clone())
+            .collect();
         let done = record
             .steps
             .iter()
@@ -201,6 +301,8 @@ impl Trials<'_> {
         Ok(Trial {
             worked: !ControlRun::of(&record).has_failed(),
             has_store: record.has_store(),
+            token_files,
+            watched: record.watched.clone(),
             exchanges: Exchange::collect(&record.events),
             callback_port: record
                 .steps

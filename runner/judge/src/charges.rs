@@ -248,13 +248,29 @@ impl Search<'_> {
             self.charge(Charge::new(Everywhere::Crashed, violation, Origin::Test));
         }
         let leaks = leaks::find(evidence);
-        let charges = leaks
-            .violations
-            .into_iter()
-            .map(|(rule, violation)| Charge::new(rule, violation, Origin::Test));
+        let charges = leaks.violations.into_iter().map(|(rule, violation)| {
+            let is_usual = self.control.is_some_and(|it| it.leaks.contains(&rule));
+            let needs_debug = !self.scenario.given.debug.is_empty()
+                && Everywhere::LOGGED.contains(&rule)
+                && !is_usual;
+            Charge::new(
+                if needs_debug {
+                    Everywhere::DebugLeak
+                } else {
+                    rule
+                },
+                violation,
+                Origin::Test,
+            )
+        });
+        let charges = Vec::from_iter(charges);
         self.found.charges.extend(charges);
         leaks.notes.into_iter().for_each(|note| self.note(note));
-        if self.scenario.needs.contains(&Ability::Store) && evidence.got_token() && !run.has_store()
+        if self.scenario.needs.contains(&Ability::Store)
+            && evidence.got_token()
+            && !run.has_store()
+            && run.disks().all(|(_, it)| it.sealed.is_empty())
+            && !run.watched.files.iter().any(|it| it.file.holds_token())
         {
             let what = Everywhere::ReadableStore.id();
             self.not_checked(what, "no token was found in any file of the sandbox");

@@ -8,7 +8,9 @@ use crate::answer::Violation;
 use crate::causes::{Cause, Symptom, cause_of};
 use crate::diagnosis::{Diagnosis, diagnose_evidence};
 use crate::evidence::{Evidence, TakenStep};
+use crate::leaks;
 use crate::record::RunRecord;
+use crate::rules::Everywhere;
 
 const LAST_ENTRIES: usize = 12;
 
@@ -18,6 +20,7 @@ const LAST_ENTRIES: usize = 12;
 pub struct ControlRun {
     pub(crate) failure: Option<ControlFailure>,
     pub(crate) revision: Option<&'static str>,
+    pub(crate) leaks: Vec<Everywhere>,
     /// What the client printed in each step that worked without trouble.
     pub(crate) output_of_steps: Vec<Redacted>,
 }
@@ -40,6 +43,12 @@ impl ControlRun {
         Self {
             failure: ControlFailure::of(&evidence),
             revision: run.revision(),
+            leaks: Vec::from_iter(
+                leaks::find(&evidence)
+                    .violations
+                    .into_iter()
+                    .map(|(rule, _)| rule),
+            ),
             output_of_steps: worked
                 .map(|step| run.secrets.redact(&step.output))
                 .collect(),

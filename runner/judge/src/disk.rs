@@ -11,7 +11,7 @@ use crate::traffic::is_token;
 /// A file that holds secrets.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SecretFile {
-    /// Relative to the sandbox: `home/…`, `tmp/…`, `work/…` or `run/…`.
+    /// Relative to the sandbox: `home/…`, `tmp/…`, `work/…` or `run/…`. Absolute for a file outside it.
     pub path: PathBuf,
     pub mode: u32,
     /// Whether another user could read it, given the folders that it lies in.
@@ -52,6 +52,8 @@ pub fn shown_path(path: &Path) -> String {
 #[derive(Debug, Clone, Default)]
 pub struct Snapshot {
     pub files: Vec<SecretFile>,
+    /// The files that the survey found to be the store, where no secret can be read in them.
+    pub sealed: Vec<SecretFile>,
     /// The files that are named as logs are, whatever they hold.
     pub logs: Vec<PathBuf>,
     /// What could not be read in full, and why.

@@ -121,6 +121,10 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
             (verdict, None)
         }
     };
+    let rests_on_debug = found
+        .charges
+        .iter()
+        .any(|it| it.rule == Everywhere::DebugLeak.into());
     let blamed = control.and_then(|it| it.failure.as_ref().filter(|_| found.blames_control));
     let notes = notes.iter().map(|note| secrets.redact(note));
     let not_taken = run.not_taken.iter().map(|planned| StepResult {
@@ -137,7 +141,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         steps: steps.chain(not_taken).collect(),
         diagnosis: found.diagnosis,
         needs_control: control.is_none()
-            && (is_softened || unproven(scenario, &evidence).next().is_some()),
+            && (is_softened || rests_on_debug || unproven(scenario, &evidence).next().is_some()),
         output_of_control: blamed.map(|it| it.output.clone()).unwrap_or_default(),
     }
 }

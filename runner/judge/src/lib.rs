@@ -37,5 +37,5 @@ pub use judgement::{Judgement, blank_result, judge, skipped_result};
 pub use owners::Owners;
 pub use rules::{Everywhere, is_healthy_step_rule, is_leak_rule};
 pub use secrets::{Secrets, Sighting};
-pub use store::{Role, Store};
+pub use store::{LearnedStore, Role, Store, generalised};
 pub use users::Users;

@@ -39,6 +39,10 @@ pub enum Everywhere {
     UrlLeak,
     #[strum(serialize = "leak/wrong-party")]
     WrongPartyLeak,
+    #[strum(serialize = "leak/private-too-late")]
+    PrivateTooLate,
+    #[strum(serialize = "leak/debug")]
+    DebugLeak,
     #[strum(serialize = "leak/not-scanned")]
     NotScanned,
 }
@@ -47,6 +51,14 @@ impl Everywhere {
     /// The rules for a step that fails with nothing wrong.
     const HEALTHY_STEP_FAILED: [Self; 3] =
         [Self::LoginFailed, Self::CallFailed, Self::CommandFailed];
+
+    /// The leaks that more logging can bring about.
+    pub(crate) const LOGGED: [Self; 4] = [
+        Self::StdoutLeak,
+        Self::StderrLeak,
+        Self::TerminalLeak,
+        Self::FileLeak,
+    ];
 
     pub fn id(self) -> &'static str {
         self.into()

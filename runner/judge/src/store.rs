@@ -1,8 +1,10 @@
 //! Tells the credential store from other files.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use regex::Regex;
 
 use crate::disk::{SecretFile, Snapshot};
 
@@ -24,6 +26,28 @@ pub struct Store {
     folders: Vec<PathBuf>,
     /// The profile's own files, relative to the home.
     profile_files: Vec<PathBuf>,
+    learned: LearnedStore,
+}
+
+/// What a client was seen to read its login back from.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct LearnedStore {
+    /// As [`generalised`] gives them.
+    pub files: Vec<PathBuf>,
+    /// No token can be read in them.
+    pub is_sealed: bool,
+}
+
+/// A hash or a port in a store's name.
+static PER_SERVER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[0-9a-f]{8,}|[0-9]{4,}").expect("the pattern is a constant"));
+
+/// A path with `*` for what differs from one stage to the next.
+pub fn generalised(path: &Path) -> PathBuf {
+    PER_SERVER
+        .replace_all(&path.to_string_lossy(), "*")
+        .into_owned()
+        .into()
 }
 
 impl Store {
@@ -59,15 +83,52 @@ impl Store {
             globs: credentials.map(|_| globs.build()).transpose()?,
             folders: patterns.iter().filter_map(folder_of).collect(),
             profile_files,
+            learned: LearnedStore::default(),
         })
+    }
+
+    #[must_use]
+    pub fn having_learned(self, learned: LearnedStore) -> Self {
+        Self { learned, ..self }
+    }
+
+    fn is_learned(&self, path: &Path) -> bool {
+        !self.learned.files.is_empty() && self.learned.files.contains(&generalised(path))
+    }
+
+    pub fn is_sealed(&self, path: &Path) -> bool {
+        self.learned.is_sealed && self.is_learned(path)
+    }
+
+    /// With no `credentials`, what the client did says most. Names count only where it says nothing.
+    fn is_no_store(&self, file: &SecretFile, disk: &Snapshot) -> bool {
+        if self.is_learned(&file.path) {
+            return false;
+        }
+        let own = generalised(&file.path);
+        // The home and TMPDIR themselves are everybody's.
+        let folder = own
+            .parent()
+            .filter(|it| it.is_relative() && it.components().count() > 1);
+        let is_beside =
+            folder.is_some() && self.learned.files.iter().any(|it| it.parent() == folder);
+        let name = Path::new(file.path.file_name().unwrap_or_default());
+        let is_profiles =
+            (file.in_home()).is_some_and(|path| self.profile_files.iter().any(|own| own == path));
+        let has_store_elsewhere = !is_beside
+            && (self.learned.is_sealed || disk.files.iter().any(|it| self.is_learned(&it.path)));
+        is_profiles
+            || is_log(if is_beside || file.path.is_absolute() {
+                name
+            } else {
+                &file.path
+            })
+            || (has_store_elsewhere && file.holds_token())
     }
 
     pub fn role(&self, file: &SecretFile, disk: &Snapshot) -> Role {
         let Some(globs) = &self.globs else {
-            let is_profiles = file
-                .in_home()
-                .is_some_and(|path| self.profile_files.iter().any(|own| own == path));
-            return if is_profiles || is_log(&file.path) {
+            return if self.is_no_store(file, disk) {
                 Role::Other
             } else {
                 Role::AssumedStore

@@ -1,6 +1,7 @@
 //! The folders, the environment and the processes that a client runs in. It knows nothing of OAuth.
 //! Internal to Authstage: its API may change at any time.
 
+mod contents;
 mod environment;
 mod home;
 mod json_lines;
@@ -12,6 +13,7 @@ mod spool;
 pub mod standin;
 pub mod sys;
 mod trust;
+mod watched;
 
 pub use environment::Environment;
 pub use home::{Sandbox, is_below, private_folder};
@@ -22,3 +24,4 @@ pub use shell_line::shell_line;
 pub use spool::{MAX_LINE, Spool};
 pub use sys::{Exit, Program, Stream};
 pub use trust::Trust;
+pub use watched::{FoundCopy, Watched};

@@ -6,24 +6,28 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::watch;
+use tokio::sync::watch::Receiver;
 use tokio::time::timeout;
 
 use crate::shell_line::shell_line;
 use crate::spool::Spool;
 use crate::sys::{
-    Activity, Exit, Input, Link, Order, Output, Program, Stream, Streams, Ticket, tree,
+    Activity, Exit, GRACE, Input, Link, Order, Output, Program, Stream, Streams, Ticket, tree,
+    watch::Watch,
 };
 
 /// How long to wait for output that a command's descendants still hold open.
 const PIPE_GRACE: Duration = Duration::from_millis(200);
 /// How long a process gets between the end of its stdin and SIGTERM.
 const STDIN_GRACE: Duration = Duration::from_millis(300);
+/// The same for one that may have a log to flush, and then again before SIGKILL.
+const FLUSH_GRACE: Duration = Duration::from_millis(1500);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 /// How many bytes of distinct command lines are kept.
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;
 
@@ -53,7 +57,7 @@ pub struct Process<Tag> {
     pub outputs: Vec<Arc<Spool>>,
     ticket: Ticket,
     input: tokio::sync::Mutex<Option<Input>>,
-    exit: watch::Receiver<Option<Exit>>,
+    exit: Receiver<Option<Exit>>,
     was_asked_to_end: AtomicBool,
 }
 
@@ -235,8 +239,44 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
         if process.close_input() && timeout(STDIN_GRACE, process.wait()).await.is_ok() {
             return;
         }
-        let _ = self.link.order(&Order::End(process.ticket), &[]).await;
+        let _ = self
+            .link
+            .order(&Order::End(process.ticket, GRACE), &[])
+            .await;
         let _ = timeout(STDIN_GRACE, process.wait()).await;
+    }
+
+    /// Like [`end`](Self::end), with time to write out what it has buffered. Time in which it works
+    /// or waits for a core is not counted, up to a point.
+    pub async fn let_finish(&self, process: &Process<Tag>) {
+        process.note_end();
+        process.close_input();
+        let (started, mut idle) = (Instant::now(), Duration::ZERO);
+        while idle < FLUSH_GRACE && started.elapsed() < 5 * FLUSH_GRACE && process.exit().is_none()
+        {
+            let _ = timeout(BETWEEN_LOOKS, process.wait()).await;
+            if !self.activity().is_runnable {
+                idle += BETWEEN_LOOKS;
+            }
+        }
+        if process.exit().is_none() {
+            let _ = self
+                .link
+                .order(&Order::End(process.ticket, FLUSH_GRACE), &[])
+                .await;
+        }
+        let _ = timeout(STDIN_GRACE, process.wait()).await;
+    }
+
+    /// Watches all that is started from now on.
+    pub async fn watch(&self, watch: Watch) -> io::Result<()> {
+        let receipt = self.link.order(&Order::Watch(watch), &[]).await?;
+        receipt.outcome.map_err(io::Error::other)
+    }
+
+    /// Has the watch look at the files that it follows, and put what comes next down to this step.
+    pub async fn turn_watch_to(&self, step: Option<usize>) {
+        let _ = self.link.order(&Order::Step(step), &[]).await;
     }
 
     /// Kills everything, daemons too, as a power cut would.
@@ -267,7 +307,10 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
 
     /// Whether they are at work. It reads many files, and blocks.
     pub fn activity(&self) -> Activity {
-        Activity::of(&tree::descendants(self.link.pid))
+        let mut activity = Activity::of(&tree::descendants(self.link.pid));
+        // A process that is stopped in a watched call is waiting for the supervisor's core.
+        activity.is_runnable |= Activity::of(&[self.link.pid]).is_runnable;
+        activity
     }
 
     /// Ends everything and waits for the last output. Nothing can be started afterwards.

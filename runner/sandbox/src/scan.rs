@@ -1,15 +1,14 @@
 //! Looks through a sandbox for what a scanner knows. It follows no link and opens no FIFO.
 
 use std::fs;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use authstage_leak_scan::{Hit, Redacted, Scanner};
 
+use crate::contents;
 use crate::home::{SCANNED, Sandbox};
 use crate::sys::files::{self, WithoutHoles};
-
-const EXCERPT_MARGIN: u64 = 120;
 
 /// How much to read in one look through the sandbox.
 #[derive(Debug, Clone, Copy)]
@@ -57,7 +56,17 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn of(sandbox: &Sandbox, scanner: &Scanner, mut budget: Budget) -> Self {
+    pub fn of(sandbox: &Sandbox, scanner: &Scanner, budget: Budget) -> Self {
+        Self::listing(sandbox, scanner, budget, &|_| false)
+    }
+
+    /// Also lists the files that are `wanted`, whatever they hold.
+    pub fn listing(
+        sandbox: &Sandbox,
+        scanner: &Scanner,
+        mut budget: Budget,
+        wanted: &dyn Fn(&Path) -> bool,
+    ) -> Self {
         let root = sandbox.root();
         let mut scan = Self::default();
         // Each path goes with the read bits, of group and others, that its folders let through.
@@ -72,7 +81,7 @@ impl Scan {
                 break;
             }
             budget.entries -= 1;
-            match scan.visit(root, &path, reach, scanner, &mut budget) {
+            match scan.visit(root, &path, reach, scanner, &mut budget, wanted) {
                 Ok(children) => pending.extend(children),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => scan.unscanned.push(format!("{}: {error}", path.display())),
@@ -90,6 +99,7 @@ impl Scan {
         reach: u32,
         scanner: &Scanner,
         budget: &mut Budget,
+        wanted: &dyn Fn(&Path) -> bool,
     ) -> io::Result<Vec<(PathBuf, u32)>> {
         let full = root.join(path);
         let about = full.symlink_metadata()?;
@@ -105,18 +115,12 @@ impl Scan {
             hits.extend(scanner.scan_bytes(fs::read_link(&full)?.as_os_str().as_encoded_bytes()));
         } else if about.is_file() && about.len() > 0 {
             let limit = budget.file_bytes.min(budget.total_bytes);
-            let mut data = WithoutHoles::open(&full)?.take(limit);
-            let inside = scanner.scan(&mut data)?;
-            excerpt = inside.first().and_then(|Hit { range, .. }| {
-                let around = range.start.saturating_sub(EXCERPT_MARGIN)..range.end + EXCERPT_MARGIN;
-                scanner
-                    .read_excerpt(&files::open_to_read(&full).ok()?, around)
-                    .ok()
-            });
-            hits.extend(inside);
+            let inside = contents::scan(scanner, || WithoutHoles::open(&full), limit)?;
+            excerpt = inside.excerpt;
+            hits.extend(inside.hits);
             self.logs.extend(is_log(path).then(|| path.to_owned()));
-            budget.total_bytes -= limit - data.limit();
-            if data.into_inner().read(&mut [0])? > 0 {
+            budget.total_bytes -= inside.bytes_read;
+            if inside.is_cut {
                 self.unscanned.push(format!(
                     "{}: only {limit} of its {} bytes were read",
                     path.display(),
@@ -124,7 +128,7 @@ impl Scan {
                 ));
             }
         }
-        if !hits.is_empty() {
+        if !hits.is_empty() || (about.is_file() && about.len() > 0 && wanted(path)) {
             self.files.push(FoundFile {
                 path: path.to_owned(),
                 mode,

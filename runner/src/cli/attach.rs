@@ -18,7 +18,7 @@ use super::{cancel_on_signal, own_binary};
 use crate::clients::{self, REFERENCE};
 use authstage_engine::profile::FixedUrl;
 use authstage_engine::{
-    Attachment, ClientSpec, Harness, Options, check_free, unknown_placeholders,
+    Attachment, ClientSpec, Harness, Options, WatchMode, Watching, check_free, unknown_placeholders,
 };
 use authstage_judge::Secrets;
 use authstage_sandbox::shell_line;
@@ -68,6 +68,12 @@ pub struct Attach {
     /// The private key of that CA, in PEM
     #[arg(long, value_name = "FILE", requires = "ca_cert")]
     ca_key: Option<PathBuf>,
+    /// Watch the client's system calls, to see the leaks that a look at the disk would miss
+    #[arg(long, value_name = "WHEN", default_value_t, value_parser = PossibleValuesParser::new(<WatchMode as strum::VariantNames>::VARIANTS).try_map(|it| it.parse::<WatchMode>()))]
+    watch: WatchMode,
+    /// Refuse the client's connections to anything but loopback
+    #[arg(long)]
+    offline: bool,
     /// Keep each sandbox, secrets and all, and say where it is
     #[arg(long)]
     keep: bool,
@@ -97,6 +103,8 @@ impl Attach {
             timeout: Duration::from_secs_f64(self.timeout),
             plain_http: self.http,
             keep: self.keep,
+            watching: Watching::choose(self.watch, self.offline, client.profile.url.is_some())
+                .map_err(Failure::usage)?,
         };
         let of_profile = Scenario {
             auth: client.profile.auth.clone(),
@@ -202,6 +210,10 @@ impl Attach {
                 "--timeout",
                 (self.timeout != DEFAULT_TIMEOUT).then(|| self.timeout.to_string()),
             ),
+            (
+                "--watch",
+                (self.watch != WatchMode::Auto).then(|| self.watch.to_string()),
+            ),
             ("--ca-cert", path(&self.ca_cert)),
             ("--ca-key", path(&self.ca_key)),
         ];
@@ -224,6 +236,7 @@ impl Attach {
         pairs
             .flat_map(|(flag, value)| [flag.to_owned(), value])
             .chain(self.http.then(|| "--http".to_owned()))
+            .chain(self.offline.then(|| "--offline".to_owned()))
             .collect()
     }
 }
@@ -247,7 +260,14 @@ pub async fn notes(harness: &Harness) -> Vec<Redacted> {
         ))
     });
     adapted
-        .chain([harness.redact(unscanned.to_string())])
+        .chain(
+            harness
+                .options
+                .watching
+                .absent
+                .as_ref()
+                .map(|_| harness.redact(unscanned.to_string())),
+        )
         .chain(unfilled)
         .collect()
 }

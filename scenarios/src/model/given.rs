@@ -1,5 +1,7 @@
 //! What the user has set in the client.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +18,9 @@ pub struct Given {
     pub redirect_path: Option<String>,
     /// A query, without its `?`, at the end of the `{{url}}` that the client is given.
     pub url_query: Option<String>,
+    /// Variables that turn debug logging on. The profile's `[debug]` are set too, and a leak that needs them is a warning.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub debug: BTreeMap<String, String>,
 }
 
 impl Given {
@@ -29,6 +34,11 @@ impl Given {
     pub fn check(&self) -> Result<(), String> {
         let scopes = self.scope.iter().flat_map(|it| it.split(' '));
         authstage_wire::check_scopes("scope", &Vec::from_iter(scopes.map(String::from)))?;
+        if (self.debug.iter()).any(|(name, value)| {
+            name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+        }) {
+            return Err("`debug` must hold variables, such as { DEBUG = \"*\" }".into());
+        }
         let is_plain = |text: &String| {
             text.bytes()
                 .all(|it| it.is_ascii_graphic() && !b"?#\"'\\".contains(&it))

@@ -3,6 +3,7 @@
 mod logs;
 mod output;
 mod record;
+mod watch;
 
 pub use record::from_processes;
 pub(crate) use record::{Steps, from_testbed};

@@ -11,7 +11,7 @@ use authstage_sandbox::{self as sandbox, Arguments, Budget, Processes};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
 
-use super::{logs, output};
+use super::{logs, output, watch};
 use crate::exit::exit_of;
 use crate::testbed::Testbed;
 
@@ -29,14 +29,18 @@ pub(crate) struct Steps {
 pub(crate) fn from_testbed(
     bed: &Testbed,
     steps: Steps,
-    arguments: &Arguments,
+    mut arguments: Arguments,
 ) -> Result<RunRecord> {
     if steps.any_failed || steps.unprepared.is_some() {
         bed.sandbox
             .check_room()
             .context("the temporary folder cannot be written to")?;
     }
-    let seen = from_processes(&bed.stage, bed.secrets(), bed.processes(), arguments)?;
+    let secrets = bed.secrets();
+    let (watched, unseen) =
+        watch::read(bed, &secrets, &mut arguments).context("cannot read what the watch saw")?;
+    let mut seen = from_processes(&bed.stage, secrets, bed.processes(), &arguments)?;
+    seen.blind_spots.extend(unseen);
     let launcher = &bed.programs.launcher;
     let (profile, values) = (&launcher.spec.profile, &launcher.values);
     let planted = profile.files.iter().flat_map(|(path, text)| {
@@ -53,6 +57,7 @@ pub(crate) fn from_testbed(
         faults: steps.faults,
         logs: logs::read(&bed.sandbox, &final_disk, &seen.secrets),
         final_disk,
+        watched,
         store: bed.store.clone(),
         network: bed.network.clone(),
         is_web: profile.is_web(),

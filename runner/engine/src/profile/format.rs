@@ -45,6 +45,8 @@ pub struct Profile {
     /// The same for the resource.
     pub mcp: authstage_fake_mcp::Settings,
     pub env: BTreeMap<String, String>,
+    /// Variables that turn its debug logging on, for the scenario that looks for leaks there.
+    pub debug: BTreeMap<String, String>,
     /// Files to write under the sandbox home first.
     pub files: BTreeMap<String, String>,
     pub commands: BTreeMap<Verb, Commands>,

@@ -76,13 +76,15 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
         })?;
         check_placeholders(source, "client_metadata", text, &[])?;
     }
-    for (name, text) in &profile.env {
+    for (table, (name, text)) in (profile.env.iter().map(|it| ("env", it)))
+        .chain(profile.debug.iter().map(|it| ("debug", it)))
+    {
         require(
             !name.is_empty() && !name.contains(['=', '\0']),
-            "env",
+            table,
             &format!("`{name}` cannot name a variable"),
         )?;
-        check_placeholders(source, &format!("env.{name}"), text, &[])?;
+        check_placeholders(source, &format!("{table}.{name}"), text, &[])?;
     }
     for (index, glob) in profile.credentials.iter().flatten().enumerate() {
         let path = format!("credentials.{index}");

@@ -5,6 +5,7 @@ mod page;
 mod process;
 mod run;
 mod step;
+mod watch;
 
 pub use lack::Lack;
 pub use page::Page;
@@ -14,5 +15,7 @@ pub use step::{
     Aim, Answer, ArmedFault, Browsing, CALL_TEXT, Config, ConfigChange, Ending, Planned, Proof,
     ServiceTrouble, StepRecord, Stop,
 };
+
+pub use watch::{Watched, WrittenFile};
 
 pub use crate::disk::{SecretFile, Snapshot, shown_path};

@@ -11,6 +11,7 @@ use bytes::Bytes;
 
 use super::process::{CommandRecord, ExposedArgument, Output};
 use super::step::{ArmedFault, Planned, StepRecord, Stop};
+use super::watch::Watched;
 use crate::disk::Snapshot;
 use crate::secrets::Secrets;
 use crate::store::Store;
@@ -58,6 +59,7 @@ pub struct RunRecord {
 
     /// The secrets on disk once every process had ended.
     pub final_disk: Snapshot,
+    pub watched: Watched,
     pub store: Store,
     /// The client ID metadata document that the profile gives.
     pub client_metadata: Option<String>,
@@ -94,6 +96,7 @@ impl RunRecord {
             exposed_arguments: Vec::new(),
             arguments_hidden: false,
             final_disk: Snapshot::default(),
+            watched: Watched::default(),
             store: Store::default(),
             client_metadata: None,
             network: Network::default(),

@@ -3,7 +3,7 @@
 //! Only the leak rules have not-made answers, which are in the tests of leaks.
 
 use authstage_judge::Everywhere;
-use authstage_judge::record::{Exit, Stop, Stream};
+use authstage_judge::record::{Exit, Stop, Stream, WrittenFile};
 use authstage_report::Verdict;
 use authstage_wire::Party;
 use serde_json::json;
@@ -35,6 +35,17 @@ fn breaking(rule: Everywhere) -> Run {
         Everywhere::UrlLeak => run.opens(&format!("https://as.test/?t={}", value(ACCESS_1))),
         Everywhere::PageLeak => run.shows_page(&[], &value(ACCESS_1)),
         Everywhere::WrongPartyLeak => run.send(list_tools(1).to(Party::Stranger)),
+        Everywhere::DebugLeak => run
+            .scenario("given.debug.DEBUG = '*'")
+            .exposes(Stream::Stderr, ACCESS_1),
+        Everywhere::PrivateTooLate => run.edit(|run| {
+            run.watched.files.push(WrittenFile {
+                file: file(STORE, 0o600, &[ACCESS_1]),
+                step: Some(0),
+                is_gone: false,
+                was_readable_before: true,
+            })
+        }),
         Everywhere::NotScanned => run.edit(|run| run.blind_spots.push("a pipe".into())),
     }
 }
@@ -43,7 +54,10 @@ fn breaking(rule: Everywhere) -> Run {
 fn each_rule_is_broken_alone_by_its_own_flaw() {
     for &rule in Everywhere::VARIANTS {
         let verdict = match rule {
-            Everywhere::RelayedLeak | Everywhere::NotScanned => Verdict::Warn,
+            Everywhere::RelayedLeak
+            | Everywhere::PrivateTooLate
+            | Everywhere::DebugLeak
+            | Everywhere::NotScanned => Verdict::Warn,
             _ => Verdict::Fail,
         };
         breaking(rule).judged().has(verdict, &[rule.id()]);

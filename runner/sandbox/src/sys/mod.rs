@@ -11,6 +11,7 @@ mod sockets;
 mod streams;
 mod supervisor;
 pub mod tree;
+pub mod watch;
 
 pub use activity::Activity;
 pub use limits::{open_file_limit, raise_open_file_limit};
@@ -20,7 +21,7 @@ pub use privilege::can_bind_modes;
 pub(crate) use process::exec;
 pub use process::on_termination;
 pub use protocol::{Exit, Program};
-pub(crate) use protocol::{Order, Ticket};
+pub(crate) use protocol::{GRACE, Order, Ticket};
 pub use sockets::listeners;
 pub use streams::Stream;
 pub(crate) use streams::{Input, Output, Streams, TERMINAL_COLUMNS, TERMINAL_ROWS};

@@ -8,6 +8,7 @@ use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{
@@ -16,14 +17,23 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::watch::Watch;
+
 /// Numbers an order. A command is known by the number of the order that started it.
 pub type Ticket = u64;
+
+/// How long a process usually gets between SIGTERM and SIGKILL.
+pub const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
     Spawn(Program),
-    /// Ends a command and its descendants: SIGTERM, a short wait, SIGKILL.
-    End(Ticket),
+    /// Watches all that is started from now on.
+    Watch(Watch),
+    /// Has the watch look at the files that it follows, and put what comes next down to this step.
+    Step(Option<usize>),
+    /// Ends a command and its descendants: SIGTERM, a wait, SIGKILL.
+    End(Ticket, Duration),
     /// Kills every process at once.
     KillAll,
 }

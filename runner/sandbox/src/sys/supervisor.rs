@@ -18,11 +18,10 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatu
 
 use super::limits::set_open_file_limit;
 use super::privilege::heed_modes;
-use super::protocol::{self, Exit, Notice, Order, Program, Ticket};
+use super::protocol::{self, Exit, GRACE, Notice, Order, Program, Ticket};
 use super::tree;
+use super::watch::Watcher;
 
-/// How long a process gets between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_millis(500);
 /// How long to keep killing a process that will not go.
 const GIVE_UP: Duration = Duration::from_secs(5);
 
@@ -60,20 +59,32 @@ pub fn supervise() -> ExitCode {
     let supervisor = Arc::new(Supervisor::default());
     let reaper = supervisor.clone();
     std::thread::spawn(move || reaper.reap());
+    let mut watcher = None;
     while let Ok((ticket, order, streams)) = protocol::receive(&socket) {
+        let end = |command, first, grace| {
+            supervisor
+                .clone()
+                .end_in_background(ticket, command, first, grace)
+        };
         match order {
             Order::Spawn(program) => supervisor.spawn(ticket, &program, streams),
-            Order::End(command) => {
-                supervisor
-                    .clone()
-                    .end_in_background(ticket, Some(command), Signal::TERM)
+            Order::Watch(watch) => {
+                let started = Watcher::start(watch).map(|it| watcher = Some(it));
+                notify(&Notice::Done(
+                    ticket,
+                    started.map_err(|error| error.to_string()),
+                ));
             }
-            Order::KillAll => supervisor
-                .clone()
-                .end_in_background(ticket, None, Signal::KILL),
+            Order::Step(next) => {
+                watcher.iter().for_each(|it| it.end_step(next));
+                notify(&Notice::Done(ticket, Ok(())));
+            }
+            Order::End(command, grace) => end(Some(command), Signal::TERM, grace),
+            Order::KillAll => end(None, Signal::KILL, GRACE),
         }
     }
-    supervisor.end(None, Signal::TERM);
+    supervisor.end(None, Signal::TERM, GRACE);
+    watcher.iter().for_each(|it| it.end_step(None));
     ExitCode::SUCCESS
 }
 
@@ -114,25 +125,31 @@ impl Supervisor {
         }
     }
 
-    fn end_in_background(self: Arc<Self>, ticket: Ticket, command: Option<Ticket>, first: Signal) {
+    fn end_in_background(
+        self: Arc<Self>,
+        ticket: Ticket,
+        command: Option<Ticket>,
+        first: Signal,
+        grace: Duration,
+    ) {
         std::thread::spawn(move || {
-            self.end(command, first);
+            self.end(command, first, grace);
             notify(&Notice::Done(ticket, Ok(())));
         });
     }
 
     /// Ends one command, or everything, and returns when it is gone.
-    fn end(&self, command: Option<Ticket>, first: Signal) {
+    fn end(&self, command: Option<Ticket>, first: Signal, grace: Duration) {
         let started = Instant::now();
         let mut state = self.state.lock();
         let mut targets = Vec::new();
         let mut asked = false;
         loop {
             targets = state.targets(command, &targets);
-            if targets.is_empty() || started.elapsed() > GIVE_UP {
+            if targets.is_empty() || started.elapsed() > grace + GIVE_UP {
                 return;
             }
-            let signal = if started.elapsed() > GRACE {
+            let signal = if started.elapsed() > grace {
                 Signal::KILL
             } else {
                 first

@@ -1,9 +1,6 @@
-//! The leak rules, which are judged in every scenario.
+//! Looks for secrets wherever they do not belong.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use authstage_leak_scan::Encoding;
 use authstage_report::Remark;
@@ -18,17 +15,13 @@ use crate::record::{ExposedArgument, Exposure, Page, Stream};
 use crate::relayed::is_relayed;
 use crate::rules::Everywhere;
 use crate::secrets::Sighting;
-use crate::store::Role;
 use crate::traffic::{arrived_whole, issued};
 
 /// Places past this many, for one rule, add nothing to the diagnosis.
 const MAX_PLACES: usize = 3;
+const MAX_ADDRESSES: usize = 12;
 /// How the listener refuses a body that it does not read.
 const TOO_LARGE: u16 = 413;
-
-/// A hash or a port in a store's name. With it, a note would differ in every scenario.
-static PER_SERVER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("[0-9a-f]{8,}|[0-9]{4,}").expect("the pattern is a constant"));
 
 /// What the leak scan found, by rule, and what the reader should know about it.
 #[derive(Default)]
@@ -63,23 +56,30 @@ pub fn find(evidence: &Evidence<'_>) -> Leaks {
         .iter()
         .filter(|exchange| exchange.actor == Actor::Client)
         .for_each(|exchange| search.request(exchange));
+    search.watch();
     search.blind_spots();
     search.leaks
 }
 
-struct Search<'a> {
-    evidence: &'a Evidence<'a>,
+pub(super) struct Search<'a> {
+    pub evidence: &'a Evidence<'a>,
     recipients: Recipients<'a>,
     /// Verifiers that are their own challenge, and so are in the authorization URL by right.
-    public: Vec<SecretId>,
+    pub public: Vec<SecretId>,
     /// The requests and pages whose bodies could not be read to their end.
     unread: Vec<String>,
-    leaks: Leaks,
+    pub leaks: Leaks,
 }
 
 impl Search<'_> {
     /// Reports a secret in a place, unless that place is reported already.
-    fn report(&mut self, rule: Everywhere, place: String, sighting: &Sighting, rest: Violation) {
+    pub fn report(
+        &mut self,
+        rule: Everywhere,
+        place: String,
+        sighting: &Sighting,
+        rest: Violation,
+    ) {
         let Sighting {
             secret, encoding, ..
         } = sighting;
@@ -115,7 +115,7 @@ impl Search<'_> {
     }
 
     /// A request whose reply, as a fault made it, showed the secret where no client looks for one.
-    fn echo_of(&self, secret: SecretId, step: Option<usize>) -> Option<RequestId> {
+    pub fn echo_of(&self, secret: SecretId, step: Option<usize>) -> Option<RequestId> {
         let Evidence { run, exchanges, .. } = self.evidence;
         let faulted = exchanges
             .iter()
@@ -184,46 +184,41 @@ impl Search<'_> {
         }
     }
 
-    fn files(&mut self) {
-        let evidence = self.evidence;
-        for (step, disk) in evidence.run.disks() {
-            for file in &disk.files {
-                let is_clients = |sighting: &&Sighting| {
-                    !evidence
-                        .run
-                        .planted
-                        .contains(&(file.path.clone(), sighting.secret))
-                        && !self.public.contains(&sighting.secret)
-// The user put it into the config, which the client may copy and rewrite.
-&& (sighting.secret != SecretId::HEADER || disk.logs.contains(&file.path))
-                };
-                let Some(sighting) = file.sightings.iter().find(is_clients) else {
-                    continue;
-                };
-                let at_step = Violation {
-                    step,
-                    ..Violation::default()
-                };
-                match evidence.run.store.role(file, disk) {
-                    // The store gets none: it may hold secrets that the stage does not know.
-                    Role::Other => {
- let request = self.echo_of(sighting.secret, step);
-                        let actual = file.excerpt.as_deref().filter(|it| it.contains('‹')).map(line_with_label);
-                        self.report(Everywhere::FileLeak, file.shown(), sighting, Violation { actual, request, ..at_step })
-                    }
-                    _ if file.readable => self.report(
-                        Everywhere::ReadableStore,
-                        format!("{}, whose mode is {:04o}", file.shown(), file.mode),
-                        sighting,
-                        at_step,
-                    ),
-                    Role::AssumedStore => self.note(format!(
-                        "{} was taken for the credential store, since no profile sets `credentials`",
-                        PER_SERVER.replace_all(&file.shown(), "*")
-                    )),
-                    Role::Store => {}
-                }
-            }
+    /// What the watch refused, or could not do.
+    fn watch(&mut self) {
+        let watched = &self.evidence.run.watched;
+        if let Some(why) = &watched.absent {
+            let what = "the client's conduct between looks (files outside the sandbox, files and processes that are soon gone, the kernel keyring, connections)";
+            self.note(Remark::NotChecked { what, why }.to_string());
+        }
+        if watched.keyring_refused {
+            self.note(
+                "the kernel keyring was refused to the client, as a container would refuse it"
+                    .into(),
+            );
+        }
+        if !watched.connections.is_empty() {
+            let listed = Vec::from_iter(
+                watched
+                    .connections
+                    .iter()
+                    .take(MAX_ADDRESSES)
+                    .map(ToString::to_string),
+            );
+            let more = if watched.connections.len() > listed.len() {
+                " and more"
+            } else {
+                ""
+            };
+            let did = if watched.offline {
+                "was refused"
+            } else {
+                "tried"
+            };
+            self.note(format!(
+                "the client {did} connections beyond loopback: {}{more}",
+                listed.join(", ")
+            ));
         }
     }
 
@@ -406,14 +401,14 @@ impl Search<'_> {
         }
     }
 
-    fn note(&mut self, note: String) {
+    pub fn note(&mut self, note: String) {
         if !self.leaks.notes.contains(&note) {
             self.leaks.notes.push(note);
         }
     }
 }
 
-fn line_with_label(excerpt: &str) -> String {
+pub(super) fn line_with_label(excerpt: &str) -> String {
     excerpt
         .lines()
         .find(|line| line.contains('‹'))

@@ -1,0 +1,55 @@
+//! What the watch is asked to do, and what it writes down.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// In the sandbox: the events as JSON lines, and the bytes of the copies end to end.
+pub(crate) const EVENTS: &str = "output/watch.jsonl";
+pub(crate) const COPIES: &str = "output/watch.bin";
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Watch {
+    pub sandbox: OsString,
+    /// Refuses connections to anything but loopback.
+    pub offline: bool,
+    /// Also tells which files are read back. That slows the client, since it stops at every `open`.
+    pub follows_reads: bool,
+}
+
+/// A path is relative to the sandbox if it is in it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Event {
+    /// All that follows is of this step.
+    Step(Option<usize>),
+    Started(Vec<u8>),
+    Copied(Copied),
+    Touched(OsString, Touch),
+    Connected(SocketAddr),
+    KeyringRefused,
+    /// The client did something that the watch may have kept from working.
+    Hindered,
+    Unseen(String),
+}
+
+/// What a client wrote to a file that a scan of the sandbox would miss, or take for private.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Copied {
+    pub path: OsString,
+    /// The one under which others could read it, if they ever could, and else its last.
+    pub mode: u32,
+    pub is_readable: bool,
+    /// It is private, but was not always.
+    pub was_readable_before: bool,
+    /// It was about to be deleted, emptied or replaced.
+    pub is_gone: bool,
+    pub bytes: Range<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Touch {
+    Read,
+    Wrote,
+}
