@@ -196,6 +196,18 @@ def growth(scenario: str) -> Iterator[Row]:
     yield Row(f"{name}: peak memory", f"{few:.1f} MiB, {many:.1f} MiB", target="flat")
 
 
+def watch(scenario: str, runs: int) -> Iterator[Row]:
+    # These wait for no clock, behind which the cost could hide.
+    command = [scenario, "run", OUR_SCENARIO, "storage/file-modes", "--client=mcp-remote"]
+    on, off = side_by_side(
+        3 * runs,
+        lambda: wall_time([*command, "--jobs=1", "--watch=on"], 0),
+        lambda: wall_time([*command, "--jobs=1", "--watch=off"], 0),
+    )
+    name = "two scenarios on mcp-remote, without the watch and with it"
+    yield Row(name, f"{off:.2f} s, {on:.2f} s", "", f"{on / off - 1:+.1%}", "≤ 5%")
+
+
 def leak_scan() -> Iterator[Row]:
     lines = subprocess.check_output([TARGET / "release/examples/throughput"], text=True)
     speeds = {line[:16].strip(): float(line[16:].split()[0]) for line in lines.splitlines()[1:]}
@@ -214,6 +226,7 @@ def prepare() -> str:
             raise SetupError(f"install `{program}`")
     install.npm_program("conformance")
     install.npm_program("peers")
+    install.npm_program("mcp-remote")
     build = ("cargo", "build", "--quiet", "--release")
     if not os.environ.get("SCENARIO"):
         execute(*build)
@@ -227,7 +240,8 @@ def measure(scenario: str, runs: int) -> None:
         os.chdir(scratch)
         os.environ["HOME"] = scratch
         pairs = (one_scenario(scenario, runs), start_up(scenario, runs), token_rate(scenario))
-        for rows in (*pairs, suites(scenario), growth(scenario), leak_scan()):
+        alone = (suites(scenario), growth(scenario), watch(scenario, runs), leak_scan())
+        for rows in (*pairs, *alone):
             for row in rows:
                 print(f"| {' | '.join(row)} |", flush=True)
 
