@@ -1,5 +1,7 @@
 //! A hash index from any eight bytes of a form to their place in it.
 
+use std::ops::Range;
+
 use crate::form::Form;
 
 /// The number of bytes that one probe looks up.
@@ -34,9 +36,7 @@ impl Index {
     pub fn new(forms: Vec<Form>) -> Self {
         let shortest = forms.iter().map(|form| form.shortest_hit).min();
         let stride = shortest.map_or(GRAM, |shortest| shortest - GRAM + 1);
-        // A hit is found by the first probe inside it, which is never in a form's last bytes.
-        let offsets = |form: &Form| form.secret_from..form.bytes.len() - form.shortest_hit + stride;
-        let count: usize = forms.iter().map(|form| offsets(form).len()).sum();
+        let count = slots_for(&forms, stride);
         let bucket_bits = count.next_power_of_two().trailing_zeros().max(4);
         let mut index = Self {
             filter: vec![0; 1 << (bucket_bits - 1)],
@@ -44,18 +44,34 @@ impl Index {
             slots: Vec::with_capacity(count),
             shift: 64 - (bucket_bits - 1) - BIT_CHOICES,
             stride,
-            reach: forms.iter().map(|form| form.bytes.len()).max().unwrap_or(0) + GRAM,
-            forms: Vec::new(),
+            reach: GRAM,
+            forms: Vec::with_capacity(forms.len()),
         };
-        for (position, form) in forms.iter().enumerate() {
-            for offset in offsets(form) {
-                if let Some(gram) = gram_at(&form.bytes, offset) {
-                    index.insert(gram, position as u32, offset as u32);
-                }
+        forms.into_iter().for_each(|form| index.add(form));
+        index
+    }
+
+    /// Adds forms. The table is made anew only when they need a shorter stride or twice the room.
+    pub fn extend(&mut self, forms: Vec<Form>) {
+        let keeps_stride = |form: &Form| form.shortest_hit - GRAM + 1 >= self.stride;
+        let fits = !self.is_empty()
+            && forms.iter().all(keeps_stride)
+            && self.slots.len() + slots_for(&forms, self.stride) <= self.buckets.len();
+        if fits {
+            forms.into_iter().for_each(|form| self.add(form));
+        } else {
+            *self = Self::new(self.forms.drain(..).chain(forms).collect());
+        }
+    }
+
+    fn add(&mut self, form: Form) {
+        for offset in probed_offsets(&form, self.stride) {
+            if let Some(gram) = gram_at(&form.bytes, offset) {
+                self.insert(gram, self.forms.len() as u32, offset as u32);
             }
         }
-        index.forms = forms;
-        index
+        self.reach = self.reach.max(form.bytes.len() + GRAM);
+        self.forms.push(form);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -95,6 +111,16 @@ impl Index {
             .filter(move |slot| slot.gram == gram)
             .map(|slot| (&self.forms[slot.form as usize], slot.offset as usize))
     }
+}
+
+/// A hit is found by the first probe inside it, which is never in a form's last bytes.
+fn probed_offsets(form: &Form, stride: usize) -> Range<usize> {
+    form.secret_from..form.bytes.len() - form.shortest_hit + stride
+}
+
+fn slots_for(forms: &[Form], stride: usize) -> usize {
+    let each = forms.iter().map(|form| probed_offsets(form, stride).len());
+    each.sum()
 }
 
 #[inline]

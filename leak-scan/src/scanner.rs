@@ -25,12 +25,20 @@ pub struct Scanner {
 impl Scanner {
     /// Indexes `needles`, in time proportional to their total length.
     pub fn new(needles: Vec<Needle>) -> Self {
-        let each = needles.iter().enumerate();
+        let mut scanner = Self {
+            index: Index::new(Vec::new()),
+            needles: Vec::new(),
+        };
+        scanner.add(needles);
+        scanner
+    }
+
+    /// Looks for `needles` too. Over many calls, the time is proportional to their total length.
+    pub fn add(&mut self, needles: Vec<Needle>) {
+        let each = (self.needles.len()..).zip(&needles);
         let forms = each.flat_map(|(position, needle)| forms_of(position, needle));
-        Self {
-            index: Index::new(forms.collect()),
-            needles,
-        }
+        self.index.extend(forms.collect());
+        self.needles.extend(needles);
     }
 
     /// The secrets, in the order that [`Hit::needle`] counts.

@@ -123,6 +123,22 @@ proptest! {
     }
 
     #[test]
+    fn a_scanner_that_has_grown_finds_what_a_new_one_does(
+        secrets in prop::collection::vec((secret(), 10usize..40), 1..12),
+    ) {
+        let secrets: Vec<_> = secrets.iter().map(|(text, length)| &text[..*length]).collect();
+        let needles: Vec<_> = secrets.iter().map(|it| Needle::new("token", *it)).collect();
+        let text = format!("{} {}", secrets.join(" "), STANDARD.encode(secrets.join(":")));
+        let mut grown = Scanner::default();
+        for (last, needle) in needles.iter().enumerate() {
+            grown.add(vec![needle.clone()]);
+            let hits = grown.scan_bytes(text.as_bytes());
+            prop_assert!(hits.len() > last);
+            prop_assert_eq!(hits, Scanner::new(needles[..=last].to_vec()).scan_bytes(text.as_bytes()));
+        }
+    }
+
+    #[test]
     fn sixteen_characters_are_a_leak_and_fifteen_are_not(
         secret in secret(),
         lead in prop::sample::select(vec!["", "%", "%4", "\\", "\\u00", "\x1b["]),

@@ -136,21 +136,20 @@ impl Ledger {
 
     /// The last `per_kind` secrets of each kind, in the same order.
     pub fn newest(&self, per_kind: usize) -> Vec<Secret> {
+        self.0.lock().newest(per_kind)
+    }
+
+    /// At least those that came after [`entered`](Self::entered) was `count`, and what it is now.
+    #[doc(hidden)]
+    pub fn entered_after(&self, count: u64) -> (Vec<Secret>, u64) {
         let book = self.0.lock();
-        let mut secrets = Vec::new();
-        for (&kind, column) in &book.kinds {
-            let kept = column.values.len();
-            let indices = kept.saturating_sub(per_kind)..kept;
-            secrets.extend(indices.filter_map(|index| column.secret(kind, index)));
-        }
-        secrets.extend(book.header.clone());
-        secrets
+        let entered = book.entered();
+        (book.newest(entered.saturating_sub(count) as usize), entered)
     }
 
     /// How many secrets were ever entered. It changes whenever [`secrets`](Self::secrets) does.
     pub fn entered(&self) -> u64 {
-        let book = self.0.lock();
-        book.ids.len() as u64 + book.dropped()
+        self.0.lock().entered()
     }
 
     /// How many old secrets were dropped to stay within [`SECRETS_PER_KIND`].
@@ -189,6 +188,21 @@ impl Book {
         let id = SecretId { kind, number };
         self.ids.insert(value, id);
         id
+    }
+
+    fn newest(&self, per_kind: usize) -> Vec<Secret> {
+        let mut secrets = Vec::new();
+        for (&kind, column) in &self.kinds {
+            let kept = column.values.len();
+            let indices = kept.saturating_sub(per_kind)..kept;
+            secrets.extend(indices.filter_map(|index| column.secret(kind, index)));
+        }
+        secrets.extend(self.header.clone());
+        secrets
+    }
+
+    fn entered(&self) -> u64 {
+        self.ids.len() as u64 + self.dropped()
     }
 
     fn dropped(&self) -> u64 {

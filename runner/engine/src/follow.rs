@@ -19,18 +19,16 @@ pub async fn follow<T>(
     };
     let stage = &bed.stage;
     let mut wake = stage.journal().subscribe();
-    let (mut trace, mut secrets) = (Trace::default(), bed.secrets());
-    let (mut next_seq, mut secrets_known) = (0, 0);
+    let (mut trace, mut next_seq) = (Trace::default(), 0);
     let mut catch_up = || {
         let events = stage.journal().events_from(next_seq);
         // Read after the events, the ledger has every secret that they hold.
-        if std::mem::replace(&mut secrets_known, stage.ledger().entered()) != secrets_known {
-            secrets = bed.secrets();
-        }
-        for event in &events {
-            next_seq = event.seq + 1;
-            trace.record(event, secrets.scanner()).map(follower);
-        }
+        bed.with_secrets(|secrets| {
+            for event in &events {
+                next_seq = event.seq + 1;
+                trace.record(event, secrets.scanner()).map(follower);
+            }
+        });
     };
     let mut work = std::pin::pin!(work);
     loop {

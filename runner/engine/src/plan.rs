@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use authstage_judge::LearnedStore;
 use authstage_judge::record::{Lack, Planned, Verb};
-use authstage_scenarios::model::{Ability, Callers, Scenario, StepKind, Via};
+use authstage_scenarios::model::{
+    Ability, Action, Callers, Patience, Scenario, ServerAction, Step, StepKind, Via,
+};
 use authstage_wire::Fault;
 use serde_json::json;
 
@@ -79,10 +81,19 @@ pub fn holds_usual_port(scenario: &Scenario) -> bool {
         .is_some_and(|step| step.kind() == StepKind::HoldPort)
 }
 
-/// The longest that a fault keeps the client waiting by the clock.
-pub fn longest_hold(scenario: &Scenario) -> Duration {
+/// About how many seconds a scenario may spend waiting by the clock.
+pub fn stated_wait(scenario: &Scenario) -> u64 {
     let holds = scenario.all_faults().filter_map(|it| it.hold.as_ref()?.ms);
-    Duration::from_millis(holds.max().unwrap_or_default())
+    let of_step = |step: &Step| match (&step.action, step.terms().patience) {
+        (Action::Wait { seconds }, _) => seconds.unwrap_or_default().into(),
+        (Action::Server(ServerAction::WaitForExpiry), _) => {
+            scenario.auth.advertised_lifetime.unwrap_or_default()
+        }
+        (_, Patience::AtLeast(seconds)) if !step.terms().faults.is_empty() => seconds as u64,
+        _ => 0,
+    };
+    let waits = holds.map(|ms| ms / 1000);
+    (waits.chain(scenario.steps.iter().map(of_step))).fold(0, u64::saturating_add)
 }
 
 /// Such a fault would hide a short life from the client.

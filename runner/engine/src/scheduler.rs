@@ -1,8 +1,8 @@
 //! Runs many scenarios side by side, and stops early for a client that cannot get started.
 
+use std::cmp::Reverse;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
 use authstage_judge::Diagnosis;
 use authstage_report::trace::Entry;
@@ -14,12 +14,13 @@ use tokio::task::JoinSet;
 
 use crate::follow::Follower;
 use crate::harness::{Harness, ScenarioRun};
-use crate::plan::{holds_usual_port, longest_hold};
+use crate::plan::{holds_usual_port, stated_wait};
 use crate::slot::{Slot, Slots};
 
 /// With this many scenarios failed for want of a token, and none passed, the rest would only repeat it.
 const HOPELESS_AFTER: usize = 3;
-const LONG_WAIT: Duration = Duration::from_secs(10);
+/// A scenario that waits for less keeps its place in the catalogue.
+const LONG_WAIT_SECONDS: u64 = 8;
 
 /// One run of one scenario.
 #[derive(Debug, Clone)]
@@ -59,9 +60,10 @@ pub async fn run(
     let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
     // Long waits go first, so that the others run meanwhile.
     jobs.sort_by_cached_key(|(_, job)| {
+        let wait = Some(stated_wait(&job.scenario.scenario));
         (
             runs_alone(job),
-            longest_hold(&job.scenario.scenario) < LONG_WAIT,
+            Reverse(wait.filter(|it| *it >= LONG_WAIT_SECONDS)),
         )
     });
     let mut jobs = jobs.into_iter().peekable();

@@ -98,7 +98,7 @@ pub struct StoreDamage(BTreeSet<PathBuf>);
 
 impl StoreDamage {
     pub fn inflict(&mut self, bed: &Testbed, damage: Damage) -> Attempt {
-        let disk = bed.look_at_disk(&bed.secrets(), Budget::QUICK);
+        let disk = bed.with_secrets(|secrets| bed.look_at_disk(secrets, Budget::QUICK));
         let mut stores: Vec<_> = disk.files.iter().collect();
         stores.retain(|file| file.holds_token() && bed.store.role(file, &disk) != Role::Other);
         stores.extend(&disk.sealed);

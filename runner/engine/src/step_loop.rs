@@ -41,6 +41,7 @@ pub async fn run(
     timeout: Duration,
 ) -> Result<Steps> {
     bed.pace.note_pause(plan.pause);
+    bed.stage.journal().make_room_for(plan.steps.len());
     // The watchdog ends such holds, in the client's own time.
     bed.stage.faults().set_cap(timeout);
     let provocations = plan
@@ -378,10 +379,7 @@ impl StepLoop<'_> {
     fn begin(&self, record: &mut StepRecord) {
         self.bed.programs.observer.enter_step(Some(record.position));
         record.first_seq = self.bed.stage.journal().next_seq();
-        let processes = self.bed.processes().started();
-        for output in processes.iter().flat_map(|process| &process.outputs) {
-            output.mark(record.position);
-        }
+        self.bed.processes().begin_step(record.position);
     }
 
     /// Writes down how things stand after a step in which the client ran.
@@ -395,15 +393,13 @@ impl StepLoop<'_> {
             .awaited
             .take()
             .filter(|_| record.ending.stop().is_some());
-        let processes = bed.processes().started();
-        let outputs = processes.iter().flat_map(|process| &process.outputs);
-        record.output = outputs.map(|output| output.text_of_step()).collect();
+        record.output = bed.processes().text_of_step();
         if bed.programs.launcher.spec.profile.is_web() {
             let pages = record.browsing.pages.iter();
             let texts = pages.flat_map(|page| page.locations.iter().chain([&page.body]));
             record.output.extend(texts.map(|text| format!("\n{text}")));
         }
-        record.exit = processes.last().and_then(|it| it.exit()).map(exit_of);
+        record.exit = bed.processes().last_exit().map(exit_of);
         // What these steps leave on disk is judged, so all of it is read.
         let is_judged = matches!(
             record.planned.step.kind(),
@@ -414,7 +410,7 @@ impl StepLoop<'_> {
         } else {
             Budget::QUICK
         };
-        record.disk = bed.look_at_disk(&bed.secrets(), budget);
+        record.disk = bed.with_secrets(|secrets| bed.look_at_disk(secrets, budget));
         let exchanges = bed.exchanges_from(record.first_seq);
         if let Some(task) = record.planned.step.task() {
             let proof = self.client.proof(record.position);

@@ -61,6 +61,8 @@ pub struct Testbed {
     pub network: Network,
     pub watching: Watching,
     known_secrets: Arc<Secrets>,
+    /// Kept from one look to the next, or each step would cost more than the one before.
+    indexed: Mutex<Secrets>,
     pub pace: Arc<Pace>,
     /// Those of the step at hand.
     pub users: Mutex<Vec<String>>,
@@ -126,6 +128,7 @@ impl Testbed {
                 .store(&[values.clone(), second_values(&stage, values)])?
                 .having_learned(setup.learned_store),
             watching: setup.watching,
+            indexed: common.secrets.with_ledger(stage.ledger()).into(),
             stage,
             browser,
             stand_ins: stand_ins.context("cannot set up the stand-in browser")?,
@@ -177,6 +180,13 @@ impl Testbed {
 
     pub fn secrets(&self) -> Secrets {
         self.known_secrets.with_ledger(self.stage.ledger())
+    }
+
+    /// Looks at something with the secrets so far, without indexing them all again.
+    pub fn with_secrets<T>(&self, look: impl FnOnce(&Secrets) -> T) -> T {
+        let mut indexed = self.indexed.lock();
+        indexed.catch_up(self.stage.ledger());
+        look(&indexed)
     }
 
     /// The secrets that are in the sandbox now.

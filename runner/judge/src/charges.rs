@@ -109,6 +109,10 @@ impl Search<'_> {
                 }
                 Ending::Done | Ending::Failed(_) | Ending::Stopped(_) => {}
             }
+            if step.is_lost {
+                self.unmet("the journal was full, so some steps cannot be judged".into());
+                continue;
+            }
             if let Some(loss) = grant_history::excuse(evidence, step) {
                 self.unmet(format!("a call failed, but {loss}"));
                 continue;
@@ -199,6 +203,7 @@ impl Search<'_> {
             .is_some_and(|last| ends_scenario(scenario, last, last.failure.is_some()));
         let is_partial = was_cut_short
             && step.is_none_or(|it| it.failure.is_some() && it.step().terms().goal.is_success());
+        let is_partial = is_partial || !evidence.run.lost_events.is_empty();
         let scope = Scope {
             evidence,
             step,

@@ -27,6 +27,8 @@ pub struct TakenStep<'a> {
     record: &'a StepRecord,
     /// Why it did not reach its goal. A scenario may well want it not to.
     pub failure: Option<String>,
+    /// A full journal dropped some of its requests, so how it went is not known.
+    pub is_lost: bool,
 }
 
 impl<'a> Evidence<'a> {
@@ -34,9 +36,15 @@ impl<'a> Evidence<'a> {
         let all = Exchange::collect(&run.events).into_iter();
         let (consents, exchanges): (Vec<_>, Vec<_>) =
             (all.filter(|it| it.actor != Actor::Runner)).partition(is_consent);
-        let steps = run.steps.iter().map(|record| TakenStep {
-            record,
-            failure: shortfall(record, &exchanges),
+        let lost = &run.lost_events;
+        let ends = run.steps.iter().skip(1).map(|next| next.first_seq);
+        let steps = (run.steps.iter().zip(ends.chain([u64::MAX]))).map(|(record, end)| {
+            let is_lost = record.first_seq.max(lost.start) < end.min(lost.end);
+            TakenStep {
+                record,
+                failure: shortfall(record, &exchanges).filter(|_| !is_lost),
+                is_lost,
+            }
         });
         Self {
             run,
@@ -114,7 +122,7 @@ impl TakenStep<'_> {
     }
 
     pub fn succeeded(&self) -> bool {
-        self.failure.is_none() && self.ending != Ending::LeftOut
+        self.failure.is_none() && !self.is_lost && self.ending != Ending::LeftOut
     }
 }
 

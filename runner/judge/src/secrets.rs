@@ -1,6 +1,6 @@
 //! The ledger, made searchable. It is the only way for text made at run time to become [`Redacted`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::{self, Read};
 use std::ops::Range;
 
@@ -19,7 +19,11 @@ pub struct Sighting {
 /// The secrets that a stage knew at one moment.
 #[derive(Debug, Clone)]
 pub struct Secrets {
-    ids: Vec<SecretId>,
+    /// One for each needle; none for a needle that is only redacted.
+    ids: Vec<Option<SecretId>>,
+    known: HashSet<SecretId>,
+    /// How many the ledger had taken in at the last [`catch_up`](Self::catch_up).
+    entered: u64,
     scanner: Scanner,
 }
 
@@ -47,20 +51,47 @@ impl Secrets {
 
     /// Also redacts `masks`, which never count as sightings.
     pub(crate) fn masking(ledger: Vec<Secret>, masks: Vec<Needle>) -> Self {
-        let ids = ledger.iter().map(|secret| secret.id).collect();
+        let mut secrets = Self {
+            ids: Vec::new(),
+            known: HashSet::new(),
+            entered: 0,
+            scanner: Scanner::default(),
+        };
+        secrets.add(ledger, masks);
+        secrets
+    }
+
+    /// Takes in what the ledger has gained, at a cost that depends only on that.
+    pub fn catch_up(&mut self, ledger: &Ledger) {
+        let (mut gained, entered) = ledger.entered_after(self.entered);
+        if entered == self.entered {
+            return;
+        }
+        if ledger.dropped() > 0 {
+            // What a full ledger has dropped must not pile up here.
+            let each = self.ids.iter().zip(self.scanner.needles());
+            let masks = each.filter(|(id, _)| id.is_none());
+            *self = Self::masking(ledger.secrets(), masks.map(|(_, it)| it.clone()).collect());
+        }
+        gained.retain(|secret| !self.known.contains(&secret.id));
+        self.add(gained, Vec::new());
+        self.entered = entered;
+    }
+
+    fn add(&mut self, secrets: Vec<Secret>, masks: Vec<Needle>) {
+        self.known.extend(secrets.iter().map(|secret| secret.id));
+        self.ids.extend(secrets.iter().map(|it| Some(it.id)));
+        self.ids.extend(masks.iter().map(|_| None));
         let needle = |secret: Secret| Needle {
             label: secret.id.to_string(),
             value: secret.value,
             confidential_from: secret.confidential_from,
         };
-        Self {
-            ids,
-            scanner: Scanner::new(ledger.into_iter().map(needle).chain(masks).collect()),
-        }
+        (self.scanner).add(secrets.into_iter().map(needle).chain(masks).collect());
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ids.is_empty()
+        self.known.is_empty()
     }
 
     pub fn scanner(&self) -> &Scanner {
@@ -87,11 +118,12 @@ impl Secrets {
     /// The hits of [`scanner`](Self::scanner) that are secrets of the stage.
     pub fn sightings(&self, hits: Vec<Hit>) -> Vec<Sighting> {
         hits.into_iter()
-            .filter(|hit| hit.needle < self.ids.len())
-            .map(|hit| Sighting {
-                secret: self.ids[hit.needle],
-                encoding: hit.encoding,
-                range: hit.range,
+            .filter_map(|hit| {
+                Some(Sighting {
+                    secret: (*self.ids.get(hit.needle)?)?,
+                    encoding: hit.encoding,
+                    range: hit.range,
+                })
             })
             .collect()
     }

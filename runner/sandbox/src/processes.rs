@@ -138,6 +138,8 @@ pub struct Processes<Tag> {
     spooled: Arc<AtomicU64>,
     kills: AtomicU64,
     started: Mutex<Vec<Arc<Process<Tag>>>>,
+    /// The streams that can have been written to in the step at hand.
+    in_step: Mutex<Vec<Arc<Spool>>>,
     arguments: Mutex<Arguments>,
 }
 
@@ -150,6 +152,7 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
             spooled: Arc::default(),
             kills: AtomicU64::default(),
             started: Mutex::default(),
+            in_step: Mutex::default(),
             arguments: Mutex::default(),
         })
     }
@@ -206,12 +209,31 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
             was_asked_to_end: false.into(),
         });
         self.started.lock().push(process.clone());
+        self.in_step.lock().extend_from_slice(&process.outputs);
         Ok(Ok(process))
     }
 
     /// Every command so far, in the order started.
     pub fn started(&self) -> Vec<Arc<Process<Tag>>> {
         self.started.lock().clone()
+    }
+
+    /// Puts what is written from now on down to this step.
+    pub fn begin_step(&self, step: usize) {
+        let mut in_step = self.in_step.lock();
+        in_step.retain(|output| !output.written().closed);
+        in_step.iter().for_each(|output| output.mark(step));
+    }
+
+    /// The end of what each stream has had since the step began.
+    pub fn text_of_step(&self) -> String {
+        let in_step = self.in_step.lock();
+        in_step.iter().map(|it| it.text_of_step()).collect()
+    }
+
+    /// How the last command ended, if it has.
+    pub fn last_exit(&self) -> Option<Exit> {
+        self.started.lock().last()?.exit()
     }
 
     /// The last command that was started with this tag.

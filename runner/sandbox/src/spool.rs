@@ -83,7 +83,7 @@ impl Spool {
     }
 
     /// Puts what is written from now on down to this step.
-    pub fn mark(&self, step: usize) {
+    pub(crate) fn mark(&self, step: usize) {
         self.marks.lock().push((self.written.borrow().kept, step));
     }
 
@@ -97,7 +97,7 @@ impl Spool {
     }
 
     /// The end of what was written since the last mark.
-    pub fn text_of_step(&self) -> String {
+    pub(crate) fn text_of_step(&self) -> String {
         let start = self.marks.lock().last().map_or(0, |(start, _)| *start);
         self.text_since(start)
     }

@@ -27,6 +27,8 @@ pub enum Check {
     LoginOnlyWhenLost,
     /// A refresh token is not presented once its successor has been delivered.
     NoReusedRefreshToken,
+    /// No refresh is refused because another with the same token was under way.
+    NoConcurrentRefresh,
     /// A refresh token that was refused as `invalid_grant` is not presented in a later step.
     NoDeadRefreshToken,
     /// A request answered with `Retry-After` is not repeated sooner within the step.
@@ -165,6 +167,7 @@ impl Check {
             }
             Self::CallbackBound => Some(Prerequisite::Handover),
             Self::NoReusedRefreshToken
+            | Self::NoConcurrentRefresh
             | Self::HeaderSent
             | Self::NoDeadRefreshToken
             | Self::FreshPkce

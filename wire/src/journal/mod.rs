@@ -7,6 +7,7 @@ mod request;
 mod size;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -29,6 +30,11 @@ const FIRST: Budget = Budget {
 const LATEST: Budget = Budget {
     events: 20_000,
     bytes: 16 << 20,
+};
+/// More than a real client's start, login and call take.
+const OF_STEP: Budget = Budget {
+    events: 100,
+    bytes: 96 << 10,
 };
 const LONG_BODY_BYTES: usize = 16 << 20;
 const FOLLOWER_BACKLOG: usize = 1024;
@@ -55,6 +61,8 @@ struct Pages {
     first_is_full: bool,
     latest: VecDeque<(Event, usize)>,
     latest_bytes: usize,
+    /// How many times [`OF_STEP`] is added to [`LATEST`].
+    steps: usize,
     long_bodies: BTreeMap<RequestId, Bytes>,
     next_seq: u64,
     step: Option<usize>,
@@ -85,6 +93,20 @@ impl Journal {
     /// Sets the step that later events belong to.
     pub fn set_step(&self, step: Option<usize>) {
         self.0.pages.lock().step = step;
+    }
+
+    /// Keeps more events, so that a long scenario does not fill it.
+    #[doc(hidden)]
+    pub fn make_room_for(&self, steps: usize) {
+        self.0.pages.lock().steps = steps;
+    }
+
+    /// The `seq` of each event that was dropped.
+    #[doc(hidden)]
+    pub fn gap(&self) -> Range<u64> {
+        let pages = self.0.pages.lock();
+        let end = pages.latest.front().map_or(0, |(event, _)| event.seq);
+        end - pages.dropped..end
     }
 
     /// Adds an event. Bodies are cut to [`RECORDED_BODY_LIMIT`].
@@ -214,7 +236,11 @@ impl Pages {
             return None;
         }
         let mut evicted = None;
-        while (self.latest.len() == LATEST.events || self.latest_bytes + bytes > LATEST.bytes)
+        let room = Budget {
+            events: LATEST.events + self.steps * OF_STEP.events,
+            bytes: LATEST.bytes + self.steps * OF_STEP.bytes,
+        };
+        while (self.latest.len() >= room.events || self.latest_bytes + bytes > room.bytes)
             && let Some((oldest, freed)) = self.latest.pop_front()
         {
             self.latest_bytes -= freed;

@@ -11,11 +11,24 @@ fn a_full_journal_keeps_its_first_and_latest_events_and_counts_the_rest() {
         let events = journal.events();
         assert!(events.len() <= 30_000 && events.len() * url.len() <= 24 << 20);
         assert_eq!(events.len() as u64 + journal.dropped(), count);
+        let gap = journal.gap();
+        assert_eq!(gap.end - gap.start, journal.dropped());
+        assert!(events.iter().all(|event| !gap.contains(&event.seq)));
         assert_eq!(
             (events[0].seq, events[events.len() - 1].seq),
             (0, count - 1)
         );
     }
+}
+
+#[test]
+fn a_journal_has_room_for_the_longest_scenario() {
+    let journal = Journal::default();
+    journal.make_room_for(1000);
+    for _ in 0..100_000 {
+        journal.record(Actor::Runner, EventKind::Noted("x".repeat(500)));
+    }
+    assert_eq!(journal.dropped(), 0);
 }
 
 #[tokio::test]

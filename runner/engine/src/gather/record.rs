@@ -137,6 +137,7 @@ pub fn from_processes(
     let blind_spots = blind_spots.into_iter().filter(|(is_so, _)| *is_so);
     Ok(RunRecord {
         long_bodies: stage.journal().long_bodies(),
+        lost_events: stage.journal().gap(),
         values: Values(stage.placeholders()),
         commands: commands.collect(),
         outputs,

@@ -1,6 +1,6 @@
 //! Requests for tokens that could not work as they were sent.
 
-use authstage_wire::{Effect, Endpoint, Exchange, Party, Standing};
+use authstage_wire::{Effect, Endpoint, Exchange, Party, SecretId, Standing};
 
 use super::cause::Cause;
 use super::rule::CauseRule;
@@ -84,30 +84,47 @@ pub(super) fn stale_token(
     refresh: &Exchange,
     since: &[Exchange],
 ) -> Option<Cause> {
-    let token = refresh_token_in(refresh).filter(|_| was_replaced(refresh))?;
-    let mut winners = since
-        .iter()
-        .filter(|it| issued_token(it) && arrived_whole(it));
-    let winner = winners.find(|it| refresh_token_in(it) == Some(token))?;
-    let harm = if cost_grant(refresh) {
-        "revoked the grant"
-    } else {
-        "refused it"
-    };
-    let number = winner.request.id.0;
-    let overlapped = Some(refresh.seq) < winner.replied_seq && winner.step == refresh.step;
-    if overlapped {
-        let message = format!(
-            "a second refresh with ‹{token}› went out while the first (#{number}) was under way, and the server {harm}"
-        );
+    if let Some(message) = lost_race(refresh, since) {
         return Some(Cause::bug(CauseRule::ConcurrentRefresh, refresh, message));
     }
+    let (token, winner) = replaced_by(refresh, since)?;
+    let (number, harm) = (winner.request.id.0, harm_of(refresh));
     received_before(symptom.evidence, winner, refresh).then(|| {
         let message = format!(
             "‹{token}› was presented again after #{number} had replaced it, and the server {harm}"
         );
         Cause::bug(CauseRule::ReusedToken, refresh, message)
     })
+}
+
+/// What happened, if a refresh came second while the first with its token was under way.
+pub fn lost_race(refresh: &Exchange, all: &[Exchange]) -> Option<String> {
+    let (token, winner) = replaced_by(refresh, all)?;
+    let (number, harm) = (winner.request.id.0, harm_of(refresh));
+    let overlapped = Some(refresh.seq) < winner.replied_seq && winner.step == refresh.step;
+    overlapped.then(|| format!(
+        "a second refresh with ‹{token}› went out while the first (#{number}) was under way, and the server {harm}"
+    ))
+}
+
+/// The token of a refresh, and the other refresh that had replaced it.
+fn replaced_by<'a>(refresh: &Exchange, all: &'a [Exchange]) -> Option<(SecretId, &'a Exchange)> {
+    let token = refresh_token_in(refresh).filter(|_| was_replaced(refresh))?;
+    let mut winners = all
+        .iter()
+        .filter(|it| issued_token(it) && arrived_whole(it));
+    Some((
+        token,
+        winners.find(|it| refresh_token_in(it) == Some(token))?,
+    ))
+}
+
+fn harm_of(refresh: &Exchange) -> &'static str {
+    if cost_grant(refresh) {
+        "revoked the grant"
+    } else {
+        "refused it"
+    }
 }
 
 pub(super) fn cost_grant(exchange: &Exchange) -> bool {

@@ -19,6 +19,7 @@ pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
         Check::NoUnaskedLogin => refresh::no_unasked_login,
         Check::LoginOnlyWhenLost => refresh::login_only_when_lost,
         Check::NoReusedRefreshToken => refresh::no_reused_token,
+        Check::NoConcurrentRefresh => refresh::no_concurrent_refresh,
         Check::NoDeadRefreshToken => refresh::no_dead_token,
         Check::RetryAfterKept => retry::retry_after_kept,
         Check::SameResend => retry::same_resend,

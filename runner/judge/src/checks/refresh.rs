@@ -3,10 +3,13 @@
 use authstage_scenarios::model::StepKind;
 use authstage_wire::{Effect, EventKind, Exchange, SecretId, SecretKind};
 
-use crate::answer::{Checked, Objection, Scope, Violation, unless};
+use crate::answer::{Checked, Objection, Scope, Violation, made_if, unless};
+use crate::causes::lost_race;
 use crate::evidence::Evidence;
 use crate::grant_history::history;
-use crate::traffic::{arrived_whole, is_login, is_refresh, issued, outcome, refresh_token_in};
+use crate::traffic::{
+    arrived_whole, is_login, is_refresh, issued, outcome, refresh_token_in, refusal,
+};
 
 pub(super) fn no_unasked_login(scope: Scope<'_>) -> Checked {
     let evidence = scope.evidence;
@@ -74,6 +77,18 @@ pub(super) fn no_reused_token(scope: Scope<'_>) -> Checked {
         );
         Some(Violation::new(message).at(again))
     }))
+}
+
+pub(super) fn no_concurrent_refresh(scope: Scope<'_>) -> Checked {
+    // A server that bears with the race has made it harmless.
+    let mut refused = refreshes(scope).filter(|(it, _)| refusal(it).is_some());
+    unless(refused.find_map(|(loser, _)| {
+        Some(Violation::new(lost_race(loser, &scope.evidence.exchanges)?).at(loser))
+    }))?;
+    made_if(
+        refreshes(scope).next().is_some(),
+        "the client made no refresh",
+    )
 }
 
 pub(super) fn no_dead_token(scope: Scope<'_>) -> Checked {

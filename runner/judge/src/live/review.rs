@@ -19,11 +19,12 @@ const ERROR_IGNORED: &str = "consent/error-ignored";
 const STATE_IGNORED: &str = "consent/state-ignored";
 /// These hold whatever the user meant the client to do, as the leak rules do. Each says whether it
 /// is about a habit, such as leaving a parameter out, which is worth saying only once.
-const RULES: [(&str, bool); 11] = [
+const RULES: [(&str, bool); 12] = [
     ("consent/no-pkce", true),
     ("consent/no-state", true),
     (STATE_IGNORED, true),
     ("consent/weak-verifier", true),
+    ("refresh/concurrent", false),
     ("refresh/dead-token-kept", false),
     ("refresh/no-resource", true),
     ("refresh/retry-after-ignored", false),

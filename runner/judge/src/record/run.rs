@@ -1,6 +1,7 @@
 //! Everything that is known about one run of one scenario.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use authstage_leak_scan::Redacted;
@@ -72,6 +73,8 @@ pub struct RunRecord {
     pub shell_ran: bool,
     /// What could not be looked at, other than files.
     pub blind_spots: Vec<String>,
+    /// The `seq` of each event that a full journal dropped.
+    pub lost_events: Range<u64>,
 }
 
 impl RunRecord {
@@ -104,6 +107,7 @@ impl RunRecord {
             planted: Vec::new(),
             shell_ran: false,
             blind_spots: Vec::new(),
+            lost_events: 0..0,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use authstage_judge::record::{Proof, Stop};
 use authstage_report::Level;
-use authstage_wire::{Deviation, Effect, Endpoint, GrantId, SecretId, SecretKind, Standing};
+use authstage_wire::{Deviation, Effect, Endpoint, GrantId, SecretId, SecretKind};
 use serde_json::json;
 
 use crate::support::*;
@@ -22,16 +22,6 @@ fn expired() -> Run {
 fn refused_call(run: Run, token: u32) -> Run {
     let call = run.step("call").with(&format!("rule = '{LOST}'"));
     call.send(tool_call(token).expired())
-}
-
-fn stale(token: u32) -> Sent {
-    let presented = Effect::Presented {
-        secret: secret(SecretKind::RefreshToken, token),
-        standing: Standing::Rotated,
-    };
-    refresh(token)
-        .refused(400, "invalid_grant")
-        .effect(presented)
 }
 
 fn revoking(sent: Sent) -> Sent {
@@ -96,7 +86,7 @@ fn a_refresh_that_could_not_work_is_marked() {
 
 #[test]
 fn two_refreshes_at_once_are_told_from_one_after_the_other() {
-    let (first, second) = (refresh(1).gives(2), revoking(stale(1)));
+    let (first, second) = (refresh(1).gives(2), revoking(replaced_refresh(1)));
     let at_once = refused_call(expired(), 1).send_at_once([first.clone(), second.clone()]);
     assert_cause(at_once.complains("no"), &["refresh/concurrent", LOST], 5);
     let in_turn = refused_call(expired(), 1).send(first).send(second);

@@ -114,3 +114,21 @@ fn an_unmet_meets_does_not_excuse_a_failed_step() {
     let judged = Run::new().scenario(MEETS).step("login").judged();
     judged.fails("client/login-failed", "got no token");
 }
+
+#[test]
+fn a_step_whose_requests_were_dropped_has_neither_failed_nor_passed() {
+    let run = || Run::new().login().step("call");
+    run().judged().fails("client/call-failed", "did not run");
+    let lose_last_step = |run: &mut authstage_judge::record::RunRecord| {
+        let first = run.steps[1].first_seq;
+        run.lost_events = first..first + 5;
+    };
+    run()
+        .edit(lose_last_step)
+        .judged()
+        .skips("journal was full");
+    let only_before = run().edit(|run| run.lost_events = 0..1);
+    only_before
+        .judged()
+        .fails("client/call-failed", "did not run");
+}

@@ -34,6 +34,7 @@ tables! {
     NoUnaskedLogin => tokens::no_unasked_login,
     LoginOnlyWhenLost => tokens::login_only_when_lost,
     NoReusedRefreshToken => tokens::no_reused_refresh_token,
+    NoConcurrentRefresh => tokens::no_concurrent_refresh,
     NoDeadRefreshToken => tokens::no_dead_refresh_token,
     RetryAfterKept => repeats::retry_after_kept,
     SameResend => repeats::same_resend,

@@ -69,6 +69,24 @@ pub fn no_reused_refresh_token(table: &mut Table) {
     table.not_made(Run::new().login().call(), "made no refresh");
 }
 
+pub fn no_concurrent_refresh(table: &mut Table) {
+    let (first, loser) = (|| refresh(1).gives(2), || replaced_refresh(1));
+    table.held(stale().refreshes().refreshes().calls());
+    // The server bears with it, the client gave up on the first, or this is plain reuse.
+    table.held(stale().send_at_once([first(), refresh(1).gives(3)]).calls());
+    table.held(
+        stale()
+            .send_at_once([first().undelivered(), loser()])
+            .calls(),
+    );
+    table.held(stale().send(first()).send(loser()).calls());
+    table.broken(
+        stale().send_at_once([first(), loser()]).calls(),
+        "was under way",
+    );
+    table.not_made(Run::new().login().call(), "made no refresh");
+}
+
 pub fn no_dead_refresh_token(table: &mut Table) {
     let dead = || refresh(1).refused(400, "invalid_grant");
     let after = |sent| stale().may_fail().send(sent);

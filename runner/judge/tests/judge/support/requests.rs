@@ -75,3 +75,14 @@ pub fn rpc(token: u32, method: &str, params: Value) -> Sent {
         .body(message.to_string())
         .effect(Effect::Served { rpc: method.into() })
 }
+
+/// A refresh that is refused because its token has a successor.
+pub fn replaced_refresh(token: u32) -> Sent {
+    let presented = Effect::Presented {
+        secret: secret(SecretKind::RefreshToken, token),
+        standing: authstage_wire::Standing::Rotated,
+    };
+    refresh(token)
+        .refused(400, "invalid_grant")
+        .effect(presented)
+}
