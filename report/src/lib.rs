@@ -48,6 +48,8 @@ pub use merge::merge;
 #[doc(hidden)]
 pub use point::is_judged_everywhere;
 #[doc(hidden)]
+pub use problem::one_for_each_problem;
+#[doc(hidden)]
 pub use remark::Remark;
 pub use reporter::{Progress, Reporter};
 pub use result::{

@@ -51,6 +51,20 @@ impl RunResult {
     }
 }
 
+/// The example of each problem among findings that belong to no scenario, worst first.
+pub fn one_for_each_problem(findings: Vec<Finding>) -> Vec<Finding> {
+    let scenario = ScenarioResult {
+        findings,
+        ..ScenarioResult::default()
+    };
+    let run = RunResult {
+        scenarios: vec![scenario],
+        ..RunResult::default()
+    };
+    let problems = run.problems();
+    problems.iter().map(|it| it.example.1.clone()).collect()
+}
+
 impl<'a> Case<'a> {
     fn all_in(scenario: &'a ScenarioResult) -> impl Iterator<Item = Self> {
         scenario.causes().filter_map(move |cause| {

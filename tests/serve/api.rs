@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Served, User, answer, assert_has};
+use crate::{JOIN, Served, User, answer, assert_has};
 
 /// Each operation of the OpenAPI document, as in `POST /expire`.
 async fn operations(stage: &Served) -> Vec<String> {
@@ -108,6 +108,55 @@ async fn faults_are_armed_listed_and_cleared() {
     assert_eq!(listed["fault"]["reply"]["body"], "‹access-token#1›");
     stage.api(&format!("DELETE /faults/{id}")).await;
     assert_eq!(stage.call(&token).await, 200);
+}
+
+#[tokio::test]
+async fn problems_are_one_for_each_cause_with_the_worst_first() {
+    let user = User::new();
+    let stage = user.serve(&[]);
+    assert_eq!(stage.api("GET /problems").await["problems"], json!([]));
+    let bugs = "export AUTHSTAGE_REFERENCE_FAULT=keeps-old-refresh-token";
+    let call = "scenario ctl expire; scenario reference mcp call demo echo '{\"text\": \"x\"}'";
+    let login = "scenario reference mcp login demo";
+    user.sh(1, &format!("{JOIN}; {bugs}; {login}; {call}; {call}"));
+    for token in [stage.mint().await, stage.mint().await] {
+        let in_url = format!("{}?access_token={token}", stage.get("mcp_url"));
+        stage.http.post(in_url).send().await.unwrap();
+    }
+    let rules = async |name: &str| {
+        let all = stage.api(&format!("GET /{name}")).await[name].clone();
+        Vec::from_iter(all.as_array().unwrap().iter().map(|it| it["rule"].clone()))
+    };
+    let (reuse, leak) = ("refresh/reused-token", "leak/url");
+    assert_eq!(rules("findings").await, [reuse, leak, leak]);
+    assert_eq!(rules("problems").await, [leak, reuse]);
+}
+
+#[tokio::test]
+async fn the_user_is_played_on_this_stage_and_on_no_other() {
+    let user = User::new();
+    let (stage, other) = (user.serve(&["--client-id", "ci"]), user.serve(&[]));
+    let endpoint = stage.metadata().await["authorization_endpoint"].clone();
+    let url = |client: &str| {
+        let query = format!(
+            "response_type=code&client_id={client}&redirect_uri=http://localhost:9/callback\
+             &state=abc&code_challenge={}&code_challenge_method=S256",
+            "a".repeat(43)
+        );
+        json!({ "url": format!("{}?{query}", endpoint.as_str().unwrap()) })
+    };
+    let reply = stage.api_with("POST /authorize", url("ci")).await;
+    let callback = reply["callback_url"].as_str().unwrap();
+    assert_has(callback, "http://localhost:9/callback?code=");
+    assert_has(callback, "state=abc");
+    for (at, client, cause) in [
+        (&stage, "nobody", "400"),
+        (&other, "ci", "not on this stage"),
+    ] {
+        let (status, reply) = answer(at.keyed("POST /authorize").json(&url(client))).await;
+        assert_eq!(status, 400);
+        assert_has(reply["error"].as_str().unwrap(), cause);
+    }
 }
 
 #[tokio::test]

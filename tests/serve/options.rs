@@ -36,7 +36,14 @@ async fn json_is_one_line_and_a_pre_registered_client_gets_tokens() {
     let keys: Vec<_> = stage.ready.as_object().unwrap().keys().collect();
     assert_eq!(
         keys,
-        ["mcp_url", "issuer", "ca_file", "control_url", "control_key"]
+        [
+            "mcp_url",
+            "issuer",
+            "ca_file",
+            "control_url",
+            "control_key",
+            "env"
+        ]
     );
     assert!(stage.get("mcp_url").starts_with("http://localhost:"));
 
@@ -228,4 +235,14 @@ fn a_client_that_joins_a_stage_behind_the_proxy_is_told_of_it() {
     assert!(stage.get("proxy_url").starts_with("http://127.0.0.1:"));
     let script = format!("{JOIN}; scenario reference mcp login demo; echo $HTTPS_PROXY");
     assert_has(&user.sh(0, &script), stage.get("proxy_url"));
+}
+
+#[test]
+fn a_stage_that_is_tied_to_stdin_ends_with_it_and_leaves_nothing_behind() {
+    let user = User::new();
+    assert_has(
+        &user.sh(0, ": | scenario serve --json --until-eof"),
+        "mcp_url",
+    );
+    assert_eq!(user.temporary_files(), 0);
 }

@@ -38,7 +38,7 @@ Examples:
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
-    /// Scenarios, suites, globs, files or `all` [default: acceptance]
+    /// Scenarios, suites, globs, files, `core` or `all` [default: acceptance]
     #[arg(value_name = "SELECTOR")]
     selectors: Vec<String>,
     #[command(flatten)]

@@ -20,6 +20,9 @@ pub struct Serve {
     /// Print one line of JSON when the stage is ready, and no log
     #[arg(long)]
     json: bool,
+    /// Stop when stdin ends, so that the stage cannot outlive the program that started it
+    #[arg(long)]
+    until_eof: bool,
     #[command(flatten)]
     staging: Staging,
 }
@@ -28,12 +31,20 @@ impl Serve {
     pub async fn execute(self) -> Outcome {
         let stop = CancellationToken::new();
         cancel_on_signal(&stop)?;
+        if self.until_eof {
+            let at_end = stop.clone().drop_guard();
+            std::thread::spawn(move || {
+                let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+                drop(at_end);
+            });
+        }
         let mut staged = self.staging.start(None).await?;
         let env_file = (staged.shell.publish(&staged.live.stage, &staged.control))
             .context("cannot write the stage's variables")?;
         if self.json {
-            writeln!(std::io::stdout(), "{}", ready_line(&staged))
-                .context("cannot write to stdout")?;
+            // One write, for a reader that takes the first chunk for the line.
+            let line = format!("{}\n", ready_line(&staged));
+            (std::io::stdout().write_all(line.as_bytes())).context("cannot write to stdout")?;
             stop.cancelled().await;
             staged.live.monitor.close();
         } else {
@@ -63,6 +74,7 @@ fn ready_line(staged: &Staged) -> serde_json::Value {
             line[key] = url.into();
         }
     }
+    line["env"] = json!(staged.shell.variables());
     line
 }
 

@@ -1,5 +1,6 @@
 //! What another process needs in order to use a stage: files, variables, and a way to find it.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -130,6 +131,18 @@ impl Shell {
         if self.browser.is_some() {
             StandIns::offer_browser(&self.folder.path().join("bin"), environment);
         }
+    }
+
+    /// What a child of this program's parent needs on top of that one's environment.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        let mut environment = Environment::default();
+        if let Some(path) = std::env::var_os("PATH") {
+            environment.set("PATH", path);
+        }
+        self.offer(&mut environment);
+        let text = |it: OsString| it.to_string_lossy().into_owned();
+        let pairs = environment.to_pairs().into_iter();
+        pairs.map(|(name, it)| (text(name), text(it))).collect()
     }
 
     /// Writes the variables to a file that a shell can source, and lets `scenario ctl` find the stage.

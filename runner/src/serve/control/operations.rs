@@ -21,7 +21,8 @@ use tokio::task::block_in_place;
 
 use super::Refusal;
 use super::views::{
-    ArmedFault, Done, Faults, Findings, Grants, JournalPage, Saved, Status, Tokens,
+    ArmedFault, Callback, Done, Faults, Findings, Grants, JournalPage, Problems, Saved, Status,
+    Tokens,
 };
 use crate::serve::monitor::{News, next_news};
 use crate::serve::page::View;
@@ -64,8 +65,10 @@ pub(super) fn all() -> Vec<Operation> {
             .taking::<Fault>().giving::<ArmedFault>(),
         act(Method::DELETE, "/faults", "clearFaults", "Clear every fault", |live| live.disarm(None)),
         operation(Method::DELETE, "/faults/{id}", "clearFault", "Clear one fault", disarm),
-        operation(Method::POST, "/mint", "mint", "Make tokens with no login. Only this reply holds secrets", mint)
+        operation(Method::POST, "/mint", "mint", "Make tokens with no login. This reply holds secrets", mint)
             .taking::<Mint>().giving::<Tokens>(),
+        operation(Method::POST, "/authorize", "authorize", "Open an authorization URL as the user, and stop at the callback. This reply holds a code", authorize)
+            .taking::<Authorization>().giving::<Callback>(),
         operation(Method::GET, "/journal", "readJournal", "Up to 200 entries of the journal, redacted", journal)
             .asking("from", "The `next` of the page before").giving::<JournalPage>(),
         Operation {
@@ -74,6 +77,7 @@ pub(super) fn all() -> Vec<Operation> {
                 .giving::<News>()
         },
         read("/findings", "readFindings", "The rules that the traffic has broken", Findings::of),
+        read("/problems", "readProblems", "One finding for each cause, worst first", Problems::of),
         read("/grants", "listGrants", "The newest grants, and how their tokens stand", Grants::of),
         of_one_grant("/grants/{id}/expire", "expireGrant", "Expire the access tokens of one grant", ExpireAccessToken),
         of_one_grant("/grants/{id}/revoke", "revokeGrant", "Revoke one grant, with its access and refresh tokens", RevokeGrant),
@@ -190,6 +194,13 @@ struct Advance {
     seconds: u32,
 }
 
+/// Where the client would send the user.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Authorization {
+    url: String,
+}
+
 /// Takes no field, so that a caller who means "only this token" is told that it cannot be.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -232,6 +243,12 @@ async fn disarm(State(live): Here, Path(id): Path<FaultId>) -> Answer<Done> {
 async fn mint(State(live): Here, Body(wanted): Body<Mint>) -> Answer<Tokens> {
     let minted = block_in_place(|| live.mint(&wanted)).map_err(bad)?;
     Ok(Json(minted.into()))
+}
+
+async fn authorize(State(live): Here, Body(wanted): Body<Authorization>) -> Answer<Callback> {
+    let callback = live.stage.authorize(&wanted.url).await.map_err(bad)?;
+    let callback_url = callback.into();
+    Ok(Json(Callback { callback_url }))
 }
 
 async fn journal(State(live): Here, Query(at): Query<Position>) -> Json<JournalPage> {

@@ -1,10 +1,10 @@
-//! The replies of the control API. All but [`Tokens`] are redacted.
+//! The replies of the control API. All but [`Tokens`] and [`Callback`] are redacted.
 
 use std::collections::BTreeMap;
 
 use authstage_fake_as::{AuthServer, GrantView, Minted};
 use authstage_report::trace::Entry;
-use authstage_report::{Finding, Redacted, Trace};
+use authstage_report::{Finding, Redacted, Trace, one_for_each_problem};
 use authstage_wire::{Fault, FaultId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -138,6 +138,12 @@ impl From<Minted> for Tokens {
     }
 }
 
+/// Where the authorization server sends the user back to.
+#[derive(Serialize, JsonSchema)]
+pub struct Callback {
+    pub callback_url: String,
+}
+
 /// A part of the journal.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct JournalPage {
@@ -186,6 +192,26 @@ impl Findings {
             findings: seen.review.findings(),
             truncated: seen.review.left_out > 0,
             unjudged: seen.skipped,
+        }
+    }
+}
+
+/// The findings by their causes.
+#[derive(Serialize, JsonSchema)]
+pub struct Problems {
+    /// The finding that shows each best, worst first.
+    #[schemars(with = "Vec<BTreeMap<String, Value>>")]
+    pub problems: Vec<Finding>,
+    /// How many events came too fast to be judged.
+    pub unjudged: u64,
+}
+
+impl Problems {
+    pub fn of(live: &LiveStage) -> Self {
+        let found = Findings::of(live);
+        Self {
+            problems: one_for_each_problem(found.findings),
+            unjudged: found.unjudged,
         }
     }
 }
