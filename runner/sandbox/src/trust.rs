@@ -4,9 +4,9 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use rustls_pki_types::CertificateDer;
+use rustls_pki_types::pem::PemObject;
+use sha1_smol::Sha1;
 use tempfile::TempDir;
 
 use crate::environment::Environment;
@@ -156,9 +156,6 @@ fn java_keystore(pem: &[u8]) -> Vec<u8> {
         .flat_map(u16::to_be_bytes)
         .collect();
     // The format fixes this phrase as the salt of its checksum.
-    let checksum = digest(
-        &SHA1_FOR_LEGACY_USE_ONLY,
-        &[&password[..], b"Mighty Aphrodite", &store].concat(),
-    );
-    [&store[..], checksum.as_ref()].concat()
+    let checksum = Sha1::from([&password[..], b"Mighty Aphrodite", &store].concat());
+    [&store[..], &checksum.digest().bytes()].concat()
 }
