@@ -1,0 +1,13 @@
+import { createRequire } from "node:module";
+
+/** The `scenario` program that `AUTHSTAGE_BINARY` names, or else this platform's package has. */
+export function binary(): string {
+  const name = `authstage-${process.platform}-${process.arch}`;
+  try {
+    return process.env.AUTHSTAGE_BINARY || createRequire(import.meta.url).resolve(`${name}/scenario`);
+  } catch (cause) {
+    const platforms = "It is built for Linux with glibc and for macOS, on x64 and arm64";
+    const advice = "there, install without --omit=optional";
+    throw new Error(`the package ${name} is not installed. ${platforms}; ${advice}`, { cause });
+  }
+}

@@ -1,0 +1,6 @@
+"""A local OAuth server and MCP resource that go wrong on cue, for testing MCP clients."""
+
+from .binary import binary
+from .stage import Fault, Problem, Request, Stage, StageError, Tokens
+
+__all__ = ["Fault", "Problem", "Request", "Stage", "StageError", "Tokens", "binary"]

@@ -1,0 +1,60 @@
+// The helper by itself.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { binary, Stage, useStage } from "authstage";
+
+test("a stage is trusted while it runs, and leaves nothing behind", async (t) => {
+  const other = await useStage(t);
+  const stage = await Stage.start();
+  assert.equal((await fetch(stage.mcpUrl)).status, 401);
+  await stage.close();
+  await stage.close();
+  assert.equal(existsSync(stage.caFile), false);
+  assert.equal((await fetch(other.mcpUrl)).status, 401);
+});
+
+test("a stage ends with a test process that is killed", async () => {
+  const script = `import { writeSync } from "node:fs";
+    import { Stage } from "authstage";
+    writeSync(1, (await Stage.start()).caFile);
+    process.kill(process.pid, "SIGKILL");`;
+  const caFile = spawnSync("node", ["--input-type=module", "-e", script]).stdout.toString();
+  assert.match(caFile, /ca\.pem$/);
+  for (let tries = 0; existsSync(caFile) && tries < 3000; tries++) await setTimeout(20);
+  assert.equal(existsSync(caFile), false);
+});
+
+test("a child process gets the CA and a browser", async (t) => {
+  const stage = await useStage(t);
+  const env = { ...process.env, ...stage.env, AUTHSTAGE_REFERENCE_FAULT: "no-pkce" };
+  assert.match(readFileSync(stage.caFile, "utf8"), /BEGIN CERTIFICATE/);
+  spawnSync(binary(), ["reference", "once", stage.mcpUrl], { env });
+  const [worst] = await stage.problems();
+  assert.equal(worst?.rule, "consent/no-pkce");
+  assert.ok(worst.hint);
+});
+
+test("faults fire, are counted and can be cleared", async (t) => {
+  const stage = await useStage(t);
+  const headers = { authorization: `Bearer ${(await stage.mint()).access_token}` };
+  const status = async () => (await fetch(stage.mcpUrl, { method: "POST", headers })).status;
+  const fault = await stage.arm('on = { endpoint = "mcp" }\nreply = { status = 503 }');
+  assert.deepEqual([await status(), await fault.fired()], [503, 1]);
+  await fault.clear();
+  await stage.advanceClock(3601);
+  for (let sent = 0; sent < 210; sent++) assert.equal(await status(), 401);
+  const seen = await stage.requests("mcp");
+  assert.deepEqual([seen.length, seen[0].status], [211, 503]);
+});
+
+test("a mistake is an error that names its cause", async (t) => {
+  await assert.rejects(Stage.start({ scenario: "refresh/server-530" }), /refresh\/server-503/);
+  await assert.rejects(Stage.start({ provider: "--help" }), /--help/);
+  const stage = await useStage(t);
+  await assert.rejects(stage.arm({ on: { endpont: "mcp" }, drop: "after" }), /endpont/);
+  await assert.rejects(stage.authorize("https://elsewhere.test/"), /not on this stage/);
+  await assert.rejects(stage.problems(), /no request has reached/);
+});
