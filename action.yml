@@ -29,6 +29,10 @@ inputs:
   artifact:
     description: The name to upload that folder under, or empty for no upload. It must differ in each job.
     default: authstage-report
+  version:
+    description: The release to download, such as 0.1.0. By default it is the one that the action is pinned to, and any other commit is built from source.
+  sha256:
+    description: The checksum that the release's archive for this runner must have, in place of the one published beside it
 
 outputs:
   exit-code:
@@ -38,8 +42,19 @@ outputs:
 runs:
   using: composite
   steps:
+    - id: release
+      name: Download a released binary
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/.github/action/download.sh"
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+        INPUT_VERSION: ${{ inputs.version }}
+        INPUT_SHA256: ${{ inputs.sha256 }}
+
     - id: source
       name: Identify this version of Authstage
+      if: steps.release.outputs.found == 'false'
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
@@ -47,21 +62,22 @@ runs:
         echo "hash=${hash%% *}" >> "$GITHUB_OUTPUT"
 
     - id: cache
-      name: Restore the binary
-      uses: actions/cache/restore@v4
+      name: Restore an earlier build
+      if: steps.release.outputs.found == 'false'
+      uses: actions/cache/restore@v6
       with:
         path: ${{ runner.temp }}/authstage
         key: authstage-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
 
     - name: Build the binary
-      if: steps.cache.outputs.cache-hit != 'true'
+      if: steps.release.outputs.found == 'false' && steps.cache.outputs.cache-hit != 'true'
       shell: bash
-      run: cd "$GITHUB_ACTION_PATH" && cargo install --locked --path runner --root "$RUNNER_TEMP/authstage"
+      run: cd "$GITHUB_ACTION_PATH" && cargo install --locked --force --path runner --root "$RUNNER_TEMP/authstage"
 
     # Saved now, because a job whose scenarios fail would never save it at its end.
     - name: Save the binary
-      if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      if: steps.release.outputs.found == 'false' && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v6
       with:
         path: ${{ runner.temp }}/authstage
         key: ${{ steps.cache.outputs.cache-primary-key }}
@@ -85,7 +101,7 @@ runs:
 
     - name: Upload the reports
       if: ${{ !cancelled() && inputs.artifact != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: ${{ inputs.out }}

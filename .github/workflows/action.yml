@@ -11,7 +11,7 @@ jobs:
   reference-client:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - id: authstage
         uses: ./
         with:

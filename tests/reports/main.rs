@@ -1,6 +1,7 @@
 //! The report options, through the binary.
 
 mod choosing;
+mod download;
 mod gating;
 mod outputs;
 mod problems;
