@@ -222,3 +222,26 @@ fn a_released_scenario_made_in_memory_still_gets_its_preset() {
         (5, providers()["okta"].auth.reuse)
     );
 }
+
+#[test]
+fn core_is_its_list_unless_the_user_has_a_suite_of_that_name() {
+    let names = |catalogue: &Catalogue| {
+        let chosen = catalogue.select(&["core".into()]).unwrap().scenarios;
+        let mut names: Vec<_> = chosen.iter().map(|it| it.name.clone()).collect();
+        names.sort();
+        names
+    };
+    let mut catalogue = Catalogue::built_in();
+    let listed = include_str!("../core.txt").lines();
+    let mut listed: Vec<_> = listed
+        .filter(|it| !it.is_empty() && !it.starts_with('#'))
+        .collect();
+    listed.sort();
+    assert_eq!(names(&catalogue), listed);
+
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("core")).unwrap();
+    std::fs::write(folder.path().join("core/mine.toml"), source(LOGIN).text).unwrap();
+    catalogue.add_folder(folder.path()).unwrap();
+    assert_eq!(names(&catalogue), ["core/mine"]);
+}

@@ -10,8 +10,8 @@ from install import CACHE, HERE, TARGET, SetupError, example, execute
 MYPY = ("mypy", "--strict", f"--cache-dir={CACHE / 'mypy'}")
 
 
-def ruff(folder: Path) -> None:
-    execute("ruff", "check", "--quiet", "--extend-select=ANN,B,I,UP", folder=folder)
+def ruff(folder: Path, *options: str) -> None:
+    execute("ruff", "check", "--quiet", "--extend-select=ANN,B,I,UP", *options, folder=folder)
     execute("ruff", "format", "--quiet", "--diff", "--line-length=100", folder=folder)
 
 

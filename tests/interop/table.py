@@ -1,7 +1,7 @@
 """The checked-in verdicts, the bugs that explain them, and the comparison."""
 
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -17,10 +17,18 @@ class Outcome:
 
     verdict: str
     rules: frozenset[str] = frozenset()
-    errors: frozenset[str] = field(default=frozenset(), compare=False)
+    errors: frozenset[str] = frozenset()
 
     def __str__(self) -> str:
-        return " ".join([self.verdict, *sorted(self.rules)])
+        """Where a scenario fails, the rules that only warn stand in brackets."""
+        lesser = self.rules - self.errors if self.verdict == "fail" else frozenset()
+        words = (f"({rule})" if rule in lesser else rule for rule in sorted(self.rules))
+        return " ".join([self.verdict, *words])
+
+    @classmethod
+    def parse(cls, verdict: str, words: list[str]) -> "Outcome":
+        errors = (word for word in words if verdict == "fail" and not word.startswith("("))
+        return cls(verdict, frozenset(word.strip("()") for word in words), frozenset(errors))
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ class Table:
     def load(cls, client: str) -> "Table":
         path = HERE / "verdicts" / f"{client}.txt"
         rows = [line.split() for line in read(path).splitlines()]
-        outcomes = {name: Outcome(verdict, frozenset(rules)) for name, verdict, *rules in rows}
+        outcomes = {name: Outcome.parse(verdict, rules) for name, verdict, *rules in rows}
         notes = tomllib.loads(read(path.with_suffix(".toml")))
         return cls(outcomes, [Bug(**note) for note in notes.get("bug", [])], path)
 
@@ -62,7 +70,8 @@ class Table:
         if not races or outcome.verdict == "error":
             return outcome
         racy = {rule for bug in races for rule in bug.rules}
-        return Outcome("fail" if outcome.errors - racy else RACE, outcome.rules - racy)
+        errors = outcome.errors - racy
+        return Outcome("fail" if errors else RACE, outcome.rules - racy, errors)
 
     def difference(self, scenario: str, outcome: Outcome) -> str | None:
         expected = self.outcomes.get(scenario)
@@ -76,6 +85,16 @@ class Table:
             for scenario, outcome in sorted(self.outcomes.items())
             if bug.covers(scenario) and (bug.race or outcome.rules.intersection(bug.rules))
         ]
+
+    def missed_by(self, suite: set[str]) -> list[str]:
+        """The errors that only other scenarios find, and the races that it gives no chance."""
+        every = {rule for outcome in self.outcomes.values() for rule in outcome.errors}
+        found = {
+            rule for name in suite & self.outcomes.keys() for rule in self.outcomes[name].errors
+        }
+        races = (bug for bug in self.bugs if bug.race and not found.intersection(bug.rules))
+        untried = (bug.says for bug in races if not any(map(bug.covers, suite)))
+        return [*sorted(every - found), *untried]
 
     def gaps(self) -> list[str]:
         """Findings that no bug explains, and bugs that explain nothing."""

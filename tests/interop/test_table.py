@@ -3,6 +3,7 @@
 import unittest
 from pathlib import Path
 
+from install import CLIENTS, ROOT
 from table import RACE, Bug, Outcome, Table
 
 
@@ -46,3 +47,24 @@ class Comparison(unittest.TestCase):
         self.assertIn("retry/once: no bug", unexplained)
         (stale,) = table({"leaks/body": PASS}, PRINTS).gaps()
         self.assertIn("It prints the token.", stale)
+
+    def test_a_warning_beside_an_error_reads_back_as_one(self) -> None:
+        mixed = Outcome("fail", LEAK.rules | REUSE.rules, LEAK.errors)
+        verdict, *words = str(mixed).split()
+        self.assertEqual(Outcome.parse(verdict, words), mixed)
+
+
+class Core(unittest.TestCase):
+    def test_an_error_or_a_race_outside_a_suite_is_missed(self) -> None:
+        warning = Outcome("warn", LEAK.rules)
+        recorded = table({"leaks/body": LEAK, "leaks/soft": warning}, PRINTS, RACES)
+        self.assertEqual(recorded.missed_by({"leaks/soft"}), ["leak/output", RACES.says])
+        self.assertEqual(recorded.missed_by({"leaks/body", "refresh/two"}), [])
+
+    def test_core_finds_every_error_of_every_real_client(self) -> None:
+        core = set((ROOT / "scenarios/core.txt").read_text().splitlines())
+        for client in CLIENTS:
+            with self.subTest(client.name):
+                recorded = Table.load(client.name)
+                self.assertTrue(recorded.outcomes)
+                self.assertEqual(recorded.missed_by(core), [])

@@ -9,6 +9,10 @@ use super::entry::{ACCEPTANCE, Entry};
 use super::loaded::Loaded;
 use crate::text::{FileError, did_you_mean};
 
+/// The suite for pull requests, which is drawn from the others.
+const CORE: &str = "core";
+const CORE_LIST: &str = include_str!("../../core.txt");
+
 /// What some selectors chose. A broken file does not keep the others from running.
 #[derive(Debug, Default)]
 pub struct Selection {
@@ -24,8 +28,8 @@ pub struct SelectError {
 }
 
 impl Catalogue {
-    /// Chooses by name, suite, glob, file or `all`. No selector means the acceptance suite and the
-    /// user's own scenarios. A broken file of the user's is reported whether or not it is chosen.
+    /// Chooses by name, suite, glob, file, `core` or `all`. No selector means the acceptance suite and
+    /// the user's own scenarios. A broken file of the user's is reported whether or not it is chosen.
     pub fn select(&self, selectors: &[String]) -> Result<Selection, SelectError> {
         let by_default = |entry: &Entry| {
             selectors.is_empty()
@@ -84,8 +88,17 @@ impl Catalogue {
                 || entry.suites.iter().any(|own| own == suite)
                 || glob.as_ref().is_some_and(|glob| glob.is_match(&entry.name))
         };
+        let found = self.positions(matches);
+        // A user's own scenario or suite of that name comes first.
+        if found.is_empty() && selector == CORE {
+            return self.positions(|entry| CORE_LIST.lines().any(|line| line == entry.name));
+        }
+        found
+    }
+
+    fn positions(&self, is_wanted: impl Fn(&Entry) -> bool) -> Vec<usize> {
         (0..self.entries().len())
-            .filter(|index| matches(&self.entries()[*index]))
+            .filter(|index| is_wanted(&self.entries()[*index]))
             .collect()
     }
 
@@ -99,7 +112,7 @@ impl Catalogue {
         } else if let Err(error) = globset::Glob::new(selector) {
             error.kind().to_string()
         } else {
-            did_you_mean(selector, names.map(String::as_str))
+            did_you_mean(selector, names.map(String::as_str).chain([CORE]))
                 .unwrap_or_else(|| "`scenario list` shows them all".into())
         };
         SelectError {
