@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from install import CLIENTS, ROOT
+from install import CLIENTS, HERE, ROOT
 from table import RACE, Table
 
 PAGE = ROOT / "docs/clients.md"
@@ -59,5 +59,6 @@ def render() -> str:
     for name, table in tables.items():
         parts += [f"### {name}", bugs(table)]
     legend = "✓ passed, – was skipped, ? has not been run, and a race can go either way."
+    parts += ["## Reading the verdicts", (HERE / "reading.md").read_text().strip()]
     parts += ["## Every verdict", legend, verdicts(tables)]
     return PAGE.read_text().partition(MARK)[0] + MARK + "\n" + "\n\n".join(parts) + "\n"

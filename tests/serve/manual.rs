@@ -1,12 +1,29 @@
-//! The commands of docs/reproducing.md, run as a reader would.
+//! The manual, followed as a reader would.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
 
 use crate::{User, assert_has};
 
 pub const REPRODUCING: &str = include_str!("../../docs/reproducing.md");
+const START: &str = include_str!("../../docs/start.md");
+const SCENARIOS: &str = include_str!("../../docs/scenarios.md");
 
-fn blocks(language: &str) -> impl Iterator<Item = &'static str> {
-    let fenced = REPRODUCING.split("```").skip(1).step_by(2);
+fn blocks(page: &'static str, language: &str) -> impl Iterator<Item = &'static str> {
+    let fenced = page.split("```").skip(1).step_by(2);
     fenced.filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+}
+
+/// A page's commands, each held to the exit code that its comment states.
+fn script(page: &'static str) -> String {
+    let checked = |line: &str| match line.split_once("# exits ") {
+        Some((command, code)) => format!("code=0; {command} || code=$?; test $code = {code}\n"),
+        None => format!("{line}\n"),
+    };
+    let commands = blocks(page, "sh").flat_map(str::lines).map(checked);
+    format!("set -x\n{}", commands.collect::<String>())
 }
 
 #[test]
@@ -14,20 +31,86 @@ fn the_walk_through_reproduces_both_bugs() {
     let user = User::new();
     let mut serve = user.spawn(&["serve"]);
     let banner = serve.read_until("Ctrl-C");
-    for line in blocks("console").flat_map(str::lines).skip(1) {
+    for line in blocks(REPRODUCING, "console").flat_map(str::lines).skip(1) {
         assert_has(&banner, line.split("http").next().unwrap());
     }
 
-    let checked = |line: &str| match line.split_once("# exits ") {
-        Some((command, code)) => format!("code=0; {command} || code=$?; test $code = {code}\n"),
-        None => format!("{line}\n"),
-    };
-    let script: String = blocks("sh").flat_map(str::lines).map(checked).collect();
-    let output = user.sh(0, &format!("set -x\n{script}"));
+    let output = user.sh(0, &script(REPRODUCING));
     let (_, log) = serve.stop();
-    assert_eq!(blocks("text").count(), 2);
-    for shown in blocks("text").flat_map(str::lines) {
+    assert_eq!(blocks(REPRODUCING, "text").count(), 2);
+    for shown in blocks(REPRODUCING, "text").flat_map(str::lines) {
         assert_has(&output, shown);
         assert_has(&log, shown);
     }
+}
+
+#[test]
+fn the_five_steps_lead_to_a_green_gate() {
+    let user = User::new();
+    let acme = user.home().join("acme");
+    let client = r#"#!/bin/sh
+        export AUTHSTAGE_REFERENCE_FAULT=outage-ends-login AUTHSTAGE_REFERENCE_TIMEOUT=4
+        exec scenario reference "$@""#;
+    std::fs::write(&acme, client).unwrap();
+    std::fs::set_permissions(&acme, PermissionsExt::from_mode(0o755)).unwrap();
+    let profile = blocks(START, "toml").next().unwrap();
+    std::fs::write(user.home().join("scenario.toml"), profile).unwrap();
+
+    let output = user.sh(0, &format!("PATH=$HOME:$PATH\n{}", script(START)));
+    assert_has(&output, blocks(START, "text").next().unwrap().trim_end());
+}
+
+#[test]
+fn the_reference_client_passes_each_example_of_a_scenario() {
+    let user = User::new();
+    let folder = user.home().join("mine");
+    std::fs::create_dir(&folder).unwrap();
+    let mut examples = blocks(SCENARIOS, "toml").filter(|it| it.starts_with("summary"));
+    std::fs::write(folder.join("outage.toml"), examples.next().unwrap()).unwrap();
+    user.sh(0, &script(SCENARIOS));
+
+    for example in examples {
+        std::fs::write(user.home().join("example.toml"), example).unwrap();
+        let is_for_users = example.contains("user =");
+        let client = ["reference", "reference-web"][usize::from(is_for_users)];
+        let run = format!("scenario run example.toml --strict --client {client}");
+        assert_has(&user.sh(0, &run), "1 passed");
+    }
+}
+
+/// The fragments that GitHub gives to a page's headings.
+fn anchors(page: &Path) -> Vec<String> {
+    let text = std::fs::read_to_string(page).unwrap().to_lowercase();
+    let headings = text.lines().filter(|line| line.starts_with('#'));
+    let is_kept = |it: &char| it.is_alphanumeric() || "-_".contains(*it);
+    let words = headings.map(|it| it.trim_start_matches(['#', ' ']).replace(' ', "-"));
+    words
+        .map(|it| it.chars().filter(is_kept).collect())
+        .collect()
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let docs = std::fs::read_dir(root.join("docs")).unwrap();
+    let mut pages: Vec<PathBuf> = docs.map(|entry| entry.unwrap().path()).collect();
+    pages.retain(|page| page.extension().is_some_and(|it| it == "md"));
+    pages.extend(["README.md", "tests/interop/README.md"].map(|it| root.join(it)));
+
+    let link = Regex::new(r"\]\(([^):#]*)#?([^):]*)\)").unwrap();
+    let mut broken = Vec::new();
+    for page in &pages {
+        let text = std::fs::read_to_string(page).unwrap();
+        for (whole, [file, anchor]) in link.captures_iter(&text).map(|it| it.extract()) {
+            let target = match file {
+                "" => page.clone(),
+                file => page.with_file_name(file),
+            };
+            if !target.exists() || !anchor.is_empty() && !anchors(&target).contains(&anchor.into())
+            {
+                broken.push(format!("{}: {whole}", page.display()));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
 }
