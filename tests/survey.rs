@@ -190,6 +190,25 @@ fn a_client_that_needs_one_port_is_run_one_scenario_at_a_time() {
 }
 
 #[test]
+fn a_login_that_loses_its_port_by_chance_is_tried_once_more() {
+    let workshop = Workshop::new();
+    let script = r#"cd "$(dirname "$0")"; echo >> tries
+        if [ "$(wc -l < tries)" -le "$UNLUCKY" ]; then echo "listen $SAYS"; exit 1; fi
+        reference mcp login stage"#;
+    workshop
+        .host_profile("", &["login = 'sh {{dir}}/login.sh'"])
+        .script("login.sh", script);
+    let verdict = |unlucky: &str, says: &str| {
+        workshop.write("tries", "");
+        let run = workshop.run(&["healthy.toml", "--env", unlucky, "--env", says]);
+        run.verdicts().concat()
+    };
+    assert_eq!(verdict("UNLUCKY=1", "SAYS=EADDRINUSE"), "pass");
+    assert_eq!(verdict("UNLUCKY=99", "SAYS=EADDRINUSE"), "fail");
+    assert_eq!(verdict("UNLUCKY=1", "SAYS=EPERM"), "fail");
+}
+
+#[test]
 fn a_scenario_is_skipped_if_what_was_put_under_it_withholds_the_refresh_token() {
     run(
         "no-offline-access",

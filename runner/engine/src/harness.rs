@@ -26,7 +26,7 @@ use crate::proxy_proof::ProxyProof;
 use crate::recorder::{NoRecord, Recorded, Recorder, Turn};
 use crate::slot::{Company, Slot};
 use crate::spec::ClientSpec;
-use crate::survey::{Question, Survey, is_store_unclear, questions};
+use crate::survey::{Question, Survey, is_store_unclear, lost_its_port, questions};
 use crate::testbed::Common;
 use crate::trials::Trials;
 use crate::watching::Watching;
@@ -214,9 +214,11 @@ impl Harness {
         })
     }
 
-    /// Runs a scenario, and again if that leads the survey to a habit which was in its way.
+    /// Runs a scenario, and again if that leads the survey to a habit which was in its way,
+    /// or if chance took its port.
     async fn try_run(&self, written: &Loaded, turn: Turn<'_>) -> Result<ScenarioRun, NoRecord> {
         let mut habits = self.survey.habits(Some(turn.slot)).await;
+        let mut may_be_chance = true;
         loop {
             let layers = self.layers(&habits);
             let planned = layers
@@ -273,7 +275,10 @@ impl Harness {
                         .await?
                 }
             };
-            if learned == habits {
+            if learned == habits
+                && !(lost_its_port(&loaded.scenario, &recorded.record, &judgement)
+                    && std::mem::take(&mut may_be_chance))
+            {
                 if let Some(lack) =
                     refresh_withheld(&written.scenario, &loaded.scenario, &judgement)
                 {

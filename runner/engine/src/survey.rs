@@ -107,6 +107,22 @@ pub fn questions(
     raised.map(|(question, _)| question).collect()
 }
 
+/// Whether a login says that its port was taken, in a scenario that takes none. A client that
+/// picks a free port and binds it later can lose it to any socket on the machine.
+pub fn lost_its_port(scenario: &Scenario, record: &RunRecord, judgement: &Judgement) -> bool {
+    let mut steps = record.steps.iter().zip(&judgement.steps);
+    !scenario.has_step(StepKind::HoldPort)
+        && steps.any(|(step, result)| {
+            let said = step.output.to_lowercase().replace(' ', "");
+            step.planned.step.kind().reaches_stage()
+                && result.outcome != StepOutcome::Succeeded
+                && ["addrinuse", "alreadyinuse"]
+                    .iter()
+                    .any(|it| said.contains(it))
+                && step.browsing.callback_port.is_none()
+        })
+}
+
 /// Whether tokens rest in files that are not plainly one store, in a client whose profile names none.
 pub fn is_store_unclear(spec: &ClientSpec, record: &RunRecord) -> bool {
     let on_disk = record
