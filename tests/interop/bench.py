@@ -1,4 +1,4 @@
-"""Measures a release build of Authstage beside its peers, and prints a Markdown table.
+"""Measures the build of Authstage that ships beside its peers, and prints a Markdown table.
 
 Needs wrk and GNU time. SCENARIO names the binary to measure; without it one is built.
 """
@@ -7,6 +7,7 @@ import argparse
 import base64
 import json
 import os
+import resource
 import shutil
 import socket
 import ssl
@@ -196,6 +197,42 @@ def growth(scenario: str) -> Iterator[Row]:
     yield Row(f"{name}: peak memory", f"{few:.1f} MiB, {many:.1f} MiB", target="flat")
 
 
+def steps(scenario: str) -> Iterator[Row]:
+    def run_of(count: int) -> list[str]:
+        pair = '[[step]]\ndo = "expire-access-token"\n[[step]]\ndo = "call"\n'
+        start = 'summary = "Long"\n[[step]]\ndo = "login"\n[[step]]\ndo = "call"\n'
+        Path(f"{count}.toml").write_text(start + pair * (count // 2 - 1))
+        return [scenario, "run", f"{count}.toml"]
+
+    short, long = run_of(100), run_of(1000)
+    few, many = side_by_side(
+        3, lambda: mean(wall_time(short, 0) for _ in range(10)), lambda: wall_time(long, 0)
+    )
+    name = "a scenario of 100 steps, then of 1,000"
+    yield Row(name, f"{few:.2f} s, {many:.2f} s", "", f"{many / few:.1f}×", "≤ 12×")
+
+
+def cpu_time_of_children() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def real_client(scenario: str) -> Iterator[Row]:
+    def run_of(suite: str) -> float:
+        return wall_time([scenario, "run", suite, "--client=mcp-remote"], 1)
+
+    # Once on either side of `all`, since the machine's speed drifts.
+    first = run_of("core")
+    before = cpu_time_of_children()
+    whole = run_of("all")
+    limit = (cpu_time_of_children() - before) / len(os.sched_getaffinity(0))
+    core = mean([first, run_of("core")])
+    name = "on mcp-remote: its processes' CPU time over the cores, then `all`"
+    yield Row(name, f"{limit:.0f} s, {whole:.0f} s", "", f"{whole / limit:.2f}×", "≤ 1.10×")
+    name = "on mcp-remote: `all`, then `core`"
+    yield Row(name, f"{whole:.0f} s, {core:.0f} s", "", f"{core / whole:.2f}×", "≤ 0.25×")
+
+
 def watch(scenario: str, runs: int) -> Iterator[Row]:
     # These wait for no clock, behind which the cost could hide.
     command = [scenario, "run", OUR_SCENARIO, "storage/file-modes", "--client=mcp-remote"]
@@ -209,7 +246,7 @@ def watch(scenario: str, runs: int) -> Iterator[Row]:
 
 
 def leak_scan() -> Iterator[Row]:
-    lines = subprocess.check_output([TARGET / "release/examples/throughput"], text=True)
+    lines = subprocess.check_output([TARGET / "dist/examples/throughput"], text=True)
     speeds = {line[:16].strip(): float(line[16:].split()[0]) for line in lines.splitlines()[1:]}
     slowest = min(speeds, key=lambda name: speeds[name])
     for name, shown in (
@@ -227,34 +264,47 @@ def prepare() -> str:
     install.npm_program("conformance")
     install.npm_program("peers")
     install.npm_program("mcp-remote")
-    build = ("cargo", "build", "--quiet", "--release")
+    build = ("cargo", "build", "--quiet", "--profile=dist")
     if not os.environ.get("SCENARIO"):
         execute(*build)
     execute(*build, "--package=authstage-leak-scan", "--example=throughput")
-    return str(Path(os.environ.get("SCENARIO") or TARGET / "release/scenario").resolve())
+    return str(Path(os.environ.get("SCENARIO") or TARGET / "dist/scenario").resolve())
 
 
-def measure(scenario: str, runs: int) -> None:
+GROUPS: dict[str, Callable[[str, int], Iterator[Row]]] = {
+    "one-scenario": one_scenario,
+    "start-up": start_up,
+    "token-rate": lambda scenario, _: token_rate(scenario),
+    "suites": lambda scenario, _: suites(scenario),
+    "growth": lambda scenario, _: growth(scenario),
+    "steps": lambda scenario, _: steps(scenario),
+    "real-client": lambda scenario, _: real_client(scenario),
+    "watch": watch,
+    "leak-scan": lambda _, __: leak_scan(),
+}
+
+
+def measure(scenario: str, runs: int, groups: list[str]) -> None:
     print("| measure | Authstage | peer | ratio | target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["HOME"] = scratch
-        pairs = (one_scenario(scenario, runs), start_up(scenario, runs), token_rate(scenario))
-        alone = (suites(scenario), growth(scenario), watch(scenario, runs), leak_scan())
-        for rows in (*pairs, *alone):
-            for row in rows:
+        for group in groups or GROUPS:
+            for row in GROUPS[group](scenario, runs):
                 print(f"| {' | '.join(row)} |", flush=True)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tests/interop/bench", description=__doc__)
-    parser.add_argument("--runs", type=int, default=11, help="how often to time the short ones")
-    parser.add_argument("--isolated", help=argparse.SUPPRESS)
+    add = parser.add_argument
+    add("--only", action="append", default=[], choices=GROUPS, help="may be repeated")
+    add("--runs", type=int, default=11, help="how often to time the short ones")
+    add("--isolated", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.isolated:
-        measure(options.isolated, options.runs)
+        measure(options.isolated, options.runs, options.only)
         return 0
-    again = [sys.executable, __file__, f"--runs={options.runs}", f"--isolated={prepare()}"]
+    again = [sys.executable, __file__, *sys.argv[1:], f"--isolated={prepare()}"]
     os.environ["INTEROP_CACHE"] = str(CACHE)
     return subprocess.run([str(HERE / "isolated"), *again], check=False).returncode
 
