@@ -11,7 +11,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import install
 import page
@@ -54,18 +53,10 @@ def run(binary: Path, client: Client, selectors: list[str], args: argparse.Names
 
 def outcomes(client: Client) -> dict[str, Outcome]:
     try:
-        scenarios = json.loads(results_file(client).read_text())["scenarios"]
+        result = json.loads(results_file(client).read_text())
     except (OSError, ValueError) as error:
         raise SetupError(f"no results in {results_file(client)}: {error}") from error
-    return {scenario["name"]: outcome(scenario) for scenario in scenarios}
-
-
-def outcome(scenario: dict[str, Any]) -> Outcome:
-    def rules(*levels: str) -> frozenset[str]:
-        found = (each["rule"] for each in scenario["findings"] if each["level"] in levels)
-        return frozenset(found).intersection(scenario["causes"])
-
-    return Outcome(scenario["verdict"], rules("error", "warning"), rules("error"))
+    return {each["name"]: Outcome.of(each, result["problems"]) for each in result["scenarios"]}
 
 
 def compare(

@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from install import HERE
 
@@ -24,6 +25,18 @@ class Outcome:
         lesser = self.rules - self.errors if self.verdict == "fail" else frozenset()
         words = (f"({rule})" if rule in lesser else rule for rule in sorted(self.rules))
         return " ".join([self.verdict, *words])
+
+    @classmethod
+    def of(cls, scenario: dict[str, Any], problems: list[dict[str, Any]]) -> "Outcome":
+        def rules(*levels: str) -> frozenset[str]:
+            return frozenset(it["rule"] for it in scenario["findings"] if it["level"] in levels)
+
+        causes = rules("error", "warning").intersection(scenario["causes"])
+        # A cause is as grave as its symptom.
+        symptoms = rules("error") - causes
+        here = (it for it in problems if scenario["name"] in it["scenarios"])
+        graver = {it["rule"] for it in here if symptoms.intersection(it["symptoms"])}
+        return cls(scenario["verdict"], causes, causes & (rules("error") | graver))
 
     @classmethod
     def parse(cls, verdict: str, words: list[str]) -> "Outcome":

@@ -53,6 +53,20 @@ class Comparison(unittest.TestCase):
         verdict, *words = str(mixed).split()
         self.assertEqual(Outcome.parse(verdict, words), mixed)
 
+    def test_a_warning_that_causes_an_error_counts_as_one(self) -> None:
+        levels = {"a/cause": "warning", "a/symptom": "error", "b/other": "warning"}
+        scenario = {
+            "name": "one",
+            "verdict": "fail",
+            "findings": [{"rule": rule, "level": level} for rule, level in levels.items()],
+            "causes": ["a/cause", "b/other"],
+        }
+        problems = [
+            {"rule": "a/cause", "scenarios": ["one"], "symptoms": ["a/symptom"]},
+            {"rule": "b/other", "scenarios": ["one"], "symptoms": []},
+        ]
+        self.assertEqual(str(Outcome.of(scenario, problems)), "fail a/cause (b/other)")
+
 
 class Core(unittest.TestCase):
     def test_an_error_or_a_race_outside_a_suite_is_missed(self) -> None:
