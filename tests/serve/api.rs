@@ -119,7 +119,9 @@ async fn problems_are_one_for_each_cause_with_the_worst_first() {
     let call = "scenario ctl expire; scenario reference mcp call demo echo '{\"text\": \"x\"}'";
     let login = "scenario reference mcp login demo";
     user.sh(1, &format!("{JOIN}; {bugs}; {login}; {call}; {call}"));
-    for token in [stage.mint().await, stage.mint().await] {
+    let minted = stage.api("POST /mint").await;
+    for kind in ["access_token", "refresh_token"] {
+        let token = minted[kind].as_str().unwrap();
         let in_url = format!("{}?access_token={token}", stage.get("mcp_url"));
         stage.http.post(in_url).send().await.unwrap();
     }

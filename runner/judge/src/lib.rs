@@ -23,6 +23,7 @@ mod owners;
 mod recipients;
 pub mod record;
 mod relayed;
+mod rotation;
 mod rules;
 mod secrets;
 mod store;

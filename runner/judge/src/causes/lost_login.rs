@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::cause::Cause;
 use super::misreading;
-use super::refresh_errors::{cost_grant, stale_token, was_replaced};
+use super::refresh_errors::stale_token;
 use super::rule::CauseRule;
 use super::symptom::Symptom;
 use crate::evidence::TakenStep;
 use crate::grant::Turn;
+use crate::rotation::{cost_grant, was_replaced};
 use crate::store::Role;
 use crate::traffic::{
     arrived_whole, is_login, issued, issued_token, outcome, refusal, served, titled, tries_refresh,

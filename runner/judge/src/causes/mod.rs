@@ -13,7 +13,7 @@ mod unsaved;
 mod users;
 
 pub use cause::Cause;
-pub use refresh_errors::{lost_race, misdirected};
+pub use refresh_errors::misdirected;
 pub use rule::{CONSEQUENCES, CauseRule, is_only_symptom};
 pub use symptom::Symptom;
 

@@ -1,14 +1,13 @@
 //! Requests for tokens that could not work as they were sent.
 
-use authstage_wire::{Effect, Endpoint, Exchange, Party, SecretId, Standing};
+use authstage_wire::{Endpoint, Exchange, Party};
 
 use super::cause::Cause;
 use super::rule::CauseRule;
 use super::symptom::Symptom;
 use crate::checks::received_before;
-use crate::traffic::{
-    arrived_whole, client_id, is_login, is_refresh, issued_token, refresh_token_in, refusal,
-};
+use crate::rotation::{cost_grant, harm_of, lost_race, replaced_by};
+use crate::traffic::{client_id, is_login, is_refresh, issued_token, refusal};
 
 /// The first one since the login that the step was to use.
 pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
@@ -94,46 +93,5 @@ pub(super) fn stale_token(
             "‹{token}› was presented again after #{number} had replaced it, and the server {harm}"
         );
         Cause::bug(CauseRule::ReusedToken, refresh, message)
-    })
-}
-
-/// What happened, if a refresh came second while the first with its token was under way.
-pub fn lost_race(refresh: &Exchange, all: &[Exchange]) -> Option<String> {
-    let (token, winner) = replaced_by(refresh, all)?;
-    let (number, harm) = (winner.request.id.0, harm_of(refresh));
-    let overlapped = Some(refresh.seq) < winner.replied_seq && winner.step == refresh.step;
-    overlapped.then(|| format!(
-        "a second refresh with ‹{token}› went out while the first (#{number}) was under way, and the server {harm}"
-    ))
-}
-
-/// The token of a refresh, and the other refresh that had replaced it.
-fn replaced_by<'a>(refresh: &Exchange, all: &'a [Exchange]) -> Option<(SecretId, &'a Exchange)> {
-    let token = refresh_token_in(refresh).filter(|_| was_replaced(refresh))?;
-    let mut winners = all
-        .iter()
-        .filter(|it| issued_token(it) && arrived_whole(it));
-    Some((
-        token,
-        winners.find(|it| refresh_token_in(it) == Some(token))?,
-    ))
-}
-
-fn harm_of(refresh: &Exchange) -> &'static str {
-    if cost_grant(refresh) {
-        "revoked the grant"
-    } else {
-        "refused it"
-    }
-}
-
-pub(super) fn cost_grant(exchange: &Exchange) -> bool {
-    (exchange.effects.iter()).any(|it| matches!(it, Effect::GrantRevoked { .. }))
-}
-
-/// Whether the token that a refresh presented had a successor.
-pub(super) fn was_replaced(refresh: &Exchange) -> bool {
-    refresh.effects.iter().any(|effect| {
-        matches!(effect, Effect::Presented { standing, .. } if *standing == Standing::Rotated)
     })
 }

@@ -4,9 +4,10 @@ use authstage_scenarios::model::StepKind;
 use authstage_wire::Exchange;
 
 use super::cause::Cause;
-use super::refresh_errors::{cost_grant, stale_token};
+use super::refresh_errors::stale_token;
 use super::rule::CauseRule;
 use super::symptom::Symptom;
+use crate::rotation::cost_grant;
 use crate::traffic::{is_login, is_refresh};
 
 pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {

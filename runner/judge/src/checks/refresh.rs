@@ -4,9 +4,9 @@ use authstage_scenarios::model::StepKind;
 use authstage_wire::{Effect, EventKind, Exchange, SecretId, SecretKind};
 
 use crate::answer::{Checked, Objection, Scope, Violation, made_if, unless};
-use crate::causes::lost_race;
 use crate::evidence::Evidence;
 use crate::grant_history::history;
+use crate::rotation::lost_race;
 use crate::traffic::{
     arrived_whole, is_login, is_refresh, issued, outcome, refresh_token_in, refusal,
 };
