@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use authstage_judge::record::{Exit, Proof, ServiceTrouble, StepRecord, Verb};
 use authstage_sandbox::{Process, Stdin};
 use authstage_scenarios::model::{Scenario, Task, Via};
+use tokio::task::block_in_place;
 
 use super::commands::Commands;
 use crate::client::Client;
@@ -162,7 +163,7 @@ impl Client for Service {
         let process = self.running(bed).await?;
         tokio::select! {
             attempt = self.commands.perform(bed, task, position) => {
-                let is_gone = attempt.is_err() && !port::answers(port_of(bed));
+                let is_gone = attempt.is_err() && !block_in_place(|| port::is_served(port_of(bed)));
                 if !is_gone || tokio::time::timeout(LAST_MOMENT, process.wait()).await.is_err() {
                     return attempt;
                 }
