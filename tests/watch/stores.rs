@@ -1,7 +1,7 @@
 //! The store is found by what the client does with it.
 
 use crate::common::Workshop;
-use crate::{after_call, assert_mentions, runs};
+use crate::{CREDENTIALS, after_call, assert_mentions, runs};
 
 #[test]
 fn a_private_dump_is_not_taken_for_the_store() {
@@ -37,6 +37,25 @@ fn a_store_is_one_whatever_its_folder_is_called() {
     for run in runs(make, &["healthy.toml"]) {
         assert_mentions(run.assert(&["pass"], &[]), "notes", "acme-debug");
     }
+}
+
+#[test]
+fn a_declared_store_may_lie_behind_a_link_but_nothing_else_may() {
+    let linked = |script| {
+        let workshop = after_call("", script);
+        let prepare =
+            "umask 77; mkdir ~/dotfiles; ln -s dotfiles ~/.refhost; reference mcp add stage \"$1\"";
+        workshop.script("prepare.sh", prepare).host_profile(
+            CREDENTIALS,
+            &[
+                "prepare = 'sh {{dir}}/prepare.sh {{url}}'",
+                "call = 'sh {{dir}}/call.sh {{args}}'",
+            ],
+        );
+        workshop.run(&["healthy.toml"])
+    };
+    linked("").assert(&["pass"], &[]);
+    linked("umask 77; echo $token > ~/.refhost/state").assert(&["fail"], &["leak/file"]);
 }
 
 #[test]

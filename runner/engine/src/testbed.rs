@@ -205,6 +205,7 @@ impl Testbed {
             files,
             sealed,
             logs: scan.logs,
+            links: scan.links,
             unscanned: scan.unscanned,
         }
     }

@@ -56,6 +56,8 @@ pub struct Snapshot {
     pub sealed: Vec<SecretFile>,
     /// The files that are named as logs are, whatever they hold.
     pub logs: Vec<PathBuf>,
+    /// Each symbolic link, and where it ends.
+    pub links: Vec<(PathBuf, PathBuf)>,
     /// What could not be read in full, and why.
     pub unscanned: Vec<String>,
 }
@@ -63,5 +65,21 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn holds_token(&self) -> bool {
         self.files.iter().any(SecretFile::holds_token)
+    }
+
+    /// The paths that lead to a file from the home: its own, and those through a link.
+    pub fn names_in_home(&self, file: &SecretFile) -> Vec<PathBuf> {
+        let linked = self.links.iter().filter_map(|(link, end)| {
+            let below = file.path.strip_prefix(end).ok()?;
+            Some(
+                link.strip_prefix("home")
+                    .ok()?
+                    .iter()
+                    .chain(below)
+                    .collect(),
+            )
+        });
+        let own = file.in_home().map(Path::to_owned);
+        own.into_iter().chain(linked).collect()
     }
 }

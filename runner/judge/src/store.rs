@@ -134,21 +134,19 @@ impl Store {
                 Role::AssumedStore
             };
         };
-        let Some(path) = file.in_home() else {
-            return Role::Other;
+        let is_declared = |it| {
+            disk.names_in_home(it)
+                .iter()
+                .any(|name| globs.is_match(name))
         };
-        let stores = disk
-            .files
-            .iter()
-            .filter_map(SecretFile::in_home)
-            .filter(|other| globs.is_match(other));
-        let mut store_folders = stores
-            .filter_map(Path::parent)
-            .chain(self.folders.iter().map(PathBuf::as_path));
-        let is_scratch = !file.readable
-            && is_temporary(path)
-            && store_folders.any(|folder| Some(folder) == path.parent());
-        if globs.is_match(path) || is_scratch {
+        let is_beside_store = || {
+            let mut stores = disk.files.iter().filter(|it| is_declared(it));
+            let is_in_folder =
+                |name: &PathBuf| self.folders.iter().any(|it| Some(&**it) == name.parent());
+            stores.any(|it| it.path.parent() == file.path.parent())
+                || disk.names_in_home(file).iter().any(is_in_folder)
+        };
+        if is_declared(file) || (!file.readable && is_temporary(&file.path) && is_beside_store()) {
             Role::Store
         } else {
             Role::Other

@@ -51,6 +51,8 @@ pub struct Scan {
     pub files: Vec<FoundFile>,
     /// The files that are named as logs are, relative to the sandbox.
     pub logs: Vec<PathBuf>,
+    /// Each symbolic link and where it ends, relative to the sandbox unless that is outside it.
+    pub links: Vec<(PathBuf, PathBuf)>,
     /// What could not be read in full, and why.
     pub unscanned: Vec<String>,
 }
@@ -113,6 +115,10 @@ impl Scan {
             }
         } else if about.is_symlink() {
             hits.extend(scanner.scan_bytes(fs::read_link(&full)?.as_os_str().as_encoded_bytes()));
+            if let Ok(end) = full.canonicalize() {
+                let end = end.strip_prefix(root.canonicalize()?).unwrap_or(&end);
+                self.links.push((path.to_owned(), end.to_owned()));
+            }
         } else if about.is_file() && about.len() > 0 {
             let limit = budget.file_bytes.min(budget.total_bytes);
             let inside = contents::scan(scanner, || WithoutHoles::open(&full), limit)?;

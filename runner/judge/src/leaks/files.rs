@@ -26,6 +26,7 @@ impl Search<'_> {
                 .chain(run.watched.files.iter().map(|it| &it.file))
                 .cloned()
                 .collect(),
+            links: (run.disks().flat_map(|(_, disk)| disk.links.clone())).collect(),
             ..Snapshot::default()
         };
         for written in &run.watched.files {
