@@ -180,9 +180,11 @@ fn exit_codes_tell_the_outcomes_apart() {
 
 #[test]
 fn a_client_that_never_gets_a_token_stops_the_run_with_a_diagnosis() {
-    let run = Workshop::new().run(&["leaks", "--command", "true", "--jobs", "1"]);
+    let run = Workshop::new().run(&["discovery", "--command", "true", "--jobs", "1"]);
     assert_eq!(run.code, 1);
-    assert!(run.scenarios().len() < 6, "{:?}", run.verdicts());
+    // Of about fifty: three that show it, and at most sixteen that had started by then.
+    let failed = run.verdicts().iter().filter(|it| **it == "fail").count();
+    assert!((3..=3 + 16).contains(&failed), "{:?}", run.verdicts());
     assert!(
         run.json["diagnosis"]
             .as_str()

@@ -119,10 +119,9 @@ async fn problems_are_one_for_each_cause_with_the_worst_first() {
     let call = "scenario ctl expire; scenario reference mcp call demo echo '{\"text\": \"x\"}'";
     let login = "scenario reference mcp login demo";
     user.sh(1, &format!("{JOIN}; {bugs}; {login}; {call}; {call}"));
-    let minted = stage.api("POST /mint").await;
-    for kind in ["access_token", "refresh_token"] {
-        let token = minted[kind].as_str().unwrap();
-        let in_url = format!("{}?access_token={token}", stage.get("mcp_url"));
+    let token = stage.mint().await;
+    for place in ["mcp_url", "issuer"] {
+        let in_url = format!("{}?access_token={token}", stage.get(place));
         stage.http.post(in_url).send().await.unwrap();
     }
     let rules = async |name: &str| {
