@@ -2,6 +2,7 @@
 
 mod api;
 mod arming;
+mod callers;
 mod exec;
 mod library;
 mod load;

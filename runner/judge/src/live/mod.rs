@@ -1,5 +1,6 @@
 //! Judging a stage that runs no scenario: `serve`, `exec` and the library.
 
+mod callers;
 pub mod recent;
 mod refusals;
 mod review;

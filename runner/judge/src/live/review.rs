@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 
 use authstage_report::Finding;
 use authstage_scenarios::model::{Action, Call, Check, Expect, Goal, Scenario, Task, Terms};
-use authstage_wire::{Event, EventKind, Exchange, Ledger, RequestId};
+use authstage_wire::{Event, Exchange, Ledger, RequestId};
 use bytes::Bytes;
 
+use super::callers::for_each_caller;
 use super::recent;
 use super::refusals::{implied_by, redeems_denial};
 use super::steps::StepCounter;
@@ -69,8 +70,8 @@ impl Review {
         positions.dedup();
         let all: Vec<Event> = self.window.iter().chain(&fresh).cloned().collect();
         let secrets = recent::for_events(ledger, &all);
-        let denied = steps_after_denial(&fresh, &all);
-        let step = |position| inferred_step(position, denied.contains(&position));
+        let exchanges = Exchange::collect(&all);
+        let step = |position| inferred_step(position, &exchanges);
         let run = RunRecord {
             steps: positions.into_iter().map(step).collect(),
             long_bodies,
@@ -153,23 +154,19 @@ fn expect(rule: &str) -> Expect {
     }
 }
 
-fn steps_after_denial(fresh: &[Event], all: &[Event]) -> Vec<usize> {
-    let redeems = |event: &Event| matches!(&event.kind, EventKind::Arrived(it) if it.grant() == Some("authorization_code"));
-    if !fresh.iter().any(redeems) {
-        return Vec::new();
-    }
-    let all = Exchange::collect(all);
-    let wrong = all.iter().filter(|it| redeems_denial(it, &all));
-    wrong.filter_map(|it| it.step).collect()
-}
-
 /// A step that may end in any way, and is held to [`RULES`].
-fn inferred_step(position: usize, follows_denial: bool) -> StepRecord {
+fn inferred_step(position: usize, all: &[Exchange]) -> StepRecord {
+    let own = Vec::from_iter(all.iter().filter(|it| it.step == Some(position)));
+    let follows_denial = own.iter().any(|it| redeems_denial(it, all));
+    let with_room = |rule| {
+        let widened = counts_loop(rule).then(|| for_each_caller(rule, &own));
+        widened.flatten().unwrap_or_else(|| expect(rule))
+    };
     let rules = RULES.iter().map(|(rule, _)| *rule);
     let rules = rules.chain(follows_denial.then_some(ERROR_IGNORED));
     let terms = Terms {
         goal: Goal::Any,
-        expects: rules.map(expect).collect(),
+        expects: rules.map(with_room).collect(),
         ..Terms::HEALTHY
     };
     let step = Action::Run(Task::Call(Call::default()), terms).into();
