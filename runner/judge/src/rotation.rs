@@ -1,8 +1,13 @@
 //! Refreshes that presented a token which another had replaced.
 
+use std::time::Duration;
+
 use authstage_wire::{Effect, Exchange, SecretId, Standing};
 
-use crate::traffic::{arrived_whole, issued_token, refresh_token_in};
+use crate::traffic::{arrived_whole, issued, issued_token, refresh_token_in};
+
+/// A request may be this long on its way, if it needs a new connection.
+const IN_FLIGHT: Duration = Duration::from_millis(250);
 
 /// What happened, if a refresh came second while the first with its token was under way.
 pub(crate) fn lost_race(refresh: &Exchange, all: &[Exchange]) -> Option<String> {
@@ -12,6 +17,16 @@ pub(crate) fn lost_race(refresh: &Exchange, all: &[Exchange]) -> Option<String> 
     overlapped.then(|| format!(
         "a second refresh with ‹{token}› went out while the first (#{number}) was under way, and the server {harm}"
     ))
+}
+
+/// Whether a refresh that came after the first was answered may have left the client before that.
+pub(crate) fn may_have_raced(first: &Exchange, second: &Exchange, all: &[Exchange]) -> bool {
+    let refused = (all.iter().filter(|it| it.status() == Some(401)))
+        .filter(|it| it.step >= first.step && it.seq < second.seq)
+        .filter_map(|it| it.request.bearer);
+    let (new, old): (Vec<_>, Vec<_>) =
+        refused.partition(|token| issued(first).any(|it| it == *token));
+    second.at.saturating_sub(first.at) < IN_FLIGHT && new.is_empty() && old.len() > 1
 }
 
 /// The token of a refresh, and the other refresh that had replaced it.

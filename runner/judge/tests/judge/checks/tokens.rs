@@ -65,6 +65,14 @@ pub fn no_reused_refresh_token(table: &mut Table) {
     table.broken(again(stale().send(first().faulted())), words);
     let later = stale().send(first()).calls().step("call").killed();
     table.broken(again(later), words);
+    // The server cannot know that the reply had arrived when the second refresh left.
+    let both_refused = || {
+        let run = stale().send(tool_call(1).expired());
+        run.send(tool_call(1).expired()).send(first())
+    };
+    table.broken(again(both_refused()), "they raced, or");
+    table.broken(again(both_refused().after_ms(1000)), words);
+    table.broken(again(both_refused().send(tool_call(2).expired())), words);
 
     table.not_made(Run::new().login().call(), "made no refresh");
 }
