@@ -79,7 +79,7 @@ def pack_npm(manifest: dict[str, Any], files: list[Path], out: Path) -> None:
         execute("npm", "pack", "--silent", f"--pack-destination={out}", folder=Path(folder))
 
 
-def pack_npm_packages(binary: Path, triple: str, out: Path) -> None:
+def pack_npm_packages(binary: Path, triple: str, out: Path, published: bool) -> None:
     source = HERE / "node"
     shutil.rmtree(source / "dist", ignore_errors=True)
     execute("npm", "ci", "--silent", "--no-audit", "--no-fund", folder=source)
@@ -87,7 +87,9 @@ def pack_npm_packages(binary: Path, triple: str, out: Path) -> None:
     launcher = json.loads((source / "package.json").read_text())
     del launcher["devDependencies"]
     names = {triple: f"authstage-{system}-{cpu}" for triple, (system, cpu) in PLATFORMS.items()}
-    launcher["optionalDependencies"] = dict.fromkeys(names.values(), VERSION)
+    # `npm ci` refuses a lock file that lacks a package, even an optional one.
+    wanted = list(names.values()) if published else [names[triple]]
+    launcher["optionalDependencies"] = dict.fromkeys(wanted, VERSION)
     pack_npm(launcher, [source / "dist", source / "README.md"], out)
 
     system, cpu = PLATFORMS[triple]
@@ -105,7 +107,10 @@ def pack_npm_packages(binary: Path, triple: str, out: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="packages/build", description=__doc__)
     parser.add_argument("--out", type=Path, default=ROOT / "dist", help="default: dist")
-    out = parser.parse_args().out.resolve()
+    every = "have the npm launcher name every platform's package, since all will be published"
+    parser.add_argument("--published", action="store_true", help=every)
+    options = parser.parse_args()
+    out = options.out.resolve()
     triple = subprocess.check_output(["rustc", "--print=host-tuple"], text=True).strip()
     if triple not in PLATFORMS:
         parser.error(f"{triple} is none of {', '.join(PLATFORMS)}")
@@ -115,7 +120,7 @@ def main() -> None:
         shutil.copy(wheel, out)
         binary = unpack_binary(wheel, Path(scratch))
         pack_archive(binary, triple, out)
-        pack_npm_packages(binary, triple, out)
+        pack_npm_packages(binary, triple, out, options.published)
     print(*sorted(out.glob("authstage-*")), sep="\n")
 
 

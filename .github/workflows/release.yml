@@ -18,7 +18,7 @@ jobs:
       - name: Check that the tag is the version
         run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: packages/build
+      - run: packages/build --published
       - name: Run the whole catalogue on the binary that ships
         run: tar -xzf dist/authstage-*.tar.gz -C "$RUNNER_TEMP" && "$RUNNER_TEMP/scenario" run all
       - uses: actions/upload-artifact@v7

@@ -42,7 +42,8 @@ def use_source(project: Path) -> None:
 
 def use_packages(project: Path, dist: Path) -> None:
     tarballs = dist.glob("*.tgz")
-    execute("npm", "install", "--no-save", "--silent", "--no-audit", *tarballs, folder=project)
+    execute("npm", "install", "--save-dev", "--silent", "--no-audit", *tarballs, folder=project)
+    execute("npm", "ci", "--loglevel=error", "--no-audit", "--no-fund", folder=project)
     site = project / "site"
     execute(VENV / "bin/pip", "install", "--quiet", f"--prefix={site}", *dist.glob("*.whl"))
     os.environ["PYTHONPATH"] = str(next(site.glob("lib/*/site-packages")))
