@@ -27,6 +27,11 @@ test("a stage ends with a test process that is killed", async () => {
   assert.equal(existsSync(caFile), false);
 });
 
+test("a stage that is never closed lets Node end", () => {
+  const script = 'import { Stage } from "authstage"; await (await Stage.start()).expire();';
+  assert.equal(spawnSync("node", ["--input-type=module", "-e", script], { timeout: 60_000 }).status, 0);
+});
+
 test("a child process gets the CA and a browser", async (t) => {
   const stage = await useStage(t);
   const env = { ...process.env, ...stage.env, AUTHSTAGE_REFERENCE_FAULT: "no-pkce" };
@@ -57,4 +62,10 @@ test("a mistake is an error that names its cause", async (t) => {
   await assert.rejects(stage.arm({ on: { endpont: "mcp" }, drop: "after" }), /endpont/);
   await assert.rejects(stage.authorize("https://elsewhere.test/"), /not on this stage/);
   await assert.rejects(stage.problems(), /no request has reached/);
+  assert.deepEqual(await stage.requests("tools/call"), []);
+  await assert.rejects(stage.requests("tool/call"), /`tool\/call` is no kind/);
+  for (const options of [{ providr: "github" }, "github"]) {
+    await assert.rejects(useStage(t, options as never), /the options are.*github/);
+  }
+  await assert.rejects(useStage({ provider: "github" } as never), /the test's context/);
 });

@@ -63,6 +63,9 @@ def test_a_mistake_is_an_error_that_names_its_cause(stage):
         stage.authorize("https://elsewhere.test/")
     with pytest.raises(StageError, match="no request has reached"):
         stage.problems()
+    assert stage.requests("refresh_token") == stage.requests("authorize") == []
+    with pytest.raises(StageError, match="`refresh` is no kind"):
+        stage.requests("refresh")
 
 
 def test_the_module_runs_the_program():

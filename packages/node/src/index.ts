@@ -1,13 +1,16 @@
+import { StageError } from "./server.js";
 import { Stage } from "./stage.js";
 import type { StageOptions, TestContext } from "./types.js";
 
 export { binary } from "./binary.js";
-export { StageError } from "./server.js";
 export type * from "./types.js";
-export { Stage };
+export { Stage, StageError };
 
 /** Starts a stage that is closed when this test of node:test or Vitest ends. */
 export async function useStage(test: TestContext, options?: StageOptions): Promise<Stage> {
+  if (!["after", "onTestFinished"].some((hook) => hook in Object(test))) {
+    throw new StageError("`useStage` takes the test's context first; with none, use `Stage.start`");
+  }
   const stage = await Stage.start(options);
   const close = (): Promise<void> => stage.close();
   if ("after" in test) test.after(close);

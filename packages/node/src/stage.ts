@@ -109,6 +109,13 @@ export class Stage {
       }
       ({ next: from, more } = page);
     }
+    // A misspelt kind would pass every test that expects no such request.
+    if (found.length === 0 && kind !== undefined) {
+      const { kinds } = await this.control<{ kinds: string[] }>("GET", "/journal/kinds");
+      if (!kinds.includes(kind)) {
+        throw new StageError(`\`${kind}\` is no kind of request; use one of ${kinds.join(", ")}`);
+      }
+    }
     return found;
   }
 

@@ -162,7 +162,7 @@ class Stage:
             entries += reply["entries"]
         if page["dropped"]:
             raise StageError(f"the journal is full, and has dropped {page['dropped']} events")
-        return [
+        found = [
             Request(
                 it["endpoint"],
                 it["operation"],
@@ -173,6 +173,12 @@ class Stage:
             for it in entries
             if "endpoint" in it and (kind is None or kind in (it["endpoint"], it["operation"]))
         ]
+        # A misspelt kind would pass every test that expects no such request.
+        if not found and kind is not None:
+            kinds = self.control("GET", "/journal/kinds")["kinds"]
+            if kind not in kinds:
+                raise StageError(f"`{kind}` is no kind of request; use one of {', '.join(kinds)}")
+        return found
 
     def control(self, method: str, path: str, body: Mapping[str, Any] | str | None = None) -> Any:  # noqa: ANN401 - it is JSON
         """Sends any request to the control API, and returns its reply."""

@@ -5,35 +5,10 @@ use authstage_scenarios::text::did_you_mean;
 use authstage_stage::Stage;
 use authstage_wire::{Actor, Endpoint, Fault, Party, Pattern, Server};
 
+use super::kinds::RPC_METHODS;
+
 const HTTP_METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 const TOOLS: [&str; 2] = ["echo", "test-tool"];
-/// What the MCP revisions let a client send. Of two that are as near to a typo, the last is named.
-const RPC_METHODS: [&str; 24] = [
-    "tasks/cancel",
-    "tasks/get",
-    "tasks/list",
-    "tasks/result",
-    "tasks/update",
-    "completion/complete",
-    "logging/setLevel",
-    "notifications/cancelled",
-    "notifications/progress",
-    "notifications/roots/list_changed",
-    "notifications/initialized",
-    "prompts/get",
-    "prompts/list",
-    "resources/list",
-    "resources/read",
-    "resources/subscribe",
-    "resources/templates/list",
-    "resources/unsubscribe",
-    "subscriptions/listen",
-    "server/discover",
-    "ping",
-    "initialize",
-    "tools/list",
-    "tools/call",
-];
 
 /// An `optional` fault is let through, since its author has said that it need not fire.
 pub fn check(fault: &Fault, stage: &Stage) -> Result<(), String> {

@@ -5,6 +5,7 @@ pub mod control;
 mod control_log;
 mod fault_reach;
 pub mod fault_text;
+mod kinds;
 mod live_stage;
 pub mod monitor;
 mod page;

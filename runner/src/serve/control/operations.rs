@@ -21,8 +21,8 @@ use tokio::task::block_in_place;
 
 use super::Refusal;
 use super::views::{
-    ArmedFault, Callback, Done, Faults, Findings, Grants, JournalPage, Problems, Saved, Status,
-    Tokens,
+    ArmedFault, Callback, Done, Faults, Findings, Grants, JournalPage, Kinds, Problems, Saved,
+    Status, Tokens,
 };
 use crate::serve::monitor::{News, next_news};
 use crate::serve::page::View;
@@ -76,6 +76,7 @@ pub(super) fn all() -> Vec<Operation> {
             ..operation(Method::GET, "/journal/follow", "followJournal", "Entries and findings from now on, each the data of an event", follow)
                 .giving::<News>()
         },
+        read("/journal/kinds", "listKinds", "The endpoints, grant types and MCP methods that requests are known by", Kinds::of),
         read("/findings", "readFindings", "The rules that the traffic has broken", Findings::of),
         read("/problems", "readProblems", "One finding for each cause, worst first", Problems::of),
         read("/grants", "listGrants", "The newest grants, and how their tokens stand", Grants::of),

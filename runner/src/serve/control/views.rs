@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::serve::LiveStage;
 use crate::serve::traffic::as_it_happened;
+use crate::serve::{LiveStage, kinds};
 use authstage_judge::Secrets;
 use authstage_judge::live::recent;
 
@@ -169,6 +169,20 @@ impl JournalPage {
             next: rest.unwrap_or(events.last().map_or(from, |event| event.seq + 1)),
             more: rest.is_some() || events.len() == PAGE_EVENTS,
             dropped: journal.dropped(),
+        }
+    }
+}
+
+/// What an entry's `endpoint` or `operation` can be, apart from a client's own extensions.
+#[derive(Serialize, JsonSchema)]
+pub struct Kinds {
+    pub kinds: Vec<&'static str>,
+}
+
+impl Kinds {
+    pub fn of(_: &LiveStage) -> Self {
+        Self {
+            kinds: kinds::all(),
         }
     }
 }
