@@ -24,7 +24,7 @@ for (const [name, viewport] of Object.entries({ desktop: DESKTOP, phone: PHONE }
     await read.locator("summary").press("Enter");
     await read.locator("h4").first().selectText();
     const state = async () => ({
-      top: Math.round((await read.boundingBox()).y / 4),
+      top: (await read.boundingBox()).y,
       ...(await read.evaluate((it) => ({ open: it.open, focused: it.contains(document.activeElement), selected: `${getSelection()}` }))),
     });
     const before = await state();
@@ -37,7 +37,7 @@ for (const [name, viewport] of Object.entries({ desktop: DESKTOP, phone: PHONE }
     await page.locator(".finding").first().waitFor();
     assert.equal(await row(page, 100).count(), 0);
     const after = await state();
-    assert.ok(Math.abs(after.top - before.top) <= 1, `from ${before.top} to ${after.top}`);
+    assert.ok(Math.abs(after.top - before.top) <= 2, `from ${before.top} to ${after.top}`);
     assert.deepEqual({ ...after, top: 0 }, { ...before, top: 0 });
     const ids = await page.locator(".row[id]").evaluateAll((all) => all.map(({ id }) => Number(id.split(":")[1])));
     assert.deepEqual(ids, [...ids].sort((a, b) => a - b));

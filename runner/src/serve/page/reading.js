@@ -3,6 +3,8 @@ const traffic = document.getElementById("traffic");
 const follow = document.getElementById("follow");
 let isPressed = false;
 let ownScrollTop = 0;
+// Scrolling goes by whole pixels. The next change makes the rest good, or it would add up.
+let slip = 0;
 
 function scrollTraffic(top) {
   traffic.scrollTop = top;
@@ -40,11 +42,15 @@ function keepingPlace(change) {
   const requests = inSight.filter((row) => row.id);
   const anchor = requests.find(isHeld) ?? requests[0] ?? traffic;
   const topOf = (element) => element.getBoundingClientRect().top;
-  const [box, within] = [topOf(traffic), topOf(anchor) - topOf(traffic)];
+  const [box, place] = [topOf(traffic), topOf(anchor) - slip];
   change((node) => node.matches(".row") && (node.open || inSight.includes(node) || isHeld(node)));
-  if (anchor.isConnected) scrollTraffic(traffic.scrollTop + topOf(anchor) - topOf(traffic) - within);
-  // A new finding above would push the whole box down.
-  if (isHeld(traffic) || traffic.matches(":hover")) scrollBy(0, topOf(traffic) - box);
+  // A new finding above would push the whole box down. What the page cannot scroll, the box does.
+  const isPinned = isHeld(traffic) || traffic.matches(":hover");
+  if (isPinned) scrollBy(0, topOf(traffic) - box);
+  if (anchor === traffic || !anchor.isConnected) return;
+  const offBy = () => topOf(anchor) - place - (isPinned ? 0 : topOf(traffic) - box);
+  scrollTraffic(traffic.scrollTop + offBy());
+  slip = Math.abs(offBy()) < 1 ? offBy() : 0;
 }
 
 function showRow(row) {
