@@ -205,7 +205,7 @@ impl Testbed {
             files,
             sealed,
             logs: scan.logs,
-            links: scan.links,
+            links: scan.links.into_iter().collect(),
             unscanned: scan.unscanned,
         }
     }

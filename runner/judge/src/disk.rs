@@ -1,5 +1,6 @@
 //! The secrets that were on disk at one moment.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use authstage_leak_scan::Redacted;
@@ -57,7 +58,7 @@ pub struct Snapshot {
     /// The files that are named as logs are, whatever they hold.
     pub logs: Vec<PathBuf>,
     /// Each symbolic link, and where it ends.
-    pub links: Vec<(PathBuf, PathBuf)>,
+    pub links: BTreeSet<(PathBuf, PathBuf)>,
     /// What could not be read in full, and why.
     pub unscanned: Vec<String>,
 }
