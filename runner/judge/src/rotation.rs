@@ -19,14 +19,24 @@ pub(crate) fn lost_race(refresh: &Exchange, all: &[Exchange]) -> Option<String> 
     ))
 }
 
-/// Whether a refresh that came after the first was answered may have left the client before that.
-pub(crate) fn may_have_raced(first: &Exchange, second: &Exchange, all: &[Exchange]) -> bool {
+/// What happened, if a refresh that came after the first was answered may have left the client before.
+pub(crate) fn possible_race(
+    token: SecretId,
+    first: &Exchange,
+    second: &Exchange,
+    all: &[Exchange],
+) -> Option<String> {
     let refused = (all.iter().filter(|it| it.status() == Some(401)))
         .filter(|it| it.step >= first.step && it.seq < second.seq)
         .filter_map(|it| it.request.bearer);
     let (new, old): (Vec<_>, Vec<_>) =
         refused.partition(|token| issued(first).any(|it| it == *token));
-    second.at.saturating_sub(first.at) < IN_FLIGHT && new.is_empty() && old.len() > 1
+    let is_close = second.at.saturating_sub(first.at) < IN_FLIGHT;
+    let number = first.request.id.0;
+    (is_close && new.is_empty() && old.len() > 1).then(|| format!(
+        "two calls that were refused together each refreshed with ‹{token}›, the second just after \
+         #{number} had replaced it: they raced, or the second did not read the store again"
+    ))
 }
 
 /// The token of a refresh, and the other refresh that had replaced it.

@@ -6,7 +6,7 @@ use super::cause::Cause;
 use super::rule::CauseRule;
 use super::symptom::Symptom;
 use crate::checks::received_before;
-use crate::rotation::{cost_grant, harm_of, lost_race, replaced_by};
+use crate::rotation::{cost_grant, harm_of, lost_race, possible_race, replaced_by};
 use crate::traffic::{client_id, is_login, is_refresh, issued_token, refusal};
 
 /// The first one since the login that the step was to use.
@@ -89,9 +89,12 @@ pub(super) fn stale_token(
     let (token, winner) = replaced_by(refresh, since)?;
     let (number, harm) = (winner.request.id.0, harm_of(refresh));
     received_before(symptom.evidence, winner, refresh).then(|| {
-        let message = format!(
-            "‹{token}› was presented again after #{number} had replaced it, and the server {harm}"
-        );
+        let message = match possible_race(token, winner, refresh, &symptom.evidence.exchanges) {
+            Some(race) => format!("{race}. The server {harm}"),
+            None => format!(
+                "‹{token}› was presented again after #{number} had replaced it, and the server {harm}"
+            ),
+        };
         Cause::bug(CauseRule::ReusedToken, refresh, message)
     })
 }

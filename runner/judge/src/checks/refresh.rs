@@ -6,7 +6,7 @@ use authstage_wire::{Effect, EventKind, Exchange, SecretId, SecretKind};
 use crate::answer::{Checked, Objection, Scope, Violation, made_if, unless};
 use crate::evidence::Evidence;
 use crate::grant_history::history;
-use crate::rotation::{lost_race, may_have_raced};
+use crate::rotation::{lost_race, possible_race};
 use crate::traffic::{
     arrived_whole, is_login, is_refresh, issued, outcome, refresh_token_in, refusal,
 };
@@ -71,17 +71,13 @@ pub(super) fn no_reused_token(scope: Scope<'_>) -> Checked {
             .filter(|earlier| earlier.request.presented.contains(&token))
             .filter(|earlier| received_before(evidence, earlier, again))
             .find_map(|earlier| Some((earlier, issued(earlier).find(is_successor)?)))?;
-        let message = if may_have_raced(first, again, &evidence.exchanges) {
-            format!(
-                "two calls that were refused together each refreshed with ‹{token}›, the second just after \
-                 ‹{successor}› had replaced it: they raced, or the second did not read the store again"
-            )
-        } else {
-            format!(
-                "‹{token}› was presented again after the client had received its successor, \
+        let message =
+            possible_race(token, first, again, &evidence.exchanges).unwrap_or_else(|| {
+                format!(
+                    "‹{token}› was presented again after the client had received its successor, \
                  ‹{successor}›"
-            )
-        };
+                )
+            });
         Some(Violation::new(message).at(again))
     }))
 }

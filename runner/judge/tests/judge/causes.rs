@@ -94,6 +94,19 @@ fn two_refreshes_at_once_are_told_from_one_after_the_other() {
 }
 
 #[test]
+fn a_second_refresh_that_may_have_raced_is_not_called_plain_reuse() {
+    let cause = |run: Run| {
+        let run = run.send(revoking(replaced_refresh(1))).complains("no");
+        run.judged().findings().next().unwrap().message.to_string()
+    };
+    let refreshed = |run: Run| run.send(refresh(1).gives(2));
+    let one_call = || refused_call(expired(), 1);
+    let two_calls = one_call().send(tool_call(1).expired());
+    assert!(cause(refreshed(two_calls)).contains("they raced, or"));
+    assert!(cause(refreshed(one_call())).contains("was presented again"));
+}
+
+#[test]
 fn tokens_that_left_the_store_are_put_down_to_the_reply_before() {
     let after = |sent, stored: &[SecretId]| {
         let outage = expired()
