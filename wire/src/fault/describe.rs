@@ -1,6 +1,6 @@
 //! Faults and patterns in words, for traces and failures.
 
-use crate::{Fault, Hold, Moment, Patch, Pattern, Stream, Trigger, Wanted};
+use crate::{Endpoint, Fault, Hold, Moment, Patch, Pattern, Stream, Trigger, Wanted};
 
 impl Fault {
     /// One line, such as `reply 503 on token request no. 1 (grant refresh_token)`.
@@ -41,7 +41,8 @@ impl Pattern {
     }
 
     fn noun(&self) -> String {
-        let endpoint = self.endpoint.map(|endpoint| endpoint.to_string());
+        let implied = self.grant.as_ref().map(|_| Endpoint::Token);
+        let endpoint = self.endpoint.or(implied).map(|it| it.to_string());
         let words = [self.method.clone(), self.rpc.clone().or(endpoint)];
         let words = words.into_iter().flatten().chain(["request".to_owned()]);
         words.collect::<Vec<_>>().join(" ")

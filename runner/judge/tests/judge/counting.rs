@@ -41,7 +41,7 @@ fn too_many_points_at_the_first_that_was_too_many() {
 #[test]
 fn too_few_names_what_is_missing() {
     let judged = held_to(AT_LEAST_ONE).judged();
-    let finding = judged.fails(OWN_RULE, "the client sent no request (grant");
+    let finding = judged.fails(OWN_RULE, "the client sent no token request (grant");
     assert_eq!(finding.actual.as_deref(), Some("0"));
 }
 

@@ -13,7 +13,7 @@ const MEETS: &str = "meets = [{ grant = 'refresh_token' }]";
 /// Broken by any client that prints nothing.
 const EXPECT: &str = "expect = ['consent/silent']";
 const RULE: &str = "rule = 'test/own'";
-const NEVER_MET: &str = "never met the fault: it sent no request (grant refresh_token)";
+const NEVER_MET: &str = "never met the fault: it sent no token request (grant refresh_token)";
 
 fn outage() -> Sent {
     refresh(1).scripted(503)
