@@ -1,13 +1,9 @@
 //! The names by which the journal's requests are told apart.
 
-use authstage_wire::Endpoint;
+use authstage_wire::{Endpoint, PLAIN_GRANTS};
 use strum::VariantNames;
 
-const GRANTS: [&str; 7] = [
-    "authorization_code",
-    "refresh_token",
-    "client_credentials",
-    "password",
+const EXTENSION_GRANTS: [&str; 3] = [
     "urn:ietf:params:oauth:grant-type:device_code",
     "urn:ietf:params:oauth:grant-type:jwt-bearer",
     "urn:ietf:params:oauth:grant-type:token-exchange",
@@ -41,5 +37,11 @@ pub const RPC_METHODS: [&str; 24] = [
 ];
 
 pub fn all() -> Vec<&'static str> {
-    [Endpoint::VARIANTS, &GRANTS, &RPC_METHODS].concat()
+    [
+        Endpoint::VARIANTS,
+        &PLAIN_GRANTS,
+        &EXTENSION_GRANTS,
+        &RPC_METHODS,
+    ]
+    .concat()
 }

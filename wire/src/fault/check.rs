@@ -7,6 +7,14 @@ use http::{HeaderName, HeaderValue, Method};
 use crate::{Fault, Moment, Patch, Pattern, Trigger, pointer};
 
 const MAX_PAD: usize = 64 << 20;
+/// Any other grant is an extension, whose name is a URI.
+#[doc(hidden)]
+pub const PLAIN_GRANTS: [&str; 4] = [
+    "authorization_code",
+    "refresh_token",
+    "client_credentials",
+    "password",
+];
 
 fn require(holds: bool, otherwise: impl Into<String>) -> Result<(), String> {
     holds.then_some(()).ok_or_else(|| otherwise.into())
@@ -106,18 +114,11 @@ impl Pattern {
             )?;
         }
         if let Some(grant) = &self.grant {
-            // Any other grant is an extension, whose name is a URI.
-            let plain = [
-                "authorization_code",
-                "refresh_token",
-                "client_credentials",
-                "password",
-            ];
             require(
-                plain.contains(&grant.as_str()) || grant.contains(':'),
+                PLAIN_GRANTS.contains(&grant.as_str()) || grant.contains(':'),
                 format!(
                     "{grant:?} is not a grant type: use a URI, or one of {}",
-                    plain.join(", ")
+                    PLAIN_GRANTS.join(", ")
                 ),
             )?;
         }

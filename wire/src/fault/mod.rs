@@ -12,6 +12,7 @@ mod template;
 
 pub(crate) use armed::Armed;
 pub use armed::Faults;
+pub use check::PLAIN_GRANTS;
 pub(crate) use matching::spelled;
 pub use pattern::*;
 pub use rule::*;
