@@ -69,7 +69,9 @@ impl Scan {
         mut budget: Budget,
         wanted: &dyn Fn(&Path) -> bool,
     ) -> Self {
+        // Where a link ends is told from the root's real path.
         let root = sandbox.root();
+        let root = &root.canonicalize().unwrap_or_else(|_| root.to_owned());
         let mut scan = Self::default();
         // Each path goes with the read bits, of group and others, that its folders let through.
         let mut pending: Vec<(PathBuf, u32)> = SCANNED
@@ -116,7 +118,7 @@ impl Scan {
         } else if about.is_symlink() {
             hits.extend(scanner.scan_bytes(fs::read_link(&full)?.as_os_str().as_encoded_bytes()));
             if let Ok(end) = full.canonicalize() {
-                let end = end.strip_prefix(root.canonicalize()?).unwrap_or(&end);
+                let end = end.strip_prefix(root).unwrap_or(&end);
                 self.links.push((path.to_owned(), end.to_owned()));
             }
         } else if about.is_file() && about.len() > 0 {
