@@ -56,6 +56,7 @@ fn a_mistake_in_a_scenario_is_shown_at_its_line() {
         ("calls = 1000", 6, "from 1 to 32"),
         ("patience = -1", 6, "from 0 to"),
         ("[as]\nrefresh = 'rotating'", 7, "did you mean `rotate`?"),
+        ("[as]\nrefresh = true", 7, "`rotate`"),
         ("[[step]]\ndo = 'wait-for-expiry'", 7, "advertised_lifetime"),
         ("outcome = “any”", 6, "U+201C"),
     ];

@@ -42,6 +42,14 @@ async fn a_malformed_fault_is_explained_in_plain_words() {
         ("on = {}\nhold.ms = -1", "expected a whole number"),
         ("on = {}\npatch.remove = 'scope'", "expected a list"),
         ("on.params.state = 1", "expected a string, true, false"),
+        (
+            "on = {}\ndrop = true",
+            "line 2: expected `before` or `after`",
+        ),
+        (
+            r#"{"on": {}, "hold": {"at": 1}}"#,
+            "hold.at: expected `before` or `after`",
+        ),
         ("on = {}\nrepyl = 1", "did you mean `reply`?"),
         (&one.repeat(2), "one fault at a time"),
     ] {

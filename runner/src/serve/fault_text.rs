@@ -49,7 +49,19 @@ pub fn parse(text: &str) -> Result<Fault, String> {
 fn from_json(text: &str) -> Result<Fault, String> {
     let read = axum::Json::from_bytes(text.as_bytes());
     let cause = |why: &dyn Error| why.source().unwrap_or(why).to_string();
-    read.map(|json| json.0).map_err(|why| cause(&why))
+    read.map(|json| json.0).map_err(|why| {
+        let why = cause(&why);
+        // serde_json says no more than this where a key takes one of a few words.
+        let key = why.split_once(": expected value").map(|(key, _)| key);
+        key.and_then(|key| Some(format!("{key}: {}", complaint_as_toml(text)?)))
+            .unwrap_or(why)
+    })
+}
+
+fn complaint_as_toml(json: &str) -> Option<String> {
+    let table: toml::Table = serde_json::from_str(json).ok()?;
+    let source = Source::new("the fault", toml::to_string(&table).ok()?);
+    source.parse::<Fault>().err().map(|why| why.message)
 }
 
 fn from_toml(text: &str) -> Result<Fault, String> {

@@ -78,8 +78,19 @@ impl Source {
         toml::from_str(&self.text).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
             let hint = suggest_for(error.message()).or_else(|| self.typography_hint(span.start));
-            self.error_in(span, error.message(), hint)
+            let choices = (error.message() == "wanted string or table")
+                .then(|| self.choices_at::<T>(span.clone()))
+                .flatten();
+            self.error_in(span, choices.as_deref().unwrap_or(error.message()), hint)
         })
+    }
+
+    /// toml lists the words that a key takes only when it is given a wrong word, so this gives it one.
+    fn choices_at<T: DeserializeOwned>(&self, span: Range<usize>) -> Option<String> {
+        let (before, after) = (self.text.get(..span.start)?, self.text.get(span.end..)?);
+        let error = toml::from_str::<T>(&format!("{before}''{after}")).err()?;
+        let choices = error.message().strip_prefix("unknown variant ``, ");
+        choices.map(str::to_owned)
     }
 
     /// An error at a dotted path such as `step.2.do`, or at the nearest parent that exists.
