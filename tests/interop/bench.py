@@ -81,7 +81,8 @@ def quicker(name: str, us: float, them: float, target: str) -> Row:
 def one_scenario(scenario: str, runs: int) -> Iterator[Row]:
     ours = [scenario, "run", OUR_SCENARIO, "--command", "true"]
     peer = ["conformance", "client", "--command", "true", "--scenario", OFFICIAL_SCENARIO]
-    us, them = side_by_side(runs, lambda: wall_time(ours, 1), lambda: wall_time(peer, 1))
+    # A run of ours is so short that the median of a few swings by a tenth.
+    us, them = side_by_side(5 * runs, lambda: wall_time(ours, 1), lambda: wall_time(peer, 1))
     name = "one scenario, client `true`"
     yield quicker(f"{name}: time", us, them, "≥ 25×")
     us, them = side_by_side(3, lambda: peak_mib(ours), lambda: peak_mib(peer))
