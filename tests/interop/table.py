@@ -52,6 +52,7 @@ class Bug:
     rules: list[str]
     scenarios: list[str]
     race: bool = False
+    only_warns: bool = False
 
     def covers(self, scenario: str) -> bool:
         return any(fnmatchcase(scenario, pattern) for pattern in self.scenarios)
@@ -83,8 +84,8 @@ class Table:
         if not races or outcome.verdict == "error":
             return outcome
         racy = {rule for bug in races for rule in bug.rules}
-        errors = outcome.errors - racy
-        return Outcome("fail" if errors else RACE, outcome.rules - racy, errors)
+        errors = outcome.errors.difference(*(bug.rules for bug in races if not bug.only_warns))
+        return Outcome("fail" if errors else RACE, (outcome.rules - racy) | errors, errors)
 
     def difference(self, scenario: str, outcome: Outcome) -> str | None:
         expected = self.outcomes.get(scenario)
@@ -100,13 +101,14 @@ class Table:
         ]
 
     def missed_by(self, suite: set[str]) -> list[str]:
-        """The errors that only other scenarios find, and the races that it gives no chance."""
+        """The errors that only other scenarios find, and the racy ones that it gives no chance."""
         every = {rule for outcome in self.outcomes.values() for rule in outcome.errors}
         found = {
             rule for name in suite & self.outcomes.keys() for rule in self.outcomes[name].errors
         }
-        races = (bug for bug in self.bugs if bug.race and not found.intersection(bug.rules))
-        untried = (bug.says for bug in races if not any(map(bug.covers, suite)))
+        races = (bug for bug in self.bugs if bug.race and not bug.only_warns)
+        unfound = (bug for bug in races if not found.intersection(bug.rules))
+        untried = (bug.says for bug in unfound if not any(map(bug.covers, suite)))
         return [*sorted(every - found), *untried]
 
     def gaps(self) -> list[str]:

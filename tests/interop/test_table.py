@@ -1,6 +1,7 @@
 """The comparison must notice every kind of drift, and no race."""
 
 import unittest
+from dataclasses import replace
 from pathlib import Path
 
 from install import CLIENTS, ROOT
@@ -36,6 +37,12 @@ class Comparison(unittest.TestCase):
         self.assertIsNone(recorded.difference("refresh/two", REUSE))
         self.assertIsNotNone(recorded.difference("refresh/two", LEAK))
         self.assertIsNotNone(recorded.difference("refresh/two", Outcome("error")))
+
+    def test_a_race_that_only_warns_needs_no_suite_and_excuses_no_error(self) -> None:
+        recorded = table({"refresh/two": Outcome(RACE)}, replace(RACES, only_warns=True))
+        self.assertEqual(recorded.missed_by({"leaks/body"}), [])
+        self.assertIsNone(recorded.difference("refresh/two", Outcome("warn", REUSE.rules)))
+        self.assertIsNotNone(recorded.difference("refresh/two", REUSE))
 
     def test_an_error_beside_a_race_still_fails(self) -> None:
         both = failure("leak/output", "refresh/reused-token")
