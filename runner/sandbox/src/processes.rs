@@ -250,9 +250,12 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
         self.kills.load(Ordering::Relaxed)
     }
 
-    /// How many bytes the commands have written in all.
+    /// How much output can be read now. `spooled` runs ahead of that, so a reader that went by it
+    /// could look too early, and never again.
     pub fn output_bytes(&self) -> u64 {
-        self.spooled.load(Ordering::Relaxed)
+        let started = self.started.lock();
+        let outputs = started.iter().flat_map(|process| &process.outputs);
+        outputs.map(|output| output.written().kept).sum()
     }
 
     /// Closes a command's stdin, then sends SIGTERM, then SIGKILL. A daemon that it left lives on.
