@@ -6,6 +6,7 @@ mod clients;
 #[path = "../common/mod.rs"]
 mod common;
 mod machines;
+mod output;
 
 use std::fs;
 use std::process::{Child, Stdio};
