@@ -59,17 +59,10 @@ def outcomes(client: Client) -> dict[str, Outcome]:
     return {each["name"]: Outcome.of(each, result["problems"]) for each in result["scenarios"]}
 
 
-def compare(
-    client: Client, found: dict[str, Outcome], catalogue: set[str], update: bool
-) -> list[str]:
-    table = Table.load(client.name)
-    if update:
-        table.outcomes = {name: old for name, old in table.outcomes.items() if name in catalogue}
-        table.outcomes |= {name: table.steady(name, new) for name, new in found.items()}
-        table.save()
+def compare(table: Table, found: dict[str, Outcome], catalogue: set[str]) -> list[str]:
     differences = (table.difference(name, new) for name, new in found.items())
     gone = [f"{name}: not in the catalogue" for name in sorted(table.outcomes.keys() - catalogue)]
-    return [*filter(None, differences), *gone, *table.gaps()]
+    return [*filter(None, differences), *gone]
 
 
 def list_catalogue(binary: Path) -> set[str]:
@@ -98,14 +91,20 @@ def main() -> bool:
         if not args.saved:
             run(binary, client, selectors, args)
         found = outcomes(client)
-        problems = compare(client, found, catalogue, args.update)
+        table = Table.load(client.name)
+        changes = compare(table, found, catalogue)
+        if args.update:
+            table.record(found, catalogue)
+            table.save()
+        gaps = table.gaps()
+        problems = changes + gaps
         state = f"see `scenario report {results_file(client)}`" if problems else "as in the table"
         seconds = time.monotonic() - started
         heading = (
             f"{client.name} {client.version}: {len(found)} verdicts in {seconds:.0f} s, {state}"
         )
         print(heading, *problems, sep="\n  ", flush=True)
-        good &= not problems
+        good &= not (gaps if args.update else problems)
 
     if args.update:
         page.PAGE.write_text(page.render())

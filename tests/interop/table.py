@@ -74,6 +74,10 @@ class Table:
         notes = tomllib.loads(read(path.with_suffix(".toml")))
         return cls(outcomes, [Bug(**note) for note in notes.get("bug", [])], path)
 
+    def record(self, found: dict[str, Outcome], catalogue: set[str]) -> None:
+        kept = {name: old for name, old in self.outcomes.items() if name in catalogue}
+        self.outcomes = kept | {name: self.steady(name, new) for name, new in found.items()}
+
     def save(self) -> None:
         rows = sorted(self.outcomes.items())
         self.path.write_text("".join(f"{name} {outcome}\n" for name, outcome in rows))

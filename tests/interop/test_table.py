@@ -44,6 +44,11 @@ class Comparison(unittest.TestCase):
         self.assertIsNone(recorded.difference("refresh/two", Outcome("warn", REUSE.rules)))
         self.assertIsNotNone(recorded.difference("refresh/two", REUSE))
 
+    def test_recording_keeps_what_was_not_run_and_drops_what_is_gone(self) -> None:
+        recorded = table({"leaks/body": LEAK, "leaks/old": LEAK, "refresh/two": PASS}, RACES)
+        recorded.record({"refresh/two": REUSE}, {"leaks/body", "refresh/two"})
+        self.assertEqual(recorded.outcomes, {"leaks/body": LEAK, "refresh/two": Outcome(RACE)})
+
     def test_an_error_beside_a_race_still_fails(self) -> None:
         both = failure("leak/output", "refresh/reused-token")
         self.assertEqual(table({}, RACES).steady("refresh/two", both), LEAK)
