@@ -126,6 +126,13 @@ fn in_a_slice_no_habit_is_accused() {
     is_not_accused(Some(4));
 }
 
+/// The spec makes `resource` optional there.
+#[test]
+fn a_token_exchange_without_resource_only_warns() {
+    let outcomes = run("exchanges-without-resource", ["grants/token-exchange"]);
+    assert_eq!(outcomes[0].verdict, "warn", "{}", outcomes[0].describe());
+}
+
 #[test]
 fn in_a_slice_no_habit_hides_a_bug() {
     bugs_are_caught_or_the_gap_is_told(Some(1));
