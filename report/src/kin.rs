@@ -60,6 +60,10 @@ pub const IMPLIED: &[(&str, &[&str])] = &[
             "registration/unbounded",
         ],
     ),
+    (
+        "discovery/endpoints-guessed",
+        &["discovery/endpoint-query-lost"],
+    ),
     ("discovery/iss-ignored", &["discovery/foreign-error-shown"]),
     ("discovery/issuer-path", &["discovery/location-not-tried"]),
     (
@@ -67,12 +71,17 @@ pub const IMPLIED: &[(&str, &[&str])] = &[
         &[
             "discovery/root-metadata-refused",
             "discovery/stops-at-403",
+            "discovery/stops-at-page",
             "discovery/wrong-place",
         ],
     ),
     (
         "discovery/no-resource",
         &["discovery/no-resource-in-fallback", "refresh/no-resource"],
+    ),
+    (
+        "discovery/same-origin-refused",
+        &["discovery/no-origin-fallback"],
     ),
     ("grants/intolerant", &["grants/reply-not-understood"]),
     ("hostile/unsafe-url", &["hostile/plain-http"]),
