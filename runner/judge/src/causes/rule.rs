@@ -150,6 +150,7 @@ pub const CONSEQUENCES: &[(&str, &[&str])] = &[
         "servers/registration-mixed",
         &["leak/wrong-party", "servers/second-failed"],
     ),
+    ("refresh/reused-token", &["users/other-login-lost"]),
     ("retry/stream-unbounded", &["retry/stream-many-resends"]),
     (
         "retry/unbounded",
