@@ -8,7 +8,9 @@ import { HOSTILE, assertAccessible, assertFitsWidth, open } from "./support.mjs"
 
 /** A client's callback, and the query of the first request that it gets. */
 async function callback(t) {
-  const server = createServer((_, reply) => reply.end("done")).listen(0, "127.0.0.1");
+  // Without an icon the browser asks for one, maybe once this server has closed, and logs an error.
+  const html = '<!doctype html><link rel="icon" href="data:,">done';
+  const server = createServer((_, reply) => reply.setHeader("content-type", "text/html").end(html)).listen(0, "127.0.0.1");
   t.after(() => server.close().closeAllConnections());
   await once(server, "listening");
   const origin = `http://127.0.0.1:${server.address().port}`;
