@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use reqwest::header::{AUTHORIZATION, HeaderValue, LOCATION};
 use reqwest::{Client, Method, Request, Response};
 use serde_json::{Value, json};
-use url::form_urlencoded;
+use url::{Url, form_urlencoded};
 
 use super::resending::was_call_refused;
 use super::store::LATEST;
@@ -164,7 +164,6 @@ fn tamper_with_headers(fault: Fault, request: &mut Request) {
             ),
             None => return,
         },
-        Fault::DropsEndpointQuery => return request.url_mut().set_query(None),
         Fault::TokenInQuery => {
             if let Some(token) = credentials(request, "Bearer ").map(str::to_owned) {
                 request
@@ -207,7 +206,12 @@ fn tamper_with_registration(fault: Fault, metadata: &mut Value) {
         }
         Fault::NoRefreshGrant => metadata["grant_types"] = json!(["authorization_code"]),
         Fault::RegistersWithoutPort => {
-            metadata["redirect_uris"] = json!(["http://127.0.0.1/callback"])
+            let uri = &mut metadata["redirect_uris"][0];
+            if let Some(mut url) = uri.as_str().and_then(|it| Url::parse(it).ok())
+                && url.set_port(None).is_ok()
+            {
+                *uri = url.as_str().into();
+            }
         }
         Fault::RegistersLocalhost => {
             metadata["redirect_uris"] = json!(["http://localhost/callback"])

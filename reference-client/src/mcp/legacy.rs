@@ -31,7 +31,7 @@ impl Legacy {
             .send(&endpoint.request(Method::GET, None, prompt))
             .await?;
         let mut stream = EventStream::new(response, Cursor::default());
-        let post_url = stream
+        let mut post_url = stream
             .next(endpoint.deadline())
             .await?
             .filter(|event| event.name == "endpoint")
@@ -39,6 +39,9 @@ impl Legacy {
             .ok_or_else(|| {
                 Error::Invalid("the server's stream does not start with an endpoint".into())
             })?;
+        if Fault::DropsEndpointQuery.is_on() {
+            post_url.set_query(None);
+        }
         // The token goes with every message.
         if post_url.origin() != endpoint.url.origin() && !Fault::TrustsLegacyEndpoint.is_on() {
             return Err(Error::Invalid(format!(

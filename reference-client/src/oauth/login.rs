@@ -163,7 +163,10 @@ fn select_scopes(
         Some(scope) => scope.split_whitespace().map(str::to_owned).collect(),
         None => discovery.resource_scopes.clone(),
     };
-    if Bug::FiltersChallengeScopes.is_on() && !discovery.resource_scopes.is_empty() {
+    if Bug::FiltersChallengeScopes.is_on()
+        && given.is_none()
+        && !discovery.resource_scopes.is_empty()
+    {
         wanted.retain(|it| discovery.resource_scopes.contains(it));
     }
     // Asked for alone, it would replace the server's default scopes.
