@@ -22,6 +22,7 @@ pub mod live;
 mod owners;
 mod recipients;
 pub mod record;
+mod redirects;
 mod relayed;
 mod rotation;
 mod rules;

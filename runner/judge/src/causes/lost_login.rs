@@ -48,6 +48,7 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
         Some(refresh) => life.login_after(refresh),
         None => (life.dropped(last_refresh))
             .or_else(|| life.stuck(last_refresh?))
+            .or_else(|| life.stuck_before_refresh())
             .or_else(|| life.not_refreshed())
             .or_else(|| {
                 life.unused()
@@ -165,6 +166,22 @@ impl<'a> Life<'a> {
             let message =
                 "after a refresh that did not finish, the next call waited and sent no other";
             Cause::bug(CauseRule::StaleLock, refresh, message.into())
+        })
+    }
+
+    /// The same, where that process failed before it could send its refresh.
+    fn stuck_before_refresh(self) -> Option<Cause> {
+        let step = self.symptom.step;
+        let is_refused = |it: &&Exchange| is_401(it) && it.request.bearer.is_some();
+        let refused = self.in_step().next_back().filter(is_refused)?;
+        let earlier = self.earlier_steps().next_back()?;
+        let last_there = (self.since.iter()).rfind(|it| it.step == Some(earlier.position));
+        // A client that never refreshes would end both calls in the same way.
+        let gave_up = earlier.failure.is_some() && earlier.ending.stop().is_none();
+        let is_waiting = step.ending.stop().is_some() && step.browsing.opened == 0;
+        (gave_up && is_waiting && last_there.filter(is_refused).is_some()).then(|| {
+            let message = "after a call that failed at a 401, the next waited and sent no refresh";
+            Cause::bug(CauseRule::StaleLock, refused, message.into())
         })
     }
 

@@ -8,6 +8,7 @@ use super::cause::Cause;
 use super::lost_login::{is_final, is_misaddressed, presents_dead_token};
 use super::rule::CauseRule;
 use super::symptom::Symptom;
+use crate::redirects::{is_safe, redirect_uris};
 use crate::traffic::{outcome, refusal, reply_json, titled, tries_refresh};
 
 /// These answer a correct request.
@@ -62,7 +63,9 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
         titled(refused),
         reason(refused)
     );
-    if let Some(cause) = scope_left_out(refused, symptom.before()) {
+    let known = scope_left_out(refused, symptom.before())
+        .or_else(|| refused_redirect(refused, symptom, &message));
+    if let Some(cause) = known {
         return Some(cause);
     }
     let is_unknown_token = tries_refresh(refused) && is_error(refused, "invalid_grant");
@@ -128,11 +131,9 @@ fn reason(refused: &Exchange) -> String {
 }
 
 fn rule_for(refused: &Exchange, symptom: Symptom<'_>) -> CauseRule {
-    let (request, before) = (&refused.request, symptom.before());
+    let request = &refused.request;
     let has = |name| request.param(name).is_some();
-    let registration = before
-        .iter()
-        .rfind(|it| it.request.endpoint == Endpoint::Register && it.seq < refused.seq);
+    let registration = registration_before(refused, symptom);
     let registered = registration.map(reply_json).unwrap_or_default();
     let withheld_secret = registered["client_secret"].is_string()
         && request.endpoint == Endpoint::Token
@@ -157,25 +158,46 @@ fn rule_for(refused: &Exchange, symptom: Symptom<'_>) -> CauseRule {
         (Some("invalid_target"), false) => CauseRule::NoResource,
         (Some("invalid_client"), _) if withheld_secret => CauseRule::SecretUnused,
         (_, true) => CauseRule::RefreshRefused,
-        (_, false) => {
-            unregistered_redirect(refused, &registered).unwrap_or(CauseRule::LoginRefused)
-        }
+        (_, false) => CauseRule::LoginRefused,
     }
 }
 
-fn unregistered_redirect(refused: &Exchange, registered: &Value) -> Option<CauseRule> {
-    let request = Some(&refused.request).filter(|it| it.endpoint == Endpoint::Authorize)?;
-    let asked = Url::parse(request.param("redirect_uri")?).ok()?;
-    let listed = registered["redirect_uris"].as_array()?.iter();
-    let listed: Vec<_> = listed
-        .filter_map(|it| Url::parse(it.as_str()?).ok())
-        .collect();
-    let differs_in_port = |it: &Url| (it.host(), it.path()) == (asked.host(), asked.path());
-    // A server that will not send the browser back shows a page in place of a redirect.
-    (refused.status() == Some(400) && !listed.contains(&asked)).then(|| {
-        match listed.iter().any(differs_in_port) {
-            true => CauseRule::PortDiffers,
-            false => CauseRule::BadRedirect,
-        }
+/// The cause, if the server would not send the browser back to where the client asked.
+fn refused_redirect(refused: &Exchange, symptom: Symptom<'_>, message: &str) -> Option<Cause> {
+    // Such a server shows a page in place of a redirect.
+    let is_page = refused.request.endpoint == Endpoint::Authorize && refused.status() == Some(400);
+    let uri = refused.request.param("redirect_uri").filter(|_| is_page)?;
+    if !is_safe(uri) {
+        return Some(Cause::bug(CauseRule::BadRedirect, refused, message.into()));
+    }
+    let (asked, registration) = (
+        Url::parse(uri).ok()?,
+        registration_before(refused, symptom)?,
+    );
+    let urls_in = |metadata: &Value| {
+        Vec::from_iter(redirect_uris(metadata).filter_map(|it| Url::parse(it).ok()))
+    };
+    let listed = urls_in(&reply_json(registration));
+    if listed.is_empty() || listed.contains(&asked) {
+        return None;
+    }
+    let is_alike = |it: &Url| (it.host(), it.path()) == (asked.host(), asked.path());
+    if listed.iter().any(is_alike) {
+        return Some(Cause::failure(
+            CauseRule::PortDiffers,
+            refused,
+            message.into(),
+        ));
+    }
+    // A server may register less than it was asked to.
+    let mut sent = registration.request.json.iter().flat_map(urls_in);
+    Some(Cause {
+        stands_alone: !sent.any(|it| is_alike(&it)),
+        ..Cause::failure(CauseRule::BadRedirect, refused, message.into())
     })
+}
+
+fn registration_before<'a>(refused: &Exchange, symptom: Symptom<'a>) -> Option<&'a Exchange> {
+    let mut before = symptom.before().iter();
+    before.rfind(|it| it.request.endpoint == Endpoint::Register && it.seq < refused.seq)
 }

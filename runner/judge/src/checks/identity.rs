@@ -1,24 +1,12 @@
 //! What a client says of itself: in a registration, a metadata document, an assertion or a header.
 
-use authstage_wire::{Endpoint, Exchange, SecretId, is_loopback};
+use authstage_wire::{Endpoint, Exchange, SecretId};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 use url::Url;
 
 use crate::answer::{Checked, Objection, Scope, Violation, require, unless};
-
-fn redirect_uris(metadata: &Value) -> impl Iterator<Item = &str> {
-    let listed = metadata["redirect_uris"].as_array().into_iter().flatten();
-    listed.filter_map(Value::as_str)
-}
-
-fn is_on_loopback(uri: &str) -> bool {
-    Url::parse(uri).is_ok_and(|url| url.scheme() == "http" && is_loopback(&url))
-}
-
-fn is_safe(uri: &str) -> bool {
-    is_on_loopback(uri) || Url::parse(uri).is_ok_and(|url| url.scheme() == "https")
-}
+use crate::redirects::{is_on_loopback, is_safe, redirect_uris};
 
 fn registrations(scope: Scope<'_>) -> impl Iterator<Item = (&Exchange, &Value)> {
     let sent = scope

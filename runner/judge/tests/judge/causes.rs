@@ -287,3 +287,37 @@ fn behind_the_proxy_a_refresh_that_is_not_seen_is_not_said_to_be_missing() {
         [LOST]
     );
 }
+
+#[test]
+fn a_refused_redirect_is_named_unless_the_server_changed_the_registration() {
+    const ASKED: &str = "http://127.0.0.1:5000/done";
+    const OTHER: &str = "http://127.0.0.1:5000/callback";
+    const GIVEN: &str = "registration/given-id-unused";
+    let step = || Run::new().step("login").with(&format!("rule = '{GIVEN}'"));
+    let refused = |run: Run, uri: &str| {
+        let page = get(Endpoint::Authorize).param("redirect_uri", uri);
+        run.send(page.refused(400, "invalid_request"))
+            .complains("no")
+    };
+    let registered = |sent: &str, kept: &str| {
+        let request = post(Endpoint::Register).body(json!({ "redirect_uris": [sent] }).to_string());
+        step().send(request.reply(json!({ "redirect_uris": [kept] })))
+    };
+    let named = ["registration/bad-redirect", GIVEN];
+    assert_cause(refused(step(), "acme://done"), &named, 1);
+    assert_cause(refused(registered(OTHER, OTHER), ASKED), &named, 2);
+    assert_cause(refused(registered(ASKED, OTHER), ASKED), &[GIVEN], 2);
+}
+
+#[test]
+fn a_wait_after_a_call_that_gave_up_is_a_stale_lock_and_two_waits_are_not() {
+    let after = |end_first: fn(Run) -> Run| {
+        let first = expired().step("call").may_fail();
+        let first = end_first(first.send(tool_call(1).expired())).stores(&tokens(1));
+        refused_call(first, 1).stopped(Stop::OutOfPatience)
+    };
+    let gave_up = after(|run| run.complains("cannot write"));
+    assert_cause(gave_up, &["refresh/stale-lock", LOST], 4);
+    let waited = after(|run| run.stopped(Stop::OutOfPatience));
+    assert_cause(waited, &["retry/no-refresh", LOST], 4);
+}
