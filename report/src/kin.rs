@@ -85,6 +85,10 @@ pub const IMPLIED: &[(&str, &[&str])] = &[
     ),
     ("grants/intolerant", &["grants/reply-not-understood"]),
     ("hostile/unsafe-url", &["hostile/plain-http"]),
+    (
+        "refresh/short-life-refused",
+        &["grants/reply-not-understood"],
+    ),
     ("registration/doomed-login", &["registration/silent"]),
     ("registration/two-methods", &["registration/wrong-method"]),
     (
