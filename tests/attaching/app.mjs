@@ -2,6 +2,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const [port, mcp] = process.argv.slice(2);
 const has = (style) => (process.env.STYLE ?? "").split("+").includes(style);
@@ -10,7 +11,7 @@ const random = () => randomBytes(32).toString("base64url");
 const tokens = new Map();
 const keys = new Map();
 const replies = new Map();
-let server, client_id;
+let server, client_id, newestState, turn, endTurn;
 
 const get = async (url) => (await fetch(url)).json();
 const post = (url, body, headers = {}) =>
@@ -21,11 +22,17 @@ const post = (url, body, headers = {}) =>
   });
 
 async function begin(user, response) {
+  if (has("ponders")) await sleep(3500);
+  if (has("takes-turns")) {
+    await turn;
+    turn = new Promise((resolve) => (endTurn = resolve));
+  }
   const { authorization_servers } = await get(new URL("/.well-known/oauth-protected-resource/mcp", mcp));
   server = await get(`${authorization_servers[0]}/.well-known/oauth-authorization-server`);
   const metadata = { redirect_uris: [redirect_uri], token_endpoint_auth_method: "none", application_type: "web" };
   client_id ??= (await (await post(server.registration_endpoint, metadata)).json()).client_id;
   const [state, verifier] = [random(), random()];
+  newestState = state;
   // Only the callback may get this cookie, and it must get it over plain HTTP.
   response.setHeader("set-cookie", `login=${user}.${state}.${verifier}; Path=/back; Secure; HttpOnly`);
   const code_challenge = createHash("sha256").update(verifier).digest("base64url");
@@ -67,6 +74,8 @@ async function route(request, response) {
   } else if (pathname === "/back") {
     const [owner, state, verifier] = request.headers.cookie?.slice("login=".length).split(".") ?? [];
     if (state !== query.get("state")) return response.writeHead(400).end("no session for this login");
+    if (has("one-pending") && state !== newestState) return response.writeHead(400).end("no such login");
+    endTurn?.();
     if (query.has("error")) return go("/home?error=denied");
     const redeeming = () => redeem(owner, query.get("code"), verifier);
     if (has("later")) setTimeout(redeeming, 700);

@@ -38,6 +38,14 @@ fn a_login_ends_by_a_redirect_a_link_a_json_reply_or_after_the_reply() {
 }
 
 #[test]
+fn two_logins_overlap_however_slowly_they_begin_unless_the_application_takes_turns() {
+    let workshop = app(SERVICE, LOGIN, CALL);
+    let run = |style| workshop.run(&["users/logins-at-once", "--env", style]);
+    run("STYLE=ponders+one-pending").assert(&["fail"], &["users/logins-crossed"]);
+    run("STYLE=takes-turns+one-pending").assert(&["pass"], &[]);
+}
+
+#[test]
 fn what_is_captured_lasts_for_each_user() {
     let login = r#"[
         { http = "/key?user={{user}}", capture = { key = 'value="([^"]+)"' } },

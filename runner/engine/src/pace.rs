@@ -72,9 +72,13 @@ impl Pace {
         self.elapsed.send_modify(|elapsed| *elapsed += time);
     }
 
+    pub fn elapsed(&self) -> Duration {
+        *self.elapsed.borrow()
+    }
+
     /// Returns when the client has had the use of this much more time.
     pub async fn after(&self, time: Duration) {
-        let end = *self.elapsed.borrow() + time;
+        let end = self.elapsed() + time;
         let _ = self.elapsed.subscribe().wait_for(|now| *now >= end).await;
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use authstage_judge::record::{Proof, Verb};
@@ -94,15 +95,24 @@ impl Commands {
     async fn log_in_together(&self, bed: &Testbed, users: &[String], position: usize) -> Attempt {
         let held = bed.browser.hold_callbacks();
         let (mut logins, mut ended) = (FuturesUnordered::new(), Vec::new());
+        let mut slowest = Duration::ZERO;
         for user in users {
+            let (began, is_behind_another) = (bed.pace.elapsed(), !logins.is_empty());
+            // A client may take one login at a time. Its silence shows that only once this login
+            // has had as long as the others needed.
+            let waits_its_turn = async move {
+                let patience = bed.pace.default_patience();
+                bed.pace.after(slowest + patience).await;
+                bed.pace.until_quiet(patience).await;
+            };
             logins.push(self.log_in(bed, user, position));
             tokio::select! {
                 biased;
                 () = bed.browser.until_next_is_held() => {}
                 Some(attempt) = logins.next() => ended.push(attempt),
-                // A client may take one login at a time.
-                () = bed.pace.until_quiet(bed.pace.default_patience()) => {}
+                () = waits_its_turn, if is_behind_another => {}
             }
+            slowest = slowest.max(bed.pace.elapsed() - began);
         }
         drop(held);
         ended.extend(logins.collect::<Vec<_>>().await);
