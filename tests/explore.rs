@@ -9,6 +9,18 @@ use common::{Run, Workshop};
 use serde_json::Value;
 
 const MOST_STEPS: u64 = 8;
+/// Bugs of refresh and retry that a built-in scenario catches, and 200 runs do not.
+const MISSED: [&str; 9] = [
+    "goes-on-without-session",
+    "initializes-with-dead-id",
+    "keeps-refused-token",
+    "lifetime-overflows",
+    "needs-invalid-token",
+    "no-offline-access",
+    "refreshes-without-id",
+    "refreshes-without-scope",
+    "refreshes-without-secret",
+];
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -182,15 +194,19 @@ fn measure_two_thousand_clean_runs() {
 #[test]
 #[ignore = "a measurement that takes minutes"]
 fn measure_every_refresh_and_retry_fault() {
-    let topics = ["refresh/", "retry/", "only-in-combination"];
+    let is_on_topic = |row: &&str| {
+        let rule = row.split_whitespace().nth(2).unwrap_or_default();
+        ["refresh/", "retry/"].iter().any(|it| rule.starts_with(it))
+            || row.ends_with("only-in-combination")
+    };
     let rows = include_str!("catalogue.txt").lines();
     let faults: BTreeSet<&str> = rows
-        .filter(|row| !row.starts_with('#') && topics.iter().any(|it| row.contains(it)))
+        .filter(|row| !row.starts_with('#') && is_on_topic(row))
         .filter_map(|row| row.split(' ').next())
         .filter(|client| !client.starts_with("one-shot+"))
         .collect();
-    assert!(faults.len() > 30);
-    for fault in faults {
+    assert!(faults.len() > 30 && MISSED.iter().all(|it| faults.contains(it)));
+    for fault in faults.into_iter().filter(|it| !MISSED.contains(it)) {
         let found = find(fault, 200);
         let (rule, run, steps) = (&found["rule"], &found["run"], &found["steps"]);
         println!("{fault}: {rule} in run {run}, {steps} steps");
