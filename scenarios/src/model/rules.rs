@@ -26,6 +26,10 @@ pub struct Rule {
     /// The first MCP revision that asks for it. A client that speaks an older one gets a warning.
     #[serde(default, skip_serializing_if = "is_default")]
     pub since: Option<String>,
+    /// The race that can break it. Rules that name the same race are ways for that race to end, so
+    /// a baseline that knows one of them knows them all, wherever the client does two things at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub race: Option<String>,
     /// How to mend a client.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hint: String,

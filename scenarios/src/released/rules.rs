@@ -13,6 +13,7 @@ pub fn rule_book() -> &'static BTreeMap<RuleId, Rule> {
             let unchecked = || {
                 convert(&model::Rule {
                     check: None,
+                    race: None,
                     ..rule.clone()
                 })
             };
