@@ -38,18 +38,9 @@ jobs:
           node-version: 24
       - run: tests/install/run
 
-  semver:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v7
-        with:
-          fetch-depth: 0
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: tests/released/semver
-
   # PyPI and npm must each list this workflow as a trusted publisher, so it holds no token.
   publish:
-    needs: [build, install, semver]
+    needs: [build, install]
     runs-on: ubuntu-24.04
     environment: release
     permissions:

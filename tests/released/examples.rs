@@ -138,12 +138,34 @@ async fn a_leaked_token() {
 }
 
 #[tokio::test]
-async fn the_stage_module() -> Result<(), Box<dyn std::error::Error>> {
-    use authstage::stage::Stage;
+async fn the_other_names_of_the_manual() -> Result<(), Box<dyn std::error::Error>> {
+    #[allow(unused_imports)]
+    use authstage::fake_mcp::TokenChecker;
+    use authstage::{Change, Pattern, Stage};
 
-    let stage = Stage::start().await?;
-    let reply = stage.client().post(stage.mcp_url()).send().await?;
-    assert_eq!(reply.status(), 401);
-    assert_eq!(stage.journal().requests(), 1);
+    let builder = Stage::builder().mcp(Default::default()).plain_http(false);
+    let stage = builder.mcp_port(0).as_port(0).start().await?;
+    assert!(stage.ca_pem().contains("CERTIFICATE"));
+    assert!(stage.authorize(stage.issuer()).await.is_err());
+
+    let token = stage.mint().refresh_token.unwrap();
+    let form = [
+        ("grant_type", "refresh_token"),
+        ("refresh_token", &token),
+        ("client_id", "minted-by-hand"),
+    ];
+    for status in [200, 400] {
+        let refresh = stage.client().post(stage.auth().token_endpoint());
+        assert_eq!(refresh.form(&form).send().await?.status(), status);
+    }
+    stage.apply(Change::RevokeGrant);
+    stage.clock().advance(std::time::Duration::from_secs(60));
+    assert_eq!(stage.requests(&Pattern::grant("refresh_token")).len(), 2);
+    assert_eq!(stage.findings()[0].rule, "refresh/reused-token");
+    assert_eq!(stage.redact(&token), "‹refresh-token#1›");
+    stage.assert_no_leak(stage.traffic().as_str());
+
+    stage.reset();
+    assert_eq!(stage.journal().requests(), 0);
     Ok(())
 }

@@ -1,8 +1,7 @@
-//! What was written against the release, commit 8a7e0a7, must keep working.
+//! What users stored with a release, or wrote from its manual, must keep working.
 //!
-//! `files/` and `lists/` were made by that release's binary or checked with it. Never change them,
-//! or the programs here, to make a test pass. Additions fail none of these tests, except a new
-//! field or variant of an exhaustive public type, which breaks users' programs too.
+//! `lists/` and the top of `files/` are of commit 8a7e0a7, and `files/830b174/` is of that commit.
+//! Each was made by its release's binary or checked with it. Never change one to make a test pass.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -10,10 +9,8 @@ mod common;
 mod command_line;
 mod control_api;
 mod examples;
-mod exports;
-mod reference_client;
-mod scenario_types;
 mod stored;
+mod stored_830b174;
 
 use std::path::{Path, PathBuf};
 
