@@ -224,7 +224,7 @@ fn a_released_scenario_made_in_memory_still_gets_its_preset() {
 }
 
 #[test]
-fn core_is_its_list_unless_the_user_has_a_suite_of_that_name() {
+fn core_is_chosen_by_rule_unless_the_user_has_a_suite_of_that_name() {
     let names = |catalogue: &Catalogue| {
         let chosen = catalogue.select(&["core".into()]).unwrap().scenarios;
         let mut names: Vec<_> = chosen.iter().map(|it| it.name.clone()).collect();
@@ -232,12 +232,14 @@ fn core_is_its_list_unless_the_user_has_a_suite_of_that_name() {
         names
     };
     let mut catalogue = Catalogue::built_in();
+    let core = names(&catalogue);
+    let has = |name: &str| core.iter().any(|member| member == name);
     let listed = include_str!("../core.txt").lines();
-    let mut listed: Vec<_> = listed
-        .filter(|it| !it.is_empty() && !it.starts_with('#'))
-        .collect();
-    listed.sort();
-    assert_eq!(names(&catalogue), listed);
+    for name in listed.filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        assert!(has(name), "{name}");
+    }
+    assert!(has("hostile/as-certificate-untrusted") && has("storage/file-modes"));
+    assert!(has("leaks/debug-logging") && !has("consent/slower-user"));
 
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("core")).unwrap();

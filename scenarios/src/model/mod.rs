@@ -7,6 +7,7 @@
 mod ability;
 mod catalogue;
 mod check;
+mod core;
 mod entry;
 mod expect;
 mod given;

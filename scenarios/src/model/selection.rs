@@ -11,7 +11,13 @@ use crate::text::{FileError, did_you_mean};
 
 /// The suite for pull requests, which is drawn from the others.
 const CORE: &str = "core";
-const CORE_LIST: &str = include_str!("../../core.txt");
+
+impl Loaded {
+    /// Whether it is one of the eight built-in acceptance scenarios.
+    pub fn is_acceptance(&self) -> bool {
+        self.path.is_none() && self.suites.iter().any(|suite| suite == ACCEPTANCE)
+    }
+}
 
 /// What some selectors chose. A broken file does not keep the others from running.
 #[derive(Debug, Default)]
@@ -91,7 +97,7 @@ impl Catalogue {
         let found = self.positions(matches);
         // A user's own scenario or suite of that name comes first.
         if found.is_empty() && selector == CORE {
-            return self.positions(|entry| CORE_LIST.lines().any(|line| line == entry.name));
+            return self.positions(|entry| super::core::has(&entry.name));
         }
         found
     }

@@ -1,0 +1,34 @@
+//! `core`, the suite for pull requests. It is chosen by rule, so a new scenario joins it by itself.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use super::catalogue::Catalogue;
+use super::loaded::Loaded;
+use crate::shared::Level;
+
+/// The scenarios that belong to it for a reason that their own rules do not show.
+const ADDED: &str = include_str!("../../core.txt");
+
+/// Whether the built-in scenario of this name is in `core`.
+pub(super) fn has(name: &str) -> bool {
+    static NAMES: LazyLock<HashSet<String>> = LazyLock::new(|| {
+        let catalogue = Catalogue::built_in();
+        let all = (catalogue.entries().iter()).filter_map(|entry| entry.load().ok());
+        all.filter(belongs).map(|loaded| loaded.name).collect()
+    });
+    NAMES.contains(name)
+}
+
+/// A scenario is left out only if everything that it is about is a warning. One that names no rule,
+/// or tempts the client to leak, is about the rules that are judged everywhere, and those are errors.
+fn belongs(loaded: &Loaded) -> bool {
+    let scenario = &loaded.scenario;
+    let named = scenario.named_rules();
+    let mut rules = named.iter().filter_map(|id| scenario.rule(id));
+    named.is_empty()
+        || rules.any(|rule| rule.level == Level::Error)
+        || loaded.is_acceptance()
+        || loaded.suites.iter().any(|suite| suite == "leaks")
+        || ADDED.lines().any(|line| line == loaded.name)
+}
