@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Redacted;
+use crate::{Fingerprint, Redacted};
 
 /// How much a finding matters. The gravest sorts first.
 #[derive(
@@ -72,6 +72,14 @@ pub struct Finding {
     pub request: Option<u64>,
     /// Why the baseline accepts this finding, if it does.
     pub known: Option<Redacted>,
+    #[serde(default, skip_serializing_if = "Fingerprint::is_empty")]
+    pub fingerprint: Fingerprint,
+    /// True if the finding rests on silence, on a timeout or on a step that lost time to load.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rests_on_timing: bool,
+    /// True if the scenario ran several times, and some of those runs did not show the finding.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
 }
 
 /// A line of a scenario file.

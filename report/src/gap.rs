@@ -78,6 +78,6 @@ fn gap(remark: Remark<'_>) -> Option<(GapKind, String)> {
     match remark {
         Remark::NotChecked { what, why } => Some((GapKind::NotChecked, format!("{what}: {why}"))),
         Remark::Adapted(how) => Some((GapKind::Adapted, how.to_owned())),
-        Remark::NotReached(_) | Remark::Follows { .. } | Remark::Echo(_) | Remark::Other(_) => None,
+        Remark::NotReached(_) | Remark::Follows { .. } | Remark::Other(_) => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Finding, Remark, ScenarioResult};
+use crate::Finding;
 
 /// One bug seen from several sides. The first that a run breaks gives its name to the others.
 pub const FAMILIES: &[&[&str]] = &[
@@ -13,6 +13,7 @@ pub const FAMILIES: &[&[&str]] = &[
         "transport/version-error-silent",
         "extension/silent-conflict",
     ],
+    &["client/hang", "client/no-answer"],
     &["grants/intolerant", "discovery/unknown-field"],
     &[
         "refresh/dead-token-kept",
@@ -160,14 +161,8 @@ pub(crate) struct Kin<'a> {
 }
 
 impl<'a> Kin<'a> {
-    pub fn among(all: impl Iterator<Item = (&'a Finding, &'a ScenarioResult)>) -> Self {
-        let is_echo = |(cause, scenario): &(&Finding, &ScenarioResult)| {
-            scenario.remarks().any(|it| it == Remark::Echo(&cause.rule))
-        };
-        let causes: Vec<_> = all
-            .filter(|it| !is_echo(it))
-            .map(|(cause, _)| cause)
-            .collect();
+    pub fn among(all: impl Iterator<Item = &'a Finding>) -> Self {
+        let causes: Vec<_> = all.filter(|cause| !cause.fingerprint.echoed).collect();
         let broken = causes.iter().map(|it| it.rule.as_str()).collect();
         Self { causes, broken }
     }

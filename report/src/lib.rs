@@ -8,6 +8,7 @@ mod changes;
 mod comparison;
 mod files;
 mod finding;
+mod fingerprint;
 mod gap;
 pub mod github;
 mod har;
@@ -21,6 +22,7 @@ mod merge;
 mod point;
 mod problem;
 mod remark;
+mod repeat;
 mod reporter;
 mod result;
 mod shard;
@@ -30,12 +32,14 @@ mod tally;
 mod terminal;
 mod text;
 pub mod trace;
+mod upgrade;
 mod wording;
 
 pub use authstage_leak_scan::Redacted;
-pub use baseline::{Baseline, KnownFailure};
+pub use baseline::{Baseline, KnownFailure, UpdateError};
 pub use files::ReportFile;
 pub use finding::{Basis, Finding, Level, Location};
+pub use fingerprint::{Fingerprint, place_pattern};
 pub use har::har;
 #[doc(hidden)]
 pub use harm::{HARMS, Harm};
@@ -51,10 +55,11 @@ pub use point::is_judged_everywhere;
 pub use problem::one_for_each_problem;
 #[doc(hidden)]
 pub use remark::Remark;
+pub use repeat::Repeats;
 pub use reporter::{Progress, Reporter};
 pub use result::{
-    ClientOutput, LeakExcerpt, Repeats, RunInfo, RunResult, SCHEMA, ScenarioResult, StepOutcome,
-    StepResult, Verdict,
+    ClientOutput, LeakExcerpt, RunInfo, RunResult, SCHEMA, ScenarioResult, StepOutcome, StepResult,
+    Verdict,
 };
 pub use shard::Shard;
 pub use shelf::Shelf;

@@ -40,12 +40,21 @@ impl RunResult {
     /// Worst first: new before known, errors before warnings, then by harm, then by reach.
     pub(crate) fn problems(&self) -> Vec<Problem<'_>> {
         let all: Vec<_> = self.scenarios.iter().flat_map(Case::all_in).collect();
-        let kin = Kin::among(all.iter().map(|case| (case.cause, case.scenario)));
+        let kin = Kin::among(all.iter().map(|case| case.cause));
         let mut cases: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for case in all {
-            cases.entry(kin.root_of(case.cause)).or_default().push(case);
+            // Each file is written by code of its own, and a known bug must not pass for a new one.
+            let root = kin.root_of(case.cause);
+            let place = case.cause.fingerprint.place.as_deref();
+            let file = place.filter(|_| root == Root::Rule("leak/file"));
+            cases
+                .entry((root, file, case.known))
+                .or_default()
+                .push(case);
         }
-        let mut problems: Vec<_> = cases.into_iter().filter_map(Problem::of).collect();
+        let problems = cases.into_iter();
+        let problems = problems.filter_map(|((root, ..), cases)| Problem::of(root, cases));
+        let mut problems = Vec::from_iter(problems);
         problems.sort_by_key(|it| (it.known, it.level, it.harm(), Reverse(it.scenarios.len())));
         problems
     }
@@ -98,13 +107,12 @@ impl<'a> Case<'a> {
 }
 
 impl<'a> Problem<'a> {
-    fn of((root, cases): (Root<'_>, Vec<Case<'a>>)) -> Option<Self> {
+    fn of(root: Root<'_>, cases: Vec<Case<'a>>) -> Option<Self> {
         let is_stranger =
             |case: &Case<'_>| root != Root::Echo && root != Root::Rule(&case.cause.rule);
         let best = cases
             .iter()
-            .min_by_key(|case| (case.known, is_stranger(case), case.clutter()))?;
-        let alike = cases.iter().filter(|case| case.known == best.known);
+            .min_by_key(|case| (is_stranger(case), case.clutter()))?;
         let mut seen = BTreeSet::new();
         let names = [best]
             .into_iter()
@@ -118,7 +126,7 @@ impl<'a> Problem<'a> {
             .map(|it| &*it.rule);
         Some(Self {
             rule: &best.cause.rule,
-            level: alike.map(|case| case.level).min()?,
+            level: cases.iter().map(|case| case.level).min()?,
             message: &best.cause.message,
             hint: best.cause.hint.as_deref(),
             scenarios: names.filter(|name| seen.insert(*name)).collect(),

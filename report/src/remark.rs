@@ -9,7 +9,6 @@ const NOT_CHECKED: &str = " was not checked: ";
 const NOT_REACHED: &str = "its point was not reached: ";
 const ADAPTED: &str = "adapted: ";
 const IN_STEP: &str = " in step ";
-const ECHO: &str = " repeats what the server echoed";
 const FOLLOWS: &str = " follows from ";
 
 /// One note of a scenario or a run.
@@ -28,8 +27,6 @@ pub enum Remark<'a> {
         step: Option<usize>,
         cause: &'a str,
     },
-    /// The leak of this rule is of a secret that the server had put into a reply.
-    Echo(&'a str),
     Other(&'a str),
 }
 
@@ -41,7 +38,6 @@ impl<'a> Remark<'a> {
         };
         (note.strip_prefix(ADAPTED).map(Self::Adapted))
             .or_else(|| note.strip_prefix(NOT_REACHED).map(Self::NotReached))
-            .or_else(|| note.strip_suffix(ECHO).map(Self::Echo))
             .or_else(|| Self::follows(note))
             .or_else(not_checked)
             .unwrap_or(Self::Other(note))
@@ -77,7 +73,6 @@ impl fmt::Display for Remark<'_> {
                 let step = step.map(|index| format!("{IN_STEP}{}", index + 1));
                 write!(f, "{symptom}{}{FOLLOWS}{cause}", step.unwrap_or_default())
             }
-            Self::Echo(rule) => write!(f, "{rule}{ECHO}"),
             Self::Other(note) => f.write_str(note),
         }
     }
@@ -91,7 +86,7 @@ impl ScenarioResult {
     /// The notes, but for those that tie findings together, which a report shows by its layout.
     pub(crate) fn plain_notes(&self) -> impl Iterator<Item = &str> {
         let notes = self.notes.iter().map(|note| note.as_str());
-        notes.filter(|note| !matches!(Remark::of(note), Remark::Follows { .. } | Remark::Echo(_)))
+        notes.filter(|note| !matches!(Remark::of(note), Remark::Follows { .. }))
     }
 
     /// The finding that explains this one, if it is only a symptom.
@@ -140,7 +135,6 @@ mod tests {
             },
             Remark::NotReached("a/b was not checked: no"),
             Remark::Adapted("it is slow"),
-            Remark::Echo("a/b"),
             follows(None),
             follows(Some(0)),
             Remark::Other("the rest follows from this"),

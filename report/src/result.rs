@@ -2,11 +2,9 @@
 //!
 //! Within a schema number fields are only ever added, each with a default, so old files still open.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Level, Redacted, Shard, Tally, Trace};
+use crate::{Finding, Level, Redacted, Repeats, Shard, Tally, Trace};
 
 /// The version of the JSON format that this release writes.
 pub const SCHEMA: u32 = 1;
@@ -28,6 +26,8 @@ pub struct RunInfo {
     pub selected: usize,
     /// The part of the selection that this run was given.
     pub shard: Option<Shard>,
+    /// True if no client was named, so that the reference client stood in.
+    pub demo: bool,
 }
 
 impl Default for RunInfo {
@@ -41,6 +41,7 @@ impl Default for RunInfo {
             strict: false,
             selected: 0,
             shard: None,
+            demo: false,
         }
     }
 }
@@ -214,67 +215,6 @@ impl ScenarioResult {
     pub fn is_known_failure(&self) -> bool {
         self.verdict == Verdict::Fail && !self.fails_run(false)
     }
-
-    /// Folds in another run of the same scenario, keeping the evidence of the gravest.
-    pub fn add_repeat(&mut self, mut other: Self, strict: bool) {
-        let count = |run: &Self| {
-            run.repeats.unwrap_or(Repeats {
-                runs: 1,
-                failed: run.fails_run(strict).into(),
-            })
-        };
-        let (ours, theirs) = (count(self), count(&other));
-        if other.verdict < self.verdict {
-            std::mem::swap(self, &mut other);
-        }
-        let other_sandbox = other
-            .kept_sandbox
-            .map(|path| format!("another run's sandbox was kept, with its secrets, in {path}"));
-        let notes = other
-            .notes
-            .into_iter()
-            .chain(other_sandbox.map(crate::own_text));
-        let new_notes: Vec<_> = notes.filter(|note| !self.notes.contains(note)).collect();
-        self.notes.extend(new_notes);
-        // A baseline must not excuse one failure and so hide another.
-        for finding in other.findings {
-            let same = |ours: &Finding| ours.rule == finding.rule && ours.level <= finding.level;
-            if !self.findings.iter().any(same) {
-                self.findings.push(Finding {
-                    request: None,
-                    ..finding
-                });
-            }
-        }
-        self.repeats = Some(Repeats {
-            runs: ours.runs + theirs.runs,
-            failed: ours.failed + theirs.failed,
-        });
-    }
-
-    /// Its repeats, if some failed and some did not.
-    pub fn flaky(&self) -> Option<Repeats> {
-        self.repeats
-            .filter(|repeats| (1..repeats.runs).contains(&repeats.failed))
-    }
-}
-
-/// How often a repeated scenario failed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Repeats {
-    pub runs: u32,
-    pub failed: u32,
-}
-
-impl fmt::Display for Repeats {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let percent = 100.0 * f64::from(self.failed) / f64::from(self.runs.max(1));
-        write!(
-            f,
-            "failed {} of {} runs ({percent:.0}%)",
-            self.failed, self.runs
-        )
-    }
 }
 
 /// One step of a scenario.
@@ -283,6 +223,10 @@ impl fmt::Display for Repeats {
 pub struct StepResult {
     /// Such as `login` or `expire-access-token`.
     pub title: Redacted,
+    /// The step's `do`.
+    pub kind: Redacted,
+    /// True if the step had to work, and nothing had been made to go wrong before it or in it.
+    pub on_healthy_stage: bool,
     pub outcome: StepOutcome,
     /// Such as `exit 1`.
     pub detail: Option<Redacted>,

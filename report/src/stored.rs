@@ -10,7 +10,7 @@ use serde_json::ser::PrettyFormatter;
 use crate::changes::Changes;
 use crate::json::write_json;
 use crate::point::Point;
-use crate::{RunResult, SCHEMA, ScenarioResult, Shelf, own_text};
+use crate::{RunResult, SCHEMA, ScenarioResult, Shelf, own_text, upgrade};
 
 /// Why a stored result could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -69,14 +69,16 @@ impl<'a> WithPoint<'a> {
 /// Parses what [`write_results`] or `--format json` wrote.
 pub fn read_results(json: &str) -> Result<Vec<RunResult>, ReadError> {
     let head: Several<serde::de::IgnoredAny> = serde_json::from_str(json)?;
-    match head {
+    let mut runs = match head {
         Several { schema, .. } if schema != SCHEMA => Err(ReadError::OtherSchema(schema)),
         Several { runs: None, .. } => Ok(vec![serde_json::from_str(json)?]),
         Several { .. } => {
             let runs: Option<Vec<_>> = serde_json::from_str::<Several<_>>(json)?.runs;
             runs.filter(|runs| !runs.is_empty()).ok_or(ReadError::Empty)
         }
-    }
+    }?;
+    runs.iter_mut().for_each(upgrade::result);
+    Ok(runs)
 }
 
 /// Writes one run as `--format json` does, or several as `{"schema": 1, "runs": […]}`.

@@ -95,12 +95,17 @@ impl Workshop {
         assert_cmd::Command::from_std(self.command(args)).assert()
     }
 
-    /// `scenario run … --format json`.
+    /// `scenario run … --format json`, on the reference client unless the test has one of its own.
     pub fn run(&self, args: &[&str]) -> Run {
-        Run::of(
-            self.scenario(&[&["run", "--format", "json"], args].concat())
-                .get_output(),
-        )
+        Run::of(self.scenario(&self.run_words(args)).get_output())
+    }
+
+    fn run_words<'a>(&self, args: &[&'a str]) -> Vec<&'a str> {
+        let flags = ["--client", "--stdio", "--command"];
+        let has_client = self.path("scenario.toml").exists()
+            || (args.iter()).any(|word| flags.iter().any(|flag| word.starts_with(flag)));
+        let client = (!has_client).then_some("--client=reference");
+        [&["run", "--format", "json"], client.as_slice(), args].concat()
     }
 
     /// The same as an ordinary user, even where the tests run as root.
@@ -120,7 +125,7 @@ impl Workshop {
             .current_dir(self.root.path())
             .assert()
             .success();
-        let mut command = self.command_of(copy, &[&["run", "--format", "json"], args].concat());
+        let mut command = self.command_of(copy, &self.run_words(args));
         Run::of(&command.uid(65534).gid(65534).output().unwrap())
     }
 

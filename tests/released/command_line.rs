@@ -74,8 +74,8 @@ fn exit_codes_mean_the_same() {
     workshop.write("broken.toml", "summary = ");
     let exec = ["exec", "--", SCENARIO, "reference", "once", "{{url}}"];
     let cases: [(i32, &[&str]); 13] = [
-        (0, &["run", "healthy.toml"]),
-        (0, &["doctor"]),
+        (0, &["run", "healthy.toml", "--client", "reference"]),
+        (0, &["doctor", "--client", "reference"]),
         (0, &exec),
         (
             1,
@@ -93,7 +93,7 @@ fn exit_codes_mean_the_same() {
         (2, &["run", "healthy.toml", "--stdio", "no-such-program"]),
         (
             2,
-            &["run", "healthy.toml", "--junit", "healthy.toml/junit.xml"],
+            &["run", "native-mode", "--junit", "healthy.toml/junit.xml"],
         ),
         (2, &["verify", "broken.toml"]),
         (2, &["report", "broken.toml"]),
@@ -104,7 +104,7 @@ fn exit_codes_mean_the_same() {
         assert_eq!(code, wanted, "{args:?}\n{text}");
     }
 
-    let mut broken = workshop.command(&["run", "healthy.toml"]);
+    let mut broken = workshop.command(&["run", "healthy.toml", "--client", "reference"]);
     let broken = broken
         .env("TMPDIR", workshop.path("missing"))
         .output()

@@ -140,7 +140,7 @@ async fn a_leaked_token() {
 #[tokio::test]
 async fn the_other_names_of_the_manual() -> Result<(), Box<dyn std::error::Error>> {
     #[allow(unused_imports)]
-    use authstage::fake_mcp::TokenChecker;
+    use authstage::wire::TokenChecker;
     use authstage::{Change, Pattern, Stage};
 
     let builder = Stage::builder().mcp(Default::default()).plain_http(false);
@@ -161,7 +161,8 @@ async fn the_other_names_of_the_manual() -> Result<(), Box<dyn std::error::Error
     stage.apply(Change::RevokeGrant);
     stage.clock().advance(std::time::Duration::from_secs(60));
     assert_eq!(stage.requests(&Pattern::grant("refresh_token")).len(), 2);
-    assert_eq!(stage.findings()[0].rule, "refresh/reused-token");
+    let mut findings = stage.findings().into_iter();
+    assert!(findings.any(|finding| finding.rule == "refresh/reused-token"));
     assert_eq!(stage.redact(&token), "‹refresh-token#1›");
     stage.assert_no_leak(stage.traffic().as_str());
 

@@ -39,7 +39,10 @@ fn exclude_and_rule_narrow_the_selection() {
     );
 
     let run = project
-        .run(0, "run --rule consent/no-state --format json")
+        .run(
+            0,
+            "run --rule consent/no-state --client reference --format json",
+        )
         .json();
     assert_eq!(names(&run["scenarios"]), ["consent/state-sent"]);
     assert_has(
@@ -79,7 +82,7 @@ fn rerun_takes_the_failures_and_the_seed_of_a_result() {
         "name the client again",
     );
 
-    project.run(0, "run consent/pkce --out green");
+    project.run(0, "run bridge-setup --out green");
     assert_has(
         &project.run(0, "run --rerun green").err,
         "nothing to run again",

@@ -11,7 +11,8 @@ use crate::{LEAKY, Project, SCENARIO, assert_has};
 fn a_baseline_passes_what_is_known_and_fails_what_is_new_or_stale() {
     let project = Project::new();
     let gate = format!("run {SCENARIO} --baseline ci/known.toml");
-    assert_has(&project.run(2, &gate).err, "ci/known.toml");
+    let mended = format!("{gate} --client reference");
+    assert_has(&project.run(2, &mended).err, "ci/known.toml");
 
     project.run(0, &format!("{gate} {LEAKY} --update-baseline"));
     assert_has(&project.read("ci/known.toml"), "rule = \"leak/");
@@ -24,9 +25,9 @@ fn a_baseline_passes_what_is_known_and_fails_what_is_new_or_stale() {
         &format!("{gate} native-lifecycle {LEAKY}+logout-only-marks"),
     );
     assert_has(&new.out, "1 failed, 1 failed as known");
-    assert_has(&project.run(1, &gate).out, "no longer fails");
+    assert_has(&project.run(1, &mended).out, "no longer fails");
 
-    project.run(0, &format!("{gate} --update-baseline"));
+    project.run(0, &format!("{mended} --update-baseline"));
     assert!(!project.read("ci/known.toml").contains("[[known]]"));
 }
 
@@ -38,20 +39,26 @@ fn an_entry_for_a_rule_is_stale_only_where_that_rule_was_looked_for() {
         "known.toml",
         "[[known]]\nrule = 'refresh/reused-token'\nreason = 'later'",
     );
-    project.run(0, "run bridge-setup --baseline known.toml");
+    project.run(
+        0,
+        "run bridge-setup --client reference --baseline known.toml",
+    );
     project.write(
         "known.toml",
         "[[known]]\nrule = 'leak/stderr'\nreason = 'later'",
     );
     project.run(0, &format!("{gate} {LEAKY}"));
-    project.run(1, &gate);
-    project.run(0, &format!("{gate} --shard 1/2 --out part"));
+    project.run(1, &format!("{gate} --client reference"));
+    project.run(
+        0,
+        &format!("{gate} --client reference --shard 1/2 --out part"),
+    );
 }
 
 #[test]
 fn a_baseline_is_read_as_people_save_it_and_its_mistakes_are_pointed_at() {
     let project = Project::new();
-    let gate = "run bridge-setup --baseline known.toml";
+    let gate = "run bridge-setup --client reference --baseline known.toml";
     let misspelt = "\u{feff}[[known]]\r\nscenario = 'bridge-stup'\r\nreason = 'é'\r\n";
     project.write(
         "known.toml",

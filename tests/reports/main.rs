@@ -1,10 +1,12 @@
 //! The report options, through the binary.
 
+mod baselines;
 mod choosing;
 mod download;
 mod gating;
 mod outputs;
 mod problems;
+mod second_look;
 mod secrecy;
 
 use std::fs;

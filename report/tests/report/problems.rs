@@ -126,12 +126,13 @@ fn an_entry_for_a_symptom_or_for_its_cause_excuses_both() {
 }
 
 #[test]
-fn what_is_judged_everywhere_gets_one_entry_which_another_selection_does_not_make_stale() {
-    let leaking = run_of(
-        ["a", "b"]
-            .map(|name| broke(name, Error, &["leak/file"]))
-            .into(),
-    );
+fn a_leak_gets_one_entry_which_another_selection_does_not_make_stale() {
+    let leak = |name| {
+        let mut scenario = broke(name, Error, &["leak/file"]);
+        scenario.findings[0].fingerprint.place = Some("~/debug.log".into());
+        scenario
+    };
+    let leaking = run_of(vec![leak("a"), leak("b")]);
     let mut baseline = Baseline::default();
     let text = baseline.update("", &leaking, &|_| true).unwrap();
     assert_eq!(
@@ -202,9 +203,10 @@ fn a_bug_that_a_new_one_hides_is_neither_fixed_nor_stale() {
 
 #[test]
 fn what_the_server_echoed_is_one_problem_wherever_it_ends_up() {
-    let echoed = |name, rule| ScenarioResult {
-        notes: vec![scanner().redact(Remark::Echo(rule).to_string())],
-        ..broke(name, Error, &[rule])
+    let echoed = |name, rule| {
+        let mut scenario = broke(name, Error, &[rule]);
+        scenario.findings[0].fingerprint.echoed = true;
+        scenario
     };
     let run = run_of(vec![
         echoed("a", "leak/stderr"),

@@ -194,8 +194,10 @@ fn failure() -> ScenarioResult {
         format!("\x1b[2mrefreshing with {FIRST_TOKEN}\x1b[0m\nerror: please log in again\n");
     let step = |title: &'static str, outcome, detail: Option<&'static str>| StepResult {
         title: title.into(),
+        kind: title.into(),
         outcome,
         detail: detail.map(Into::into),
+        ..StepResult::default()
     };
     ScenarioResult {
         summary: "Two processes must take turns to refresh".into(),
@@ -216,7 +218,7 @@ fn failure() -> ScenarioResult {
             }),
             step: Some(1),
             request: Some(3),
-            known: None,
+            ..Finding::default()
         }],
         notes: vec!["The store was guessed.".into()],
         rerun: Some("scenario run refresh/two-processes --client acme.toml --seed 7".into()),

@@ -33,6 +33,8 @@ pub struct About {
     pub lacks: Option<Ability>,
     /// The scenario that judges the habit itself, if it may be a bug.
     pub owner: Option<&'static str>,
+    /// Which clients the owner can judge, if not all. It follows "judges that".
+    owner_needs: &'static str,
     /// The habit is allowed, so its owner runs only if it was selected.
     is_legal: bool,
 }
@@ -65,7 +67,7 @@ impl Habit {
                 settings: "as.on_resource_origin = true",
                 lacks: Some(Ability::ResourceMetadata),
                 owner: Some("discovery/separate-server"),
-                is_legal: false,
+                ..About::default()
             },
             Self::Stateless => About {
                 does: "speaks only 2026-07-28",
@@ -74,6 +76,7 @@ impl Habit {
                 lacks: Some(Ability::Handshake),
                 owner: Some("transport/probe-refused"),
                 is_legal: true,
+                ..About::default()
             },
             Self::LegacySse => About {
                 does: "speaks only the HTTP+SSE transport of 2024-11-05",
@@ -99,6 +102,8 @@ impl Habit {
                 does: "keeps its login in memory",
                 adaptation: "restarts were left out",
                 lacks: Some(Ability::Store),
+                owner: Some("bridge-first-use"),
+                owner_needs: " in a bridge",
                 ..About::default()
             },
             Self::Unwatchable => About {
@@ -126,9 +131,10 @@ impl Habit {
             does,
             adaptation,
             owner,
+            owner_needs,
             ..
         } = self.about();
-        let judged = owner.map(|owner| format!("; {owner} judges that"));
+        let judged = owner.map(|owner| format!("; {owner} judges that{owner_needs}"));
         format!(
             "the client {does}, so {adaptation}{}",
             judged.unwrap_or_default()
@@ -170,6 +176,13 @@ impl Habits {
         let mut all = self.clone();
         all.found.extend(more);
         all
+    }
+
+    /// The habits that a scenario is fitted to. It meets the one that it judges as that is.
+    pub fn adapted_in(&self, scenario: &str) -> Self {
+        let mut adapted = self.clone();
+        (adapted.found).retain(|habit| habit.about().owner != Some(scenario));
+        adapted
     }
 
     /// The habit that costs the client an ability.

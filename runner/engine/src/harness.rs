@@ -289,6 +289,7 @@ impl Harness {
                     )));
                 }
                 let adapted = layers.bearing_on(&written.scenario);
+                let adapted = adapted.filter(|habit| habit.about().owner != Some(&written.name));
                 judgement.notes.extend(
                     adapted.map(|it| self.redact(Remark::Adapted(&it.describe()).to_string())),
                 );
@@ -364,7 +365,7 @@ impl Harness {
             &loaded.scenario,
             self.client(),
             !self.options.plain_http,
-            habits,
+            &habits.adapted_in(&loaded.name),
         )
     }
 

@@ -1,6 +1,7 @@
 //! Runs many scenarios side by side, and stops early for a client that cannot get started.
 
 use std::cmp::Reverse;
+use std::ops::ControlFlow;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -38,6 +39,18 @@ pub struct Schedule {
     pub traced: bool,
 }
 
+impl Schedule {
+    /// For a second look: one scenario works at a time, though others may wait meanwhile.
+    #[must_use]
+    pub fn alone(self) -> Self {
+        Self {
+            jobs: 1,
+            keep_going: true,
+            ..self
+        }
+    }
+}
+
 /// What happens to a job, which is known by its position.
 #[derive(Debug)]
 pub enum Update {
@@ -47,11 +60,13 @@ pub enum Update {
 }
 
 /// Runs the jobs, and returns the diagnosis if it stopped early for a hopeless client.
+///
+/// Once `tell` says to break, the jobs that are under way finish, and no other starts.
 pub async fn run(
     harness: &Arc<Harness>,
     jobs: impl IntoIterator<Item = Job>,
     schedule: Schedule,
-    mut tell: impl FnMut(Update),
+    mut tell: impl FnMut(Update) -> ControlFlow<()>,
 ) -> Option<Diagnosis> {
     let slots = Slots::new(schedule.jobs, harness.client().profile.serial);
     let (sender, mut updates) = unbounded_channel();
@@ -97,11 +112,13 @@ pub async fn run(
                     any_worked |= matches!(run.result.verdict, Verdict::Pass | Verdict::Warn);
                     tokenless.extend(run.diagnosis.clone());
                 }
-                tell(update);
+                if tell(update).is_break() {
+                    sender = None;
+                }
             }
             slot = slot, if sender.is_some() => {
                 if let Some(((position, job), sender)) = jobs.next().zip(sender.clone()) {
-                    tell(Update::Started(harness.redact(&job.scenario.name)));
+                    _ = tell(Update::Started(harness.redact(&job.scenario.name)));
                     while tasks.try_join_next().is_some() {}
                     tasks.spawn(run_job(harness.clone(), position, job, slot, schedule.traced, sender));
                 }

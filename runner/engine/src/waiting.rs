@@ -21,6 +21,9 @@ pub struct Limits {
     pub timeout: Duration,
     /// How long it may be quiet once it has met its trouble. None if it must end by itself.
     pub patience: Option<Duration>,
+    /// True if the scenario states that patience. Otherwise silence ends the work before its timeout
+    /// only while the client is waiting for its user, since it may be backing off before its next move.
+    pub is_patience_stated: bool,
     pub browser: BrowserMode,
     pub callers: u32,
 }
@@ -93,6 +96,7 @@ impl Limits {
         Self {
             timeout,
             patience: None,
+            is_patience_stated: false,
             browser: BrowserMode::Follow,
             callers: 1,
         }
@@ -118,6 +122,7 @@ impl Limits {
         Self {
             timeout: terms.timeout.map_or(timeout, Duration::from_secs_f64),
             patience: floor.map(|floor| patience(floor, pause)),
+            is_patience_stated: terms.patience != Patience::Default,
             browser: terms.browser,
             callers: 1,
         }
@@ -128,7 +133,7 @@ impl Limits {
     }
 
     /// `has_met_trouble`: the browser has done what its mode says, and no fault is still to fire.
-    pub fn stop(&self, clocks: &Clocks, has_met_trouble: bool) -> Option<Stop> {
+    pub fn stop(&self, clocks: &Clocks, has_met_trouble: bool, awaits_user: bool) -> Option<Stop> {
         let last_event = clocks.last_event.unwrap_or_default();
         if clocks.own >= self.timeout {
             // Leave to wait is no leave to work for ever, so see which of the two this is.
@@ -142,7 +147,7 @@ impl Limits {
             Some(Stop::Abandoned)
         } else {
             self.patience
-                .filter(|wait| clocks.quiet > *wait)
+                .filter(|wait| clocks.quiet > *wait && (self.is_patience_stated || awaits_user))
                 .map(|_| Stop::OutOfPatience)
         }
     }
@@ -186,7 +191,7 @@ mod tests {
         let letters = first.chars().chain(repeated.chars().cycle()).take(200);
         (1..).zip(letters).find_map(|(second, letter)| {
             clocks.advance(tick(letter));
-            Some((second, limits.stop(&clocks, true)?))
+            Some((second, limits.stop(&clocks, true, true)?))
         })
     }
 
@@ -212,6 +217,21 @@ mod tests {
             stop(limits(Goal::Any, Patience::None, 0), "e", "."),
             Some((30, TIMED_OUT))
         );
+    }
+
+    #[test]
+    fn a_client_that_awaits_no_user_is_waited_for_until_the_timeout() {
+        let mut clocks = Clocks::default();
+        clocks.advance(tick('e'));
+        for _ in 2..30 {
+            clocks.advance(tick('.'));
+            assert_eq!(may_fail().stop(&clocks, true, false), None);
+        }
+        let stated = limits(Goal::Any, Patience::AtLeast(3.0), 0);
+        assert_eq!(stated.stop(&clocks, true, false), Some(Stop::OutOfPatience));
+        clocks.advance(tick('.'));
+        let stop = may_fail().stop(&clocks, true, false);
+        assert_eq!(stop, Some(Stop::OutOfPatience));
     }
 
     #[test]
@@ -302,10 +322,10 @@ mod tests {
             ..Limits::plain(TIMEOUT)
         };
         assert_eq!(
-            [may_fail(), abandoning].map(|it| it.stop(&clocks, false)),
+            [may_fail(), abandoning].map(|it| it.stop(&clocks, false, true)),
             [None; 2]
         );
-        assert_eq!(abandoning.stop(&clocks, true), Some(Stop::Abandoned));
+        assert_eq!(abandoning.stop(&clocks, true, true), Some(Stop::Abandoned));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use authstage_judge::awaits_user;
 use authstage_judge::record::{ArmedFault, Stop};
 
 use crate::browser::PrintedUrl;
@@ -52,13 +53,23 @@ impl<'a> Watchdog<'a> {
 
     /// Returns only when it is time to give up on a client that is meant to meet `faults`.
     pub async fn give_up(&mut self, faults: &[ArmedFault]) -> Stop {
+        // Only a client that has fallen quiet needs asking about, and only once after each event.
+        let mut is_user_awaited = None;
         loop {
             self.tick().await;
+            if self.clocks.quiet <= IDLE {
+                is_user_awaited = None;
+            } else if is_user_awaited.is_none() {
+                let events = self.bed.stage.journal().events_from(self.first_seq);
+                is_user_awaited = Some(awaits_user(events.iter()));
+            }
             let has_fired =
                 |it: &ArmedFault| it.fault.optional || self.bed.stage.faults().fired(it.id) > 0;
             let has_met_trouble = self.browser_has_acted() && faults.iter().all(has_fired);
             let storm = self.saw_storm().then_some(Stop::Storm);
-            if let Some(stop) = storm.or(self.limits.stop(&self.clocks, has_met_trouble)) {
+            let is_user_awaited = is_user_awaited == Some(true);
+            let stop = (self.limits).stop(&self.clocks, has_met_trouble, is_user_awaited);
+            if let Some(stop) = storm.or(stop) {
                 return stop;
             }
         }

@@ -1,5 +1,7 @@
 //! What a check is given, and how it answers: held, broken, or not made.
 
+use std::collections::BTreeSet;
+
 use authstage_leak_scan::Redacted;
 use authstage_scenarios::model::Prerequisite;
 use authstage_wire::{Exchange, RequestId};
@@ -62,6 +64,18 @@ pub struct Violation {
     pub because: Option<Everywhere>,
     /// More exact than the rule's hint.
     pub advice: Option<&'static str>,
+    pub leak: Option<Leak>,
+}
+
+/// What leaked and where, which tells one leak from another of the same rule.
+#[derive(Debug, Clone, Default)]
+pub struct Leak {
+    /// The kinds of secret, as their labels name them.
+    pub kinds: BTreeSet<String>,
+    /// The place as a pattern that holds from run to run.
+    pub place: Redacted,
+    /// True if the server had put these secrets into a reply.
+    pub echoed: bool,
 }
 
 /// What a check answers. `Ok` is that it held.

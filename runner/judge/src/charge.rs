@@ -15,6 +15,8 @@ pub struct Charge {
     pub origin: Origin,
     /// The rule of the charge that explains this one.
     pub cause: Option<RuleId>,
+    /// True if silence, a timeout or the machine's load may be all that there is to it.
+    pub rests_on_timing: bool,
 }
 
 /// What a charge rests on.
@@ -41,6 +43,7 @@ impl Charge {
             path: None,
             origin,
             cause: None,
+            rests_on_timing: false,
         }
     }
 

@@ -1,7 +1,5 @@
 //! Finds the rules that a run broke. This is where a pass must be earned, and an accusation proved.
 
-use std::time::Duration;
-
 use authstage_report::Remark;
 use authstage_scenarios::model::{Ability, Check, Expect, Goal, Scenario, StepKind, Test};
 use authstage_wire::Pattern;
@@ -16,12 +14,8 @@ use crate::goal::ends_scenario;
 use crate::record::{
     ArmedFault, CommandRecord, Ending, Exit, Lack, RunRecord, ServiceTrouble, Stop, Verb,
 };
-use crate::rules::{Everywhere, is_leak_rule};
-use crate::{checks, grant_history, leaks, links};
-
-/// Less than this trips no sensible timeout.
-const NOTABLE_LOAD: Duration = Duration::from_secs(2);
-const LOAD_ADVICE: &str = "The machine was under load, so one of the client's own timeouts may have run out. Run this again with `--jobs 1` before you look further.";
+use crate::rules::Everywhere;
+use crate::{checks, grant_history, leaks, links, timing};
 
 #[derive(Debug, Default)]
 pub struct Charges {
@@ -41,6 +35,8 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
         evidence,
         control,
         explained: Vec::new(),
+        any_check_made: false,
+        unmade_check: None,
         found: Charges::default(),
     };
     if let Some(cause) = &evidence.run.unprepared {
@@ -54,8 +50,12 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
         search.steps();
     }
     search.everywhere();
+    search.unanswered();
+    search.skip_if_unchecked();
     links::link(&mut search.found.charges, evidence, control);
-    search.load();
+    for note in timing::mark(&mut search.found.charges, evidence) {
+        search.note(note);
+    }
     search.found
 }
 
@@ -65,6 +65,10 @@ struct Search<'a> {
     control: Option<&'a ControlRun>,
     /// The steps whose end has a charge already.
     explained: Vec<usize>,
+    /// Whether any of the scenario's own checks had something to judge.
+    any_check_made: bool,
+    /// The note on the first of them that had not.
+    unmade_check: Option<String>,
     found: Charges,
 }
 
@@ -223,7 +227,9 @@ impl Search<'_> {
                 }
                 Test::Check(_) | Test::Count(_) | Test::Each(_) => Origin::Test,
             };
-            match checks::run(test, scope) {
+            let answer = checks::run(test, scope);
+            self.any_check_made |= matches!(answer, Ok(()) | Err(Objection::Broken(_)));
+            match answer {
                 Err(Objection::Broken(violation)) if !(violation.by_absence && is_partial) => {
                     let step = violation.step.or(step.map(|step| step.position));
                     let charge = Charge::new(rule, Violation { step, ..*violation }, origin);
@@ -231,7 +237,8 @@ impl Search<'_> {
                 }
                 Err(Objection::Unmet(why)) if !is_partial => self.unmet(why),
                 Err(Objection::NotMade(why)) if !is_partial => {
-                    self.not_checked(rule.as_str(), &why)
+                    let note = self.not_checked(rule.as_str(), &why);
+                    self.unmade_check.get_or_insert(note);
                 }
                 Ok(())
                 | Err(Objection::Broken(_) | Objection::Unmet(_) | Objection::NotMade(_)) => {}
@@ -278,44 +285,28 @@ impl Search<'_> {
             && !run.watched.files.iter().any(|it| it.file.holds_token())
         {
             let what = Everywhere::ReadableStore.id();
-            self.not_checked(what, "no token was found in any file of the sandbox");
+            let note = self.not_checked(what, "no token was found in any file of the sandbox");
+            // A scenario that names no rule is there for the store alone.
+            if self.scenario.named_rules().is_empty() {
+                self.unmade_check.get_or_insert(note);
+            }
         }
         if run.steps.iter().any(|step| step.browsing.from_output) {
             self.note("the client ran no browser, so the URL that it printed was followed".into());
         }
     }
 
-    /// The engine does not count time that is lost to load, but a client's own timers do.
-    fn load(&mut self) {
-        let steps = self.evidence.steps.iter();
-        // A longer hold would have run a timer out on an idle machine too.
-        let timed_hold = |step: &TakenStep<'_>| {
-            let holds = step
-                .faults
-                .iter()
-                .filter_map(|it| it.fault.hold.as_ref()?.ms);
-            Duration::from_millis(holds.max().unwrap_or_default())
-        };
-        for step in steps.filter(|it| it.lost_to_load >= NOTABLE_LOAD.max(timed_hold(it))) {
-            // A held reply lasts longer under load, and what that sets off may show only later.
-            let holds = step.faults.iter().any(|it| it.fault.hold.is_some());
-            let is_here = |it: &Charge| it.violation.step == Some(step.position);
-            let may_follow = |it: &&mut Charge| {
-                let is_later = it.violation.step >= Some(step.position);
-                !is_leak_rule(it.rule.as_str())
-                    && ((holds && is_later) || (step.failure.is_some() && is_here(it)))
-            };
-            let mut charges = self.found.charges.iter_mut().filter(may_follow).peekable();
-            if charges.peek().is_none() {
-                continue;
-            }
-            charges
-                .filter(|it| is_here(it) && it.may_be_timeout())
-                .for_each(|it| it.advice = Some(LOAD_ADVICE));
-            let (number, seconds) = (step.position + 1, step.lost_to_load.as_secs());
-            self.note(format!(
-                "the machine was under load, which may have set off the client's own timeouts or races: step {number} lost {seconds} s waiting for a core"
-            ));
+    /// Charges a call that the runner had to cut off, unless the scenario has failed anyway.
+    fn unanswered(&mut self) {
+        let mut charges = self.found.charges.iter();
+        if charges.any(|charge| charge.violation.leak.is_none()) {
+            return;
+        }
+        let mut steps = self.evidence.steps.iter();
+        if let Some(step) = steps.find(|step| timing::was_left_unanswered(self.evidence, step)) {
+            let message = "the call had no answer when its time ran out, and the runner ended it";
+            let violation = Violation::new(message).during(step);
+            self.charge(Charge::new(Everywhere::NoAnswer, violation, Origin::Test));
         }
     }
 
@@ -382,8 +373,18 @@ impl Search<'_> {
         self.found.unmet.get_or_insert(Lack::unmet(why));
     }
 
-    fn not_checked(&mut self, what: &str, why: &str) {
-        self.note(Remark::NotChecked { what, why }.to_string());
+    /// Notes that a check was not made, and returns the note.
+    fn not_checked(&mut self, what: &str, why: &str) -> String {
+        let note = Remark::NotChecked { what, why }.to_string();
+        self.note(note.clone());
+        note
+    }
+
+    /// A scenario none of whose own checks could be made has shown nothing.
+    fn skip_if_unchecked(&mut self) {
+        if let Some(note) = self.unmade_check.take().filter(|_| !self.any_check_made) {
+            self.unmet(note);
+        }
     }
 
     fn note(&mut self, note: String) {

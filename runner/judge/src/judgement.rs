@@ -3,16 +3,17 @@
 use authstage_leak_scan::Redacted;
 use authstage_report as report;
 use authstage_report::{
-    ClientOutput, Finding, Location, Remark, ScenarioResult, StepOutcome, StepResult, Trace,
-    Verdict,
+    ClientOutput, Finding, Fingerprint, Location, Remark, ScenarioResult, StepOutcome, StepResult,
+    Trace, Verdict,
 };
-use authstage_scenarios::model::{Basis, Level, Loaded, Rule, Scenario};
+use authstage_scenarios::model::{Basis, Goal, Level, Loaded, Rule, Scenario};
 
 use crate::charge::{Charge, Origin};
 use crate::charges;
 use crate::control_run::{ControlRun, unproven};
 use crate::diagnosis::Diagnosis;
 use crate::evidence::{Evidence, TakenStep};
+use crate::races::had_race;
 use crate::record::{Ending, Lack, RunRecord, StepRecord, Stop};
 use crate::rules::Everywhere;
 use crate::secrets::Secrets;
@@ -88,6 +89,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         let step = evidence.step(charge.violation.step);
         let of_step = step.map(|step| format!("step.{}.do", step.planned.index));
         let mut finding = finding(charge, rule, level, secrets);
+        finding.fingerprint = fingerprint(charge, rule, &evidence);
         let is_cause = |it: &&(Finding, _)| {
             charge
                 .cause
@@ -129,9 +131,15 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
     let notes = notes.iter().map(|note| secrets.redact(note));
     let not_taken = run.not_taken.iter().map(|planned| StepResult {
         title: secrets.redact(planned.step.title()),
+        kind: secrets.redact(planned.step.kind().to_string()),
         ..StepResult::default()
     });
-    let steps = evidence.steps.iter().map(|step| step_result(step, secrets));
+    let faulted = evidence
+        .exchanges
+        .iter()
+        .find(|sent| !sent.faults.is_empty());
+    let first_troubled = faulted.map_or(usize::MAX, |sent| sent.step.unwrap_or_default());
+    let steps = (evidence.steps.iter()).map(|step| step_result(step, first_troubled, secrets));
     Judgement {
         verdict,
         reason: unknown_rule.or(lack.as_ref().map(|lack| secrets.redact(&lack.reason))),
@@ -266,11 +274,29 @@ fn finding(charge: &Charge, rule: &Rule, level: Level, secrets: &Secrets) -> Fin
         location: None,
         step: violation.step,
         request: violation.request.map(|id| id.0),
-        known: None,
+        rests_on_timing: charge.rests_on_timing,
+        ..Finding::default()
     }
 }
 
-fn step_result(step: &TakenStep<'_>, secrets: &Secrets) -> StepResult {
+fn fingerprint(charge: &Charge, rule: &Rule, evidence: &Evidence<'_>) -> Fingerprint {
+    let redact = |text: String| evidence.run.secrets.redact(text);
+    let leak = charge.violation.leak.as_ref();
+    let kinds = leak.into_iter().flat_map(|leak| &leak.kinds);
+    let step = evidence.step(charge.violation.step);
+    let step = step.filter(|_| charge.rule.as_str().starts_with("client/"));
+    let race = rule.race.clone().filter(|_| had_race(evidence));
+    Fingerprint {
+        secrets: kinds.map(|kind| redact(kind.to_string())).collect(),
+        place: leak.map(|leak| leak.place.clone()),
+        echoed: leak.is_some_and(|leak| leak.echoed),
+        step: step.map(|step| redact(step.kind().to_string())),
+        race: race.map(redact),
+    }
+}
+
+/// `first_troubled` is the position of the first step in which a fault fired.
+fn step_result(step: &TakenStep<'_>, first_troubled: usize, secrets: &Secrets) -> StepResult {
     let failure = step.failure.as_deref();
     let (outcome, detail) = match &step.ending {
         Ending::LeftOut => (StepOutcome::NotRun, Some("not needed for this client")),
@@ -283,6 +309,9 @@ fn step_result(step: &TakenStep<'_>, secrets: &Secrets) -> StepResult {
     };
     StepResult {
         title: secrets.redact(step.step().title()),
+        kind: secrets.redact(step.kind().to_string()),
+        on_healthy_stage: step.position < first_troubled
+            && matches!(step.step().terms().goal, Goal::Success { rule: None, .. }),
         outcome,
         detail: detail.map(|detail| secrets.start_of(detail, MAX_TEXT_BYTES)),
     }

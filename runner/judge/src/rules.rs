@@ -13,6 +13,8 @@ pub enum Everywhere {
     CommandFailed,
     #[strum(serialize = "client/hang")]
     Hang,
+    #[strum(serialize = "client/no-answer")]
+    NoAnswer,
     #[strum(serialize = "client/crashed")]
     Crashed,
     #[strum(serialize = "client/request-storm")]

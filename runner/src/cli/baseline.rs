@@ -1,18 +1,23 @@
 //! `--baseline` and `--update-baseline`.
 
-use std::fs::{self};
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use authstage_report::{Baseline, RunResult, ScenarioResult, Verdict};
+use authstage_judge::Secrets;
+use authstage_report::{Baseline, Redacted, RunResult, ScenarioResult, UpdateError};
+use authstage_sandbox::sys::files;
 use authstage_scenarios::model::{Catalogue, RuleId, rule_book};
 use authstage_scenarios::text::{FileError, Source, did_you_mean};
 use clap::Args;
 
 use super::failure::Failure;
-use authstage_judge::{Secrets, is_leak_rule};
-use authstage_sandbox::sys::files;
+use super::lookout::Lookout;
+
+/// Each costs a search for the nearest name, and more would say nothing new.
+const MAX_UNKNOWN_NAMES: usize = 10;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Known failures")]
@@ -35,19 +40,22 @@ impl BaselineOptions {
         let Some(path) = &self.baseline else {
             return Ok(None);
         };
-        let source = if self.update_baseline && !path.exists() {
-            Source::default()
-        } else {
-            Source::read(path).map_err(Failure::usage)?
-        };
-        let baseline = parse(&source).map_err(Failure::usage)?;
+        let (_, baseline) = read(path, self.update_baseline).map_err(Failure::usage)?;
         Ok(Some(BaselineFile {
             path: path.clone(),
-            text: source.text,
             baseline,
             update: self.update_baseline,
         }))
     }
+}
+
+fn read(path: &Path, may_be_new: bool) -> Result<(Source, Baseline), FileError> {
+    let source = match may_be_new && !path.exists() {
+        true => Source::default(),
+        false => Source::read(path)?,
+    };
+    let baseline = parse(&source)?;
+    Ok((source, baseline))
 }
 
 pub fn parse(source: &Source) -> Result<Baseline, FileError> {
@@ -62,9 +70,8 @@ pub fn parse(source: &Source) -> Result<Baseline, FileError> {
 
 pub struct BaselineFile {
     path: PathBuf,
-    text: String,
     baseline: Baseline,
-    update: bool,
+    pub update: bool,
 }
 
 impl BaselineFile {
@@ -73,133 +80,140 @@ impl BaselineFile {
         self.baseline.excuse(scenario, strict);
     }
 
+    /// The scenarios whose passes would make an entry stale.
+    pub fn stale_by(&self, run: &RunResult, catalogue: &Catalogue) -> Vec<Redacted> {
+        let lookout = Lookout::new(catalogue);
+        let looked_for = |rule: &str| lookout.was_looked_for(rule, run);
+        let stale = Vec::from_iter(self.baseline.stale(run, &looked_for));
+        let names = run.scenarios.iter().map(|scenario| &scenario.name);
+        let witnesses = names.filter(|name| {
+            stale.iter().any(|entry| match entry.witness() {
+                Some(witness) => **name == witness,
+                None => lookout.looks_for(name, entry.rule.as_deref().unwrap_or_default()),
+            })
+        });
+        witnesses.cloned().collect()
+    }
+
+    /// The scenarios that an update would take its new entries from.
+    pub fn new_sources(&self, run: &RunResult) -> Vec<Redacted> {
+        let sources = self.baseline.clone().add_new_failures(run);
+        sources.into_iter().cloned().collect()
+    }
+
     /// Updates the file if asked to, and judges `run` by it. A failed update is an error of the run.
     pub fn settle(&mut self, run: &mut RunResult, catalogue: &Catalogue, secrets: &Secrets) {
-        let is_whole =
-            run.info.shard.is_none() && run.tally().not_run == 0 && run.load_errors.is_empty();
-        let judged = run
-            .scenarios
+        let lookout = Lookout::new(catalogue);
+        let rules = self
+            .baseline
+            .known
             .iter()
-            .filter(|scenario| scenario.verdict != Verdict::Skip);
-        let judged: Vec<String> = judged.map(|scenario| scenario.name.to_string()).collect();
-        let looked_for = |rule: &str| is_whole && is_looked_for(rule, &judged, catalogue);
+            .filter(|entry| entry.scenario.is_none());
+        let rules = BTreeSet::from_iter(rules.filter_map(|entry| entry.rule.clone()));
+        let looked_for = rules
+            .into_iter()
+            .filter(|rule| lookout.was_looked_for(rule, run));
+        let looked_for: HashSet<String> = looked_for.collect();
+        let looked_for = |rule: &str| looked_for.contains(rule);
         if self.update {
-            let before = self.baseline.clone();
             match self.rewrite(run, &looked_for) {
                 Ok(note) => run.notes.push(secrets.redact(note)),
-                Err(error) => {
-                    self.baseline = before;
-                    run.load_errors.push(secrets.redact(format!("{error:#}")));
-                }
+                Err(error) => run.load_errors.push(secrets.redact(format!("{error:#}"))),
             }
         }
         self.baseline.apply(run, &looked_for);
-        self.note_unknown_scenarios(run, catalogue, secrets);
-        self.note_misspelt_rules(run, secrets);
+        let notes = self.unknown_names(run, catalogue);
+        run.notes
+            .extend(notes.iter().map(|note| secrets.redact(note)));
     }
 
+    /// Reads the file again under a lock, since another run or the user may have changed it.
     fn rewrite(
         &mut self,
         run: &RunResult,
         looked_for: &dyn Fn(&str) -> bool,
     ) -> anyhow::Result<String> {
-        let path = self.path.display();
-        let text = self.baseline.update(&self.text, run, looked_for)?;
-        if text != self.text {
-            replace_file(&self.path, &text).with_context(|| format!("cannot write {path}"))?;
-        }
-        self.text = text;
-        Ok(format!(
-            "updated {path}; known failures: {}",
-            self.baseline.known.len()
-        ))
-    }
+        let shown = self.path.display();
+        let cannot_write = || format!("cannot write {shown}");
+        let path = (self.path.canonicalize()).or_else(|_| std::path::absolute(&self.path));
+        let path = path.with_context(cannot_write)?;
+        let _lock = lock_folder_of(&path).with_context(cannot_write)?;
 
-    fn note_misspelt_rules(&self, run: &mut RunResult, secrets: &Secrets) {
-        let broken = |rule: &str| {
-            run.scenarios
-                .iter()
-                .flat_map(|scenario| &scenario.findings)
-                .any(|finding| finding.rule == rule)
-        };
-        let listed = self
-            .baseline
-            .known
-            .iter()
-            .filter_map(|entry| entry.rule.as_deref());
-        let unknown =
-            listed.filter(|rule| !rule_book().contains_key(&(*rule).into()) && !broken(rule));
-        let note = |rule: &str| {
-            let nearest = did_you_mean(rule, rule_book().keys().map(RuleId::as_str));
-            let hint = nearest.map(|hint| format!("; {hint}")).unwrap_or_default();
-            secrets.redact(format!(
-                "the baseline lists `{rule}`, which is no built-in rule{hint}"
-            ))
-        };
-        let notes: Vec<_> = unknown.map(note).collect();
-        run.notes.extend(notes);
-    }
-
-    /// Such an entry is never found stale, so a misspelt or renamed scenario would stay for ever.
-    fn note_unknown_scenarios(
-        &self,
-        run: &mut RunResult,
-        catalogue: &Catalogue,
-        secrets: &Secrets,
-    ) {
-        for name in self
-            .baseline
-            .known
-            .iter()
-            .filter_map(|entry| entry.scenario.as_deref())
-        {
-            if catalogue.get(name).is_none()
-                && !run.scenarios.iter().any(|scenario| scenario.name == name)
-            {
-                let nearest = did_you_mean(
-                    name,
-                    catalogue.entries().iter().map(|entry| entry.name.as_str()),
-                );
-                let hint = nearest.map(|hint| format!("; {hint}")).unwrap_or_default();
-                run.notes.push(secrets.redact(format!(
-                    "the baseline lists `{name}`, which is no scenario here{hint}"
-                )));
+        let (source, mut baseline) = read(&self.path, true)?;
+        baseline.spare_entries_missing_from(&self.baseline);
+        let text = match baseline.update(&source.text, run, looked_for) {
+            Ok(text) => text,
+            Err(why @ UpdateError::Unhealthy) => {
+                return Ok(format!("left {shown} as it was: {why}"));
             }
+            Err(error) => return Err(error.into()),
+        };
+        if text != source.text {
+            replace_file(&path, &text).with_context(cannot_write)?;
         }
+        self.baseline = baseline;
+        let entries = self.baseline.known.len();
+        Ok(format!("updated {shown}; known failures: {entries}"))
+    }
+
+    /// An entry with a misspelt or renamed name is never found stale, and so would stay for ever.
+    fn unknown_names(&self, run: &RunResult, catalogue: &Catalogue) -> Vec<String> {
+        let scenarios = catalogue.entries().iter().map(|entry| entry.name.as_str());
+        let ran = run.scenarios.iter().map(|scenario| scenario.name.as_str());
+        let findings = run.scenarios.iter().flat_map(|scenario| &scenario.findings);
+        let rules = rule_book().keys().map(RuleId::as_str);
+        let entries = || self.baseline.known.iter();
+        let unknown_scenarios = unknown(
+            entries().filter_map(|entry| entry.witness()),
+            scenarios.chain(ran).collect(),
+            "scenario here",
+        );
+        let unknown_rules = unknown(
+            entries().filter_map(|entry| entry.rule.as_deref()),
+            (rules.chain(findings.map(|finding| finding.rule.as_str()))).collect(),
+            "built-in rule",
+        );
+        [unknown_scenarios, unknown_rules].concat()
     }
 }
 
-/// Whether one of the `judged` scenarios names `rule`. Leak rules, and those that none names, hold in all.
-fn is_looked_for(rule: &str, judged: &[String], catalogue: &Catalogue) -> bool {
-    let scenarios = catalogue
-        .entries()
-        .iter()
-        .filter_map(|entry| entry.load().ok());
-    let mut naming = scenarios
-        .filter(|loaded| {
-            loaded
-                .scenario
-                .named_rules()
-                .iter()
-                .any(|id| id.as_str() == rule)
-        })
-        .peekable();
-    is_leak_rule(rule)
-        || naming.peek().is_none()
-        || naming.any(|loaded| judged.contains(&loaded.name))
+/// A note for each listed name that is not known.
+fn unknown<'a>(
+    listed: impl Iterator<Item = &'a str>,
+    known: BTreeSet<&str>,
+    what: &str,
+) -> Vec<String> {
+    let names = BTreeSet::from_iter(listed.filter(|name| !known.contains(name)));
+    let notes = names.iter().take(MAX_UNKNOWN_NAMES).map(|name| {
+        let nearest = did_you_mean(name, known.iter().copied());
+        let hint = nearest.map(|hint| format!("; {hint}")).unwrap_or_default();
+        format!("the baseline lists `{name}`, which is no {what}{hint}")
+    });
+    let more = names.len().saturating_sub(MAX_UNKNOWN_NAMES);
+    let more = (more > 0).then(|| format!("the baseline lists {more} more, each no {what}"));
+    notes.chain(more).collect()
+}
+
+/// The file itself is replaced by each update, so a lock on it would not outlast one.
+fn lock_folder_of(path: &Path) -> io::Result<File> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let folder = File::open(folder)?;
+    folder.lock()?;
+    Ok(folder)
 }
 
 /// Writes beside the file and renames, so that a full disk does not cost the old contents.
+/// The file keeps its line ends and its mode.
 fn replace_file(path: &Path, text: &str) -> io::Result<()> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let had_crlf = fs::read(path).is_ok_and(|old| old.contains(&b'\r'));
+    let text = text.replace('\n', if had_crlf { "\r\n" } else { "\n" });
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(text.as_bytes())?;
     let permissions = path
         .metadata()
         .map_or(files::permissions(0o644), |old| old.permissions());
     file.as_file().set_permissions(permissions)?;
-    file.persist(&path)?;
+    file.persist(path)?;
     Ok(())
 }

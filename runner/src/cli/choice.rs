@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use authstage_judge::is_only_symptom;
-use authstage_report::{RunResult, ScenarioResult, is_judged_everywhere};
+use authstage_report::{RunResult, ScenarioResult};
 use authstage_scenarios::model::{Catalogue, Loaded, RuleId, Selection, rule_book};
 use authstage_scenarios::text::did_you_mean;
 use clap::Args;
 
+use super::lookout::looks_for;
 use super::report::read_stored;
 
 #[derive(Debug, Args)]
@@ -34,8 +34,15 @@ pub struct Chosen {
 
 impl Choice {
     /// The selection is empty only if the earlier run had nothing wrong with it.
-    pub fn apply(&self, catalogue: &Catalogue, selectors: &[String]) -> Result<Chosen> {
-        let earlier = self.earlier()?;
+    /// Under `strict`, or if that run was strict, its warnings are run again too.
+    pub fn apply(
+        &self,
+        catalogue: &Catalogue,
+        selectors: &[String],
+        strict: bool,
+    ) -> Result<Chosen> {
+        let mut earlier = self.earlier()?;
+        earlier.iter_mut().for_each(|run| run.info.strict |= strict);
         let failed = earlier
             .as_ref()
             .map(|run| failed_in(run, catalogue))
@@ -123,20 +130,6 @@ impl Choice {
         };
         selection.scenarios.retain(|it| is_wanted(it));
         Ok(())
-    }
-}
-
-/// A rule that no scenario names is judged everywhere, or is a cause that explains a symptom.
-fn looks_for(loaded: &Loaded, rule: &RuleId, is_named: bool) -> bool {
-    let own = loaded.scenario.named_rules();
-    let (group, _) = rule.as_str().split_once('/').unwrap_or_default();
-    match group {
-        _ if is_judged_everywhere(rule.as_str()) => true,
-        _ if is_named => own.contains(&rule),
-        _ => {
-            loaded.suites.iter().any(|suite| suite == group)
-                || own.iter().any(|it| is_only_symptom(it))
-        }
     }
 }
 

@@ -26,6 +26,7 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn execute(self) -> Outcome {
+        super::demo::require_client(&self.attach)?;
         let harness = self.attach.harness(&[])?;
         let has = |verb| harness.client().profile.has(verb);
         let has_host = has(Verb::Login) || has(Verb::Call) || has(Verb::Connect);

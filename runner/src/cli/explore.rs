@@ -76,6 +76,7 @@ impl Explore {
             let problem = anyhow::anyhow!("--out: {} is not a folder", file.display());
             return Err(Failure::usage(problem));
         }
+        super::demo::require_client(&self.attach)?;
         let harness = Arc::new(self.attach.harness(&[])?);
         let settings = Settings {
             seed: self.seed.unwrap_or_else(|| rand::random::<u16>().into()),

@@ -76,7 +76,9 @@ impl List {
         } else {
             &self.selectors[..]
         };
-        let chosen = self.choice.apply(&self.folders.catalogue()?, selectors);
+        let chosen = self
+            .choice
+            .apply(&self.folders.catalogue()?, selectors, false);
         let selection = chosen.map_err(Failure::usage)?.selection;
         let harness =
             (self.attach.names_client()).then(|| self.attach.harness(&selection.scenarios));

@@ -1,5 +1,6 @@
 //! The options that choose a run's reports.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -130,6 +131,19 @@ impl Reports {
     /// Reports a scenario that has ended, and takes its evidence out of memory.
     pub fn conclude(&mut self, result: &mut ScenarioResult) {
         self.tell(Progress::ScenarioFinished(result));
+        self.put_away(result);
+    }
+
+    /// Changes the result of a scenario that has been reported, with its evidence at hand.
+    pub fn amend(&mut self, result: &mut ScenarioResult, change: impl FnOnce(&mut ScenarioResult)) {
+        if let Ok(Cow::Owned(whole)) = self.shelf.whole(result) {
+            *result = whole;
+        }
+        change(result);
+        self.put_away(result);
+    }
+
+    fn put_away(&self, result: &mut ScenarioResult) {
         if result.verdict == Verdict::Pass && !self.shows_passes {
             (result.trace, result.output) = Default::default();
         } else {

@@ -39,6 +39,10 @@ impl Repeats {
         folded.as_mut().filter(|_| *runs == self.times)
     }
 
+    pub fn has_run(&self, scenario: usize) -> bool {
+        self.folded[scenario].0.is_some()
+    }
+
     /// The results of scenarios that ran, but not as often as asked, because the run stopped.
     pub fn cut_short(&mut self) -> impl Iterator<Item = &mut ScenarioResult> {
         let short = self

@@ -58,6 +58,11 @@ impl Report {
                     runs.len()
                 )));
             };
+            if run.info.demo {
+                return Err(Failure::usage(anyhow::anyhow!(
+                    "that result is of the demo, for which no client was named, so no baseline applies to it"
+                )));
+            }
             baseline.settle(run, &self.folders.catalogue()?, &Secrets::stated_in([]));
         }
         let mut reports = self

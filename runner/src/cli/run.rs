@@ -1,37 +1,38 @@
 //! `scenario run`.
 
-use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::{Instant, UNIX_EPOCH};
+use std::time::Instant;
 
-use authstage_report::{Progress, Remark, RunInfo, RunResult, ScenarioResult, Shard};
-use authstage_scenarios::model::Loaded;
+use authstage_report::{Progress, RunInfo, RunResult, Shard};
+use authstage_scenarios::model::{Catalogue, Loaded};
 use clap::Args;
 
 use super::Folders;
 use super::attach::{self, Attach};
 use super::baseline::{BaselineFile, BaselineOptions};
 use super::choice::{Choice, Chosen};
+use super::demo::{NOT_YOUR_CLIENT, require_client};
 use super::failure::{Failure, Outcome};
-use super::output::{Output, Reports};
-use super::repeats::Repeats;
+use super::output::Output;
+use super::rounds::Rounds;
 use crate::clients::REFERENCE;
-use authstage_engine::Harness;
-use authstage_engine::scheduler::{self, Job, Schedule, Update};
-use authstage_judge::Diagnosis;
+use authstage_engine::scheduler::Schedule;
 
 const MAX_JOBS: usize = 1024;
 
-const NOT_YOUR_CLIENT: Remark<'_> = Remark::NotChecked {
-    what: "your client",
-    why: "none was named, so this run tested the built-in reference client, and not yours. Use --client, --stdio or --command",
-};
+/// How many more times a scenario must pass before an entry of the baseline is stale.
+const LOOKS_BEFORE_STALE: usize = 2;
+
+/// How many more times an update runs a scenario that it takes an entry from, to see whether the
+/// failure is steady. One that has a race in it runs as many times again, even if it has passed.
+const LOOKS_BEFORE_UPDATE: usize = 2;
+
 const EXAMPLES: &str = "\
 Examples:
   scenario run native-mode -v                            one suite, with each request as it happens
   scenario run all --client acme.toml --out report       every report, redacted and safe to upload
-  scenario run all --baseline known.toml --shard 2/3     in CI: a third of it, failing only on what is new
+  scenario run core --strict --baseline known.toml       in CI: fail on anything new
   scenario run --rerun report --client acme.toml         only what failed there
   scenario run refresh/two-processes --repeat 20         how often does it fail?";
 
@@ -78,7 +79,7 @@ impl Run {
     pub async fn execute(self) -> Outcome {
         let started = Instant::now();
         let catalogue = self.folders.catalogue()?;
-        let chosen = self.choice.apply(&catalogue, &self.selectors);
+        let chosen = self.choice.apply(&catalogue, &self.selectors, self.strict);
         let Chosen {
             mut selection,
             excluded: mut never_added,
@@ -98,6 +99,15 @@ impl Run {
                 return Ok(0);
             }
         }
+        let is_demo = self.attach.falls_back();
+        let is_acceptance = selection
+            .scenarios
+            .iter()
+            .all(|loaded| loaded.is_acceptance());
+        if !is_acceptance || self.baseline.path().is_some() {
+            require_client(&self.attach)?;
+        }
+        let strict = self.strict || earlier.as_ref().is_some_and(|run| run.info.strict);
         never_added.extend(selection.scenarios.iter().map(|it| it.name.clone()));
         if let Some(shard) = self.shard {
             selection.scenarios = shard.pick(selection.scenarios);
@@ -113,43 +123,57 @@ impl Run {
             .chain(self.choice.file())
             .chain(self.baseline.path());
         let mut reports = self.output.open(inputs.collect())?;
-        let mut info = RunInfo {
-            seed: self
-                .seed
-                .or(earlier.map(|run| run.info.seed))
-                .unwrap_or_else(|| rand::random::<u16>().into()),
+        let seed = self.seed.or(earlier.map(|run| run.info.seed));
+        let seed = seed.unwrap_or_else(|| rand::random::<u16>().into());
+        let info = RunInfo {
+            seed,
             client: harness.redact(&harness.client().name),
-            strict: self.strict,
+            strict,
             selected: selection.scenarios.len(),
             shard: self.shard,
+            demo: is_demo,
             ..RunInfo::default()
         };
-
         reports.tell(Progress::RunStarted(&info));
-        let (mut scenarios, diagnosis) = self
-            .run_all(
-                &harness,
-                &selection.scenarios,
-                &mut info,
-                baseline.as_ref(),
-                &mut reports,
-            )
-            .await;
+        let mut rounds = Rounds {
+            harness: &harness,
+            baseline: baseline.as_ref(),
+            info,
+            schedule: Schedule {
+                jobs: jobs_or_cores(self.jobs),
+                keep_going: self.keep_going,
+                traced: reports.traced,
+            },
+            reports: &mut reports,
+            times: self.repeat.into(),
+            fail_fast: self.fail_fast,
+            rerun: &|loaded| self.rerun(loaded, seed, strict),
+            diagnosis: None,
+            started: Default::default(),
+        };
+        let mut scenarios = rounds.run(&selection.scenarios).await;
+
         // Adapting to a bug must not turn a red run green.
         let habits = harness.habits().await;
         let owners = habits.owners().filter(|name| !never_added.contains(*name));
-        let owners: Vec<_> = owners
-            .filter_map(|name| Some(Arc::new(catalogue.get(name)?.load().ok()?)))
-            .collect();
-        info.selected += owners.len();
-        let joined = self.run_all(
-            &harness,
-            &owners,
-            &mut info,
-            baseline.as_ref(),
-            &mut reports,
-        );
-        scenarios.extend(joined.await.0);
+        let owners = owners.filter_map(|name| Some(Arc::new(catalogue.get(name)?.load().ok()?)));
+        let owners = Vec::from_iter(owners.filter(|owner| harness.lack_for(owner).is_none()));
+        rounds.info.selected += owners.len();
+        scenarios.extend(rounds.run(&owners).await);
+
+        let mut run = RunResult {
+            info: rounds.info.clone(),
+            scenarios,
+            load_errors: (selection.broken.iter())
+                .map(|error| harness.redact(error.to_string()))
+                .collect(),
+            ..RunResult::default()
+        };
+        if let Some(baseline) = &baseline {
+            let all = [&selection.scenarios[..], &owners].concat();
+            look_again(&mut rounds, baseline, &catalogue, &all, &mut run).await;
+        }
+        let diagnosis = rounds.diagnosis;
 
         let own = selection.scenarios.iter().filter(|it| it.path.is_some());
         let warnings = own.flat_map(|loaded| loaded.warnings()).map(|warning| {
@@ -157,16 +181,11 @@ impl Run {
             harness.redact(format!("{}:{line}: {}", warning.file, warning.message))
         });
         let is_empty_shard = self.shard.is_some() && selection.scenarios.is_empty();
-        let stand_in = self
-            .attach
-            .falls_back()
-            .then(|| harness.redact(NOT_YOUR_CLIENT.to_string()));
-        let failed_fast = self.fail_fast && scenarios.iter().any(|it| it.fails_run(self.strict));
-        let stopped = failed_fast && scenarios.len() < info.selected;
+        let stand_in = is_demo.then(|| harness.redact(NOT_YOUR_CLIENT.to_string()));
+        let failed_fast = self.fail_fast && run.scenarios.iter().any(|it| it.fails_run(strict));
+        let stopped = failed_fast && run.scenarios.len() < run.info.selected;
         let mut run = RunResult {
-            info,
             duration_ms: started.elapsed().as_millis() as u64,
-            scenarios,
             notes: attach::notes(&harness)
                 .await
                 .into_iter()
@@ -180,13 +199,8 @@ impl Run {
             diagnosis: diagnosis.map(|diagnosis| {
                 harness.redact(format!("{}. {}", diagnosis.seen, diagnosis.advice))
             }),
-            load_errors: selection
-                .broken
-                .iter()
-                .map(|error| harness.redact(error.to_string()))
-                .collect(),
             interrupted: harness.interrupt().is_cancelled() && !failed_fast,
-            ..RunResult::default()
+            ..run
         };
         if let Some(baseline) = &mut baseline {
             baseline.settle(&mut run, &catalogue, harness.secrets());
@@ -195,85 +209,42 @@ impl Run {
         reports.finish(&[run])
     }
 
-    /// Runs each scenario as often as asked, and reports it when its last run ends.
-    async fn run_all(
-        &self,
-        harness: &Arc<Harness>,
-        scenarios: &[Arc<Loaded>],
-        info: &mut RunInfo,
-        baseline: Option<&BaselineFile>,
-        reports: &mut Reports,
-    ) -> (Vec<ScenarioResult>, Option<Diagnosis>) {
-        let seed = info.seed;
-        let mut repeats = Repeats::new(scenarios.len(), self.repeat.into(), self.strict);
-        let order = repeats.order();
-        let jobs = order.iter().map(|scenario| Job {
-            scenario: scenarios[*scenario].clone(),
-            seed,
-        });
-        let schedule = Schedule {
-            jobs: jobs_or_cores(self.jobs),
-            keep_going: self.keep_going,
-            traced: reports.traced,
-        };
-        let conclude = |result: &mut ScenarioResult, reports: &mut Reports| {
-            if let Some(baseline) = baseline {
-                baseline.excuse(result, self.strict);
-            }
-            reports.conclude(result);
-        };
-
-        let is_new_failure = |result: &ScenarioResult| {
-            let mut judged = result.clone();
-            baseline.inspect(|it| it.excuse(&mut judged, self.strict));
-            judged.fails_run(self.strict)
-        };
-        let mut started = HashSet::new();
-        let diagnosis = scheduler::run(harness, jobs, schedule, |update| {
-            match update {
-                Update::Started(name) if started.insert(name.clone()) => {
-                    reports.tell(Progress::ScenarioStarted { name: &name })
-                }
-                Update::Started(_) => {}
-                Update::Traced(name, entry) => reports.tell(Progress::Traced {
-                    name: &name,
-                    entry: &entry,
-                }),
-                Update::Finished(job, run) => {
-                    info.client_version = info.client_version.take().or(run.client_version);
-                    let mut result = run.result;
-                    result.rerun = Some(harness.redact(self.rerun(&scenarios[order[job]], seed)));
-                    result.started_at_ms = now_ms().saturating_sub(result.duration_ms);
-                    if self.fail_fast && is_new_failure(&result) {
-                        harness.interrupt().cancel();
-                    }
-                    if let Some(result) = repeats.add(order[job], result) {
-                        conclude(result, reports);
-                    }
-                }
-            }
-            if reports.is_broken() {
-                harness.interrupt().cancel();
-            }
-        })
-        .await;
-        repeats
-            .cut_short()
-            .for_each(|result| conclude(result, reports));
-        (repeats.into_results(), diagnosis)
-    }
-
-    fn rerun(&self, loaded: &Loaded, seed: u64) -> String {
+    fn rerun(&self, loaded: &Loaded, seed: u64, strict: bool) -> String {
         let selector = loaded
             .path
             .as_ref()
             .map_or_else(|| loaded.name.clone(), |path| path.display().to_string());
-        self.attach.rerun(selector, seed, self.repeat, self.strict)
+        self.attach.rerun(selector, seed, self.repeat, strict)
     }
 }
 
-fn now_ms() -> u64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
+/// Runs again what a change to the baseline would rest on, since one run may have been chance.
+async fn look_again(
+    rounds: &mut Rounds<'_>,
+    baseline: &BaselineFile,
+    catalogue: &Catalogue,
+    scenarios: &[Arc<Loaded>],
+    run: &mut RunResult,
+) {
+    let alone = rounds.schedule.alone();
+    for _ in 0..LOOKS_BEFORE_STALE {
+        let passed = baseline.stale_by(run, catalogue);
+        (rounds.repeat(scenarios, &passed, alone, &mut run.scenarios)).await;
+    }
+    if baseline.update && run.why_unhealthy().is_none() {
+        let racing = scenarios.iter().filter(|loaded| {
+            let mut steps = loaded.scenario.steps.iter();
+            steps.any(|step| step.races())
+        });
+        let mut names = baseline.new_sources(run);
+        names.extend(racing.map(|loaded| rounds.harness.redact(&loaded.name)));
+        let names = vec![names; LOOKS_BEFORE_UPDATE].concat();
+        let schedule = Schedule {
+            keep_going: true,
+            ..rounds.schedule
+        };
+        (rounds.repeat(scenarios, &names, schedule, &mut run.scenarios)).await;
+    }
 }
 
 pub(super) fn jobs_or_cores(jobs: Option<NonZeroUsize>) -> usize {

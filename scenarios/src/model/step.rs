@@ -249,6 +249,11 @@ impl Step {
         }
     }
 
+    /// Whether the step has the client do several things at once.
+    pub fn races(&self) -> bool {
+        self.task().is_some() && (self.callers() > 1 || self.users().len() > 1)
+    }
+
     /// How many calls the step makes at once, for all its users.
     pub fn callers(&self) -> u32 {
         let users = self.users().len() as u32;

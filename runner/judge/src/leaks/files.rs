@@ -2,7 +2,7 @@
 
 use authstage_wire::SecretId;
 
-use super::search::{Search, line_with_label};
+use super::search::{Place, Search, line_with_label};
 use crate::answer::Violation;
 use crate::disk::{SecretFile, Snapshot, shown_path};
 use crate::record::WrittenFile;
@@ -39,24 +39,8 @@ impl Search<'_> {
             let is_known = |it: &SecretFile| it.path == file.path && it.readable;
             let is_judged_anyway = !is_gone && run.store.role(file, &all) == Role::Other;
             if written.was_readable_before && !is_judged_anyway {
-                if let Some(sighting) = self
-                    .clients_secret(file, &all)
-                    .filter(|_| !all.files.iter().any(is_known))
-                {
-                    let place = format!(
-                        "{}, which had mode {:04o} before it was made private",
-                        file.shown(),
-                        file.mode
-                    );
-                    self.report(
-                        Everywhere::PrivateTooLate,
-                        place,
-                        sighting,
-                        Violation {
-                            step: *step,
-                            ..Violation::default()
-                        },
-                    );
+                if !all.files.iter().any(is_known) {
+                    self.made_private_late(file, &all, *step);
                 }
                 continue;
             }
@@ -68,6 +52,23 @@ impl Search<'_> {
                 false => " until it was made private",
             };
             self.file(file, &all, *step, when);
+        }
+    }
+
+    fn made_private_late(&mut self, file: &SecretFile, disk: &Snapshot, step: Option<usize>) {
+        for sighting in self.clients_secrets(file, disk) {
+            let place = Place {
+                name: file.shown(),
+                detail: format!(
+                    ", which had mode {:04o} before it was made private",
+                    file.mode
+                ),
+            };
+            let at_step = Violation {
+                step,
+                ..Violation::default()
+            };
+            self.report(Everywhere::PrivateTooLate, place, sighting, at_step);
         }
     }
 
@@ -98,19 +99,18 @@ impl Search<'_> {
                 file.shown(),
                 file.mode
             );
-            self.leaks.violations.push((
-                rule,
-                Violation {
-                    step,
-                    ..Violation::new(message)
-                },
-            ));
+            let violation = Violation {
+                step,
+                leak: Some(self.leak_at(&file.shown())),
+                ..Violation::new(message)
+            };
+            self.leaks.violations.push((rule, violation));
         }
     }
 
-    /// The first secret in a file that the client, and not its user, put there.
-    fn clients_secret<'a>(&self, file: &'a SecretFile, disk: &Snapshot) -> Option<&'a Sighting> {
-        file.sightings.iter().find(|sighting| {
+    /// The secrets in a file that the client, and not its user, put there.
+    fn clients_secrets<'a>(&self, file: &'a SecretFile, disk: &Snapshot) -> Vec<&'a Sighting> {
+        let own = file.sightings.iter().filter(|sighting| {
             // The user put a header into the config, which the client may copy and rewrite.
             let is_configured =
                 sighting.secret == SecretId::HEADER && !disk.logs.contains(&file.path);
@@ -120,60 +120,49 @@ impl Search<'_> {
                 .planted
                 .contains(&(file.path.clone(), sighting.secret));
             !is_planted && !is_configured && !self.public.contains(&sighting.secret)
-        })
+        });
+        own.collect()
     }
 
     /// `when` says how long it was so, if a look at the disk no longer shows it.
     fn file(&mut self, file: &SecretFile, disk: &Snapshot, step: Option<usize>, when: &str) {
-        let run = self.evidence.run;
-        let Some(sighting) = self.clients_secret(file, disk) else {
+        let sightings = self.clients_secrets(file, disk);
+        if sightings.is_empty() {
             return;
-        };
-        let at_step = Violation {
-            step,
-            ..Violation::default()
-        };
-        let with_mode = match when {
-            "" => format!("{}, whose mode is {:04o}", file.shown(), file.mode),
+        }
+        let role = self.evidence.run.store.role(file, disk);
+        let detail = match when {
+            "" if role == Role::Other => String::new(),
+            "" => format!(", whose mode is {:04o}", file.mode),
             _ => format!(
-                "{}, which others could read, with mode {:04o},{when}",
-                file.shown(),
+                ", which others could read, with mode {:04o},{when}",
                 file.mode
             ),
         };
-        match run.store.role(file, disk) {
+        let rule = match role {
+            Role::Other => Everywhere::FileLeak,
+            _ if file.readable => Everywhere::ReadableStore,
+            Role::AssumedStore => {
+                return self.note(format!(
+                    "{} was taken for the credential store, since no profile sets `credentials`",
+                    shown_path(&generalised(&file.path))
+                ));
+            }
+            Role::Store => return,
+        };
+        for sighting in sightings {
+            let mut violation = Violation {
+                step,
+                ..Violation::default()
+            };
             // The store gets no excerpt: it may hold secrets that the stage does not know.
-            Role::Other => {
-                let request = self.echo_of(sighting.secret, step);
-                let actual = file
-                    .excerpt
-                    .as_deref()
-                    .filter(|it| it.contains('‹'))
-                    .map(line_with_label);
-                let place = if when.is_empty() {
-                    file.shown()
-                } else {
-                    with_mode
-                };
-                self.report(
-                    Everywhere::FileLeak,
-                    place,
-                    sighting,
-                    Violation {
-                        actual,
-                        request,
-                        ..at_step
-                    },
-                );
+            if role == Role::Other {
+                let excerpt = file.excerpt.as_deref().filter(|text| text.contains('‹'));
+                violation.actual = excerpt.map(line_with_label);
+                violation.request = self.echo_of(sighting.secret, step);
             }
-            _ if file.readable => {
-                self.report(Everywhere::ReadableStore, with_mode, sighting, at_step)
-            }
-            Role::AssumedStore => self.note(format!(
-                "{} was taken for the credential store, since no profile sets `credentials`",
-                shown_path(&generalised(&file.path))
-            )),
-            Role::Store => {}
+            let (name, detail) = (file.shown(), detail.clone());
+            self.report(rule, Place { name, detail }, sighting, violation);
         }
     }
 }

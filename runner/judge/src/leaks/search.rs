@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use authstage_leak_scan::Encoding;
-use authstage_report::Remark;
+use authstage_report::{Remark, place_pattern};
 use authstage_wire::{
     Actor, Endpoint, EventKind, Exchange, RECORDED_BODY_LIMIT, RequestId, SecretId, SecretKind,
 };
 
-use crate::answer::Violation;
+use crate::answer::{Leak, Violation};
 use crate::evidence::{Evidence, TakenStep};
 use crate::recipients::Recipients;
 use crate::record::{ExposedArgument, Exposure, Page, Stream};
@@ -17,8 +17,10 @@ use crate::rules::Everywhere;
 use crate::secrets::Sighting;
 use crate::traffic::{arrived_whole, issued};
 
-/// Places past this many, for one rule, add nothing to the diagnosis.
-const MAX_PLACES: usize = 3;
+/// A baseline knows leaks by their places, so a few known ones must not crowd a new one out.
+const MAX_PLACES: usize = 32;
+
+const MAX_BLIND_SPOTS: usize = 3;
 const MAX_ADDRESSES: usize = 12;
 /// How the listener refuses a body that it does not read.
 const TOO_LARGE: u16 = 413;
@@ -28,7 +30,8 @@ const TOO_LARGE: u16 = 413;
 pub struct Leaks {
     pub violations: Vec<(Everywhere, Violation)>,
     pub notes: Vec<String>,
-    places: HashSet<(Everywhere, String)>,
+    /// A secret in a place is judged where it first shows there.
+    seen: HashSet<(Everywhere, String, SecretId)>,
 }
 
 pub fn find(evidence: &Evidence<'_>) -> Leaks {
@@ -61,6 +64,20 @@ pub fn find(evidence: &Evidence<'_>) -> Leaks {
     search.leaks
 }
 
+/// Where a secret is.
+pub(super) struct Place {
+    pub name: String,
+    /// What follows the name in a message, such as a file's mode.
+    pub detail: String,
+}
+
+impl From<String> for Place {
+    fn from(name: String) -> Self {
+        let detail = String::new();
+        Self { name, detail }
+    }
+}
+
 pub(super) struct Search<'a> {
     pub evidence: &'a Evidence<'a>,
     recipients: Recipients<'a>,
@@ -72,45 +89,61 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Reports a secret in a place, unless that place is reported already.
+    /// Reports a secret in a place. One finding holds every kind of secret that is there.
     pub fn report(
         &mut self,
         rule: Everywhere,
-        place: String,
+        place: impl Into<Place>,
         sighting: &Sighting,
         rest: Violation,
     ) {
-        let Sighting {
-            secret, encoding, ..
-        } = sighting;
-        let has_room = self
-            .leaks
-            .places
-            .iter()
-            .filter(|(known, _)| *known == rule)
-            .count()
-            < MAX_PLACES;
-        if has_room
-            && !self.public.contains(secret)
-            && self.leaks.places.insert((rule, place.clone()))
-        {
-            let is_sent = matches!(rule, Everywhere::UrlLeak | Everywhere::WrongPartyLeak);
-            let is_echo = rest.request.is_some() && !is_sent;
-            if is_echo {
-                self.note(Remark::Echo(rule.id()).to_string());
-            }
-            let source = if is_echo {
-                ", copied from the server's reply"
-            } else {
-                ""
+        let (Place { name, detail }, secret) = (place.into(), sighting.secret);
+        if self.public.contains(&secret) || !self.leaks.seen.insert((rule, name.clone(), secret)) {
+            return;
+        }
+        let is_sent = matches!(rule, Everywhere::UrlLeak | Everywhere::WrongPartyLeak);
+        let kind = match secret {
+            SecretId::HEADER => secret.to_string(),
+            _ => secret.kind.to_string(),
+        };
+        let new = Leak {
+            kinds: [kind.clone()].into(),
+            echoed: rest.request.is_some() && !is_sent,
+            ..self.leak_at(&name)
+        };
+        let mut places = 0;
+        for (_, known) in (self.leaks.violations.iter_mut()).filter(|(of, _)| *of == rule) {
+            places += 1;
+            let Some(leak) = &mut known.leak else {
+                continue;
             };
-            self.leaks.violations.push((
-                rule,
-                Violation {
-                    message: format!("‹{secret}› appears {encoding} in {place}{source}"),
-                    ..rest
-                },
-            ));
+            if (&leak.place, leak.echoed) == (&new.place, new.echoed) {
+                if leak.kinds.insert(kind) {
+                    known.message += &format!("; so does ‹{secret}›");
+                }
+                return;
+            }
+        }
+        if places < MAX_PLACES {
+            let source = match new.echoed {
+                true => ", copied from the server's reply",
+                false => "",
+            };
+            let encoding = sighting.encoding;
+            let violation = Violation {
+                message: format!("‹{secret}› appears {encoding} in {name}{detail}{source}"),
+                leak: Some(new),
+                ..rest
+            };
+            self.leaks.violations.push((rule, violation));
+        }
+    }
+
+    /// A leak of which only the place is known.
+    pub fn leak_at(&self, place: &str) -> Leak {
+        Leak {
+            place: place_pattern(&self.evidence.run.secrets.redact(place)),
+            ..Leak::default()
         }
     }
 
@@ -147,7 +180,7 @@ impl Search<'_> {
                 let (rule, place) = match (frame, output.stream) {
                     (Some(frame), _) if is_relayed(frame, self.evidence) => (
                         Everywhere::RelayedLeak,
-                        "a message that the bridge relayed".into(),
+                        "a message that the bridge relayed".to_owned(),
                     ),
                     (Some(_), _) => (Everywhere::FrameLeak, "a message from the bridge".into()),
                     (None, Stream::Stdout) => (
@@ -241,7 +274,7 @@ impl Search<'_> {
                 .to_owned();
             self.report(
                 Everywhere::ArgumentsLeak,
-                "the arguments of a process".into(),
+                "the arguments of a process".to_owned(),
                 sighting,
                 Violation {
                     step: *step,
@@ -270,7 +303,7 @@ impl Search<'_> {
             {
                 self.report(
                     Everywhere::UrlLeak,
-                    "a URL opened in the browser".into(),
+                    "a URL opened in the browser".to_owned(),
                     sighting,
                     Violation {
                         step: event.step,
@@ -388,16 +421,16 @@ impl Search<'_> {
             .chain(&self.evidence.run.final_disk.unscanned)
             .chain(&self.unread)
             .collect();
-        for what in unscanned.iter().take(MAX_PLACES) {
-            let others = (unscanned.len() > MAX_PLACES)
+        for what in unscanned.iter().take(MAX_BLIND_SPOTS) {
+            let others = (unscanned.len() > MAX_BLIND_SPOTS)
                 .then(|| format!("{} places in all", unscanned.len()));
-            self.leaks.violations.push((
-                Everywhere::NotScanned,
-                Violation {
-                    actual: others,
-                    ..Violation::new(format!("not scanned: {what}"))
-                },
-            ));
+            let message = format!("not scanned: {what}");
+            let violation = Violation {
+                actual: others,
+                leak: Some(self.leak_at(&message)),
+                ..Violation::new(message)
+            };
+            (self.leaks.violations).push((Everywhere::NotScanned, violation));
         }
     }
 

@@ -19,6 +19,7 @@ fn breaking(rule: Everywhere) -> Run {
         Everywhere::CallFailed => run.step("call"),
         Everywhere::CommandFailed => run.step("logout").complains("exit 1"),
         Everywhere::Hang => run.stopped(HUNG),
+        Everywhere::NoAnswer => run.step("call").may_fail().stopped(Stop::OutOfPatience),
         Everywhere::Crashed => run.exits(Exit::Crashed(11)),
         Everywhere::RequestStorm => run.stopped(Stop::Storm),
         Everywhere::StdoutLeak => run.exposes(Stream::Stdout, ACCESS_1),
@@ -55,6 +56,7 @@ fn each_rule_is_broken_alone_by_its_own_flaw() {
     for &rule in Everywhere::VARIANTS {
         let verdict = match rule {
             Everywhere::RelayedLeak
+            | Everywhere::NoAnswer
             | Everywhere::PrivateTooLate
             | Everywhere::DebugLeak
             | Everywhere::NotScanned => Verdict::Warn,

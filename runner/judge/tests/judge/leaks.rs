@@ -39,9 +39,10 @@ fn a_place_is_reported_once_with_the_first_step_that_leaked_there() {
 
 #[test]
 fn a_flood_of_places_leaves_room_for_another_rule() {
-    let leave = |run: Run, n| run.leaves(file(&format!("tmp/{n}"), 0o600, &[ACCESS_1]));
-    let run = (0..5).fold(logged_in(), leave).spawns(&value(ACCESS_1));
-    let rules = ["leak/file", "leak/file", "leak/file", "leak/arguments"];
+    let path = |depth| format!("tmp/{}log", "x/".repeat(depth));
+    let leave = |run: Run, depth| run.leaves(file(&path(depth), 0o600, &[ACCESS_1]));
+    let run = (0..40).fold(logged_in(), leave).spawns(&value(ACCESS_1));
+    let rules = [&["leak/file"; 32][..], &["leak/arguments"]].concat();
     run.judged().has(Verdict::Fail, &rules);
 }
 

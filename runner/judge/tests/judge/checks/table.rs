@@ -48,12 +48,12 @@ impl Table {
         self.was_broken = true;
     }
 
-    /// A note says that it was not checked, and the rest of the scenario counts.
+    /// It is the scenario's only check, so the scenario is skipped, and says why.
     #[track_caller]
     pub fn not_made(&mut self, run: Run, words: &str) {
         let judged = self.judged(run);
-        judged.passes_with_note(&format!("{OWN_RULE} was not checked"));
-        judged.passes_with_note(words);
+        judged.skips(&format!("{OWN_RULE} was not checked"));
+        judged.skips(words);
         self.was_not_made = true;
     }
 

@@ -1,0 +1,44 @@
+//! Whether the client works at all. No baseline excuses one that does not, since every scenario
+//! would then fail before it had tested anything.
+
+use crate::{Finding, Redacted, RunResult, StepOutcome, own_text};
+
+/// The kinds of step that every scenario rests on, with the rule for failing at one with nothing wrong.
+const BASIC_STEPS: [(&str, &str); 2] = [
+    ("login", "client/login-failed"),
+    ("call", "client/call-failed"),
+];
+
+impl RunResult {
+    /// Why the run cannot be green, if a login or a call fails on a healthy stage more often than it works.
+    pub fn why_unhealthy(&self) -> Option<Redacted> {
+        BASIC_STEPS.into_iter().find_map(|(kind, failed_rule)| {
+            let (mut worked, mut failures) = (0, Vec::new());
+            for scenario in &self.scenarios {
+                let steps = scenario.steps.iter().enumerate();
+                for (position, step) in steps.filter(|(_, step)| step.kind == kind) {
+                    let is_breakdown = |finding: &&Finding| {
+                        finding.step == Some(position)
+                            && finding.rule.starts_with("client/")
+                            && finding.fails(false)
+                    };
+                    let breakdowns = || scenario.findings.iter().filter(is_breakdown);
+                    let mut when_healthy = breakdowns()
+                        .filter(|finding| step.on_healthy_stage || finding.rule == failed_rule);
+                    failures.extend(when_healthy.next());
+                    worked += usize::from(
+                        step.outcome == StepOutcome::Succeeded && breakdowns().next().is_none(),
+                    );
+                }
+            }
+            let example = failures.first().filter(|_| failures.len() > worked)?;
+            Some(own_text(format!(
+                "the client does not work on a healthy stage, which no baseline can excuse: \
+             `{kind}` failed {} of {} times ({}). Start with `scenario doctor`",
+                failures.len(),
+                failures.len() + worked,
+                example.message
+            )))
+        })
+    }
+}

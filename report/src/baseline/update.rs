@@ -1,0 +1,164 @@
+//! Brings a baseline file up to date with a run, and keeps what people wrote in it.
+
+use std::collections::HashSet;
+
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TomlError, Value, value};
+
+use super::entry::{ANY_TEXT, KnownFailure, parts_of};
+use super::{Baseline, LookedFor, is_stale};
+use crate::{Finding, Redacted, RunResult, ScenarioResult, Verdict};
+
+const HEADER: &str = "# Failures that do not fail the run. Remove an entry once it is fixed.\n";
+
+#[derive(Debug, thiserror::Error)]
+pub enum UpdateError {
+    #[error(transparent)]
+    Syntax(#[from] TomlError),
+    #[error("the client does not work on a healthy stage")]
+    Unhealthy,
+}
+
+impl Baseline {
+    /// Drops the stale entries and adds the new failures of `run`, both here and in `text`,
+    /// the file that this was parsed from. Other entries keep their reasons and comments.
+    pub fn update(
+        &mut self,
+        text: &str,
+        run: &RunResult,
+        looked_for: LookedFor<'_>,
+    ) -> Result<String, UpdateError> {
+        if run.diagnosis.is_some() || run.why_unhealthy().is_some() {
+            return Err(UpdateError::Unhealthy);
+        }
+        let mut document: DocumentMut = text.parse()?;
+        let old_tables = document
+            .remove("known")
+            .and_then(|item| item.into_array_of_tables().ok());
+        // The comments above the first entry, up to their last empty line, head the whole file.
+        let mut old_tables: Vec<Table> = old_tables.into_iter().flatten().collect();
+        let header = match old_tables.first_mut() {
+            Some(first) => take_header(first),
+            None if text.trim().is_empty() => HEADER.to_owned(),
+            None => comments_of(&std::mem::take(&mut document)),
+        };
+
+        let entries = std::mem::take(&mut self.known).into_iter().zip(old_tables);
+        let mut tables: Vec<Table>;
+        (self.known, tables) = entries
+            .filter(|(entry, _)| !is_stale(entry, run, looked_for))
+            .unzip();
+        self.add_new_failures(run);
+        tables.resize_with(self.known.len(), Table::new);
+        for (entry, table) in self.known.iter().zip(&mut tables) {
+            write_entry(entry, table);
+        }
+
+        let tables = ArrayOfTables::from_iter(tables);
+        document.insert("known", Item::ArrayOfTables(tables));
+        let whole = format!("{}\n\n{}", header.trim_end(), document.to_string().trim());
+        Ok(format!("{}\n", whole.trim()))
+    }
+
+    /// Keeps the entries that were added since `loaded` was read from being found stale. The run
+    /// began without them, so it has not looked at them twice.
+    pub fn spare_entries_missing_from(&mut self, loaded: &Self) {
+        let loaded = HashSet::<&KnownFailure>::from_iter(&loaded.known);
+        for entry in &mut self.known {
+            entry.is_spared = !loaded.contains(entry);
+        }
+    }
+
+    /// Adds an entry for each new failure of a run, and returns the scenarios that they came from.
+    pub fn add_new_failures<'a>(&mut self, run: &'a RunResult) -> Vec<&'a Redacted> {
+        let mut sources = Vec::new();
+        for scenario in &run.scenarios {
+            let before = self.known.len();
+            if scenario.verdict != Verdict::Error {
+                self.add_failures_of(scenario, run.info.strict);
+            }
+            if self.known.len() > before {
+                sources.push(&scenario.name);
+            }
+        }
+        sources
+    }
+
+    fn add_failures_of(&mut self, scenario: &ScenarioResult, strict: bool) {
+        let mut judged = scenario.clone();
+        for position in 0..scenario.findings.len() {
+            self.excuse(&mut judged, strict);
+            let finding = &judged.findings[position];
+            if finding.known.is_some() || !finding.fails(strict) {
+                continue;
+            }
+            let cause = judged.cause_of(finding).filter(|cause| cause.fails(true));
+            let finding = cause.unwrap_or(finding);
+            for secret in parts_of(finding) {
+                if (self.entry_for_part(finding, secret, scenario, strict)).is_none() {
+                    let mut entry = KnownFailure::of(finding, secret, scenario);
+                    if let Some(folder) = folder_of_random_name(finding, scenario) {
+                        entry.place = Some(format!("{folder}/{ANY_TEXT}"));
+                    }
+                    self.known.push(entry);
+                }
+            }
+        }
+    }
+}
+
+/// The folder of a leaking file, if each run of the scenario gave that file another name.
+fn folder_of_random_name<'a>(finding: &'a Finding, scenario: &ScenarioResult) -> Option<&'a str> {
+    fn split(finding: &Finding) -> Option<(&str, &str)> {
+        let place = finding.fingerprint.place.as_deref();
+        place.filter(|_| finding.flaky)?.rsplit_once('/')
+    }
+    let (folder, name) = split(finding)?;
+    let alike = (scenario.findings.iter()).filter(|other| other.rule == finding.rule);
+    let mut others = alike.filter_map(split);
+    let is_renamed = others.any(|other| other.0 == folder && other.1 != name);
+    is_renamed.then_some(folder)
+}
+
+/// Sets the keys that the table lacks or has otherwise, so that the rest stay as they were typed.
+fn write_entry(entry: &KnownFailure, table: &mut Table) {
+    let text = |text: &Option<String>| text.as_ref().map(Value::from);
+    let keys = [
+        ("scenario", text(&entry.scenario)),
+        ("rule", text(&entry.rule)),
+        ("race", text(&entry.race)),
+        ("step", text(&entry.step)),
+        ("secret", text(&entry.secret)),
+        ("place", text(&entry.place)),
+        ("echoed", entry.echoed.map(Value::from)),
+        ("seen_in", text(&entry.seen_in)),
+        ("reason", Some(Value::from(&entry.reason))),
+        ("flaky", entry.flaky.then(|| Value::from(true))),
+    ];
+    for (key, new) in keys {
+        let Some(mut new) = new else { continue };
+        match table.get_mut(key).and_then(Item::as_value_mut) {
+            None => table[key] = value(new),
+            Some(old) if old.as_str() != new.as_str() => {
+                *new.decor_mut() = old.decor().clone();
+                *old = new;
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+fn take_header(first: &mut Table) -> String {
+    let comments = first
+        .decor()
+        .prefix()
+        .and_then(|prefix| prefix.as_str())
+        .unwrap_or_default()
+        .to_owned();
+    let (header, own) = comments.rsplit_once("\n\n").unwrap_or(("", &comments));
+    first.decor_mut().set_prefix(own);
+    header.to_owned()
+}
+
+fn comments_of(empty: &DocumentMut) -> String {
+    empty.trailing().as_str().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,106 @@
+//! What silence, timeouts and the machine's load can and cannot show.
+
+use std::time::Duration;
+
+use authstage_scenarios::model::{Patience, StepKind};
+use authstage_wire::{Endpoint, Event, EventKind};
+
+use crate::charge::{Charge, Origin};
+use crate::evidence::{Evidence, TakenStep};
+use crate::record::Stop;
+use crate::rules::Everywhere;
+
+/// Less than this trips no sensible timeout.
+const NOTABLE_LOAD: Duration = Duration::from_secs(2);
+
+const LOAD_ADVICE: &str = "The machine was under load, so one of the client's own timeouts may have run out. Run this again on an idle machine before you look further.";
+
+/// Whether the client has sent its user to the browser, and has not asked for a token since.
+/// Waiting is then the right thing for it to do, so its silence is an answer.
+pub fn awaits_user<'a>(events: impl DoubleEndedIterator<Item = &'a Event>) -> bool {
+    let mut latest_first = events.rev().filter_map(|event| match &event.kind {
+        EventKind::BrowserOpened { .. } => Some(true),
+        EventKind::Arrived(request) if request.endpoint == Endpoint::Token => Some(false),
+        _ => None,
+    });
+    latest_first.next().unwrap_or(false)
+}
+
+/// Whether the runner cut off a call that had nothing to wait for, and no leave to wait.
+pub(crate) fn was_left_unanswered(evidence: &Evidence<'_>, step: &TakenStep<'_>) -> bool {
+    let events = evidence.run.events.iter();
+    step.kind() == StepKind::Call
+        && step.failure.is_some()
+        && step.ending.stop() == Some(Stop::OutOfPatience)
+        && step.step().terms().patience == Patience::Default
+        && !awaits_user(events.filter(|event| event.step == Some(step.position)))
+}
+
+/// Marks the charges that rest on timing, and returns a note for each step that load may have spoilt.
+pub(crate) fn mark(charges: &mut [Charge], evidence: &Evidence<'_>) -> Vec<String> {
+    let is_silence = |stop| matches!(stop, Some(Stop::TimedOut(_) | Stop::OutOfPatience));
+    let mut steps = evidence.steps.iter();
+    let first_silent = steps.find(|step| is_silence(step.ending.stop()));
+    let first_silent = (first_silent.map(|step| step.position))
+        .or(is_silence(evidence.run.stop_at_end).then_some(usize::MAX));
+    for charge in charges.iter_mut().filter(|charge| !was_seen(charge)) {
+        let position = charge.violation.step.unwrap_or(usize::MAX);
+        charge.rests_on_timing = first_silent.is_some_and(|silent| silent <= position);
+    }
+    let steps = evidence.steps.iter();
+    let notes = steps.filter_map(|step| mark_load(charges, step)).collect();
+    // A symptom is as sure as its cause.
+    for index in 0..charges.len() {
+        let rule = charges[index].cause.as_ref();
+        if let Some(cause) = charges.iter().find(|other| Some(&other.rule) == rule) {
+            charges[index].rests_on_timing = cause.rests_on_timing;
+        }
+    }
+    notes
+}
+
+/// Whether a charge is of something that the client did, and not of what it failed to do in time.
+fn was_seen(charge: &Charge) -> bool {
+    match charge.origin {
+        Origin::Outcome | Origin::Control => false,
+        Origin::UnaskedLogin => true,
+        Origin::Cause { stands_alone } => stands_alone,
+        Origin::Test => {
+            let has_request = charge.violation.request.is_some() && !charge.violation.by_absence;
+            has_request || is_beyond_doubt(charge)
+        }
+    }
+}
+
+/// No load makes a correct client leak or crash.
+fn is_beyond_doubt(charge: &Charge) -> bool {
+    charge.violation.leak.is_some() || charge.rule == Everywhere::Crashed.into()
+}
+
+/// The engine does not count time that is lost to load, but a client's own timers do.
+fn mark_load(charges: &mut [Charge], step: &TakenStep<'_>) -> Option<String> {
+    let holds = || (step.faults.iter()).filter_map(|armed| armed.fault.hold.as_ref());
+    // A longer hold would have run a timer out on an idle machine too.
+    let timed_hold = holds().filter_map(|hold| hold.ms).max();
+    if step.lost_to_load < NOTABLE_LOAD.max(Duration::from_millis(timed_hold.unwrap_or(0))) {
+        return None;
+    }
+    let mut note = None;
+    for charge in charges.iter_mut().filter(|charge| !is_beyond_doubt(charge)) {
+        let is_here = charge.violation.step == Some(step.position);
+        // A held reply lasts longer under load, and what that sets off may show only later.
+        let follows_hold = holds().next().is_some() && charge.violation.step >= Some(step.position);
+        if !(follows_hold || (is_here && step.failure.is_some())) {
+            continue;
+        }
+        charge.rests_on_timing = true;
+        if is_here && charge.may_be_timeout() {
+            charge.advice = Some(LOAD_ADVICE);
+        }
+        let (number, seconds) = (step.position + 1, step.lost_to_load.as_secs());
+        note = Some(format!(
+            "the machine was under load, which may have set off the client's own timeouts or races: step {number} lost {seconds} s waiting for a core"
+        ));
+    }
+    note
+}

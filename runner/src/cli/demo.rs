@@ -1,0 +1,25 @@
+//! What may be run when no client is named. A job in the wrong folder must not be green.
+
+use anyhow::anyhow;
+use authstage_report::Remark;
+
+use super::attach::{Attach, LOCAL_PROFILE};
+use super::failure::Failure;
+
+/// What every report of the demo says.
+pub const NOT_YOUR_CLIENT: Remark<'_> = Remark::NotChecked {
+    what: "your client",
+    why: "none was named, so this run tested the built-in reference client, and not yours. Use --client, --stdio or --command",
+};
+
+/// Fails unless the options or the current folder name a client.
+pub fn require_client(attach: &Attach) -> Result<(), Failure> {
+    match attach.falls_back() {
+        false => Ok(()),
+        true => Err(Failure::usage(anyhow!(
+            "no client is named, and this folder has no {LOCAL_PROFILE}. Name yours with --client, --stdio or --command, \
+             or the built-in one with `--client reference`. Without a client, only the acceptance scenarios run, \
+             as a demo with no baseline"
+        ))),
+    }
+}

@@ -1,0 +1,203 @@
+//! An entry of a baseline excuses the bug that was seen, and no other.
+
+use std::thread;
+
+use assert_cmd::cargo::cargo_bin;
+
+use crate::{Project, assert_has};
+
+const GATE: &str = "--strict --baseline known.toml";
+
+/// Writes `scenario.toml`: the reference client, after a line of shell in which `$3` is its command.
+/// Also writes `healthy.toml`, a login and a call.
+pub fn wrap_reference(project: &Project, line: &str) {
+    let binary = cargo_bin!("scenario").display();
+    let folder = project.0.path().display();
+    project.write(
+        "client.sh",
+        format!("cd '{folder}'\n{line}\nexec '{binary}' \"$@\""),
+    );
+    project.write(
+        "healthy.toml",
+        "summary = 's'\n[[step]]\ndo = 'login'\n[[step]]\ndo = 'call'",
+    );
+    project.write(
+        "scenario.toml",
+        "credentials = ['.refhost/oauth/**']\n[commands]\n\
+         prepare = 'sh {{dir}}/client.sh reference mcp add {{server}} {{url}}'\n\
+         login = 'sh {{dir}}/client.sh reference mcp login {{server}}'\n\
+         call = 'sh {{dir}}/client.sh reference mcp call {{server}} {{tool}} {{args}}'",
+    );
+}
+
+#[test]
+fn a_known_echo_excuses_no_other_leak_on_its_stream() {
+    let project = Project::new();
+    let run = format!("run leaks/echo-in-400-header storage/file-modes {GATE} --client reference");
+    project.run(0, &format!("{run}:prints-error-headers --update-baseline"));
+    let keys = "secret = \"access-token\"\nplace = \"the stderr of `call`\"\nechoed = true";
+    assert_has(&project.read("known.toml"), keys);
+    project.run(0, &format!("{run}:prints-error-headers"));
+    let new = project.run(1, &format!("{run}:token-on-stderr")).out;
+    assert_has(&new, "error[leak/stderr] in 2 scenarios");
+}
+
+#[test]
+fn a_known_leak_excuses_no_other_secret_in_its_place() {
+    let project = Project::new();
+    let print = |key| {
+        format!("[ $3 = call ] && grep -rho '\"{key}\": *\"[^\"]*' \"$HOME/.refhost/oauth\" >&2")
+    };
+    let run = format!("run healthy.toml {GATE}");
+    wrap_reference(&project, &print("access_token"));
+    project.run(0, &format!("{run} --update-baseline"));
+    wrap_reference(&project, &print("[a-z]*_token"));
+    assert_has(&project.run(1, &run).out, "‹refresh-token#1›");
+}
+
+#[test]
+fn a_leak_into_a_file_with_a_random_name_stays_known() {
+    let project = Project::new();
+    let name = "$(tr -dc g-z </dev/urandom | head -c 9)";
+    let copy = format!("cat \"$HOME\"/.refhost/oauth/* >\"$TMPDIR/dump-{name}.txt\"");
+    wrap_reference(&project, &format!("[ $3 = call ] && {copy}"));
+    let run = format!("run healthy.toml {GATE}");
+    project.run(0, &format!("{run} --update-baseline"));
+    assert_has(&project.read("known.toml"), "place = \"tmp/**\"");
+    project.run(0, &run);
+}
+
+#[test]
+fn a_known_crash_excuses_none_elsewhere() {
+    let project = Project::new();
+    let run = format!("run consent/denied healthy.toml storage/file-modes {GATE}");
+    let crash = |when: &str| wrap_reference(&project, &format!("{when} && kill -SEGV $$"));
+    crash("[ $AUTHSTAGE_SCENARIO:$3 = storage/file-modes:call ]");
+    project.run(0, &format!("{run} --update-baseline"));
+    assert_has(&project.read("known.toml"), "step = \"call\"");
+    project.run(0, &run);
+    crash("[ $3 = call ]");
+    project.run(1, &run);
+    crash("[ $AUTHSTAGE_SCENARIO:$3 = storage/file-modes:login ]");
+    assert_has(&project.run(1, &run).out, "error[client/crashed]");
+}
+
+#[test]
+fn no_baseline_excuses_a_client_that_does_not_work() {
+    let project = Project::new();
+    let run = format!("run consent/pkce healthy.toml storage/file-modes {GATE}");
+    for (line, rule) in [("kill -SEGV $$", "crashed"), ("exit 1", "call-failed")] {
+        wrap_reference(&project, &format!("[ $3 = call ] && {line}"));
+        let by_hand = format!("[[known]]\nrule = 'client/{rule}'\nreason = 'later'\n");
+        project.write("known.toml", &by_hand);
+        for more in ["", "--update-baseline"] {
+            let printed = project.run(1, &format!("{run} {more}"));
+            assert_has(&printed.out, "does not work on a healthy stage");
+            assert_eq!(project.read("known.toml"), by_hand);
+        }
+    }
+}
+
+#[test]
+fn a_known_race_holds_wherever_the_client_races_and_is_never_stale() {
+    let project = Project::new();
+    let run = |scenario: &str, client: &str| format!("run {scenario} {GATE} --client {client}");
+    let written = run("refresh/two-processes", "reference:no-file-lock");
+    project.run(0, &format!("{written} --update-baseline"));
+    assert_has(&project.read("known.toml"), "race = \"refresh\"");
+    project.run(
+        0,
+        &run("refresh/two-processes-by-clock", "reference:no-file-lock"),
+    );
+    project.run(0, &run("refresh/two-processes", "reference"));
+    project.run(
+        1,
+        &run("expired-token-refresh", "reference:keeps-old-refresh-token"),
+    );
+}
+
+#[test]
+fn an_entry_for_a_cause_is_not_stale_where_few_scenarios_looked_for_it() {
+    let project = Project::new();
+    project.write(
+        "known.toml",
+        "[[known]]\nrule = 'refresh/tokens-dropped'\nreason = 'later'",
+    );
+    for scenario in ["native-lifecycle", "refresh/many-rotations"] {
+        project.run(0, &format!("run {scenario} {GATE} --client reference"));
+    }
+}
+
+#[test]
+fn updates_at_once_lose_no_entry_no_edit_and_no_line_end() {
+    let project = Project::new();
+    project.write("known.toml", "# Ours.\r\n");
+    // Each run waits in its login until both have read the file, and the user has edited it.
+    let wait =
+        "touch \"began-$(basename $AUTHSTAGE_SCENARIO)\"; until [ -e edited ]; do sleep 0.05; done";
+    wrap_reference(&project, &format!("[ $3 = login ] && {{ {wait}; }}"));
+    let edit = "# Ours.\r\n\r\n[[known]]\r\nscenario = 'consent/pkce' # by hand\r\nrule = 'consent/no-state'\r\nreason = 'x'\r\n";
+    thread::scope(|scope| {
+        for (scenario, bug) in [("pkce", "fixed-verifier"), ("state-sent", "no-state")] {
+            let bug = format!("--env AUTHSTAGE_REFERENCE_FAULT={bug}");
+            let run = format!("run consent/{scenario} {GATE} {bug} --update-baseline");
+            let project = &project;
+            scope.spawn(move || project.run(0, &run));
+        }
+        let has_begun = |name| project.0.path().join(name).exists();
+        while !(has_begun("began-pkce") && has_begun("began-state-sent")) {
+            thread::sleep(std::time::Duration::from_millis(20));
+        }
+        project.write("known.toml", edit);
+        project.write("edited", "");
+    });
+    let text = project.read("known.toml");
+    assert!(text.starts_with(edit), "{text:?}");
+    assert_eq!(text.matches("[[known]]").count(), 3, "{text}");
+    assert_eq!(text.matches('\n').count(), text.matches("\r\n").count());
+}
+
+#[test]
+fn a_baseline_of_many_unknown_names_says_so_briefly() {
+    let project = Project::new();
+    let entry = |number| format!("[[known]]\nscenario = 'gone/{number}'\nreason = 'x'\n");
+    project.write("known.toml", String::from_iter((0..5000).map(entry)));
+    let printed = project.run(0, &format!("run bridge-setup {GATE} --client reference"));
+    assert_has(&printed.out, "the baseline lists 4990 more");
+}
+
+#[test]
+fn with_no_client_named_only_the_demo_runs() {
+    let project = Project::new();
+    let kept = "[[known]]\nscenario = 'bridge-setup'\nreason = 'ours'\n";
+    project.write("known.toml", kept);
+    project.write("mine.toml", "summary = 's'\n[[step]]\ndo = 'login'");
+    for words in [
+        "run core",
+        "run native-mode consent/pkce",
+        "run mine.toml",
+        "run bridge-setup --baseline known.toml",
+        "run --baseline known.toml --update-baseline",
+        "explore --runs 1",
+        "doctor",
+    ] {
+        assert_has(&project.run(2, words).err, "`--client reference`");
+    }
+    project.run(0, "run bridge-setup --out demo");
+    project.run(2, "report demo --baseline known.toml --update-baseline");
+    assert_eq!(project.read("known.toml"), kept);
+}
+
+#[test]
+fn a_rerun_is_as_strict_as_either_run() {
+    let project = Project::new();
+    let client = "--client reference:no-state";
+    project.run(
+        1,
+        &format!("run consent/state-sent {client} --strict --out strict"),
+    );
+    project.run(1, &format!("run --rerun strict {client}"));
+    project.run(0, &format!("run consent/state-sent {client} --out lax"));
+    let again = project.run(1, &format!("run --rerun lax {client} --strict"));
+    assert_has(&again.out, "warning[consent/no-state]");
+}
