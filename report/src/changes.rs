@@ -13,6 +13,8 @@ pub(crate) struct Changes<'a> {
     pub unchanged: Vec<Problem<'a>>,
     /// The later run did not get to look for these, so they cannot be called fixed.
     pub not_retested: Vec<Problem<'a>>,
+    /// The earlier run did not get to look for these, so they cannot be called new.
+    pub not_tested_before: Vec<Problem<'a>>,
 }
 
 impl<'a> Changes<'a> {
@@ -26,34 +28,61 @@ impl<'a> Changes<'a> {
         let remains = |old: &Problem<'_>| after.iter().any(|new| is_same(old, new));
         let gone = before.iter().filter(|old| !remains(old)).cloned();
         let (fixed, not_retested) = gone.partition(|old| was_retested(old, earlier, later));
-        let (unchanged, new) =
+        let (unchanged, others): (_, Vec<_>) =
             (after.into_iter()).partition(|new| before.iter().any(|old| is_same(old, new)));
+        let (new, not_tested_before) = (others.into_iter()).partition(|new| {
+            new.scenarios
+                .iter()
+                .any(|name| reached(earlier, name).is_some())
+        });
         Some(Self {
             new,
             fixed,
             unchanged,
             not_retested,
+            not_tested_before,
         })
     }
 
-    /// Each group under its title. The last is left out while it is empty.
+    /// Each group under its title. The last two are left out while they are empty.
     pub fn groups(&self) -> impl Iterator<Item = (&'static str, &[Problem<'a>])> {
         let always = [
             ("New", &self.new[..]),
             ("Fixed", &self.fixed),
             ("Unchanged", &self.unchanged),
         ];
-        let last = ("Not tested again", &self.not_retested[..]);
-        (always.into_iter()).chain((!self.not_retested.is_empty()).then_some(last))
+        let untested = [
+            ("Not tested again", &self.not_retested[..]),
+            ("Not tested before", &self.not_tested_before),
+        ];
+        let untested = untested.into_iter().filter(|(_, group)| !group.is_empty());
+        always.into_iter().chain(untested)
     }
 }
 
 /// A client's name without what tells its builds apart: a version, or the bugs after a colon.
+///
+/// A version is a word of its own, so `app1` and `app2` are two clients.
 fn lineage(name: &str) -> String {
-    let letters = name
+    let name = name
         .strip_prefix("reference:")
         .map_or(name, |_| "reference");
-    letters.replace(|c: char| !c.is_alphabetic(), "")
+    let is_version = |word: &&str| {
+        let number = word.strip_prefix('v').unwrap_or(word);
+        number.starts_with(|c: char| c.is_ascii_digit()) && number.contains('.')
+    };
+    let unpinned = name.split(' ').map(|word| match word.rsplit_once('@') {
+        Some((package, _)) if !package.is_empty() => package,
+        Some(_) | None => word,
+    });
+    let words = unpinned.flat_map(|word| word.split(['-', '_', '=', '/']));
+    Vec::from_iter(words.filter(|word| !word.is_empty() && !is_version(word))).join(" ")
+}
+
+/// A scenario of a run, if the client got as far as what it is about.
+fn reached<'a>(run: &'a RunResult, name: &str) -> Option<&'a ScenarioResult> {
+    let scenario = run.scenarios.iter().find(|scenario| scenario.name == name);
+    scenario.filter(|scenario| scenario.point() != Point::NotReached)
 }
 
 /// A problem's name may change: a result from before causes were named has only the symptom, and
@@ -61,17 +90,14 @@ fn lineage(name: &str) -> String {
 fn is_same(old: &Problem<'_>, new: &Problem<'_>) -> bool {
     let shares_scenario = || old.scenarios.iter().any(|it| new.scenarios.contains(it));
     let is_renamed = new.symptoms.contains(old.rule) || old.symptoms.contains(new.rule);
-    old.rule == new.rule || (is_renamed && shares_scenario())
+    let [old_place, new_place] = [old, new].map(|problem| &problem.example.1.fingerprint.place);
+    let is_other_file = old.rule == "leak/file" && old_place != new_place;
+    (old.rule == new.rule && !is_other_file) || (is_renamed && shares_scenario())
 }
 
-/// A new cause in one of its scenarios may only be hiding it.
+/// Whether every scenario that showed a problem was judged again. A new cause in one of them may
+/// only be hiding it.
 fn was_retested(problem: &Problem<'_>, earlier: &RunResult, later: &RunResult) -> bool {
-    let again = || {
-        later
-            .scenarios
-            .iter()
-            .filter(|it| problem.scenarios.contains(&&*it.name))
-    };
     let has_new_cause = |scenario: &ScenarioResult| {
         let before = earlier
             .scenarios
@@ -86,6 +112,31 @@ fn was_retested(problem: &Problem<'_>, earlier: &RunResult, later: &RunResult) -
         let mut causes = scenario.causes().filter(|it| it.fails(true));
         causes.any(|it| !is_old(&it.rule) && !it.rule.starts_with("leak/"))
     };
-    again().any(|it| it.point() != Point::NotReached)
-        && (is_judged_everywhere(problem.rule) || !again().any(has_new_cause))
+    problem.scenarios.iter().all(|name| {
+        reached(later, name)
+            .is_some_and(|again| is_judged_everywhere(problem.rule) || !has_new_cause(again))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::lineage;
+
+    #[test]
+    fn only_a_version_is_left_out_of_a_name() {
+        for (one, other) in [
+            (
+                "npx mcp-remote@0.1.2 {{url}}",
+                "npx mcp-remote@latest {{url}}",
+            ),
+            ("acme-1.2", "acme-v1.10.3"),
+            ("uvx acme==1.2", "uvx acme"),
+            ("reference:no-state", "reference"),
+        ] {
+            assert_eq!(lineage(one), lineage(other));
+        }
+        assert_ne!(lineage("app1"), lineage("app2"));
+        assert_ne!(lineage("app-1"), lineage("app-2"));
+        assert_ne!(lineage("npx @acme/one"), lineage("npx @acme/two"));
+    }
 }

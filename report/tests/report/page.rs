@@ -240,6 +240,7 @@ fn two_runs_of_one_client_show_what_changed() {
         with("a/one", "x/fixed"),
         with("a/two", "x/stays"),
         with("a/gone", "x/unknown"),
+        crate::sample::scenario("a/three", Verdict::Pass),
     ]);
     let mended = crate::sample::scenario("a/one", Verdict::Pass);
     let mut later = run_of(vec![
@@ -251,7 +252,7 @@ fn two_runs_of_one_client_show_what_changed() {
         &html::page(&[earlier.clone(), later.clone()]),
         &[
             "Problems: 1 new, 1 fixed, 1 unchanged, 1 not tested again",
-            "The verdicts differ in 1 of 4 scenarios",
+            "The verdicts differ in 2 of 4 scenarios",
             "New: 1",
             "x/new",
             "#2:a/three",
