@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use authstage_reference_client::{check_combination, habits};
 use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{RngCore, SeedableRng};
+use rand_chacha::rand_core::SeedableRng;
 
-use crate::running::{Outcome, check_all, check_many, listed_scenarios, run};
+use crate::running::{Outcome, check_all, check_many, listed_scenarios, pick, run};
 use crate::table::{NO_BUG, Row, table};
 
 const SEED: u64 = 1;
@@ -26,14 +26,6 @@ fn habit_names() -> Vec<String> {
     let names = Vec::from_iter(names.filter(|name| only.as_ref().is_none_or(|only| only == name)));
     assert!(!names.is_empty(), "no such habit: {only:?}");
     names
-}
-
-/// All of them, or as many as the slice has room for.
-fn pick<T>(mut items: Vec<T>, most: Option<usize>, rng: &mut ChaCha8Rng) -> Vec<T> {
-    while most.is_some_and(|most| items.len() > most) {
-        items.swap_remove(rng.next_u32() as usize % items.len());
-    }
-    items
 }
 
 fn is_not_accused(most_scenarios: Option<usize>) {

@@ -1,7 +1,9 @@
 //! Holds the catalogue to its word: the reference client passes all of it, and every scenario
 //! catches one of that client's bugs by each rule that it names. `catalogue.txt` says which.
 
+mod core;
 mod habits;
+mod pairs;
 mod problems;
 mod running;
 mod table;
@@ -135,6 +137,7 @@ fn every_row_shows_its_bug_by_its_rule_and_as_one_problem() {
         let complaints = rows.iter().filter_map(complaint);
         complaints
             .chain(problems::complaint(client, &rows, &report))
+            .chain(core::complaint(client, outcomes))
             .collect()
     });
 }

@@ -4,6 +4,8 @@ use std::sync::Mutex;
 use std::thread;
 
 use assert_cmd::Command;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::RngCore;
 use serde::Deserialize;
 
 use crate::table::{NO_BUG, Row};
@@ -19,9 +21,13 @@ pub struct Listed {
 }
 
 pub fn listed_scenarios() -> Vec<Listed> {
+    listed("all")
+}
+
+pub fn listed(selector: &str) -> Vec<Listed> {
     let mut command = Command::new(assert_cmd::cargo::cargo_bin!("scenario"));
     let listing = command
-        .args(["list", "--format", "json"])
+        .args(["list", selector, "--format", "json"])
         .assert()
         .success();
     let listed: Vec<Listed> = serde_json::from_slice(&listing.get_output().stdout).unwrap();
@@ -85,33 +91,39 @@ pub fn run<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) -> Ve
     report(client, selectors).scenarios
 }
 
-pub fn report<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) -> Report {
+/// `scenario run` with these options, for a client that has the bugs and habits of `names`.
+pub fn run_command(names: &str, options: &[&str]) -> Command {
     // A hang lasts as long as the timeout does, and a slow client needs all of it.
-    let timeout = if client.contains("slow-") && !client.contains("hang") {
+    let timeout = if names.contains("slow-") && !names.contains("hang") {
         "120"
     } else {
         "15"
     };
+    let mut command = Command::new(assert_cmd::cargo::cargo_bin!("scenario"));
+    command.args(["run", "--format", "json", "--timeout", timeout]);
+    command.args(options);
+    command
+}
+
+pub fn report<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) -> Report {
     let name = match client {
         NO_BUG => "reference".into(),
         names => format!("reference:{names}"),
     };
-    let mut command = Command::new(assert_cmd::cargo::cargo_bin!("scenario"));
-    command.args([
-        "run",
-        "--format",
-        "json",
-        "--keep-going",
-        "--timeout",
-        timeout,
-        "--client",
-        &name,
-    ]);
+    let mut command = run_command(client, &["--keep-going", "--client", &name]);
     let output = command.args(selectors).output().unwrap();
     let report: Report = serde_json::from_slice(&output.stdout)
         .unwrap_or_else(|_| panic!("{client}: {}", String::from_utf8_lossy(&output.stderr)));
     assert!(!report.scenarios.is_empty());
     report
+}
+
+/// All of them, or as many as the slice has room for.
+pub fn pick<T>(mut items: Vec<T>, most: Option<usize>, rng: &mut ChaCha8Rng) -> Vec<T> {
+    while most.is_some_and(|most| items.len() > most) {
+        items.swap_remove(rng.next_u32() as usize % items.len());
+    }
+    items
 }
 
 /// Runs `check` on every job, a few at a time, and fails with all the complaints.

@@ -1,0 +1,122 @@
+//! Every bug that `all` calls an error fails `core`, on each shape of client that can have it.
+//!
+//! The gate checks that on the rows of every bug, and on a seeded slice of the other shapes and
+//! scenarios. This checks all of it, or with `SHAPE=bridge` one shape:
+//!
+//!     cargo test --workspace --test catalogue -- --ignored core
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use authstage_reference_client::bugs;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::SeedableRng;
+
+use crate::running::{Outcome, Report, check_all, check_many, listed, pick, run_command};
+use crate::table::table;
+
+const SEED: u64 = 1;
+const SHAPES: [&str; 4] = ["commands", "bridge", "one-shot", "web"];
+/// Much of a run is spent waiting.
+const RUNS_AT_ONCE: usize = 8;
+
+static CORE: LazyLock<BTreeSet<String>> =
+    LazyLock::new(|| listed("core").into_iter().map(|row| row.name).collect());
+
+/// Complains if some of a client's outcomes are errors, and none of those is in `core`.
+pub fn complaint(client: &str, outcomes: &[Outcome]) -> Option<String> {
+    let mut failed = outcomes.iter().filter(|outcome| outcome.verdict == "fail");
+    let first = failed.clone().next()?;
+    (!failed.any(|outcome| CORE.contains(&outcome.name)))
+        .then(|| format!("{client} fails no row in core: {}", first.describe()))
+}
+
+/// The first scenario of a selection that a client with this bug and shape fails.
+fn first_failure(bug: &str, shape: &str, selection: &[&str]) -> Option<Outcome> {
+    let client = match shape {
+        "commands" => vec![format!("--client=reference:{bug}")],
+        "one-shot" => vec![format!("--client=reference:one-shot+{bug}")],
+        "web" => vec![format!("--client=reference-web:{bug}")],
+        _ => vec![
+            "--stdio={{scenario}} reference bridge".into(),
+            format!("--env=AUTHSTAGE_REFERENCE_FAULT={bug}"),
+            "--env=AUTHSTAGE_REFERENCE_ALLOW_HTTP=true".into(),
+            "--env=AUTHSTAGE_REFERENCE_TIMEOUT=4".into(),
+        ],
+    };
+    let mut command = run_command(bug, &["--fail-fast"]);
+    let output = command.args(client).args(selection).output().unwrap();
+    let report: Report = serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|_| panic!("{bug}: {}", String::from_utf8_lossy(&output.stderr)));
+    let failure = (report.scenarios.into_iter()).find(|outcome| outcome.verdict == "fail");
+    assert_eq!(output.status.code() == Some(1), failure.is_some(), "{bug}");
+    failure
+}
+
+/// The cheapest proof comes first: most bugs fail the scenarios of their own rows.
+fn gets_past_core(bug: &str, shape: &str) -> Option<String> {
+    let rows = table().rows.into_iter().filter(|row| row.client == bug);
+    let own = Vec::from_iter(
+        rows.map(|row| row.scenario)
+            .filter(|name| CORE.contains(*name)),
+    );
+    if !own.is_empty() && first_failure(bug, shape, &own).is_some() {
+        return None;
+    }
+    let outside = first_failure(bug, shape, &["all", "--exclude=core"])?;
+    (first_failure(bug, shape, &["core"]).is_none())
+        .then(|| format!("as {shape}, {bug} passes core, but {}", outside.describe()))
+}
+
+fn no_error_gets_past_core(most: Option<usize>) {
+    let only = std::env::var("SHAPE").ok().filter(|_| most.is_none());
+    let shapes =
+        (SHAPES.into_iter()).filter(|shape| only.as_ref().is_none_or(|only| only == shape));
+    let cases = shapes.flat_map(|shape| bugs().into_iter().map(move |(bug, _)| (bug, shape)));
+    let cases = pick(cases.collect(), most, &mut ChaCha8Rng::seed_from_u64(SEED));
+    assert!(!cases.is_empty(), "no such shape: {only:?}");
+    check_many(RUNS_AT_ONCE, cases, |(bug, shape)| {
+        Vec::from_iter(gets_past_core(&bug, shape).inspect(|hole| eprintln!("{hole}")))
+    });
+}
+
+#[test]
+fn the_gravest_bugs_fail_core() {
+    let cases = [
+        ("trusts-any-certificate", "one-shot"),
+        ("opens-through-shell", "bridge"),
+        ("drops-omitted-refresh-token", "web"),
+        ("token-by-issuer", "commands"),
+        ("never-stores", "bridge"),
+    ];
+    check_all(cases, |(bug, shape)| {
+        let passes = first_failure(bug, shape, &["core"]).is_none();
+        Vec::from_iter(passes.then(|| format!("as {shape}, {bug} passes core")))
+    });
+}
+
+#[test]
+fn core_has_every_check_of_state_and_iss() {
+    let rules = [
+        "consent/no-state",
+        "consent/state-ignored",
+        "discovery/iss-ignored",
+    ];
+    let rows = table().rows.into_iter();
+    let rows = Vec::from_iter(rows.filter(|row| rules.contains(&row.rule)));
+    assert!(rows.len() > rules.len());
+    for row in rows {
+        assert!(CORE.contains(row.scenario), "{}", row.scenario);
+    }
+}
+
+#[test]
+fn in_a_slice_no_error_gets_past_core() {
+    no_error_gets_past_core(Some(8));
+}
+
+#[test]
+#[ignore = "it takes an hour"]
+fn on_no_shape_does_an_error_get_past_core() {
+    no_error_gets_past_core(None);
+}
