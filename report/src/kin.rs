@@ -33,7 +33,18 @@ pub const FAMILIES: &[&[&str]] = &[
         "storage/no-login-after-logout",
         "storage/new-login-unseen",
     ],
-    &["scopes/invented", "scopes/selection"],
+    &["registration/cimd-fails", "registration/cimd-unused"],
+    &[
+        "registration/given-id-fails",
+        "registration/given-id-unused",
+    ],
+    &["registration/needs-secret", "registration/wrong-method"],
+    &["scopes/locked-out", "scopes/no-step-up"],
+    &[
+        "scopes/login-refused",
+        "scopes/invented",
+        "scopes/selection",
+    ],
     &["storage/token-left", "extension/credentials-left"],
 ];
 
@@ -125,6 +136,7 @@ pub const IMPLIED: &[(&str, &[&str])] = &[
             "storage/spent-unsaved",
         ],
     ),
+    ("scopes/challenge-ignored", &["scopes/selection"]),
     ("consent/logins-crossed", &["consent/many-logins"]),
     ("network/proxy-skipped", &["network/proxy-ignored"]),
     (

@@ -94,11 +94,12 @@ pub enum CauseRule {
 }
 
 /// As the rule of a step, these say only that something did not work, so any cause names the bug better.
-const SYMPTOMS: [&str; 11] = [
+const SYMPTOMS: [&str; 12] = [
     "client/call-failed",
     "client/command-failed",
     "client/hang",
     "client/login-failed",
+    "providers/legal-login",
     "providers/login",
     "providers/refresh",
     "refresh/login-lost",
