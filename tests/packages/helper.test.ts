@@ -1,7 +1,9 @@
 // The helper by itself.
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { binary, Stage, useStage } from "authstage";
@@ -30,6 +32,22 @@ test("a stage ends with a test process that is killed", async () => {
 test("a stage that is never closed lets Node end", () => {
   const script = 'import { Stage } from "authstage"; await (await Stage.start()).expire();';
   assert.equal(spawnSync("node", ["--input-type=module", "-e", script], { timeout: 60_000 }).status, 0);
+});
+
+test("control calls do not go through the proxy of the environment", async (t) => {
+  let proxied = 0;
+  const proxy = createServer((socket) => {
+    proxied++;
+    socket.end("HTTP/1.1 502 Bad Gateway\r\n\r\n");
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  t.after(() => proxy.close());
+  const url = `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+  const proxies = { HTTP_PROXY: url, http_proxy: url, NO_PROXY: "", no_proxy: "" };
+  const env = { ...process.env, ...proxies, NODE_USE_ENV_PROXY: "1" };
+  const script = 'import { Stage } from "authstage"; await (await Stage.start()).expire();';
+  const [code] = await once(spawn("node", ["--input-type=module", "-e", script], { env }), "exit");
+  assert.deepEqual({ code, proxied }, { code: 0, proxied: 0 });
 });
 
 test("a child process gets the CA and a browser", async (t) => {

@@ -1,12 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { readFileSync } from "node:fs";
+import { send } from "./control.js";
 import { type Server, StageError, serve } from "./server.js";
 import { trust } from "./trust.js";
 import type { Fault, FaultKeys, Problem, StageOptions, StageRequest, Tokens } from "./types.js";
-
-const REPLY_MS = 60_000;
-// A test may replace the global one.
-const { fetch } = globalThis;
 
 interface JournalPage {
   entries: (Omit<StageRequest, "status"> & { reply: { status: number } | null })[];
@@ -122,15 +119,11 @@ export class Stage {
   /** Sends any request to the control API, and returns its reply. */
   async control<Reply = unknown>(method: string, path: string, body?: object | string): Promise<Reply> {
     const { control_url, control_key } = this.#server.ready;
-    const reply = await fetch(control_url + path, {
-      method,
-      headers: { authorization: `Bearer ${control_key}` },
-      body: typeof body === "object" ? JSON.stringify(body) : body,
-      signal: AbortSignal.timeout(REPLY_MS),
-    }).catch((cause: unknown) => {
+    const text = typeof body === "object" ? JSON.stringify(body) : body;
+    const reply = await send(method, control_url + path, control_key, text).catch((cause: unknown) => {
       throw new StageError("the stage does not answer", { cause });
     });
-    const json = await reply.json();
+    const json: unknown = JSON.parse(reply.body);
     if (!reply.ok) throw new StageError(`${method} ${path}: ${(json as { error: string }).error}`);
     return json as Reply;
   }
