@@ -23,7 +23,7 @@ pub(crate) fn read_escape(input: &[u8]) -> (Option<u8>, usize) {
     if let [b'%', high, low, ..] = *input {
         let [high, low] = [high, low].map(|digit| DIGITS[usize::from(digit)]);
         let byte = high << 4 | low;
-        if high | low < 16 && byte != b'%' && byte != ESC {
+        if high | low < 16 && !matches!(byte, b'%' | b'\\' | ESC) {
             return (Some(byte), 3);
         }
     }
@@ -99,6 +99,13 @@ impl<'a> Cursor<'a> {
             let Some(inner) = ahead.number(2, 16) else {
                 break;
             };
+            (*self, value) = (ahead, inner);
+        }
+        // JSON inside a URL has its backslashes encoded.
+        let mut ahead = *self;
+        if value == u32::from(b'\\')
+            && let Some(inner) = ahead.backslash()
+        {
             (*self, value) = (ahead, inner);
         }
         Some(value)

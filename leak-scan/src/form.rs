@@ -12,6 +12,10 @@ use crate::classify::is_token_byte;
 const FRAGMENT: usize = 16;
 /// Anything shorter turns up in innocent text, so it is not searched for.
 const SHORTEST_SECRET: usize = 10;
+/// A mask accuses nobody, so it may be shorter: this long as it is,
+const SHORTEST_MASK: usize = 4;
+/// and this long in an encoding, where no word boundary sets it apart from chance.
+const SHORTEST_ENCODED_MASK: usize = 6;
 /// Longer secrets are matched whole, which keeps the index small.
 const LONGEST_FRAGMENTED: usize = 4096;
 
@@ -46,6 +50,13 @@ impl fmt::Debug for Needle {
     }
 }
 
+/// What a needle is looked for in order to do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Report,
+    Hide,
+}
+
 /// One spelling of a needle.
 #[derive(Clone)]
 pub(crate) struct Form {
@@ -67,7 +78,7 @@ impl Form {
 }
 
 /// Every spelling of `needle` that decoding the input does not already undo.
-pub(crate) fn forms_of(position: usize, needle: &Needle) -> Vec<Form> {
+pub(crate) fn forms_of(position: usize, needle: &Needle, purpose: Purpose) -> Vec<Form> {
     let Some((public, secret)) = needle
         .value
         .as_bytes()
@@ -75,12 +86,20 @@ pub(crate) fn forms_of(position: usize, needle: &Needle) -> Vec<Form> {
     else {
         return Vec::new();
     };
-    if secret.len() < SHORTEST_SECRET {
+    let (shortest, random) = match purpose {
+        Purpose::Report => (SHORTEST_SECRET, looks_random(secret)),
+        Purpose::Hide => (
+            SHORTEST_MASK,
+            looks_random(secret) && !has_public_parts(secret),
+        ),
+    };
+    if secret.len() < shortest {
         return Vec::new();
     }
     let mut forms = Forms {
         needle: position,
-        random: looks_random(secret),
+        purpose,
+        random,
         list: Vec::new(),
     };
     forms.add_spellings(Encoding::Plain, public, secret);
@@ -96,14 +115,27 @@ pub(crate) fn forms_of(position: usize, needle: &Needle) -> Vec<Form> {
         for secret in [secret, &plussed] {
             let public = token_bytes(public);
             let bytes = [&public[..], &token_bytes(secret)].concat();
+            let lower_case = bytes.to_ascii_lowercase();
             forms.add(Encoding::Plain, bytes, public.len(), FRAGMENT);
+            if purpose == Purpose::Hide {
+                forms.add(Encoding::LowerCase, lower_case, public.len(), FRAGMENT);
+            }
         }
+    }
+    if purpose == Purpose::Hide && !needle.value.is_ascii() {
+        forms.add(
+            Encoding::JsonEscaped,
+            json_escape(&needle.value),
+            0,
+            FRAGMENT,
+        );
     }
     forms.list
 }
 
 struct Forms {
     needle: usize,
+    purpose: Purpose,
     random: bool,
     list: Vec<Form>,
 }
@@ -143,14 +175,20 @@ impl Forms {
         }
         let lower_case = value.to_ascii_lowercase();
         self.add(encoding, value, from, FRAGMENT);
-        if self.random {
+        if self.random || self.purpose == Purpose::Hide {
             self.add(Encoding::LowerCase, lower_case, from, FRAGMENT);
         }
     }
 
     fn add(&mut self, encoding: Encoding, bytes: Vec<u8>, secret_from: usize, fragment: usize) {
         let secret_len = bytes.len().saturating_sub(secret_from);
-        if secret_len < SHORTEST_SECRET || self.list.iter().any(|form| form.bytes == bytes) {
+        let is_text = matches!(encoding, Encoding::Plain | Encoding::LowerCase);
+        let (shortest, must_stand_alone) = match self.purpose {
+            Purpose::Report => (SHORTEST_SECRET, !self.random && encoding == Encoding::Plain),
+            Purpose::Hide if is_text => (SHORTEST_MASK, could_be_in_a_word(&bytes)),
+            Purpose::Hide => (SHORTEST_ENCODED_MASK, false),
+        };
+        if secret_len < shortest || self.list.iter().any(|form| form.bytes == bytes) {
             return;
         }
         self.list.push(Form {
@@ -163,7 +201,7 @@ impl Forms {
             } else {
                 secret_len
             },
-            must_stand_alone: !self.random && encoding == Encoding::Plain,
+            must_stand_alone,
         });
     }
 }
@@ -180,6 +218,29 @@ fn looks_random(secret: &[u8]) -> bool {
     let mut runs: Vec<&[u8]> = secret.windows(FRAGMENT / 2).collect();
     runs.sort_unstable();
     switches.count() * 8 >= secret.len() && runs.windows(2).all(|pair| pair[0] != pair[1])
+}
+
+/// A URL, a header with its scheme or a JSON document has stretches that innocent text has too.
+fn has_public_parts(value: &[u8]) -> bool {
+    value
+        .iter()
+        .any(|byte| byte.is_ascii_whitespace() || b"\":".contains(byte))
+}
+
+/// Whether chance could make these bytes a part of a longer word or number.
+fn could_be_in_a_word(bytes: &[u8]) -> bool {
+    let is_of_one_kind =
+        bytes.iter().all(u8::is_ascii_alphabetic) || bytes.iter().all(u8::is_ascii_digit);
+    bytes.len() < SHORTEST_ENCODED_MASK || (bytes.len() < SHORTEST_SECRET && is_of_one_kind)
+}
+
+/// As JSON in ASCII spells it. Decoding the input drops all but the characters of a token.
+fn json_escape(text: &str) -> Vec<u8> {
+    let escape = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => vec![byte],
+        _ => format!("\\u{unit:04x}").into_bytes(),
+    };
+    text.encode_utf16().flat_map(escape).collect()
 }
 
 fn token_bytes(bytes: &[u8]) -> Vec<u8> {

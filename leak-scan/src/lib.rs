@@ -15,13 +15,17 @@
 //! eight bytes of those go into one hash index. The input is searched twice: as it is, and with
 //! escapes decoded and everything that cannot be part of a token left out. The second view is
 //! what undoes percent and JSON escapes, UTF-16, colour codes and line wrapping.
+//!
+//! Redaction also hides what a scan does not report: [`Masks`], and the password of any URL.
 
 mod classify;
 mod decode;
 mod escape;
 mod form;
+mod guess;
 mod hit;
 mod index;
+mod mask;
 mod origin;
 mod redact;
 mod redacted;
@@ -29,6 +33,8 @@ mod scanner;
 mod view;
 
 pub use form::Needle;
+pub use guess::{is_secret_name, is_stock_value, secrets_in, without_scheme};
 pub use hit::{Encoding, Hit};
+pub use mask::Masks;
 pub use redacted::Redacted;
 pub use scanner::{MAX_HITS_PER_NEEDLE, Scanner};

@@ -1,11 +1,14 @@
 //! Turns untrusted bytes into [`Redacted`] text.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
+use crate::guess::url_passwords;
 use crate::redacted::printable;
-use crate::{Redacted, Scanner};
+use crate::scanner::every_hit;
+use crate::{Masks, Redacted, Scanner};
 
 /// The most input that one character of a secret is expected to take: an escape in colour.
 const BYTES_PER_CHARACTER: usize = 32;
@@ -59,21 +62,38 @@ impl Scanner {
 
     /// How far beyond a cut to look for the rest of a secret.
     fn margin(&self) -> usize {
-        self.index.reach * BYTES_PER_CHARACTER
+        let reaches = self.masks.iter().map(Masks::reach);
+        reaches.fold(self.index.reach, usize::max) * BYTES_PER_CHARACTER
+    }
+
+    /// Each place to hide with its label, in the order of the input.
+    fn hidden(&self, bytes: &[u8]) -> Vec<(Range<usize>, &str)> {
+        let known = every_hit(&self.index, bytes).into_iter().map(|hit| {
+            let label = self.needles()[hit.needle].label.as_str();
+            (hit.range.start as usize..hit.range.end as usize, label)
+        });
+        let masked = self.masks.iter().flat_map(|masks| masks.find(bytes));
+        let passwords = url_passwords(bytes).map(|range| (range, "url-password"));
+        let mut places: Vec<_> = known.chain(masked).chain(passwords).collect();
+        places.sort_by_key(|(range, _)| (range.start, Reverse(range.end)));
+        places
     }
 
     fn labelled(&self, bytes: &[u8], shown: Range<usize>) -> String {
         let mut text = String::with_capacity(shown.len());
         let mut copied = shown.start;
-        for hit in self.every_hit(bytes) {
-            let (start, end) = (hit.range.start as usize, hit.range.end as usize);
+        let mut last_label = "";
+        for (Range { start, end }, label) in self.hidden(bytes) {
             if start >= shown.end || copied == shown.end {
                 break;
             }
             if end > copied {
                 text += &String::from_utf8_lossy(&bytes[copied..start.max(copied)]);
-                text.extend(["‹", &printable(&self.needles()[hit.needle].label), "›"]);
-                copied = end.min(shown.end);
+                // Two spellings of one value may overlap, and are still one occurrence.
+                if start >= copied || label != last_label {
+                    text.extend(["‹", &printable(label), "›"]);
+                }
+                (copied, last_label) = (end.min(shown.end), label);
             }
         }
         text.push_str(&String::from_utf8_lossy(&bytes[copied..shown.end]));

@@ -4,10 +4,10 @@ use std::fmt;
 use std::io::{self, Read};
 
 use crate::escape::LONGEST_ESCAPE;
-use crate::form::forms_of;
+use crate::form::{Purpose, forms_of};
 use crate::index::Index;
 use crate::view::View;
-use crate::{Hit, Needle};
+use crate::{Hit, Masks, Needle};
 
 /// A scan reports only this many hits of one secret, so that a flood of it costs no memory.
 pub const MAX_HITS_PER_NEEDLE: usize = 16;
@@ -20,6 +20,7 @@ const READ_SIZE: usize = 128 * 1024;
 pub struct Scanner {
     needles: Vec<Needle>,
     pub(crate) index: Index,
+    pub(crate) masks: Vec<Masks>,
 }
 
 impl Scanner {
@@ -28,15 +29,30 @@ impl Scanner {
         let mut scanner = Self {
             index: Index::new(Vec::new()),
             needles: Vec::new(),
+            masks: Vec::new(),
         };
         scanner.add(needles);
         scanner
     }
 
+    /// One that reports nothing, and redacts `masks`.
+    pub fn masking(masks: Masks) -> Self {
+        Self {
+            masks: vec![masks],
+            ..Self::default()
+        }
+    }
+
+    /// Redacts these from now on, in place of any earlier masks. Where two cover the same text, a
+    /// needle gives the label, and then the first of these.
+    pub fn set_masks(&mut self, masks: Vec<Masks>) {
+        self.masks = masks;
+    }
+
     /// Looks for `needles` too. Over many calls, the time is proportional to their total length.
     pub fn add(&mut self, needles: Vec<Needle>) {
         let each = (self.needles.len()..).zip(&needles);
-        let forms = each.flat_map(|(position, needle)| forms_of(position, needle));
+        let forms = each.flat_map(|(position, needle)| forms_of(position, needle, Purpose::Report));
         self.index.extend(forms.collect());
         self.needles.extend(needles);
     }
@@ -68,10 +84,10 @@ impl Scanner {
     pub fn scan_bytes(&self, bytes: &[u8]) -> Vec<Hit> {
         Search::new(&self.index, MAX_HITS_PER_NEEDLE).finish(bytes)
     }
+}
 
-    pub(crate) fn every_hit(&self, bytes: &[u8]) -> Vec<Hit> {
-        Search::new(&self.index, usize::MAX).finish(bytes)
-    }
+pub(crate) fn every_hit(index: &Index, bytes: &[u8]) -> Vec<Hit> {
+    Search::new(index, usize::MAX).finish(bytes)
 }
 
 impl Default for Scanner {
