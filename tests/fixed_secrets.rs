@@ -1,6 +1,12 @@
-//! A secret that a scenario fixes is in no report, however it gets into the run.
+//! A secret that is fixed before the run, by a scenario or by the user, is in no report.
 
+#[path = "secrets/commands.rs"]
+mod commands;
 mod common;
+#[path = "secrets/confinement.rs"]
+mod confinement;
+#[path = "secrets/everywhere.rs"]
+mod everywhere;
 
 use common::Workshop;
 

@@ -1,5 +1,7 @@
 //! What a stage can have in front of its servers.
 
+mod common;
+
 use authstage::Stage;
 use authstage::reqwest::{Certificate, Client, ClientBuilder, Method, Proxy, Version};
 use authstage::wire::EventKind;
@@ -47,6 +49,34 @@ async fn the_proxy_reaches_the_stage_by_its_names_and_nothing_else() {
         .iter()
         .filter(|it| matches!(it.kind, EventKind::Noted(_)));
     assert_eq!(refusals.count(), 2);
+}
+
+#[test]
+fn only_the_scenario_that_asks_whether_a_proxy_is_honoured_gives_a_runtime_no_help() {
+    let workshop = common::Workshop::new();
+    let script = r#"test -n "$HTTPS_PROXY" && echo usual
+        test -n "$NODE_USE_ENV_PROXY" && echo node
+        case "$JAVA_TOOL_OPTIONS" in *https.proxyHost*) echo java; esac"#;
+    workshop.script("hints.sh", script);
+    for (args, hints) in [
+        (&["network/proxy-honoured"][..], "usual\n"),
+        (&["network/proxy-throughout"], "usual\nnode\njava\n"),
+    ] {
+        let run = workshop.run(&[args, &["--command", "sh hints.sh"]].concat());
+        assert_eq!(run.scenarios()[0]["output"][0]["tail"], hints, "{args:?}");
+        let (_, printed) = workshop.text(&[&["exec"], args, &["--", "sh", "hints.sh"]].concat());
+        assert!(printed.starts_with(&format!("{hints}note:")), "{printed}");
+    }
+    let fixed = [
+        "network/proxy-honoured",
+        "--command",
+        "sh hints.sh",
+        "--url",
+        "https://mcp.acme.test/mcp",
+    ];
+    let run = workshop.run(&fixed);
+    let reason = run.scenarios()[0]["reason"].as_str().unwrap();
+    assert!(reason.contains("it said: java"), "{reason}");
 }
 
 #[tokio::test]

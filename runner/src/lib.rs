@@ -46,6 +46,7 @@ pub mod cli;
 mod clients;
 mod explore;
 mod serve;
+mod user_secrets;
 
 pub use authstage_certs as certs;
 pub use authstage_fake_as as fake_as;

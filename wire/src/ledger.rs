@@ -1,8 +1,9 @@
 //! Every secret that a stage has handed out or been shown.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
+use authstage_leak_scan::Masks;
 use parking_lot::Mutex;
 use rand::distr::{Alphanumeric, SampleString};
 
@@ -15,6 +16,9 @@ const RANDOM_CHARACTERS: usize = 43;
 
 /// A shorter verifier would be found in innocent text, and a longer one is not a verifier.
 const VERIFIER_LENGTHS: std::ops::RangeInclusive<usize> = 16..=512;
+
+/// How many credentials from elsewhere are remembered. A client may make one up for each request.
+const MAX_FOREIGN: usize = 64;
 
 /// Letters and digits from a generator that the operating system seeds, never the run's seed.
 pub fn random_text(length: usize) -> String {
@@ -30,6 +34,9 @@ struct Book {
     kinds: BTreeMap<SecretKind, Column>,
     plain_challenges: Table<String, ()>,
     header: Option<Secret>,
+    /// The credentials that requests held and the stage never issued, the last seen at the back.
+    foreign: VecDeque<Arc<str>>,
+    user_secrets: Masks,
 }
 
 impl Default for Book {
@@ -39,6 +46,8 @@ impl Default for Book {
             kinds: BTreeMap::new(),
             plain_challenges: Table::new(1000),
             header: None,
+            foreign: VecDeque::new(),
+            user_secrets: Masks::default(),
         }
     }
 }
@@ -106,6 +115,45 @@ impl Ledger {
         {
             book.enter(SecretKind::Verifier, verifier, 0);
         }
+    }
+
+    /// Notes a credential of a request. One that could be an ordinary word is left out, since it
+    /// would be redacted wherever that word occurs.
+    pub(crate) fn saw_credential(&self, value: &str) {
+        let is_in_word = |next: char| next.is_ascii_lowercase() || "-_ ".contains(next);
+        let is_ordinary = match value.len() {
+            ..6 => true,
+            6..16 => value.chars().skip(1).all(is_in_word),
+            _ => false,
+        };
+        let mut book = self.0.lock();
+        if is_ordinary || book.ids.contains_key(value) {
+            return;
+        }
+        book.foreign.retain(|known| **known != *value);
+        if book.foreign.len() == MAX_FOREIGN {
+            book.foreign.pop_front();
+        }
+        book.foreign.push_back(value.into());
+    }
+
+    /// The latest credentials in requests that the stage did not issue. They may be real ones, so
+    /// reports hide them, but they are no leak.
+    #[doc(hidden)]
+    pub fn foreign_credentials(&self) -> BTreeSet<Arc<str>> {
+        self.0.lock().foreign.iter().cloned().collect()
+    }
+
+    /// Has every report of the stage hide the user's own secrets.
+    #[doc(hidden)]
+    pub fn set_user_secrets(&self, masks: Masks) {
+        self.0.lock().user_secrets = masks;
+    }
+
+    /// What [`set_user_secrets`](Self::set_user_secrets) was given.
+    #[doc(hidden)]
+    pub fn user_secrets(&self) -> Masks {
+        self.0.lock().user_secrets.clone()
     }
 
     /// The secret that has exactly this value.

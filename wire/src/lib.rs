@@ -6,6 +6,7 @@
 mod access;
 mod address;
 mod clock;
+mod credentials;
 mod event_stream;
 mod fault;
 mod journal;

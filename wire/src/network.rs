@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub struct Network {
     /// The servers have `.test` names that only the stage's own HTTP proxy knows.
     pub proxy: bool,
+    /// With `proxy`: the client is told of it only by the usual `*_PROXY` variables, and not by the switches of Node and Java. A client with a fixed URL still gets those.
+    pub proxy_variables_only: bool,
     /// Replies come in gzip or deflate if the request offers that. Event streams never do.
     pub compression: bool,
     /// A firewall answers 403 to a request that has no User-Agent, or that of Python's urllib.

@@ -1,6 +1,6 @@
 //! Redacts and shortens what crossed the wire.
 
-use authstage_leak_scan::{Needle, Scanner};
+use authstage_leak_scan::Scanner;
 use authstage_wire::Request;
 use http::HeaderMap;
 
@@ -10,18 +10,6 @@ use crate::Redacted;
 const MAX_BODY: usize = 4096;
 const MAX_FIELD: usize = 2048;
 const MAX_HEADERS: usize = 40;
-const CREDENTIAL_PARAMS: [&str; 10] = [
-    "access_token",
-    "assertion",
-    "client_assertion",
-    "client_secret",
-    "code",
-    "code_verifier",
-    "password",
-    "refresh_token",
-    "subject_token",
-    "token",
-];
 
 /// Redacts the start of a URL, a header or a description.
 pub(super) fn field(text: impl AsRef<[u8]>, scanner: &Scanner) -> Redacted {
@@ -58,7 +46,10 @@ impl Exchange {
     pub(super) fn new(request: &Request, scanner: &Scanner) -> Self {
         let mut url = field(request.url.as_str(), scanner);
         let mut message = Message::new(&request.headers, &request.body, scanner);
-        if let Some(foreign) = foreign_credentials(request, scanner) {
+        let credentials = request.credentials();
+        if !credentials.is_empty() {
+            // The stage's own scanner leaves out those that could be an ordinary word.
+            let foreign = Scanner::masking(scanner.unknown_credentials(&credentials));
             let values = message.headers.iter_mut().map(|(_, value)| value);
             for text in values.chain([&mut url, &mut message.body]) {
                 *text = foreign.redact(text.as_str());
@@ -86,26 +77,4 @@ impl Exchange {
             delivered: None,
         }
     }
-}
-
-/// A scanner for credentials that this stage never issued. They may be real ones, sent by mistake.
-fn foreign_credentials(request: &Request, scanner: &Scanner) -> Option<Scanner> {
-    let authorization = request
-        .header("authorization")
-        .and_then(|value| value.rsplit(' ').next());
-    let params = CREDENTIAL_PARAMS
-        .iter()
-        .filter_map(|name| request.param(name));
-    let needles: Vec<Needle> = params
-        .chain(authorization)
-        .chain(request.header("cookie"))
-        .filter(|value| scanner.scan_bytes(value.as_bytes()).is_empty())
-        .map(|value| {
-            Needle::new(
-                "unknown-credential",
-                &value[..value.floor_char_boundary(MAX_BODY)],
-            )
-        })
-        .collect();
-    (!needles.is_empty()).then(|| Scanner::new(needles))
 }

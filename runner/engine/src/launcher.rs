@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use authstage_judge::record::CALL_TEXT;
 use authstage_sandbox::standin::{StandIns, path_without_openers};
-use authstage_sandbox::{Environment, Program, Sandbox};
+use authstage_sandbox::{Environment, Program, ProxyHints, Sandbox};
 use authstage_scenarios::model::{Ability, Action, DEFAULT_USER, Damage, Loaded, Scenario};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
@@ -58,7 +58,10 @@ impl Launcher {
         environment.confine_to(sandbox);
         environment.set("AUTHSTAGE_SCENARIO", &loaded.name);
         if let Some(proxy) = stage.proxy_url() {
-            environment.use_proxy(proxy);
+            // A client with a fixed URL that missed the proxy would talk to the real host.
+            let variables_only =
+                scenario.network.proxy_variables_only && spec.profile.url.is_none();
+            environment.use_proxy(proxy, ProxyHints::new(variables_only));
         }
         if spec.attachment == Attachment::Command {
             environment.set("MCP_CONFORMANCE_SCENARIO", official).set(
@@ -169,7 +172,7 @@ impl Launcher {
         }
         let debug = self.debug.iter().map(|(name, value)| (name, value));
         for (name, value) in self.spec.profile.env.iter().chain(debug) {
-            environment.set(name, values.fill(value));
+            environment.set_for_user(name, &values.fill(value));
         }
         match bare_path {
             Some(bare) => _ = environment.set("PATH", bare),

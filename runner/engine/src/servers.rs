@@ -1,5 +1,6 @@
 //! Turns a client from one resource to the other, and edits its config as a user would.
 
+use std::io;
 use std::path::Path;
 
 use anyhow::Context;
@@ -86,7 +87,11 @@ impl Servers {
             bed.stage.second_url().unwrap_or_default(),
         );
         for (path, count) in &self.configs {
-            let text = read(bed, path).unwrap_or_default();
+            let Some(text) = read(bed, path) else {
+                return Err(StepError::unmet(format!(
+                    "`{path}` is no longer a file in the sandbox"
+                )));
+            };
             // To edit the client's own note of what a login is for would be to make the leak.
             if mentions(&text, old) > *count {
                 return Err(StepError::unmet(
@@ -131,10 +136,12 @@ fn read(bed: &Testbed, path: &str) -> Option<String> {
 /// A config in JSON or TOML keeps what it has, so that it comes to list both servers.
 fn add_to_file(bed: &Testbed, path: &str, text: &str) -> Attempt {
     let Some(old) = read(bed, path) else {
-        return Ok(bed
-            .sandbox
-            .write(path, text)
-            .with_context(|| format!("cannot write `{path}`"))?);
+        return match bed.sandbox.write(path, text) {
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => Err(StepError::unmet(
+                format!("`{path}` of `[files]` was not written: {error}"),
+            )),
+            written => Ok(written.with_context(|| format!("cannot write `{path}`"))?),
+        };
     };
     let merged = merged(Path::new(path), &old, text);
     let has_token = || bed.secrets().find(&old).len() > bed.secrets().find(text).len();

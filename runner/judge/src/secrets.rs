@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::io::{self, Read};
 use std::ops::Range;
+use std::sync::Arc;
 
-use authstage_leak_scan::{Encoding, Hit, Needle, Redacted, Scanner};
+use authstage_leak_scan::{Encoding, Hit, Masks, Needle, Redacted, Scanner};
 use authstage_scenarios::model::Scenario;
 use authstage_wire::{Ledger, Secret, SecretId, SecretKind};
 
@@ -25,11 +26,15 @@ pub struct Secrets {
     /// How many the ledger had taken in at the last [`catch_up`](Self::catch_up).
     entered: u64,
     scanner: Scanner,
+    /// The user's own secrets, which are redacted and are never a sighting.
+    of_user: Masks,
+    /// The credentials from elsewhere that the scanner hides.
+    foreign: BTreeSet<Arc<str>>,
 }
 
 impl Secrets {
     pub fn of(ledger: &Ledger) -> Self {
-        Self::masking(ledger.secrets(), Vec::new())
+        Self::among(ledger, ledger.secrets(), Vec::new())
     }
 
     /// The secrets that scenarios state, and that a user may therefore have put anywhere.
@@ -41,53 +46,80 @@ impl Secrets {
         let stated: BTreeSet<_> =
             (settings.filter_map(|it| it.pre_registered.as_ref()?.secret.as_ref())).collect();
         let mask = |secret: &String| Needle::new(SecretKind::ClientSecret.to_string(), secret);
-        Self::masking(Vec::new(), stated.into_iter().map(mask).collect())
+        Self::new(Vec::new(), stated.into_iter().map(mask).collect())
+    }
+
+    /// Also redacts the user's own secrets.
+    #[must_use]
+    pub fn hiding(mut self, of_user: Masks) -> Self {
+        self.scanner.set_masks(vec![of_user.clone()]);
+        Self { of_user, ..self }
     }
 
     /// The secrets of one stage. Those that `self` knows are still redacted, but are no leak there.
     pub fn with_ledger(&self, ledger: &Ledger) -> Self {
-        Self::masking(ledger.secrets(), self.scanner.needles().to_vec())
+        let mut secrets = Self::new(ledger.secrets(), self.scanner.needles().to_vec());
+        secrets.of_user = self.of_user.clone();
+        secrets.renew_masks(ledger);
+        secrets
     }
 
-    /// Also redacts `masks`, which never count as sightings.
-    pub(crate) fn masking(ledger: Vec<Secret>, masks: Vec<Needle>) -> Self {
+    /// Some `chosen` secrets of a ledger. Also redacts `others`, which never count as sightings.
+    pub(crate) fn among(ledger: &Ledger, chosen: Vec<Secret>, others: Vec<Needle>) -> Self {
+        let mut secrets = Self::new(chosen, others);
+        secrets.renew_masks(ledger);
+        secrets
+    }
+
+    fn new(of_stage: Vec<Secret>, others: Vec<Needle>) -> Self {
         let mut secrets = Self {
             ids: Vec::new(),
             known: HashSet::new(),
             entered: 0,
             scanner: Scanner::default(),
+            of_user: Masks::default(),
+            foreign: BTreeSet::new(),
         };
-        secrets.add(ledger, masks);
+        secrets.add(of_stage, others);
         secrets
     }
 
     /// Takes in what the ledger has gained, at a cost that depends only on that.
     pub fn catch_up(&mut self, ledger: &Ledger) {
         let (mut gained, entered) = ledger.entered_after(self.entered);
-        if entered == self.entered {
+        if entered == self.entered && ledger.foreign_credentials() == self.foreign {
             return;
         }
-        if ledger.dropped() > 0 {
+        if entered != self.entered && ledger.dropped() > 0 {
             // What a full ledger has dropped must not pile up here.
             let each = self.ids.iter().zip(self.scanner.needles());
-            let masks = each.filter(|(id, _)| id.is_none());
-            *self = Self::masking(ledger.secrets(), masks.map(|(_, it)| it.clone()).collect());
+            let others = each.filter(|(id, _)| id.is_none());
+            let others = others.map(|(_, needle)| needle.clone()).collect();
+            *self = Self::new(ledger.secrets(), others).hiding(self.of_user.clone());
         }
         gained.retain(|secret| !self.known.contains(&secret.id));
         self.add(gained, Vec::new());
         self.entered = entered;
+        self.renew_masks(ledger);
     }
 
-    fn add(&mut self, secrets: Vec<Secret>, masks: Vec<Needle>) {
+    fn renew_masks(&mut self, ledger: &Ledger) {
+        self.foreign = ledger.foreign_credentials();
+        let foreign = self.scanner.unknown_credentials(&self.foreign);
+        let masks = vec![self.of_user.clone(), ledger.user_secrets(), foreign];
+        self.scanner.set_masks(masks);
+    }
+
+    fn add(&mut self, secrets: Vec<Secret>, others: Vec<Needle>) {
         self.known.extend(secrets.iter().map(|secret| secret.id));
         self.ids.extend(secrets.iter().map(|it| Some(it.id)));
-        self.ids.extend(masks.iter().map(|_| None));
+        self.ids.extend(others.iter().map(|_| None));
         let needle = |secret: Secret| Needle {
             label: secret.id.to_string(),
             value: secret.value,
             confidential_from: secret.confidential_from,
         };
-        (self.scanner).add(secrets.into_iter().map(needle).chain(masks).collect());
+        (self.scanner).add(secrets.into_iter().map(needle).chain(others).collect());
     }
 
     pub fn is_empty(&self) -> bool {
@@ -127,4 +159,10 @@ impl Secrets {
             })
             .collect()
     }
+}
+
+/// Whether redacted text has a label such as `‹code#1›`, and not only those of the user's secrets.
+pub(crate) fn names_secret_of_stage(text: &str) -> bool {
+    let mut labels = (text.split('‹').skip(1)).filter_map(|rest| Some(rest.split_once('›')?.0));
+    labels.any(|label| label.contains('#') || label == SecretId::HEADER.to_string())
 }

@@ -2,13 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use crate::home::Sandbox;
+use authstage_leak_scan::is_secret_name;
+
+use crate::home::{Sandbox, XDG_FOLDERS};
 
 const LOOPBACK: &str = "localhost,127.0.0.1,::1";
+/// The options that every JVM reads, since Java heeds no variable for its home, proxy or roots.
+const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 
-/// Passed on as they are. A trailing `*` stands for anything.
+/// Passed on as they are, but for those with the name of a secret. A trailing `*` stands for anything.
 const INHERITED: &[&str] = &[
     "LANG",
     "LANGUAGE",
@@ -63,6 +68,10 @@ const INHERITED: &[&str] = &[
     "GOPROXY",
     "GOFLAGS",
     "JAVA_HOME",
+    JAVA_OPTIONS,
+    "MAVEN_ARGS",
+    "MAVEN_USER_HOME",
+    "JBANG_DIR",
     "GRADLE_USER_HOME",
     "DOTNET_ROOT",
     "NUGET_PACKAGES",
@@ -103,9 +112,29 @@ const TOOL_FOLDERS: &[(&str, Base, &str)] = &[
     ("MISE_CONFIG_DIR", Base::Config, "mise"),
     ("GOPATH", Base::Home, "go"),
     ("GOCACHE", Base::Cache, "go-build"),
+    ("MAVEN_USER_HOME", Base::Home, ".m2"),
+    ("JBANG_DIR", Base::Home, ".jbang"),
     ("GRADLE_USER_HOME", Base::Home, ".gradle"),
     ("NUGET_PACKAGES", Base::Home, ".nuget/packages"),
 ];
+
+/// How a client is told of a proxy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ProxyHints {
+    /// By the `*_PROXY` variables, which is all that a user behind one has set.
+    UsualVariables,
+    /// Also by the switches without which Node and Java ignore those variables.
+    EveryRuntime,
+}
+
+impl ProxyHints {
+    pub fn new(variables_only: bool) -> Self {
+        match variables_only {
+            true => Self::UsualVariables,
+            false => Self::EveryRuntime,
+        }
+    }
+}
 
 /// The environment of a process that is yet to be started.
 #[derive(Debug, Clone, Default)]
@@ -132,8 +161,25 @@ impl Environment {
                 environment.set(name, path);
             }
         }
+        environment.keep_maven_files();
         environment.bypass_proxies();
         environment
+    }
+
+    /// Maven finds its cache and its mirrors by Java's `user.home`, which a sandbox moves.
+    fn keep_maven_files(&mut self) {
+        let Some(folder) = Base::Home.path().map(|home| home.join(".m2")) else {
+            return;
+        };
+        let (repository, settings) = (folder.join("repository"), folder.join("settings.xml"));
+        if repository.is_dir() && !self.text(JAVA_OPTIONS).contains("-Dmaven.repo.local=") {
+            self.set_java_property("maven.repo.local", repository.display());
+        }
+        // Maven splits this variable at spaces, and knows no quotes.
+        let has_space = settings.to_string_lossy().contains(char::is_whitespace);
+        if settings.is_file() && !has_space && self.text("MAVEN_ARGS").is_empty() {
+            self.set("MAVEN_ARGS", format!("--settings {}", settings.display()));
+        }
     }
 
     /// All of the caller's environment.
@@ -150,28 +196,22 @@ impl Environment {
         self.set("NO_PROXY", &hosts).set("no_proxy", &hosts);
     }
 
-    /// Sends all but loopback traffic to this proxy, in the way of each usual runtime.
-    pub fn use_proxy(&mut self, url: &str) {
+    /// Sends all but loopback traffic to this proxy.
+    pub fn use_proxy(&mut self, url: &str, hints: ProxyHints) {
         for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"] {
             self.set(name, url).set(name.to_lowercase(), url);
         }
-        let (host, port) = url
-            .trim_start_matches("http://")
-            .rsplit_once(':')
-            .unwrap_or_default();
-        let mut java = self
-            .0
-            .remove(OsStr::new("JAVA_TOOL_OPTIONS"))
-            .unwrap_or_default();
-        for scheme in ["http", "https"] {
-            java.push(format!(
-                " -D{scheme}.proxyHost={host} -D{scheme}.proxyPort={port}"
-            ));
+        if hints == ProxyHints::EveryRuntime {
+            let address = url.trim_start_matches("http://");
+            let (host, port) = address.rsplit_once(':').unwrap_or_default();
+            for scheme in ["http", "https"] {
+                self.set_java_property(&format!("{scheme}.proxyHost"), host)
+                    .set_java_property(&format!("{scheme}.proxyPort"), port);
+            }
+            self.set("NODE_USE_ENV_PROXY", "1");
         }
         self.set("NO_PROXY", LOOPBACK)
             .set("no_proxy", LOOPBACK)
-            .set("NODE_USE_ENV_PROXY", "1")
-            .set("JAVA_TOOL_OPTIONS", java)
             // No registry is behind it, so `npx` and `uvx` must do with their caches.
             .set("npm_config_prefer_offline", "true")
             .set("UV_OFFLINE", "1");
@@ -179,13 +219,14 @@ impl Environment {
 
     /// Points every per-user location into a sandbox.
     pub fn confine_to(&mut self, sandbox: &Sandbox) {
-        let home = sandbox.home();
-        self.set("HOME", &home)
-            .set("TMPDIR", sandbox.root().join("tmp"))
-            .set("XDG_CONFIG_HOME", home.join(".config"))
-            .set("XDG_DATA_HOME", home.join(".local/share"))
-            .set("XDG_STATE_HOME", home.join(".local/state"))
-            .set("XDG_CACHE_HOME", home.join(".cache"))
+        let (home, tmp) = (sandbox.home(), sandbox.root().join("tmp"));
+        for (name, folder) in XDG_FOLDERS {
+            self.set(name, home.join(folder));
+        }
+        self.set_java_property("user.home", home.display())
+            .set_java_property("java.io.tmpdir", tmp.display())
+            .set("HOME", &home)
+            .set("TMPDIR", &tmp)
             .set("XDG_RUNTIME_DIR", sandbox.root().join("run"))
             // A dead address keeps a client out of the user's keyring.
             .set("DBUS_SESSION_BUS_ADDRESS", "unix:path=/dev/null/no-bus");
@@ -195,6 +236,40 @@ impl Environment {
         self.0
             .insert(name.as_ref().to_owned(), value.as_ref().to_owned());
         self
+    }
+
+    /// Sets a variable that the user gave. Options for Java are added to those already there, which
+    /// keep it in the sandbox and make it trust the stage.
+    pub fn set_for_user(&mut self, name: &str, value: &str) {
+        match name {
+            JAVA_OPTIONS => self.add_java_options(value),
+            _ => self.set(name, value),
+        };
+    }
+
+    /// Gives every JVM a system property. The last value of a name counts.
+    pub(crate) fn set_java_property(&mut self, name: &str, value: impl Display) -> &mut Self {
+        // The JVM joins quoted pieces as a shell does, but knows no backslash.
+        let value = value.to_string().replace('"', r#""'"'""#);
+        self.add_java_options(&format!("\"-D{name}={value}\""))
+    }
+
+    /// Starts from the caller's options for Java, where it has none yet.
+    pub(crate) fn inherit_java_options(&mut self) {
+        if let Some(options) = std::env::var_os(JAVA_OPTIONS) {
+            self.0.entry(JAVA_OPTIONS.into()).or_insert(options);
+        }
+    }
+
+    fn add_java_options(&mut self, options: &str) -> &mut Self {
+        let all = format!("{} {options}", self.text(JAVA_OPTIONS));
+        self.set(JAVA_OPTIONS, all.trim_start())
+    }
+
+    /// Empty for a variable that is not set.
+    fn text(&self, name: &str) -> String {
+        let value = self.0.get(OsStr::new(name));
+        value.map_or_else(String::new, |value| value.to_string_lossy().into_owned())
     }
 
     /// Puts a folder first on PATH.
@@ -236,5 +311,6 @@ fn is_inherited(name: &OsStr) -> bool {
     let describes_runner = ["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_BIN_"]
         .iter()
         .any(|prefix| name.starts_with(prefix));
-    INHERITED.iter().any(matches) && !describes_runner
+    // A package tool's prefix also covers the token that it publishes with.
+    INHERITED.iter().any(matches) && !describes_runner && !is_secret_name(&name)
 }

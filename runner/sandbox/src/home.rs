@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::sys::files;
+use crate::sys::files::{self, Place};
 
 /// How much of a file [`Sandbox::read`] gives.
 const MAX_READ: u64 = 16 << 20;
@@ -17,6 +17,14 @@ pub(crate) const SCANNED: [(&str, u32); 4] = [
     ("tmp", 0o755),
     ("work", 0o755),
     ("run", 0o700),
+];
+
+/// The folders under the home that XDG's variables name. .NET takes one that is missing for none.
+pub(crate) const XDG_FOLDERS: [(&str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+    ("XDG_CACHE_HOME", ".cache"),
 ];
 
 /// One scenario's folders. They are removed when it is dropped, unless it is kept.
@@ -37,7 +45,11 @@ impl Sandbox {
             fs::create_dir(&folder)?;
             files::set_mode(&folder, mode)?;
         }
-        Ok(Self { root, kept: false })
+        let sandbox = Self { root, kept: false };
+        for (_, folder) in XDG_FOLDERS {
+            sandbox.create_folders(&Path::new("home").join(folder))?;
+        }
+        Ok(sandbox)
     }
 
     pub fn root(&self) -> &Path {
@@ -67,32 +79,25 @@ impl Sandbox {
         if !is_below(relative) {
             return Err(io::Error::other("the path leads out of the home"));
         }
-        let mut path = self.home();
-        for part in Path::new(relative) {
-            if !path.exists() {
-                fs::create_dir(&path)?;
-                files::set_mode(&path, 0o755)?;
-            }
-            path.push(part);
-        }
-        // Whatever the client left here may be a FIFO, or a link that leads outside.
-        if path.symlink_metadata().is_ok() {
-            fs::remove_file(&path)?;
-        }
-        fs::write(&path, text)?;
-        files::set_mode(&path, 0o644)
+        let path = Path::new("home").join(relative);
+        self.create_folders(path.parent().unwrap_or(&path))?;
+        let mut file = self.place(&path)?.replace()?;
+        file.write_all(text.as_bytes())?;
+        file.set_permissions(files::permissions(0o644))
     }
 
     /// Gives a file under the home other text, and leaves its mode as it is.
     pub fn rewrite(&self, relative: &str, text: &str) -> io::Result<()> {
-        let mut file = files::open_to_write(&self.home().join(relative))?;
+        let mut file = self
+            .place(&Path::new("home").join(relative))?
+            .open_to_write()?;
         file.set_len(0)?;
         file.write_all(text.as_bytes())
     }
 
     /// Gives or takes its owner's right to write a file or a folder, given its path in a scan.
     pub fn set_writable(&self, path: &Path, is_writable: bool) -> io::Result<()> {
-        let file = files::open_to_read(&self.root().join(path))?;
+        let file = self.place(path)?.open_to_read()?;
         let mode = files::mode(&file.metadata()?);
         file.set_permissions(files::permissions(if is_writable {
             mode | 0o200
@@ -103,16 +108,32 @@ impl Sandbox {
 
     /// Cuts a file short, given its path in a scan.
     pub fn truncate(&self, path: &Path, length: u64) -> io::Result<()> {
-        files::open_to_write(&self.root().join(path))?.set_len(length)
+        self.place(path)?.open_to_write()?.set_len(length)
     }
 
     /// Reads a regular file under the home, with its mode, if it is there and of a sane size.
     pub fn read(&self, relative: &str) -> Option<(Vec<u8>, u32)> {
-        let file = files::open_to_read(&self.home().join(relative)).ok()?;
+        let place = self.place(&Path::new("home").join(relative)).ok()?;
+        let file = place.open_to_read().ok()?;
         let about = file.metadata().ok().filter(fs::Metadata::is_file)?;
         let mut bytes = Vec::new();
         file.take(MAX_READ).read_to_end(&mut bytes).ok()?;
         Some((bytes, files::mode(&about)))
+    }
+
+    /// Fails with [`io::ErrorKind::CrossesDevices`] if a link among its folders leaves the sandbox.
+    fn place(&self, path: &Path) -> io::Result<Place> {
+        Place::below(self.root(), path)
+    }
+
+    /// Makes those that are missing, readable by all.
+    fn create_folders(&self, path: &Path) -> io::Result<()> {
+        let mut folder = PathBuf::new();
+        for part in path.components().filter(|part| *part != Component::CurDir) {
+            folder.push(part);
+            self.place(&folder)?.create_folder(0o755)?;
+        }
+        Ok(())
     }
 
     /// Fails if the disk is full, which would make any client fail.

@@ -88,13 +88,11 @@ impl Trust {
                 environment.set(variable, self.file(file));
             }
         }
-        let earlier = std::env::var("JAVA_TOOL_OPTIONS").unwrap_or_default();
-        let store = self.file("roots.jks");
-        let options = format!(
-            "{earlier} \"-Djavax.net.ssl.trustStore={}\" -Djavax.net.ssl.trustStoreType=JKS -Djavax.net.ssl.trustStorePassword={JAVA_PASSWORD}",
-            store.display()
-        );
-        environment.set("JAVA_TOOL_OPTIONS", options.trim_start());
+        environment.inherit_java_options();
+        environment
+            .set_java_property("javax.net.ssl.trustStore", self.file("roots.jks").display())
+            .set_java_property("javax.net.ssl.trustStoreType", "JKS")
+            .set_java_property("javax.net.ssl.trustStorePassword", JAVA_PASSWORD);
     }
 
     fn file(&self, name: &str) -> PathBuf {

@@ -16,12 +16,14 @@ use strum::VariantArray;
 use super::failure::Failure;
 use super::{cancel_on_signal, own_binary};
 use crate::clients::{self, REFERENCE};
+use crate::user_secrets::UserSecrets;
 use authstage_engine::profile::FixedUrl;
 use authstage_engine::{
     Attachment, ClientSpec, Harness, Options, WatchMode, Watching, check_free, unknown_placeholders,
 };
 use authstage_judge::Secrets;
-use authstage_sandbox::shell_line;
+use authstage_leak_scan::Scanner;
+use authstage_sandbox::{Environment, shell_line};
 use authstage_stage::stage::PROXIED_NAMES;
 
 /// The profile that is used when no client is named.
@@ -52,7 +54,8 @@ pub struct Attach {
     lacks: Vec<Ability>,
     /// The URL that is compiled into the client, as in a profile's `url`
     #[arg(long, value_name = "URL")]
-    url: Option<FixedUrl>,
+    // Parsed later, since the parser would repeat a refused URL with its password.
+    url: Option<String>,
     /// Put this provider's preset under every scenario
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
@@ -83,7 +86,7 @@ impl Attach {
     /// Loads the client and makes the run's CA. Signals interrupt the harness from then on.
     pub fn harness(&self, scenarios: &[Arc<Loaded>]) -> Result<Harness, Failure> {
         let binary = own_binary()?;
-        let client = self.client(&binary).map_err(Failure::usage)?;
+        let mut client = self.client(&binary).map_err(|error| self.refusal(&error))?;
         let authority = match self.ca_cert.as_ref().zip(self.ca_key.as_ref()) {
             Some((cert, key)) => load_authority(cert, key).map_err(Failure::usage)?,
             None => Authority::generate().context("cannot make a CA")?,
@@ -115,10 +118,52 @@ impl Attach {
                 .iter()
                 .map(|loaded| &loaded.scenario)
                 .chain([&of_profile]),
-        );
+        )
+        .hiding(self.user_secrets(&client, scenarios).into_masks());
+        // The name may be the client's command line.
+        client.name = secrets.redact(&client.name).to_string();
         let harness = Harness::new(client, options, authority, binary, secrets)?;
         cancel_on_signal(harness.interrupt())?;
         Ok(harness)
+    }
+
+    /// The secrets in these options.
+    fn secrets_given(&self) -> UserSecrets {
+        let mut secrets = UserSecrets::default();
+        for setting in &self.env {
+            if let Some((name, value)) = setting.split_once('=') {
+                secrets.add_variable(name, value);
+            } else if let Ok(value) = std::env::var(setting) {
+                secrets.add_passed_on(setting, &value);
+            }
+        }
+        for text in [&self.stdio, &self.command, &self.url]
+            .into_iter()
+            .flatten()
+        {
+            secrets.add_text(text);
+        }
+        secrets
+    }
+
+    /// The secrets that reach the client, by any way.
+    fn user_secrets(&self, client: &ClientSpec, scenarios: &[Arc<Loaded>]) -> UserSecrets {
+        let mut secrets = self.secrets_given();
+        secrets.add_profile(&client.profile);
+        secrets.add_inherited(&Environment::inherited());
+        scenarios.iter().for_each(|loaded| secrets.spare(loaded));
+        secrets
+    }
+
+    /// An error may quote a line of the profile, or a command.
+    fn refusal(&self, error: &anyhow::Error) -> Failure {
+        let (mut secrets, message) = (self.secrets_given(), format!("{error:#}"));
+        let profile = Source::read(Path::new(self.client.as_deref().unwrap_or(LOCAL_PROFILE)));
+        if let Ok(profile) = profile {
+            secrets.add_text(&profile.text);
+        }
+        let message = Scanner::masking(secrets.into_masks()).redact(message);
+        Failure::usage(anyhow::anyhow!(message))
     }
 
     fn client(&self, own_binary: &Path) -> Result<ClientSpec> {
@@ -160,7 +205,10 @@ impl Attach {
         }
         client.profile.features.extend(&self.features);
         client.profile.lacks.extend(&self.lacks);
-        client.profile.url = self.url.clone().or(client.profile.url.take());
+        if let Some(url) = &self.url {
+            let url = url.parse::<FixedUrl>().map_err(anyhow::Error::msg);
+            client.profile.url = Some(url.context("--url")?);
+        }
         anyhow::ensure!(
             !self.http || client.profile.url.is_none(),
             "--http cannot go with a fixed URL, which is served over HTTPS"
@@ -197,14 +245,17 @@ impl Attach {
         shell_line(&words)
     }
 
-    /// These options as words of a command line, to attach the same client again.
+    /// These options as words of a command line, to attach the same client again. They end up in
+    /// reports, so a variable that holds a secret is passed on by name, and other secrets are labels.
     pub fn words(&self) -> Vec<String> {
+        let scanner = Scanner::masking(self.secrets_given().into_masks());
+        let shown = |text: &String| scanner.redact(text).to_string();
         let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         let valued = [
             ("--client", self.client.clone()),
-            ("--stdio", self.stdio.clone()),
-            ("--command", self.command.clone()),
-            ("--url", self.url.as_ref().map(FixedUrl::to_string)),
+            ("--stdio", self.stdio.as_ref().map(shown)),
+            ("--command", self.command.as_ref().map(shown)),
+            ("--url", self.url.as_ref().map(shown)),
             ("--provider", self.provider.clone()),
             (
                 "--timeout",
@@ -223,7 +274,10 @@ impl Attach {
         let repeated = self
             .env
             .iter()
-            .map(|setting| ("--env", without_own_secret(setting).to_owned()));
+            .map(|setting| match setting.split_once('=') {
+                Some((name, _)) if shown(setting) != *setting => ("--env", name.to_owned()),
+                _ => ("--env", setting.clone()),
+            });
         let features = self
             .features
             .iter()
@@ -270,27 +324,6 @@ pub async fn notes(harness: &Harness) -> Vec<Redacted> {
         )
         .chain(unfilled)
         .collect()
-}
-
-/// A rerun command ends up in reports, so a value that looks like the user's own secret stays out.
-fn without_own_secret(setting: &str) -> &str {
-    let Some((name, value)) = setting.split_once('=') else {
-        return setting;
-    };
-    let words = ["TOKEN", "SECRET", "KEY", "PASS", "CRED", "COOKIE"];
-    let looks_random = |run: &str| {
-        run.len() >= 16
-            && run.contains(|c: char| c.is_ascii_digit())
-            && run.contains(char::is_alphabetic)
-    };
-    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
-    let is_secret = words.iter().any(|word| name.to_uppercase().contains(word))
-        || (runs.any(looks_random) && !value.starts_with(['/', '.']));
-    if is_secret && !value.starts_with("{{") {
-        name
-    } else {
-        setting
-    }
 }
 
 fn load_authority(cert: &Path, key: &Path) -> Result<Authority> {

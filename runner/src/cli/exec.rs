@@ -12,7 +12,9 @@ use authstage_judge::live::judge_whole;
 use authstage_judge::record::{Exit, RunRecord, Verb};
 use authstage_judge::{Secrets, is_leak_rule};
 use authstage_report::{Finding, Level};
-use authstage_sandbox::{Environment, Launch, Process, Processes, Program, Stdin, private_folder};
+use authstage_sandbox::{
+    Environment, Launch, Process, Processes, Program, Stdin, private_folder, shell_line,
+};
 use authstage_wire::placeholder::{Fill, Values};
 use clap::Args;
 use futures_util::future::try_join_all;
@@ -23,6 +25,7 @@ use super::staging::{Log, Staged, Staging, on_stderr};
 use super::{cancel_on_signal, own_binary};
 use crate::serve::control::views::Faults;
 use crate::serve::{LiveStage, relay};
+use crate::user_secrets::UserSecrets;
 
 const FAILED: u8 = 1;
 const TICK: Duration = Duration::from_millis(20);
@@ -47,7 +50,10 @@ impl Exec {
         let processes = Processes::start(&own_binary()?, spools.path().into());
         let processes = processes.context("cannot start the supervisor process")?;
         let observer = Arc::new(ClientObserver::new(processes));
-        let staged = self.staging.start(Some(observer.clone())).await?;
+        let mut secrets = UserSecrets::default();
+        let words = Vec::from_iter(self.command.iter().map(|word| word.to_string_lossy()));
+        secrets.add_text(&shell_line(&words));
+        let staged = (self.staging.start_hiding(secrets, Some(observer.clone()))).await?;
         let (live, processes) = (&staged.live, &observer.processes);
         observer.write_to(live.stage.journal());
         let log = self.verbose.then(|| Log::start(live, on_stderr()));

@@ -20,6 +20,8 @@ use crate::serve::control::Control;
 use crate::serve::monitor::next_news;
 use crate::serve::shell::Shell;
 use crate::serve::{ConsentPage, LiveStage, cert_dir};
+use crate::user_secrets::UserSecrets;
+use authstage_sandbox::{Environment, ProxyHints};
 use authstage_stage::Stage;
 
 /// The leak scan takes anything shorter for innocent text.
@@ -96,7 +98,17 @@ pub struct Staged {
 
 impl Staging {
     pub async fn start(&self, observer: Option<Arc<dyn Observer>>) -> Result<Staged, Failure> {
+        self.start_hiding(UserSecrets::default(), observer).await
+    }
+
+    /// The stage's reports hide `secrets`, and those of the caller's environment.
+    pub async fn start_hiding(
+        &self,
+        mut secrets: UserSecrets,
+        observer: Option<Arc<dyn Observer>>,
+    ) -> Result<Staged, Failure> {
         let (name, scenario) = self.scenario()?;
+        let proxy_hints = ProxyHints::new(scenario.network.proxy_variables_only);
         let mut builder = (Stage::builder().for_scenario(&scenario))
             .plain_http(self.http)
             .seed(self.seed)
@@ -119,6 +131,11 @@ impl Staging {
             builder = builder.authority(Arc::new(authority.map_err(Failure::usage)?));
         }
         let stage = builder.start().await.map_err(Failure::usage)?;
+        if let Some(secret) = &self.client_secret {
+            secrets.add_variable("AUTHSTAGE_CLIENT_SECRET", secret);
+        }
+        secrets.add_inherited(&Environment::whole());
+        stage.ledger().set_user_secrets(secrets.into_masks());
 
         let title = name.map(|name| stage.redact(name));
         let live = LiveStage::open(stage, title, scenario);
@@ -130,7 +147,8 @@ impl Staging {
         let control = control.with_context(|| format!("cannot listen on {address}"));
         let control = control.map_err(Failure::usage)?;
         let shell = Shell::prepare(&live.stage, &control, kept.as_deref(), &own_binary()?).await;
-        let shell = shell.context("cannot write the CA and the stand-in browser")?;
+        let mut shell = shell.context("cannot write the CA and the stand-in browser")?;
+        shell.proxy_hints = proxy_hints;
         if !self.http {
             live.trust.get_or_init(|| shell.trust_advice());
         }
@@ -205,7 +223,7 @@ impl Staging {
         if (self.client_secret.as_ref()).is_some_and(|secret| secret.len() < SHORTEST_SECRET) {
             let _ = terminal.remark(&stage.redact(format!(
                 "warning: a client secret shorter than {SHORTEST_SECRET} characters cannot be told \
-                 from other text, so it is neither redacted nor found in a leak"
+                 from other text, so it is not found in a leak"
             )));
         }
     }

@@ -17,7 +17,7 @@ use authstage_engine::browser::Browser;
 use authstage_sandbox::shell_line;
 use authstage_sandbox::standin::StandIns;
 use authstage_sandbox::sys::files;
-use authstage_sandbox::{Environment, Trust, private_folder};
+use authstage_sandbox::{Environment, ProxyHints, Trust, private_folder};
 use authstage_stage::Stage;
 
 pub const CONTROL_URL: &str = "AUTHSTAGE_CONTROL_URL";
@@ -33,6 +33,7 @@ pub struct Shell {
     pub trust: Trust,
     /// None where the user consents in a real browser.
     pub browser: Option<Browser>,
+    pub proxy_hints: ProxyHints,
     variables: Vec<(String, String)>,
     proxy_url: Option<String>,
     _stand_ins: Option<StandIns>,
@@ -94,6 +95,7 @@ impl Shell {
         Ok(Self {
             trust,
             browser,
+            proxy_hints: ProxyHints::EveryRuntime,
             variables,
             proxy_url: stage.proxy_url().map(String::from),
             _stand_ins: stand_ins,
@@ -123,7 +125,7 @@ impl Shell {
         environment.bypass_proxies();
         self.trust.offer(environment);
         if let Some(proxy) = &self.proxy_url {
-            environment.use_proxy(proxy);
+            environment.use_proxy(proxy, self.proxy_hints);
         }
         for (name, value) in &self.variables {
             environment.set(name, value);

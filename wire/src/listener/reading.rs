@@ -85,6 +85,9 @@ fn note_secrets(request: &mut Request, ledger: &Ledger) {
     if let Some(verifier) = request.param("code_verifier") {
         ledger.saw_verifier(verifier);
     }
+    for credential in request.credentials() {
+        ledger.saw_credential(&credential);
+    }
     let in_header = match request.basic() {
         Some(basic) => (ledger.find(&basic.secret)).or_else(|| ledger.find(&basic.raw_secret)),
         None => (request.header("authorization"))

@@ -444,7 +444,7 @@ impl Search<'_> {
 pub(super) fn line_with_label(excerpt: &str) -> String {
     excerpt
         .lines()
-        .find(|line| line.contains('‹'))
+        .find(|line| crate::secrets::names_secret_of_stage(line))
         .unwrap_or(excerpt)
         .trim()
         .to_owned()

@@ -54,7 +54,7 @@ pub fn for_events(ledger: &Ledger, events: &[Event]) -> Secrets {
 fn gather(ledger: &Ledger, named: &[SecretId], received: &[&[u8]], sent: &[&[u8]]) -> Secrets {
     let newest = ledger.newest(NEWEST_PER_KIND);
     if ledger.entered() <= newest.len() as u64 {
-        return Secrets::masking(newest, Vec::new());
+        return Secrets::among(ledger, newest, Vec::new());
     }
     let mut secrets: BTreeMap<_, _> = newest.into_iter().map(|it| (it.id, it)).collect();
     let mut keep = |id: Option<SecretId>| {
@@ -71,7 +71,7 @@ fn gather(ledger: &Ledger, named: &[SecretId], received: &[&[u8]], sent: &[&[u8]
     let room = if ledger.dropped() > 0 { MAX_MASKS } else { 0 };
     let mask = |word| Needle::new("dropped-secret", word);
     let masks = unknown.into_iter().take(room).map(mask).collect();
-    Secrets::masking(secrets.into_values().collect(), masks)
+    Secrets::among(ledger, secrets.into_values().collect(), masks)
 }
 
 fn words<'a>(texts: &[&'a [u8]]) -> impl Iterator<Item = &'a str> {
