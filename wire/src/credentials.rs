@@ -44,7 +44,7 @@ impl Request {
                 found.push(credential.to_owned());
                 found.extend(BasicCredentials::parse(credential).map(|basic| basic.secret));
             } else if !PUBLIC_HEADERS.contains(&name.as_str()) {
-                found.extend(secrets_in(&value));
+                found.extend(secrets_in(&value[..value.floor_char_boundary(MAX_BYTES)]));
             }
         }
         let members = self
