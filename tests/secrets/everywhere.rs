@@ -125,11 +125,17 @@ fn artefacts(
         .write("login.toml", "summary = 's'\n[[step]]\ndo = 'login'");
 
     let mut artefacts = BTreeMap::new();
-    for line in [
+    let lines = [
         "run login.toml -v --out kept/out",
         "run login.toml --baseline kept/baseline.toml --update-baseline --format jsonl",
         "doctor",
-    ] {
+    ];
+    // `doctor` takes longer than both runs, so it gets one source that is known early and one that is not.
+    let has_doctor = matches!(source, Source::CommandLine | Source::Header("Cookie", _));
+    for line in lines
+        .into_iter()
+        .filter(|line| *line != "doctor" || has_doctor)
+    {
         let mut command = workshop.command(&Vec::from_iter(line.split(' ')));
         command
             .args(setting.iter().flat_map(|setting| ["--env", setting]))
