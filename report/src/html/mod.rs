@@ -99,9 +99,9 @@ fn frame<'a>(runs: &'a [RunResult], sections: &mut Vec<Section<'a>>) -> Markup {
                     }
                 }
                 footer {
-                    "The stage's secrets appear as labels, such as " (labelled("‹refresh-token#2›")) ". "
-                    "Authstage cannot know the client's own, such as an API key: "
-                    "one that it printed, sent or was started with may be on this page."
+                    "Secrets appear as labels, such as " (labelled("‹refresh-token#2›")) ". "
+                    "Authstage cannot know one that the client read by itself, as from a file of yours: "
+                    "if the client printed it, it may be on this page."
                 }
                 script { (PreEscaped(SCRIPT)) }
             }
