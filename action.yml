@@ -6,7 +6,7 @@ branding:
 
 inputs:
   client:
-    description: A profile file, or the name of a built-in profile. Give one of client, stdio and command.
+    description: A profile file, or the name of a built-in profile. Give one of client, stdio and command, unless the repository has a scenario.toml.
   stdio:
     description: The command line of a stdio bridge, with {{url}} where the server's URL goes
   command:

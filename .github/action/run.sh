@@ -2,9 +2,9 @@
 # Turns the action's inputs into `scenario run`. They come as variables, so none is read as shell code.
 set -u -o noglob
 
-# Without a client, the reference client would run and the job would pass having tested nothing.
-if [ -z "${INPUT_CLIENT:-}${INPUT_STDIO:-}${INPUT_COMMAND:-}" ]; then
-  echo "::error title=Authstage::Give one of the inputs client, stdio and command."
+# Without a client, the demo would run and the job would pass having tested nothing.
+if [ -z "${INPUT_CLIENT:-}${INPUT_STDIO:-}${INPUT_COMMAND:-}" ] && [ ! -f scenario.toml ]; then
+  echo "::error title=Authstage::Give one of the inputs client, stdio and command, or commit a scenario.toml."
   exit 2
 fi
 

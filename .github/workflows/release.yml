@@ -20,7 +20,7 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: packages/build --published
       - name: Run the whole catalogue on the binary that ships
-        run: tar -xzf dist/authstage-*.tar.gz -C "$RUNNER_TEMP" && "$RUNNER_TEMP/scenario" run all
+        run: tar -xzf dist/authstage-*.tar.gz -C "$RUNNER_TEMP" && "$RUNNER_TEMP/scenario" run all --client reference
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.os }}

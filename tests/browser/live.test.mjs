@@ -44,7 +44,7 @@ test("the live page follows a refresh bug, and its controls work", async (t) => 
   await page.getByRole("link", { name: "Download saved.toml" }).click();
   await (await download).saveAs(join(scratch, "saved.toml"));
   await picture(page, "live-saved");
-  assert.match(scenario(0, "run", "saved.toml"), /1 passed/);
+  assert.match(scenario(0, "run", "saved.toml", "--client", "reference"), /1 passed/);
   await press(page, "Close");
 
   await control(page, "Clear fault 1");

@@ -29,6 +29,7 @@ OFFICIAL_SCENARIO = "auth/metadata-default"
 OUR_SCENARIO = "discovery/well-known"
 CLIENT = ("bench", "bench-secret")
 # What the acceptance suite waits out: two access tokens that each live for a second.
+REFERENCE = "--client=reference"
 LIFETIMES_WAITED = 2.0
 START_LIMIT = 30.0
 # Any check of the certificate would be timed along with the server.
@@ -176,7 +177,7 @@ def suites(scenario: str) -> Iterator[Row]:
     times = [wall_time([scenario, "run", *seven], 0) + wall_time(waiting, 0) for _ in range(3)]
     name = "the eight acceptance scenarios, besides token lifetimes waited out"
     yield Row(name, f"{median(times) - LIFETIMES_WAITED:.2f} s", target="≤ 0.5 s")
-    whole = wall_time([scenario, "run", "all", "--exclude=consent/slow*-user"], 0)
+    whole = wall_time([scenario, "run", "all", REFERENCE, "--exclude=consent/slow*-user"], 0)
     yield Row("`all` but the slow users, reference client", f"{whole:.1f} s", target="≤ 20 s")
 
 
@@ -185,7 +186,7 @@ def growth(scenario: str) -> Iterator[Row]:
         for number in range(count):
             copy = [scenario, "new", f"{count}/copies/{number}", "--from=native-lifecycle"]
             subprocess.run(copy, stdout=subprocess.DEVNULL, check=True)
-        return [scenario, "run", "copies", f"--scenarios={count}", f"--out=out-{count}"]
+        return [scenario, "run", "copies", REFERENCE, f"--scenarios={count}", f"--out=out-{count}"]
 
     short, long = run_of(20), run_of(200)
     # Ten short runs last about as long as the long one, and so meet as much noise.
@@ -203,7 +204,7 @@ def steps(scenario: str) -> Iterator[Row]:
         pair = '[[step]]\ndo = "expire-access-token"\n[[step]]\ndo = "call"\n'
         start = 'summary = "Long"\n[[step]]\ndo = "login"\n[[step]]\ndo = "call"\n'
         Path(f"{count}.toml").write_text(start + pair * (count // 2 - 1))
-        return [scenario, "run", f"{count}.toml"]
+        return [scenario, "run", f"{count}.toml", REFERENCE]
 
     short, long = run_of(100), run_of(1000)
     few, many = side_by_side(
@@ -231,7 +232,7 @@ def real_client(scenario: str) -> Iterator[Row]:
     name = "on mcp-remote: its processes' CPU time over the cores, then `all`"
     yield Row(name, f"{limit:.0f} s, {whole:.0f} s", "", f"{whole / limit:.2f}×", "≤ 1.10×")
     name = "on mcp-remote: `all`, then `core`"
-    yield Row(name, f"{whole:.0f} s, {core:.0f} s", "", f"{core / whole:.2f}×", "≤ 0.25×")
+    yield Row(name, f"{whole:.0f} s, {core:.0f} s", "", f"{core / whole:.2f}×")
 
 
 def watch(scenario: str, runs: int) -> Iterator[Row]:

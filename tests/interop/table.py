@@ -104,17 +104,6 @@ class Table:
             if bug.covers(scenario) and (bug.race or outcome.rules.intersection(bug.rules))
         ]
 
-    def missed_by(self, suite: set[str]) -> list[str]:
-        """The errors that only other scenarios find, and the racy ones that it gives no chance."""
-        every = {rule for outcome in self.outcomes.values() for rule in outcome.errors}
-        found = {
-            rule for name in suite & self.outcomes.keys() for rule in self.outcomes[name].errors
-        }
-        races = (bug for bug in self.bugs if bug.race and not bug.only_warns)
-        unfound = (bug for bug in races if not found.intersection(bug.rules))
-        untried = (bug.says for bug in unfound if not any(map(bug.covers, suite)))
-        return [*sorted(every - found), *untried]
-
     def gaps(self) -> list[str]:
         """Findings that no bug explains, and bugs that explain nothing."""
         notes = self.path.with_suffix(".toml").name

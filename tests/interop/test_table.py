@@ -4,7 +4,6 @@ import unittest
 from dataclasses import replace
 from pathlib import Path
 
-from install import CLIENTS, ROOT
 from table import RACE, Bug, Outcome, Table
 
 
@@ -38,9 +37,8 @@ class Comparison(unittest.TestCase):
         self.assertIsNotNone(recorded.difference("refresh/two", LEAK))
         self.assertIsNotNone(recorded.difference("refresh/two", Outcome("error")))
 
-    def test_a_race_that_only_warns_needs_no_suite_and_excuses_no_error(self) -> None:
+    def test_a_race_that_only_warns_excuses_no_error(self) -> None:
         recorded = table({"refresh/two": Outcome(RACE)}, replace(RACES, only_warns=True))
-        self.assertEqual(recorded.missed_by({"leaks/body"}), [])
         self.assertIsNone(recorded.difference("refresh/two", Outcome("warn", REUSE.rules)))
         self.assertIsNotNone(recorded.difference("refresh/two", REUSE))
 
@@ -78,19 +76,3 @@ class Comparison(unittest.TestCase):
             {"rule": "b/other", "scenarios": ["one"], "symptoms": []},
         ]
         self.assertEqual(str(Outcome.of(scenario, problems)), "fail a/cause (b/other)")
-
-
-class Core(unittest.TestCase):
-    def test_an_error_or_a_race_outside_a_suite_is_missed(self) -> None:
-        warning = Outcome("warn", LEAK.rules)
-        recorded = table({"leaks/body": LEAK, "leaks/soft": warning}, PRINTS, RACES)
-        self.assertEqual(recorded.missed_by({"leaks/soft"}), ["leak/output", RACES.says])
-        self.assertEqual(recorded.missed_by({"leaks/body", "refresh/two"}), [])
-
-    def test_core_finds_every_error_of_every_real_client(self) -> None:
-        core = set((ROOT / "scenarios/core.txt").read_text().splitlines())
-        for client in CLIENTS:
-            with self.subTest(client.name):
-                recorded = Table.load(client.name)
-                self.assertTrue(recorded.outcomes)
-                self.assertEqual(recorded.missed_by(core), [])

@@ -153,4 +153,6 @@ fn the_action_passes_its_inputs_on_and_needs_a_client() {
     action("reference:token-on-stderr").code(1);
     assert_eq!(project.read("outputs"), "exit-code=1\n");
     assert_has(&project.read("my $(reports)/junit.xml"), "tests=\"2\"");
+    crate::baselines::wrap_reference(&project, "");
+    action("").code(0);
 }

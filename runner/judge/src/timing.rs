@@ -1,9 +1,11 @@
 //! What silence, timeouts and the machine's load can and cannot show.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use authstage_scenarios::model::{Patience, StepKind};
 use authstage_wire::{Endpoint, Event, EventKind};
+use url::Url;
 
 use crate::charge::{Charge, Origin};
 use crate::evidence::{Evidence, TakenStep};
@@ -15,15 +17,28 @@ const NOTABLE_LOAD: Duration = Duration::from_secs(2);
 
 const LOAD_ADVICE: &str = "The machine was under load, so one of the client's own timeouts may have run out. Run this again on an idle machine before you look further.";
 
-/// Whether the client has sent its user to the browser, and has not asked for a token since.
+/// Whether the client has sent its user to the browser, and no good callback has come back.
 /// Waiting is then the right thing for it to do, so its silence is an answer.
-pub fn awaits_user<'a>(events: impl DoubleEndedIterator<Item = &'a Event>) -> bool {
-    let mut latest_first = events.rev().filter_map(|event| match &event.kind {
-        EventKind::BrowserOpened { .. } => Some(true),
-        EventKind::Arrived(request) if request.endpoint == Endpoint::Token => Some(false),
-        _ => None,
-    });
-    latest_first.next().unwrap_or(false)
+pub fn awaits_user<'a>(events: impl Iterator<Item = &'a Event>) -> bool {
+    let (mut is_waiting, mut faulted) = (false, HashSet::new());
+    for event in events {
+        match &event.kind {
+            EventKind::BrowserOpened { .. } => is_waiting = true,
+            EventKind::FaultFired { request, .. } => _ = faulted.insert(*request),
+            EventKind::Arrived(request) if request.endpoint == Endpoint::Token => is_waiting = false,
+            EventKind::Callback {
+                request: Some(request),
+                url,
+                status: Some(_),
+            } if !faulted.contains(request) && has_code(url) => is_waiting = false,
+            _ => {}
+        }
+    }
+    is_waiting
+}
+
+fn has_code(callback: &str) -> bool {
+    Url::parse(callback).is_ok_and(|url| url.query_pairs().any(|(name, _)| name == "code"))
 }
 
 /// Whether the runner cut off a call that had nothing to wait for, and no leave to wait.

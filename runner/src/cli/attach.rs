@@ -34,7 +34,7 @@ const MAX_TIMEOUT: f64 = 86_400.0;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Client")]
 pub struct Attach {
-    /// A built-in client, `reference:BUG+HABIT` or a profile [default: ./scenario.toml, else reference]
+    /// A built-in client, `reference:BUG+HABIT` or a profile [default: ./scenario.toml]
     #[arg(long, value_name = "NAME|FILE", group = "shape")]
     client: Option<String>,
     /// A stdio bridge; the server's URL is appended unless the command has {{url}}

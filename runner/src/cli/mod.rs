@@ -38,9 +38,9 @@ use failure::{Failure, Outcome, printable};
 
 const EXAMPLES: &str = "\
 Examples:
-  scenario run                                       the acceptance suite, on the reference client
+  scenario run                                       a demo: the acceptance suite, on the reference client
   scenario run all --stdio 'npx mcp-remote {{url}}'  everything, on a stdio bridge
-  scenario run core --client acme.toml               a quick choice from every suite, for pull requests
+  scenario run core --client acme.toml               all that can find an error, for pull requests
   scenario run refresh --client acme.toml            one suite, on a client with a profile
   scenario explain refresh/two-processes             what a scenario does, and why
 

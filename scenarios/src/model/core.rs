@@ -20,14 +20,16 @@ pub(super) fn has(name: &str) -> bool {
     NAMES.contains(name)
 }
 
-/// A scenario is left out only if everything that it is about is a warning. One that names no rule,
-/// or tempts the client to leak, is about the rules that are judged everywhere, and those are errors.
+/// A scenario is left out only if the gravest rule that it names is a warning. One that names none or
+/// only notes, or that tempts the client to leak, is there for the errors that are judged everywhere.
 fn belongs(loaded: &Loaded) -> bool {
     let scenario = &loaded.scenario;
-    let named = scenario.named_rules();
-    let mut rules = named.iter().filter_map(|id| scenario.rule(id));
-    named.is_empty()
-        || rules.any(|rule| rule.level == Level::Error)
+    let names_level = |level| {
+        let mut rules = scenario.named_rules().into_iter().filter_map(|id| scenario.rule(id));
+        rules.any(|rule| rule.level == level)
+    };
+    names_level(Level::Error)
+        || !names_level(Level::Warning)
         || loaded.is_acceptance()
         || loaded.suites.iter().any(|suite| suite == "leaks")
         || ADDED.lines().any(|line| line == loaded.name)

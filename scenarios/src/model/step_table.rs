@@ -48,7 +48,7 @@ pub struct StepTable {
     #[serde(default, skip_serializing_if = "is_default")]
     pub browser: BrowserMode,
     /// The client may keep waiting: once the fault is met, at least this many quiet seconds end the
-    /// step. A step that may fail has a default.
+    /// step. Without it, silence ends a step early only while the client awaits its user.
     #[serde(default, skip_serializing_if = "is_default")]
     pub patience: Option<f64>,
     /// The step may fail, but the client must end it by itself.
