@@ -4,8 +4,11 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod demands;
 mod files;
+mod hidden;
 mod refusals;
+mod signals;
 mod stores;
 
 use common::{Run, Workshop};
@@ -21,6 +24,16 @@ fn after_call(head: &str, script: &str) -> Workshop {
     workshop.script(
         "call.sh",
         &format!("reference mcp call stage echo \"$1\" || exit\n{TOKEN}\n{script}"),
+    );
+    workshop
+}
+
+/// The same, but `script` comes first, in the workshop's folder, and the call is made only if it succeeds.
+fn before_call(script: &str) -> Workshop {
+    let workshop = after_call(CREDENTIALS, "");
+    workshop.script(
+        "call.sh",
+        &format!("set -e; cd \"$2\"\n{TOKEN}\n{script}\nreference mcp call stage echo \"$1\""),
     );
     workshop
 }

@@ -1,21 +1,32 @@
 //! Takes a client through one plan, on a testbed of its own, and returns the record.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context, anyhow};
 use authstage_judge::Secrets;
 use authstage_judge::record::RunRecord;
 use authstage_report::Redacted;
-use authstage_scenarios::model::Loaded;
+use authstage_sandbox::Sandbox;
+use authstage_scenarios::model::{Loaded, Scenario};
 use futures_util::future::OptionFuture;
 use tokio_util::sync::CancellationToken;
 
+use crate::clients::SHAPES;
+use crate::conduct::{carry_leaks_over, is_alike, is_flawless, is_in_doubt};
 use crate::follow::{Follower, follow};
 use crate::plan::Plan;
 use crate::proxy_proof::ProxyProof;
+use crate::shortage::measuring;
 use crate::slot::{Company, Slot};
+use crate::spec::ClientSpec;
 use crate::testbed::{Common, Setup, Testbed};
+use crate::watching::{Sight, Watching};
 use crate::{gather, step_loop};
+
+const MAX_SPARED_RUNS: usize = 3;
+const ALWAYS_INTERRUPTED: &str = "in every try, a signal interrupted a call that the watch has to stop in order to refuse the network or the keyring, so what went wrong may not be the client's doing; try --watch off";
 
 pub struct Recorder {
     pub common: Common,
@@ -60,6 +71,13 @@ impl Recorded {
     }
 }
 
+/// One run of a plan, which another may yet replace.
+struct Candidate {
+    record: RunRecord,
+    /// It is there only if the sandbox of the run that counts is to be kept.
+    sandbox: Option<Sandbox>,
+}
+
 #[derive(Debug)]
 pub enum NoRecord {
     Interrupted,
@@ -77,7 +95,7 @@ impl Recorder {
     pub async fn record(
         &self,
         loaded: &Loaded,
-        plan: Plan,
+        mut plan: Plan,
         turn: Turn<'_>,
     ) -> Result<Recorded, NoRecord> {
         let fixed_url = self.common.spec.profile.url.as_ref();
@@ -86,7 +104,81 @@ impl Recorder {
             return Err(NoRecord::Interrupted);
         }
         let _company = self.company.join(plan.runs_alone, turn.slot).await;
-        let mut watching = self.common.watching.clone();
+        // These futures are boxed, since each that wraps one would have another copy on the stack.
+        let Candidate { record, sandbox } =
+            Box::pin(self.run_undisturbed(loaded, &mut plan, turn)).await?;
+        fixed_url.inspect(|url| self.proxy_proof.note(&record, url));
+        let kept_sandbox = sandbox.map(|mut sandbox| {
+            sandbox.keep();
+            sandbox.root().to_owned()
+        });
+        Ok(Recorded {
+            record,
+            kept_sandbox,
+        })
+    }
+
+    /// A signal can fail a call that the watch keeps waiting. Where that may have happened and
+    /// anything went wrong, the record counts only if a run without such waits comes to the same.
+    async fn run_undisturbed(
+        &self,
+        loaded: &Loaded,
+        plan: &mut Plan,
+        turn: Turn<'_>,
+    ) -> Result<Candidate, NoRecord> {
+        let scenario = &loaded.scenario;
+        let first = self.run_once(loaded, plan, turn, Sight::Whole).await?;
+        if !is_in_doubt(scenario, &first.record) {
+            return Ok(first);
+        }
+        let mut spared = self.run_spared(loaded, plan, turn).await?;
+        if is_alike(scenario, &first.record, &spared.record) {
+            return Ok(first);
+        }
+        // An interruption is mostly rare, and a run under the whole watch shows more.
+        let second = self.run_once(loaded, plan, turn, Sight::Whole).await?;
+        if !is_in_doubt(scenario, &second.record)
+            || is_alike(scenario, &second.record, &spared.record)
+        {
+            return Ok(second);
+        }
+        carry_leaks_over(&first.record, &mut spared.record);
+        carry_leaks_over(&second.record, &mut spared.record);
+        Ok(spared)
+    }
+
+    /// A run in which the watch stops only the calls that it may have to refuse.
+    async fn run_spared(
+        &self,
+        loaded: &Loaded,
+        plan: &mut Plan,
+        turn: Turn<'_>,
+    ) -> Result<Candidate, NoRecord> {
+        for _ in 0..MAX_SPARED_RUNS {
+            let spared = self
+                .run_once(loaded, plan, turn, Sight::OnlyRefusals)
+                .await?;
+            if !is_in_doubt(&loaded.scenario, &spared.record) {
+                return Ok(spared);
+            }
+        }
+        Err(NoRecord::Broken(ALWAYS_INTERRUPTED.into()))
+    }
+
+    /// The plan is left as it is. It is borrowed mutably because a client is `Send` but not `Sync`.
+    async fn run_once(
+        &self,
+        loaded: &Loaded,
+        plan: &mut Plan,
+        turn: Turn<'_>,
+        sight: Sight,
+    ) -> Result<Candidate, NoRecord> {
+        let broke = |error| NoRecord::broken(&self.common.secrets, &error);
+        let plan = afresh(plan, &loaded.scenario, &self.common.spec).map_err(broke)?;
+        let mut watching = Watching {
+            sight,
+            ..self.common.watching.clone()
+        };
         if plan.is_unwatchable {
             watching.absent = Some("the client works only without the watch".into());
         }
@@ -96,29 +188,40 @@ impl Recorder {
             follows_reads: plan.follows_reads,
             learned_store: plan.learned_store.clone(),
         };
-        let built = Testbed::build(&self.common, loaded, setup).await;
-        let mut bed = built.map_err(|error| NoRecord::broken(&self.common.secrets, &error))?;
+        let building = Box::pin(Testbed::build(&self.common, loaded, setup));
+        let built = self.interrupt.run_until_cancelled(building).await;
+        let bed = built.ok_or(NoRecord::Interrupted)?.map_err(broke)?;
         let steps = step_loop::run(&bed, &loaded.scenario, plan, turn.slot, self.timeout);
-        let steps = follow(
-            &bed,
-            turn.follower,
-            self.interrupt.run_until_cancelled(steps),
-        )
-        .await;
+        let steps = self
+            .interrupt
+            .run_until_cancelled(measuring(Box::pin(steps)));
+        let steps = follow(&bed, turn.follower, steps).await;
         let arguments = bed.processes().finish().await;
         bed.browser.end_step().await;
-        let steps = steps.ok_or(NoRecord::Interrupted)?;
+        let (steps, supply) = steps.ok_or(NoRecord::Interrupted)?;
         tokio::task::block_in_place(move || {
             let record = steps.and_then(|steps| gather::from_testbed(&bed, steps, arguments));
-            let record = record.map_err(|error| NoRecord::broken(&bed.secrets(), &error))?;
-            fixed_url.inspect(|url| self.proxy_proof.note(&record, url));
-            if turn.keep {
-                bed.sandbox.keep();
-            }
-            Ok(Recorded {
-                record,
-                kept_sandbox: turn.keep.then(|| bed.sandbox.root().to_owned()),
+            let record = record.and_then(|record| match supply {
+                Err(shortage) if !is_flawless(&loaded.scenario, &record) => Err(shortage),
+                Ok(()) | Err(_) => Ok(record),
+            });
+            Ok(Candidate {
+                record: record.map_err(|error| NoRecord::broken(&bed.secrets(), &error))?,
+                sandbox: turn.keep.then_some(bed.sandbox),
             })
         })
     }
+}
+
+/// The same plan, with a client that has done nothing yet.
+fn afresh(plan: &Plan, scenario: &Scenario, spec: &Arc<ClientSpec>) -> anyhow::Result<Plan> {
+    let client = (SHAPES.iter()).find_map(|shape| shape(spec, scenario, plan.via));
+    let mut client = client.context("the plan fits no shape of client")?;
+    (client.accept(&plan.steps)).map_err(|lack| anyhow!(lack.reason))?;
+    Ok(Plan {
+        client,
+        steps: plan.steps.clone(),
+        learned_store: plan.learned_store.clone(),
+        ..*plan
+    })
 }

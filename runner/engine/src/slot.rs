@@ -4,13 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use authstage_sandbox::sys::open_file_limit;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-/// Descriptors that one scenario may have open, and that the rest of the program may.
-const FILES_OF_SCENARIO: u64 = 48;
-const FILES_OF_PROGRAM: u64 = 32;
+use crate::shortage::room_for_scenarios;
+
 /// A client that is only waiting still takes memory.
 const LIVE_FOR_EACH_JOB: u64 = 16;
 
@@ -27,8 +25,7 @@ pub struct Slots {
 impl Slots {
     /// `serial` allows one scenario at a time, even while it waits.
     pub fn new(jobs: usize, serial: bool) -> Self {
-        let room = open_file_limit().saturating_sub(FILES_OF_PROGRAM) / FILES_OF_SCENARIO;
-        let most_live = room.clamp(1, LIVE_FOR_EACH_JOB * jobs as u64) as u32;
+        let most_live = room_for_scenarios(LIVE_FOR_EACH_JOB * jobs as u64) as u32;
         Self {
             most_live,
             live: Arc::new(Semaphore::new(most_live as usize)),

@@ -80,6 +80,7 @@ impl Testbed {
                 sandbox: sandbox.root().into(),
                 offline: setup.watching.offline,
                 follows_reads: setup.follows_reads,
+                only_refuses: setup.watching.only_refuses(),
             };
             processes
                 .watch(watch)

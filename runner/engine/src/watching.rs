@@ -23,13 +23,25 @@ pub enum WatchMode {
     Off,
 }
 
+/// Which of the client's calls the watch stops.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Sight {
+    #[default]
+    Whole,
+    /// Only those that it may have to refuse, so it sees no file and no process.
+    OnlyRefusals,
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Watching {
     /// Why there is no watch.
     pub absent: Option<String>,
     /// It may be dropped for a client that it hinders.
     pub(crate) is_optional: bool,
+    /// True under `--watch on`, where what the watch cannot see is a warning and not only a note.
+    pub(crate) is_demanded: bool,
     pub(crate) offline: bool,
+    pub(crate) sight: Sight,
 }
 
 impl Watching {
@@ -50,7 +62,13 @@ impl Watching {
         Ok(Self {
             absent,
             is_optional: mode == WatchMode::Auto && !offline,
+            is_demanded: mode == WatchMode::On,
             offline,
+            sight: Sight::Whole,
         })
+    }
+
+    pub(crate) fn only_refuses(&self) -> bool {
+        self.sight == Sight::OnlyRefusals
     }
 }

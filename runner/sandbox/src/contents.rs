@@ -8,7 +8,7 @@ use flate2::bufread::MultiGzDecoder;
 const EXCERPT_MARGIN: u64 = 120;
 /// Read on both sides of an excerpt, so that no secret is cut at its edge.
 const CONTEXT: u64 = 256 << 10;
-const GZIP: &[u8] = b"\x1f\x8b\x08";
+pub(crate) const GZIP: &[u8] = b"\x1f\x8b\x08";
 
 pub(crate) struct Contents {
     pub hits: Vec<Hit>,

@@ -17,8 +17,8 @@ use tokio::time::timeout;
 use crate::shell_line::shell_line;
 use crate::spool::Spool;
 use crate::sys::{
-    Activity, Exit, GRACE, Input, Link, Order, Output, Program, Stream, Streams, Ticket, tree,
-    watch::Watch,
+    Activity, Exit, GRACE, Input, Link, Order, OrderError, Output, Program, Stream, Streams,
+    Ticket, tree, watch::Watch,
 };
 
 /// How long to wait for output that a command's descendants still hold open.
@@ -157,7 +157,8 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
         })
     }
 
-    /// Starts a command. The inner error says why its program could not be run.
+    /// Starts a command. The inner error says why its program could not be run, and the outer is
+    /// the harness's own, such as a machine that has no process to spare.
     pub async fn spawn(
         &self,
         launch: Launch<Tag>,
@@ -186,8 +187,11 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
             .map(|word| word.to_string_lossy().into_owned())
             .collect();
         let receipt = self.link.order(&Order::Spawn(program), &theirs).await?;
-        if let Err(cause) = receipt.outcome {
-            return Ok(Err(format!("cannot start `{}`: {cause}", words[0])));
+        match receipt.outcome {
+            Err(OrderError::Program(cause)) => {
+                return Ok(Err(format!("cannot start `{}`: {cause}", words[0])));
+            }
+            outcome => outcome?,
         }
         let spool = |(stream, output): (Stream, Output)| {
             let spool = Spool::new(
@@ -296,7 +300,7 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
     /// Watches all that is started from now on.
     pub async fn watch(&self, watch: Watch) -> io::Result<()> {
         let receipt = self.link.order(&Order::Watch(watch), &[]).await?;
-        receipt.outcome.map_err(io::Error::other)
+        Ok(receipt.outcome?)
     }
 
     /// Has the watch look at the files that it follows, and put what comes next down to this step.

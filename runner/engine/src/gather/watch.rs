@@ -3,11 +3,12 @@
 use std::io;
 
 use authstage_judge::Secrets;
-use authstage_judge::record::{Watched, WrittenFile};
-use authstage_sandbox::sys::watch::Touch;
+use authstage_judge::record::{Unwatched, Watched, WrittenFile};
+use authstage_sandbox::sys::watch::{Blindness, Touch};
 use authstage_sandbox::{self as sandbox, Arguments};
 
 use crate::testbed::{Testbed, secret_file};
+use crate::watching::Watching;
 
 /// Adds the processes that it saw to `arguments`, and also returns what it could not see.
 pub(super) fn read(
@@ -35,16 +36,44 @@ pub(super) fn read(
         let own = seen.touched.iter().filter(|(_, touch, _)| *touch == wanted);
         own.map(|(path, _, step)| (path.clone(), *step)).collect()
     };
+    let (mut unwatched, mut unseen) = (unwatched(&bed.watching, &seen.blindness), seen.unseen);
+    if bed.watching.is_demanded {
+        unseen.extend((unwatched.drain(..)).map(|part| format!("{}: {}", part.what, part.why)));
+    }
     let watched = Watched {
         absent,
+        unwatched,
         files,
         sealed,
         connections: seen.connections,
         offline: bed.watching.offline,
         keyring_refused: seen.keyring_refused,
         was_hindered: seen.was_hindered,
+        was_interrupted: seen.was_interrupted,
         read_back: touched(Touch::Read),
         wrote: touched(Touch::Wrote),
     };
-    Ok((watched, seen.unseen))
+    Ok((watched, unseen))
+}
+
+/// What the client is not to blame for keeping from the watch.
+fn unwatched(watching: &Watching, blindness: &[Blindness]) -> Vec<Unwatched> {
+    let of_processes = blindness.iter().map(|blindness| match blindness {
+        Blindness::HiddenProcess => Unwatched {
+            what: "some of the files, arguments and connections of one process",
+            why: match watching.offline {
+                true => "the system lets no ordinary user inspect it; the sockets that it made while so hidden were kept to loopback, but not any that it inherited",
+                false => "the system lets no ordinary user inspect it",
+            },
+        },
+        Blindness::ForeignProgram => Unwatched {
+            what: "the files, arguments and connections of one program",
+            why: "it is a 32-bit program, whose calls the watch neither sees nor refuses",
+        },
+    });
+    let of_run = watching.only_refuses().then_some(Unwatched {
+        what: "the client's conduct between looks (files outside the sandbox, files and processes that are soon gone, connections)",
+        why: "its signals interrupt the calls that the watch stops, so it was run again with those left alone",
+    });
+    of_processes.chain(of_run).collect()
 }

@@ -224,6 +224,10 @@ impl Search<'_> {
             let what = "the client's conduct between looks (files outside the sandbox, files and processes that are soon gone, the kernel keyring, connections)";
             self.note(Remark::NotChecked { what, why }.to_string());
         }
+        for part in &watched.unwatched {
+            let (what, why) = (part.what, part.why);
+            self.note(Remark::NotChecked { what, why }.to_string());
+        }
         if watched.keyring_refused {
             self.note(
                 "the kernel keyring was refused to the client, as a container would refuse it"

@@ -16,6 +16,6 @@ pub use step::{
     ServiceTrouble, StepRecord, Stop,
 };
 
-pub use watch::{Watched, WrittenFile};
+pub use watch::{Unwatched, Watched, WrittenFile};
 
 pub use crate::disk::{SecretFile, Snapshot, shown_path};

@@ -15,7 +15,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::limits::inherited_limit;
-use super::protocol::{self, Exit, Notice, Order, Ticket};
+use super::protocol::{self, Exit, Notice, Order, OrderError, Ticket};
 
 /// The argument that makes the `scenario` binary a supervisor. The limit on open files follows it.
 pub const SUPERVISE: &str = "__supervise";
@@ -31,7 +31,7 @@ pub(crate) struct Link {
 #[derive(Debug, Default)]
 struct Waiting {
     next_ticket: Ticket,
-    orders: HashMap<Ticket, oneshot::Sender<Result<(), String>>>,
+    orders: HashMap<Ticket, oneshot::Sender<Result<(), OrderError>>>,
     exits: HashMap<Ticket, watch::Sender<Option<Exit>>>,
     hung_up: bool,
 }
@@ -39,7 +39,7 @@ struct Waiting {
 /// An order that the supervisor has carried out, or tried to.
 pub(crate) struct Receipt {
     pub ticket: Ticket,
-    pub outcome: Result<(), String>,
+    pub outcome: Result<(), OrderError>,
     /// For an order that started a command.
     pub exit: watch::Receiver<Option<Exit>>,
 }

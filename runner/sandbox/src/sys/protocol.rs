@@ -51,8 +51,23 @@ pub struct Program {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Notice {
-    Done(Ticket, Result<(), String>),
+    Done(Ticket, Result<(), OrderError>),
     Exited(Ticket, Exit),
+}
+
+/// Why an order was not carried out.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum OrderError {
+    /// The program cannot be run as it was given.
+    Program(String),
+    /// The supervisor or the machine had trouble, which says nothing of the program.
+    Own(String),
+}
+
+impl From<OrderError> for io::Error {
+    fn from((OrderError::Program(why) | OrderError::Own(why)): OrderError) -> Self {
+        Self::other(why)
+    }
 }
 
 /// How a command ended.

@@ -10,15 +10,16 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
 
-use super::limits::set_open_file_limit;
+use super::limits::{is_shortage, set_open_file_limit};
 use super::privilege::heed_modes;
-use super::protocol::{self, Exit, GRACE, Notice, Order, Program, Ticket};
+use super::protocol::{self, Exit, GRACE, Notice, Order, OrderError, Program, Ticket};
 use super::tree;
 use super::watch::Watcher;
 
@@ -30,6 +31,8 @@ struct Supervisor {
     state: Mutex<State>,
     /// Signalled when a command starts, and when a process is reaped.
     changed: Condvar,
+    /// The limit on open files that commands get. The supervisor keeps the higher one of the runner.
+    open_files: Option<u64>,
 }
 
 #[derive(Default)]
@@ -45,9 +48,7 @@ pub fn supervise() -> ExitCode {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
-    if let Some(limit) = std::env::args().nth(2).and_then(|it| it.parse().ok()) {
-        set_open_file_limit(limit);
-    }
+    let open_files = std::env::args().nth(2).and_then(|limit| limit.parse().ok());
     let Ok(socket) = io::stdin()
         .as_fd()
         .try_clone_to_owned()
@@ -56,27 +57,27 @@ pub fn supervise() -> ExitCode {
         return ExitCode::FAILURE;
     };
 
-    let supervisor = Arc::new(Supervisor::default());
+    let supervisor = Arc::new(Supervisor {
+        open_files,
+        ..Supervisor::default()
+    });
     let reaper = supervisor.clone();
-    std::thread::spawn(move || reaper.reap());
+    if thread::Builder::new().spawn(move || reaper.reap()).is_err() {
+        return ExitCode::FAILURE;
+    }
     let mut watcher = None;
     while let Ok((ticket, order, streams)) = protocol::receive(&socket) {
-        let end = |command, first, grace| {
-            supervisor
-                .clone()
-                .end_in_background(ticket, command, first, grace)
-        };
+        let end =
+            |command, first, grace| supervisor.end_in_background(ticket, command, first, grace);
         match order {
-            Order::Spawn(program) => supervisor.spawn(ticket, &program, streams),
+            Order::Spawn(program) => supervisor.spawn(ticket, program, streams, watcher.as_ref()),
             Order::Watch(watch) => {
-                let started = Watcher::start(watch).map(|it| watcher = Some(it));
-                notify(&Notice::Done(
-                    ticket,
-                    started.map_err(|error| error.to_string()),
-                ));
+                let started = Watcher::start(watch).map(|started| watcher = Some(started));
+                let started = started.map_err(|error| OrderError::Own(error.to_string()));
+                notify(&Notice::Done(ticket, started));
             }
             Order::Step(next) => {
-                watcher.iter().for_each(|it| it.end_step(next));
+                watcher.iter().for_each(|watcher| watcher.end_step(next));
                 notify(&Notice::Done(ticket, Ok(())));
             }
             Order::End(command, grace) => end(Some(command), Signal::TERM, grace),
@@ -84,22 +85,40 @@ pub fn supervise() -> ExitCode {
         }
     }
     supervisor.end(None, Signal::TERM, GRACE);
-    watcher.iter().for_each(|it| it.end_step(None));
+    watcher.iter().for_each(Watcher::finish);
     ExitCode::SUCCESS
 }
 
 impl Supervisor {
-    fn spawn(&self, ticket: Ticket, program: &Program, streams: Vec<OwnedFd>) {
+    fn spawn(
+        &self,
+        ticket: Ticket,
+        program: Program,
+        streams: Vec<OwnedFd>,
+        watcher: Option<&Watcher>,
+    ) {
+        // The kernel drops the streams of an order if this process has no descriptors for them.
+        let Ok(streams) = <[OwnedFd; 3]>::try_from(streams) else {
+            let why = io::Error::from(Errno::MFILE).to_string();
+            return notify(&Notice::Done(ticket, Err(OrderError::Own(why))));
+        };
+        let open_files = self.open_files;
+        let work = move || start(&program, streams, open_files);
         // Held so that the reaper cannot take a child that failed to exec away from `spawn`.
         let mut state = self.state.lock();
-        let started = start(program, streams).map(|pid| {
+        let started = match watcher {
+            Some(watcher) => watcher.under_filter(work),
+            None => work(),
+        };
+        let started = started.map(|pid| {
             state.leaders.insert(ticket, pid);
             state.running.insert(pid, ticket);
         });
-        notify(&Notice::Done(
-            ticket,
-            started.map_err(|error| error.to_string()),
-        ));
+        let blame = |error: io::Error| match is_shortage(&error) {
+            true => OrderError::Own(error.to_string()),
+            false => OrderError::Program(error.to_string()),
+        };
+        notify(&Notice::Done(ticket, started.map_err(blame)));
         self.changed.notify_all();
     }
 
@@ -126,16 +145,21 @@ impl Supervisor {
     }
 
     fn end_in_background(
-        self: Arc<Self>,
+        self: &Arc<Self>,
         ticket: Ticket,
         command: Option<Ticket>,
         first: Signal,
         grace: Duration,
     ) {
-        std::thread::spawn(move || {
-            self.end(command, first, grace);
+        let supervisor = self.clone();
+        let work = move || {
+            supervisor.end(command, first, grace);
             notify(&Notice::Done(ticket, Ok(())));
-        });
+        };
+        // Where no thread can be had, other orders wait: ending processes is what makes room.
+        if thread::Builder::new().spawn(work.clone()).is_err() {
+            work();
+        }
     }
 
     /// Ends one command, or everything, and returns when it is gone.
@@ -207,10 +231,9 @@ impl State {
     }
 }
 
-fn start(program: &Program, streams: Vec<OwnedFd>) -> io::Result<Pid> {
-    let malformed = || io::Error::from(io::ErrorKind::InvalidInput);
-    let [stdin, stdout, stderr] = <[OwnedFd; 3]>::try_from(streams).map_err(|_| malformed())?;
-    let (name, arguments) = program.argv.split_first().ok_or_else(malformed)?;
+fn start(program: &Program, streams: [OwnedFd; 3], open_files: Option<u64>) -> io::Result<Pid> {
+    let [stdin, stdout, stderr] = streams;
+    let (name, arguments) = (program.argv.split_first()).ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(name);
     command
         .args(arguments)
@@ -222,6 +245,9 @@ fn start(program: &Program, streams: Vec<OwnedFd>) -> io::Result<Pid> {
     // A session of its own keeps a client off the user's terminal, and marks its descendants.
     let detach = move || {
         rustix::process::setsid()?;
+        if let Some(limit) = open_files {
+            set_open_file_limit(limit);
+        }
         if heeds_modes {
             heed_modes()?;
         }

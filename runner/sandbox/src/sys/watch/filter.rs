@@ -3,6 +3,7 @@
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
 
 use super::calls::{Does, WATCHED};
+use super::event::Watch;
 
 /// `AUDIT_ARCH_*`. The calls of any other, such as a 32-bit program's, have other numbers.
 pub(super) const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
@@ -27,7 +28,7 @@ fn op(code: u32, k: u32, if_so: u8, if_not: u8) -> sock_filter {
     }
 }
 
-pub(super) fn program(follows_reads: bool) -> Vec<sock_filter> {
+pub(super) fn program(watch: &Watch) -> Vec<sock_filter> {
     let load = |offset| op(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0);
     let give = |action| op(BPF_RET | BPF_K, action, 0, 0);
     let (allow, stop) = (
@@ -38,11 +39,24 @@ pub(super) fn program(follows_reads: bool) -> Vec<sock_filter> {
         let test = op(BPF_JMP | BPF_JSET | BPF_K, bits, 0, 1);
         vec![load(ARGUMENTS + 8 * argument as u32), test, stop, allow]
     };
-    let watched = WATCHED.iter().map(|(number, does)| {
+    let stop_if_first_is = |values: &[i32]| {
+        let cases = (values.iter())
+            .flat_map(|value| [op(BPF_JMP | BPF_JEQ | BPF_K, *value as u32, 0, 1), stop]);
+        Vec::from_iter([load(ARGUMENTS)].into_iter().chain(cases).chain([allow]))
+    };
+    let is_wanted = |(_, does): &&(_, Does)| match does {
+        Does::UseKeyring => true,
+        Does::MakeSocket => watch.offline,
+        Does::Connect(_) | Does::SetDumpable => watch.offline || !watch.only_refuses,
+        _ => !watch.only_refuses,
+    };
+    let watched = WATCHED.iter().filter(is_wanted).map(|(number, does)| {
         let body = match *does {
-            Does::Open(_, flags) if !follows_reads => stop_if(flags, libc::O_ACCMODE as u32),
+            Does::Open(_, flags) if !watch.follows_reads => stop_if(flags, libc::O_ACCMODE as u32),
             Does::Connect(address) => stop_if(address, u32::MAX),
             Does::Listen(flags) => stop_if(flags, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32),
+            Does::MakeSocket => stop_if_first_is(&[libc::AF_INET, libc::AF_INET6]),
+            Does::SetDumpable => stop_if_first_is(&[libc::PR_SET_DUMPABLE]),
             _ => vec![stop],
         };
         (*number, body)

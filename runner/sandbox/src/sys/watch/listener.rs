@@ -1,32 +1,39 @@
-//! Answers the calls that the filter stops.
+//! The watch's two threads: one is under the filter and starts the commands, and the other answers
+//! the calls that the filter stops.
+//!
+//! A signal that reaches a caller before its call has been received interrupts that call, which
+//! then fails with `EINTR` unless the handler restarts it. Linux offers no way to prevent that, but
+//! it does tell the listener, so the watch writes down that it may have disturbed the run.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
+use std::thread;
 
 use parking_lot::Mutex;
+use rustix::process::Pid;
 
-use super::calls::{Caller, Does, WATCHED};
+use super::calls::WATCHED;
 use super::event::{Event, Watch};
 use super::filter::{self, ARCHITECTURE};
-use super::seccomp::{self, Listener};
-use super::written::Written;
+use super::inspector::Inspector;
+use super::seccomp::{self, Answer, Listener};
+use crate::sys::activity::fields;
 
 /// The first that can let a stopped call go on.
 const OLDEST_LINUX: [u32; 2] = [5, 5];
-/// How many bytes of distinct command lines and addresses are told.
-const MAX_TOLD_BYTES: usize = 16 << 20;
 
-pub(crate) struct Watcher(Arc<Mutex<State>>);
+type Work = Box<dyn FnOnce() + Send>;
 
-struct State {
-    written: Written,
-    offline: bool,
-    /// The hashes of the events that are told only once.
-    told: (RandomState, HashSet<u64>, usize),
+pub(crate) struct Watcher {
+    shared: Arc<Shared>,
+    to_filtered_thread: mpsc::Sender<Work>,
+}
+
+struct Shared {
+    inspector: Mutex<Inspector>,
+    was_interrupted: AtomicBool,
+    listening_thread: OnceLock<Pid>,
 }
 
 /// Why there can be no watch here, if there cannot.
@@ -45,15 +52,15 @@ pub fn probe() -> Result<(), String> {
             return Err("it needs Linux 5.5 on x86-64 or 64-bit Arm".into());
         }
         // The filter ends with its thread, which makes none of the calls.
-        let installed = std::thread::spawn(|| install(false).map(drop)).join();
-        let installed = installed.unwrap_or_else(|_| Err(io::ErrorKind::Other.into()));
+        let trial = thread::Builder::new().spawn(|| install(&Watch::default()).map(drop));
+        let installed = trial.and_then(|trial| trial.join().unwrap_or_else(|_| Err(gone())));
         installed.map_err(|why| format!("a seccomp listener was refused: {why}"))
     };
     OUTCOME.get_or_init(try_it).clone()
 }
 
-fn install(follows_reads: bool) -> io::Result<Listener> {
-    let program = filter::program(follows_reads);
+fn install(watch: &Watch) -> io::Result<Listener> {
+    let program = filter::program(watch);
     // With this flag, from Linux 5.19, a signal does not interrupt a call that is being looked at.
     let install = || {
         seccomp::install(&program, libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
@@ -67,120 +74,82 @@ fn install(follows_reads: bool) -> io::Result<Listener> {
 }
 
 impl Watcher {
-    /// Watches all that this thread starts from now on.
     pub fn start(watch: Watch) -> io::Result<Self> {
-        let state = State {
-            written: Written::new(&watch)?,
-            offline: watch.offline,
-            told: Default::default(),
+        let shared = Arc::new(Shared {
+            inspector: Inspector::new(&watch)?.into(),
+            was_interrupted: false.into(),
+            listening_thread: OnceLock::new(),
+        });
+        let (to_filtered_thread, orders) = mpsc::channel::<Work>();
+        thread::Builder::new().spawn(move || orders.into_iter().for_each(|work| work()))?;
+        let watcher = Self {
+            shared: shared.clone(),
+            to_filtered_thread,
         };
-        let (state, (sender, receiver)) = (Arc::new(Mutex::new(state)), mpsc::channel());
-        let shared = state.clone();
-        // It is started first, so that it is not under the filter itself.
-        std::thread::spawn(move || receiver.recv().map(|listener| listen(&listener, &shared)));
-        let _ = sender.send(install(watch.follows_reads)?);
-        Ok(Self(state))
+        let listener = watcher.under_filter(move || install(&watch))?;
+        listener.wake_at_once();
+        thread::Builder::new().spawn(move || shared.listen(&listener))?;
+        Ok(watcher)
+    }
+
+    /// Does `work` on the filtered thread, so that every process that it starts is watched.
+    pub fn under_filter<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let (done, outcome) = mpsc::channel();
+        let work = Box::new(move || drop(done.send(work())));
+        self.to_filtered_thread.send(work).map_err(|_| gone())?;
+        outcome.recv().map_err(|_| gone())?
     }
 
     pub fn end_step(&self, next: Option<usize>) {
-        self.0.lock().written.end_step(next);
+        self.shared.inspector.lock().written.end_step(next);
+    }
+
+    /// Completes the log, once every process has ended.
+    pub fn finish(&self) {
+        self.end_step(None);
+        // The listener may not yet have heard of the last call that was interrupted.
+        if let Some(thread) = self.shared.listening_thread.get() {
+            let folder = format!("/proc/self/task/{}", thread.as_raw_pid());
+            while fields(folder.as_ref()).starts_with('R') {
+                thread::sleep(std::time::Duration::from_micros(200));
+            }
+        }
+        let was_interrupted = self.shared.was_interrupted.load(Ordering::SeqCst);
+        let log = &mut self.shared.inspector.lock().written.log;
+        log.tell(&Event::Finished { was_interrupted });
+        log.flush();
     }
 }
 
-fn listen(listener: &Listener, state: &Mutex<State>) {
-    loop {
-        let Ok(call) = listener.receive() else {
-            continue;
-        };
-        // One of the supervisor's own threads may be holding the state.
-        let is_own = Path::new(&format!("/proc/self/task/{}", call.pid)).exists();
-        let watched = WATCHED
-            .iter()
-            .find(|(number, _)| *number == i64::from(call.data.nr) && !is_own);
-        let errno =
-            watched.and_then(|(_, does)| state.lock().take(*does, call.pid, call.data.args));
-        listener.answer(call.id, errno);
+impl Shared {
+    fn listen(&self, listener: &Listener) {
+        self.listening_thread.get_or_init(rustix::thread::gettid);
+        loop {
+            let answered = listener.receive().and_then(|call| {
+                let watched = WATCHED
+                    .iter()
+                    .find(|(number, _)| *number == i64::from(call.data.nr));
+                let answer = watched.map_or(Answer::GoOn, |(_, does)| {
+                    self.inspector.lock().decide(*does, &call, listener)
+                });
+                listener.answer(call.id, answer)
+            });
+            match answered.map_err(|error| error.kind()) {
+                Ok(()) | Err(io::ErrorKind::Interrupted) => {}
+                Err(io::ErrorKind::NotFound) => self.was_interrupted.store(true, Ordering::SeqCst),
+                // With the listener closed, calls fail at once, where they would have hung.
+                Err(kind) => {
+                    let failed = Event::Failed(format!("its listener broke: {kind}"));
+                    return self.inspector.lock().written.log.tell(&failed);
+                }
+            }
+        }
     }
 }
 
-impl State {
-    /// The error to fail the call with, if it is refused.
-    fn take(&mut self, does: Does, thread: u32, args: [u64; 6]) -> Option<i32> {
-        if let Does::UseKeyring = does {
-            self.tell_once(Event::KeyringRefused);
-            return Some(libc::ENOSYS);
-        }
-        match Caller::of(thread, args) {
-            // A call that cannot be read has a bad argument, or a caller that has died.
-            Ok(caller) => self.look(does, &caller).ok().flatten(),
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                self.written
-                    .miss("the files and connections of a process that hides its memory");
-                self.offline
-                    .then_some(does)
-                    .filter(|it| matches!(it, Does::Connect(_)))
-                    .map(|_| libc::EACCES)
-            }
-            Err(_) => None,
-        }
-    }
-
-    fn look(&mut self, does: Does, caller: &Caller) -> io::Result<Option<i32>> {
-        let (args, written) = (caller.args, &mut self.written);
-        let masked = |mode: u64| move || Ok(mode as u32 & !caller.umask()?);
-        match does {
-            Does::Open(place, flags) => written.open(
-                caller.path(place)?,
-                args[flags] as i32,
-                masked(args[flags + 1]),
-            )?,
-            Does::OpenHow(place, how) => {
-                let (flags, mode) = (
-                    caller.word(args[how])?,
-                    caller.word(args[how].wrapping_add(8))?,
-                );
-                written.open(caller.path(place)?, flags as i32, masked(mode))?;
-            }
-            #[cfg(target_arch = "x86_64")]
-            Does::Create(place) => {
-                let flags = libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC;
-                written.open(caller.path(place)?, flags, masked(args[1]))?;
-            }
-            Does::Remove(place) => written.remove(&caller.path(place)?),
-            Does::Truncate(place) => written.truncate(&caller.path(place)?),
-            Does::Rename(from, to) => written.rename(&caller.path(from)?, caller.path(to)?),
-            Does::SetMode(place, mode) => written.set_mode(&caller.path(place)?, args[mode] as u32),
-            Does::Execute(place, list) => {
-                let mode = caller.path(place)?.metadata()?.mode();
-                if mode & (libc::S_ISUID | libc::S_ISGID) != 0 {
-                    self.tell_once(Event::Hindered);
-                }
-                self.tell_once(Event::Started(caller.arguments(args[list])?));
-            }
-            Does::Connect(address) => {
-                let address = caller.address(args[address])?;
-                if let Some(far) =
-                    address.filter(|it| !it.ip().is_loopback() && !it.ip().is_unspecified())
-                {
-                    self.tell_once(Event::Connected(far));
-                    return Ok(self.offline.then_some(libc::ENETUNREACH));
-                }
-            }
-            Does::Listen(_) => self.tell_once(Event::Hindered),
-            Does::UseKeyring => {}
-        }
-        Ok(None)
-    }
-
-    fn tell_once(&mut self, event: Event) {
-        let (hasher, told, bytes) = &mut self.told;
-        let text = serde_json::to_vec(&event).unwrap_or_default();
-        if *bytes > MAX_TOLD_BYTES {
-            self.written
-                .miss("the arguments of some processes, or some connections: there were too many");
-        } else if told.insert(hasher.hash_one(&text)) {
-            *bytes += text.len();
-            self.written.tell(&event);
-        }
-    }
+fn gone() -> io::Error {
+    io::Error::other("a thread of the watch is gone")
 }

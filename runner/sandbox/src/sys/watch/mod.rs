@@ -2,19 +2,29 @@
 //! the supervisor. It only looks, or refuses as a container would. It is no security boundary.
 
 #[cfg(target_os = "linux")]
+mod caller;
+#[cfg(target_os = "linux")]
 mod calls;
+#[cfg(target_os = "linux")]
+mod copies;
 mod event;
 #[cfg(target_os = "linux")]
 mod filter;
 #[cfg(target_os = "linux")]
+mod inspector;
+#[cfg(target_os = "linux")]
 mod listener;
+#[cfg(target_os = "linux")]
+mod log;
+#[cfg(target_os = "linux")]
+mod paths;
 #[cfg(target_os = "linux")]
 mod seccomp;
 #[cfg(target_os = "linux")]
 mod written;
 
+pub use event::{Blindness, Copied, Touch, Watch};
 pub(crate) use event::{COPIES, EVENTS, Event};
-pub use event::{Copied, Touch, Watch};
 #[cfg(target_os = "linux")]
 pub(super) use listener::Watcher;
 #[cfg(target_os = "linux")]
@@ -35,5 +45,11 @@ impl Watcher {
         Err(std::io::ErrorKind::Unsupported.into())
     }
 
+    pub fn under_filter<T>(&self, work: impl FnOnce() -> std::io::Result<T>) -> std::io::Result<T> {
+        work()
+    }
+
     pub fn end_step(&self, _: Option<usize>) {}
+
+    pub fn finish(&self) {}
 }
