@@ -66,6 +66,8 @@ pub use shelf::Shelf;
 pub use stored::{ReadError, read_results, write_results, write_results_from};
 pub use tally::Tally;
 pub use terminal::Terminal;
+#[doc(hidden)]
+pub use text::defuse;
 pub use trace::Trace;
 
 /// Marks text as safe that this crate built from its own words and from redacted parts.

@@ -41,7 +41,7 @@ pub(crate) fn one_line(text: &str, width: usize) -> String {
 /// Keeps a CI runner from taking any line of `text` for a command.
 ///
 /// GitHub obeys `::name::` at the start of a line and `##[name]` anywhere; Azure obeys `##vso[`.
-pub(crate) fn defuse(text: &str) -> String {
+pub fn defuse(text: &str) -> String {
     let text = text.replace("##[", r"##\[").replace("##vso[", r"##vso\[");
     let lines = text
         .split_inclusive('\n')

@@ -100,7 +100,7 @@ fn a_report_that_cannot_be_written_is_an_error_and_no_panic() {
     let full = || Stdio::from(fs::File::options().write(true).open("/dev/full").unwrap());
     let cases: [(&[&str], Stdio, &str); 5] = [
         (&["run", "healthy.toml"], closed(), "Broken pipe"),
-        (&["list"], closed(), "Broken pipe"),
+        (&["list"], full(), "No space left"),
         (
             &["run", "healthy.toml", "--format", "json"],
             full(),

@@ -7,6 +7,8 @@ mod clients;
 mod common;
 mod machines;
 mod output;
+mod printing;
+mod shortages;
 
 use std::fs;
 use std::process::{Child, Stdio};

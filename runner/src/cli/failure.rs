@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use authstage_leak_scan::Scanner;
+use authstage_report::defuse;
 
 pub const USAGE: u8 = 2;
 const BROKE: u8 = 3;
@@ -57,7 +58,8 @@ pub fn warn(warning: impl std::fmt::Display) {
     );
 }
 
-/// Makes control characters harmless. It knows no secret, so what it gives can go in no report.
+/// Makes control characters and a CI runner's commands harmless. It knows no secret, so what it
+/// gives can go in no report.
 pub fn printable(text: &str) -> String {
-    Scanner::default().redact(text).to_string()
+    defuse(&Scanner::default().redact(text))
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::attach::Attach;
 use super::choice::Choice;
 use super::failure::{Failure, Outcome, USAGE, complain};
-use super::{Folders, print};
+use super::{Folders, print, print_json};
 use crate::clients;
 
 const EXAMPLES: &str = "\
@@ -116,7 +116,7 @@ impl List {
 
     fn show(&self, rows: &[Value], columns: &[&str]) -> Result<(), Failure> {
         match self.format {
-            Format::Json => print(&format!("{:#}\n", Value::from(rows))),
+            Format::Json => print_json(&Value::from(rows)),
             Format::Pretty => print(&table(rows, columns)),
         }
     }

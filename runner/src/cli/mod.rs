@@ -12,6 +12,7 @@ mod explore;
 mod failure;
 mod list;
 mod lookout;
+mod machine;
 mod output;
 mod repeats;
 mod report;
@@ -23,6 +24,7 @@ mod staging;
 mod verify;
 
 use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -33,8 +35,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::clients::REFERENCE;
 use authstage_sandbox::standin::act_if_standing_in;
-use authstage_sandbox::sys::{SUPERVISE, on_termination, raise_open_file_limit, supervise};
+use authstage_sandbox::sys::{SUPERVISE, on_termination, supervise};
 use failure::{Failure, Outcome, printable};
+use machine::{block_on, block_on_client};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -120,15 +123,15 @@ pub fn main() -> ExitCode {
 impl Command {
     fn execute(self) -> Outcome {
         match self {
-            Self::Run(run) => block_on(run.execute()),
+            Self::Run(run) => block_on_client(run.execute()),
             Self::Report(report) => report.execute(),
             Self::Completions { shell } => completions(shell),
             Self::List(list) => block_on(list.execute()),
             Self::Explain(explain) => explain.execute(),
-            Self::Explore(explore) => block_on(explore.execute()),
-            Self::Doctor(doctor) => block_on(doctor.execute()),
+            Self::Explore(explore) => block_on_client(explore.execute()),
+            Self::Doctor(doctor) => block_on_client(doctor.execute()),
             Self::Serve(serve) => block_on(serve.execute()),
-            Self::Exec(exec) => block_on(exec.execute()),
+            Self::Exec(exec) => block_on_client(exec.execute()),
             Self::Ctl(ctl) => block_on(ctl.execute()),
             Self::Init(init) => init.execute(),
             Self::New(new) => new.execute(),
@@ -179,23 +182,39 @@ fn own_binary() -> Result<PathBuf, Failure> {
     Ok(std::env::current_exe().context("cannot find the path of the `scenario` program")?)
 }
 
-fn block_on(work: impl Future<Output = Outcome>) -> Outcome {
-    raise_open_file_limit();
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
-    let outcome = runtime.block_on(work);
-    runtime.shutdown_background();
-    outcome
-}
-
 /// Cancels `interrupt` on Ctrl-C, SIGTERM or a hang-up, so that a run can clean up and report.
 fn cancel_on_signal(interrupt: &CancellationToken) -> Result<(), Failure> {
     let interrupt = interrupt.clone();
     Ok(on_termination(move || interrupt.cancel()).context("cannot listen for signals")?)
 }
 
-/// Writes text to stdout with its control characters made harmless, and without a panic if it is closed.
+/// Writes text to stdout, made harmless to a terminal and to a CI runner.
 fn print(text: &str) -> Result<(), Failure> {
-    use std::io::Write;
-    let written = std::io::stdout().write_all(printable(text).as_bytes());
-    Ok(written.context("cannot write to stdout")?)
+    write_out(&printable(text))
+}
+
+/// Writes a value to stdout, with an escape for each character that [`print`] would change.
+fn print_json(value: &serde_json::Value) -> Result<(), Failure> {
+    let mut json = String::new();
+    for character in format!("{value:#}\n").chars() {
+        let starts_command = character == '#' && json.ends_with('#');
+        let is_unprintable =
+            character > '~' && !printable(&character.to_string()).contains(character);
+        if starts_command || is_unprintable {
+            let units = character.encode_utf16(&mut [0; 2]).to_vec();
+            json.extend(units.iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            json.push(character);
+        }
+    }
+    write_out(&json)
+}
+
+/// A reader that has seen enough, as `head` does, is no error. The subcommand goes on, so that its
+/// exit code still says what it found.
+fn write_out(text: &str) -> Result<(), Failure> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written.context("cannot write to stdout")?),
+    }
 }

@@ -7,7 +7,7 @@ use authstage_scenarios::text::{FileError, Source};
 use clap::{Args, ValueEnum};
 
 use super::failure::{Outcome, USAGE, complain, warn};
-use super::print;
+use super::{print, print_json};
 use authstage_engine::profile::Profile;
 
 #[derive(Debug, Args)]
@@ -51,7 +51,7 @@ impl Schema {
             FileKind::Scenario => schemars::schema_for!(ScenarioFile),
             FileKind::Profile => schemars::schema_for!(Profile),
         };
-        print(&format!("{:#}\n", schema.as_value()))?;
+        print_json(schema.as_value())?;
         Ok(0)
     }
 }
