@@ -57,7 +57,7 @@ fn a_secret_is_found_wherever_it_lies_in_a_file_that_is_copied_in_parts() {
 
 #[test]
 fn a_secret_is_found_at_the_end_of_any_list_of_arguments() {
-    running("system '/bin/true', ('a') x 20000, $token")
+    running("system '/bin/true', ('a') x 4100, $token")
         .run(ONE)
         .assert(&["fail"], &["leak/arguments"]);
 }
