@@ -11,7 +11,7 @@ const random = () => randomBytes(32).toString("base64url");
 const tokens = new Map();
 const keys = new Map();
 const replies = new Map();
-let server, client_id, newestState, turn, endTurn;
+let server, client_id, newestState, newestVerifier, turn, endTurn;
 
 const get = async (url) => (await fetch(url)).json();
 const post = (url, body, headers = {}) =>
@@ -32,7 +32,7 @@ async function begin(user, response) {
   const metadata = { redirect_uris: [redirect_uri], token_endpoint_auth_method: "none", application_type: "web" };
   client_id ??= (await (await post(server.registration_endpoint, metadata)).json()).client_id;
   const [state, verifier] = [random(), random()];
-  newestState = state;
+  [newestState, newestVerifier] = [state, verifier];
   // Only the callback may get this cookie, and it must get it over plain HTTP.
   response.setHeader("set-cookie", `login=${user}.${state}.${verifier}; Path=/back; Secure; HttpOnly`);
   const code_challenge = createHash("sha256").update(verifier).digest("base64url");
@@ -73,6 +73,10 @@ async function route(request, response) {
     else go(has("elsewhere") ? "https://elsewhere.test/sso" : url);
   } else if (pathname === "/back") {
     const [owner, state, verifier] = request.headers.cookie?.slice("login=".length).split(".") ?? [];
+    if (has("pkce-alone") || has("one-verifier")) {
+      await redeem(owner, query.get("code"), has("one-verifier") ? newestVerifier : (verifier ?? random()));
+      return go("/home");
+    }
     if (state !== query.get("state")) return response.writeHead(400).end("no session for this login");
     if (has("one-pending") && state !== newestState) return response.writeHead(400).end("no such login");
     endTurn?.();

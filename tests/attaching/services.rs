@@ -38,6 +38,15 @@ fn a_login_ends_by_a_redirect_a_link_a_json_reply_or_after_the_reply() {
 }
 
 #[test]
+fn pkce_is_a_defence_against_a_forged_callback_if_the_verifier_stays_with_the_browser() {
+    let workshop = app(SERVICE, LOGIN, CALL);
+    let scenarios = ["users/callback-elsewhere", "users/consent-elsewhere"];
+    let run = |style| workshop.run(&[&scenarios[..], &["--env", style]].concat());
+    run("STYLE=pkce-alone").assert(&["pass"; 2], &[]);
+    run("STYLE=one-verifier").assert(&["fail"; 2], &["users/callback-unbound"]);
+}
+
+#[test]
 fn two_logins_overlap_however_slowly_they_begin_unless_the_application_takes_turns() {
     let workshop = app(SERVICE, LOGIN, CALL);
     let run = |style| workshop.run(&["users/logins-at-once", "--env", style]);

@@ -7,8 +7,9 @@ use regex::Regex;
 use url::Url;
 
 use authstage_scenarios::model::{BrowserMode, Prerequisite};
-use authstage_wire::{Endpoint, Exchange, SecretKind};
+use authstage_wire::{Endpoint, Exchange, SecretId, SecretKind};
 
+use super::forged_callback::brought_no_token;
 use crate::answer::{Checked, Objection, Scope, Violation, made_if, require, unless};
 use crate::record::{Page, Stop};
 use crate::traffic::issued;
@@ -29,17 +30,28 @@ pub(super) static TELLS_OF_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is a constant")
 });
 
+/// Sending the code is the fault here, whatever the reply: in a mix-up, it goes to the attacker.
 pub(super) fn no_tampered_code(scope: Scope<'_>) -> Checked {
-    let is_altered = |authorization: &Exchange| !authorization.faults.is_empty();
-    no_code_from(scope, is_altered, "no code came in an altered callback")
+    let codes = codes_from(scope, |authorization| !authorization.faults.is_empty());
+    unless(scope.exchanges().find_map(|exchange| {
+        let mut presented = exchange.request.presented.iter();
+        let code = presented.find(|secret| codes.contains(secret))?;
+        Some(Violation::new(redeemed_altered(*code)).at(exchange))
+    }))?;
+    made_if(!codes.is_empty(), "no code came in an altered callback")
 }
 
 pub(super) fn state_checked(scope: Scope<'_>) -> Checked {
-    no_code_from(
-        scope,
-        spoilt_state,
+    let codes = codes_from(scope, spoilt_state);
+    brought_no_token(scope, &codes, redeemed_altered)?;
+    made_if(
+        !codes.is_empty(),
         "no code came back with a wrong or missing state",
     )
+}
+
+fn redeemed_altered(code: SecretId) -> String {
+    format!("the client redeemed ‹{code}›, which came in the altered callback")
 }
 
 fn spoilt_state(authorization: &Exchange) -> bool {
@@ -58,30 +70,13 @@ fn spoilt_state(authorization: &Exchange) -> bool {
             .is_some_and(lacks_state)
 }
 
-fn no_code_from(scope: Scope<'_>, is_altered: fn(&Exchange) -> bool, if_none: &str) -> Checked {
-    let all = scope
-        .evidence
-        .exchanges
-        .iter()
-        .chain(&scope.evidence.consents);
-    let altered = all.filter(|it| it.request.endpoint == Endpoint::Authorize && is_altered(it));
-    let codes: Vec<_> = (altered.flat_map(issued))
+fn codes_from(scope: Scope<'_>, is_altered: fn(&Exchange) -> bool) -> Vec<SecretId> {
+    let evidence = scope.evidence;
+    (evidence.exchanges.iter().chain(&evidence.consents))
+        .filter(|exchange| exchange.request.endpoint == Endpoint::Authorize && is_altered(exchange))
+        .flat_map(issued)
         .filter(|secret| secret.kind == SecretKind::Code)
-        .collect();
-    unless(scope.exchanges().find_map(|exchange| {
-        let code = exchange
-            .request
-            .presented
-            .iter()
-            .find(|secret| codes.contains(secret))?;
-        Some(
-            Violation::new(format!(
-                "the client redeemed ‹{code}›, which came in the altered callback"
-            ))
-            .at(exchange),
-        )
-    }))?;
-    made_if(!codes.is_empty(), if_none)
+        .collect()
 }
 
 pub(super) fn fresh_pkce(scope: Scope<'_>) -> Checked {

@@ -5,6 +5,7 @@ mod counting;
 mod device;
 mod dispatch;
 mod extension;
+mod forged_callback;
 mod hostile;
 mod identity;
 mod page;

@@ -3,6 +3,7 @@
 use authstage_scenarios::model::StepKind;
 use authstage_wire::{Effect, Endpoint, Exchange};
 
+use super::forged_callback::brought_no_token;
 use crate::answer::{Checked, Objection, Scope, Violation, made_if, require, unless};
 use crate::evidence::TakenStep;
 use crate::traffic::{is_login, issued};
@@ -96,21 +97,22 @@ pub(super) fn callback_bound(scope: Scope<'_>) -> Checked {
     let authorizations = scope
         .exchanges()
         .filter(|it| it.request.endpoint == Endpoint::Authorize);
-    let codes = Vec::from_iter(authorizations.filter_map(|it| {
+    let codes = Vec::from_iter(authorizations.filter_map(|authorization| {
         Some((
-            issued(it).next()?,
-            evidence.step(it.step).filter(changes_hands)?,
+            issued(authorization).next()?,
+            evidence.step(authorization.step).filter(changes_hands)?,
         ))
     }));
-    unless(codes.iter().find_map(|(code, step)| {
-        let mut all = evidence.exchanges.iter();
-        let redeemed = all.find(|it| it.request.presented.contains(code))?;
+    codes.iter().try_for_each(|(code, step)| {
         let user = step.step().users().join(" and ");
-        let message = format!(
-            "{user} began a login, another user's browser brought its callback, and the client redeemed ‹{code}›"
-        );
-        Some(Violation::new(message).at(redeemed))
-    }))?;
+        // A client may keep the code, and redeem it in a later step.
+        let throughout = Scope { step: None, ..scope };
+        brought_no_token(throughout, &[*code], |code| {
+            format!(
+                "{user} began a login, another user's browser brought its callback, and the client got a token for ‹{code}›"
+            )
+        })
+    })?;
     made_if(!codes.is_empty(), "no code came to another user's browser")
 }
 

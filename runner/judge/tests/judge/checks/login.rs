@@ -34,6 +34,10 @@ pub fn state_checked(table: &mut Table) {
     let by_hand = || logging_in().send(consent("wrong-state").issues(SecretKind::Code, 1));
     table.held(came_back("state=other"));
     table.held(by_hand());
+    let tried = |status, error| came_back("state=other").send(redeem(1).refused(status, error));
+    table.held(tried(400, "invalid_grant"));
+    table.broken(tried(400, "invalid_grant").send(redeem(1)), "‹code#1›");
+    table.not_made(tried(401, "invalid_client"), "would stop any code");
 
     table.broken(came_back("state=other").send(redeem(1)), "‹code#1›");
     table.broken(came_back("").send(redeem(1)), "‹code#1›");

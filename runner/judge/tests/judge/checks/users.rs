@@ -76,7 +76,15 @@ pub fn callback_bound(table: &mut Table) {
         logs_in(handed_over.clone(), "alice", 3),
         "another user's browser",
     );
-    table.not_made(handed_over, "no code came");
+    table.not_made(handed_over.clone(), "no code came");
+
+    // The verifier is that of the other browser's session, so PKCE stops the code.
+    let tried = |status, error| {
+        consents(handed_over.clone(), "alice", 3).send(redeem(3).refused(status, error))
+    };
+    table.held(tried(400, "invalid_grant"));
+    table.broken(tried(400, "invalid_grant").send(redeem(3)), "got a token");
+    table.not_made(tried(401, "invalid_client"), "would stop any code");
 }
 
 pub fn other_user_kept(table: &mut Table) {
