@@ -328,3 +328,39 @@ fn verify_takes_a_baseline_and_a_folder_of_scenarios_may_hold_the_profile() {
     workshop.host_profile("", &[]);
     assert_eq!(workshop.run(&["healthy", "--scenarios", "."]).code, 0);
 }
+
+#[test]
+fn kinds_of_file_are_told_apart_by_their_keys_and_not_by_their_names_or_words() {
+    let workshop = Workshop::new();
+    let dotted = "commands.call = '{{scenario}} reference once {{url}}'\ncredentials = []\n";
+    workshop
+        .write("mine/scenario.toml", dotted)
+        .write("mine/acme.toml", dotted)
+        .write(
+            "mine/known.toml",
+            "[[known]]\nrule = 'leak/file'\nreason = 'later'\n",
+        )
+        .write(
+            "mine/more/scenario.toml",
+            format!("# It needs no [commands] table.\n{}", common::HEALTHY),
+        );
+    let (code, listed) = workshop.text(&["list", "--scenarios", "mine"]);
+    assert!(code == 0 && listed.contains("more/scenario"), "{listed}");
+    assert!(!listed.contains("acme"), "{listed}");
+
+    workshop
+        .write("no-commands.toml", "env.DEBUG = '1'\n")
+        .write(
+            "no-steps.toml",
+            "summary = 'works'\nneeds = []\nname = 'mine'\n",
+        );
+    for (file, phrase) in [
+        ("mine/acme.toml", "a profile with call"),
+        ("mine/more/scenario.toml", "a scenario"),
+        ("no-commands.toml", "command"),
+        ("no-steps.toml", "unknown field `name`"),
+    ] {
+        let (_, said) = workshop.text(&["verify", file]);
+        assert!(said.replace(file, "").contains(phrase), "{said}");
+    }
+}

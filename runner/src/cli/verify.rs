@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use authstage_scenarios::model::{Loaded, ScenarioFile};
+use authstage_scenarios::model::{FileKind, Loaded, ScenarioFile};
 use authstage_scenarios::text::{FileError, Source};
 use clap::{Args, ValueEnum};
+use schemars::schema_for;
 
 use super::failure::{Outcome, USAGE, complain, warn};
 use super::{print, print_json};
@@ -20,11 +21,11 @@ pub struct Verify {
 #[derive(Debug, Args)]
 pub struct Schema {
     #[arg(value_enum)]
-    of: FileKind,
+    of: SchemaOf,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-enum FileKind {
+enum SchemaOf {
     Scenario,
     Profile,
 }
@@ -48,8 +49,8 @@ impl Verify {
 impl Schema {
     pub fn execute(self) -> Outcome {
         let schema = match self.of {
-            FileKind::Scenario => schemars::schema_for!(ScenarioFile),
-            FileKind::Profile => schemars::schema_for!(Profile),
+            SchemaOf::Scenario => schema_for!(ScenarioFile),
+            SchemaOf::Profile => schema_for!(Profile),
         };
         print_json(schema.as_value())?;
         Ok(0)
@@ -59,24 +60,34 @@ impl Schema {
 /// Says what the file is.
 fn verify(file: &Path) -> Result<String, FileError> {
     let source = Source::read(file)?;
-    let keys: toml::Table = source.parse()?;
-    // A baseline whose last entry was removed keeps only its comments.
-    if keys.contains_key("known") || (keys.is_empty() && source.text.contains('#')) {
-        let entries = super::baseline::parse(&source)?.known.len();
-        return Ok(format!("a baseline (known failures: {entries})"));
+    // A file that lacks its kind's required key gets the error of the kind that its other keys fit.
+    let is_partial_profile = || {
+        let keys: toml::Table = source.parse().unwrap_or_default();
+        let (profile, scenario) = (schema_for!(Profile), schema_for!(ScenarioFile));
+        let count_in = |schema: &schemars::Schema| {
+            let known = &schema.as_value()["properties"];
+            keys.keys().filter(|key| known.get(key).is_some()).count()
+        };
+        count_in(&profile) > count_in(&scenario)
+    };
+    match FileKind::of(&source)? {
+        Some(FileKind::Baseline) => {
+            let entries = super::baseline::parse(&source)?.known.len();
+            Ok(format!("a baseline (known failures: {entries})"))
+        }
+        Some(FileKind::Profile) => verify_profile(&source),
+        None if is_partial_profile() => verify_profile(&source),
+        Some(FileKind::Scenario) | None => verify_scenario(source),
     }
-    if ["commands", "credentials", "name"]
-        .iter()
-        .any(|key| keys.contains_key(*key))
-        && !keys.contains_key("step")
-    {
-        let verbs: Vec<String> = Profile::parse(&source)?
-            .commands
-            .keys()
-            .map(ToString::to_string)
-            .collect();
-        return Ok(format!("a profile with {}", verbs.join(", ")));
-    }
+}
+
+fn verify_profile(source: &Source) -> Result<String, FileError> {
+    let commands = Profile::parse(source)?.commands;
+    let verbs: Vec<String> = commands.keys().map(ToString::to_string).collect();
+    Ok(format!("a profile with {}", verbs.join(", ")))
+}
+
+fn verify_scenario(source: Source) -> Result<String, FileError> {
     let loaded = Loaded::parse("", source)?;
     loaded.warnings().into_iter().for_each(warn);
     let scenario = loaded.scenario;

@@ -6,6 +6,7 @@ use std::path::Path;
 use include_dir::{Dir, DirEntry, include_dir};
 
 use super::entry::{ACCEPTANCE, Entry, Origin};
+use super::file_kind::FileKind;
 use crate::text::{FileError, Source};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/catalogue");
@@ -56,8 +57,8 @@ impl Catalogue {
         Self { entries }
     }
 
-    /// Adds the `.toml` files below a folder. One with the name of a built-in replaces it, and a
-    /// file or folder whose name starts with `_` or `.` is ignored.
+    /// Adds the `.toml` files below a folder. One with the name of a built-in replaces it.
+    /// Profiles and baselines are ignored, and so is a file or folder whose name starts with `_` or `.`.
     pub fn add_folder(&mut self, folder: &Path) -> Result<(), FileError> {
         let name = folder.display().to_string();
         if !folder.is_dir() {
@@ -79,7 +80,7 @@ impl Catalogue {
             let path = found
                 .map_err(|error| FileError::whole(&name, error))?
                 .into_path();
-            if !is_toml(&path) || path.is_dir() || is_default_profile(&path) {
+            if !is_toml(&path) || path.is_dir() || is_other_kind(&path) {
                 continue;
             }
             let entry = Entry::at(
@@ -113,8 +114,9 @@ pub(crate) fn is_toml(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
-/// A project may keep its scenarios beside its profile.
-fn is_default_profile(path: &Path) -> bool {
-    path.ends_with("scenario.toml")
-        && Source::read(path).is_ok_and(|source| source.text.contains("[commands"))
+/// A project may keep its scenarios beside its profiles and baselines. A file of no valid kind is
+/// taken for a scenario, so that its mistake is reported.
+fn is_other_kind(path: &Path) -> bool {
+    let kind = Source::read(path).and_then(|source| FileKind::of(&source));
+    matches!(kind, Ok(Some(FileKind::Profile | FileKind::Baseline)))
 }

@@ -1,0 +1,32 @@
+//! Tells apart the kinds of TOML file that a project keeps side by side.
+
+use crate::text::{FileError, Source};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileKind {
+    Scenario,
+    Profile,
+    Baseline,
+}
+
+/// For each kind, a top-level key that it must have and that no other kind takes.
+const REQUIRED_KEYS: [(&str, FileKind); 3] = [
+    ("step", FileKind::Scenario),
+    ("commands", FileKind::Profile),
+    ("known", FileKind::Baseline),
+];
+
+impl FileKind {
+    /// Goes by the parsed keys, however they are written. None if the file is of no valid kind.
+    pub fn of(source: &Source) -> Result<Option<Self>, FileError> {
+        let keys: toml::Table = source.parse()?;
+        // A baseline whose last entry was removed keeps only its comments.
+        if keys.is_empty() && !source.text.trim().is_empty() {
+            return Ok(Some(Self::Baseline));
+        }
+        let found = REQUIRED_KEYS
+            .iter()
+            .find(|(key, _)| keys.contains_key(*key));
+        Ok(found.map(|(_, kind)| *kind))
+    }
+}
