@@ -4,6 +4,7 @@
 mod common;
 mod fixed_url;
 mod services;
+mod stores;
 mod terminals;
 
 use common::Workshop;

@@ -21,6 +21,7 @@ mod habits;
 mod harness;
 mod host_config;
 mod launcher;
+mod log_files;
 mod observer;
 mod pace;
 mod placeholders;

@@ -200,7 +200,9 @@ impl Testbed {
             .files
             .into_iter()
             .map(|file| secret_file(file, secrets));
-        let (mut sealed, files): (Vec<_>, _) = found.partition(|file| file.sightings.is_empty());
+        let (mut sealed, mut files): (Vec<_>, _) =
+            found.partition(|file| file.sightings.is_empty());
+        crate::log_files::mark_logs(&self.sandbox, &mut files);
         sealed.retain(|file| is_store(&file.path));
         Snapshot {
             files,
@@ -219,5 +221,6 @@ pub fn secret_file(file: FoundFile, secrets: &Secrets) -> SecretFile {
         readable: file.readable,
         sightings: secrets.sightings(file.hits),
         excerpt: file.excerpt,
+        reads_as_log: false,
     }
 }

@@ -20,6 +20,8 @@ pub struct SecretFile {
     pub sightings: Vec<Sighting>,
     /// The text around the first of them.
     pub excerpt: Option<Redacted>,
+    /// Whether it is written as a log is. False for a copy that the watch took, which is not read for that.
+    pub reads_as_log: bool,
 }
 
 impl SecretFile {

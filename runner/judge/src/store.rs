@@ -7,6 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
 
 use crate::disk::{SecretFile, Snapshot};
+use crate::traffic::is_token;
 
 /// What a file that holds a secret is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,7 +101,7 @@ impl Store {
         self.learned.is_sealed && self.is_learned(path)
     }
 
-    /// With no `credentials`, what the client did says most. Names count only where it says nothing.
+    /// With no `credentials`, what the client did with a file says most, and then what the file holds.
     fn is_no_store(&self, file: &SecretFile, disk: &Snapshot) -> bool {
         if self.is_learned(&file.path) {
             return false;
@@ -112,18 +113,11 @@ impl Store {
             .filter(|it| it.is_relative() && it.components().count() > 1);
         let is_beside =
             folder.is_some() && self.learned.files.iter().any(|it| it.parent() == folder);
-        let name = Path::new(file.path.file_name().unwrap_or_default());
         let is_profiles =
             (file.in_home()).is_some_and(|path| self.profile_files.iter().any(|own| own == path));
         let has_store_elsewhere = !is_beside
             && (self.learned.is_sealed || disk.files.iter().any(|it| self.is_learned(&it.path)));
-        is_profiles
-            || is_log(if is_beside || file.path.is_absolute() {
-                name
-            } else {
-                &file.path
-            })
-            || (has_store_elsewhere && file.holds_token())
+        is_profiles || is_log(file, disk) || (has_store_elsewhere && file.holds_token())
     }
 
     pub fn role(&self, file: &SecretFile, disk: &Snapshot) -> Role {
@@ -162,8 +156,26 @@ fn words(path: &Path) -> Vec<String> {
         .collect()
 }
 
-fn is_log(path: &Path) -> bool {
-    words(path)
+/// The folder that a file lies in says nothing: `~/.config/trace` may be a product's own.
+fn is_log(file: &SecretFile, disk: &Snapshot) -> bool {
+    let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+    let has_log_extension = name.split('.').skip(1).any(|part| part == "log");
+    // The watch's copy of a file goes by what that file held at a look at the disk.
+    let mut versions = disk.files.iter().filter(|other| other.path == file.path);
+    // A dump may be written just as a store is. Its name decides only which of two is the copy.
+    let is_original = |other: &SecretFile| {
+        let is_shared = |held| is_token(held) && file.secrets().any(|own| own == held);
+        other.in_home().is_some()
+            && !(other.reads_as_log || is_named_like_log(&other.path) || is_temporary(&other.path))
+            && other.secrets().any(is_shared)
+    };
+    has_log_extension
+        || versions.any(|version| version.reads_as_log)
+        || (is_named_like_log(&file.path) && disk.files.iter().any(is_original))
+}
+
+fn is_named_like_log(path: &Path) -> bool {
+    words(Path::new(path.file_name().unwrap_or_default()))
         .iter()
         .any(|word| ["log", "logs", "debug", "trace", "history"].contains(&word.as_str()))
 }
@@ -177,7 +189,7 @@ fn is_temporary(path: &Path) -> bool {
     let is_numbered = name.extension().is_some_and(|end| {
         end.len() >= 4 && end.to_string_lossy().chars().all(|c| c.is_ascii_hexdigit())
     });
-    !is_log(name) && (is_numbered || words(name).iter().any(is_marker))
+    !is_named_like_log(name) && (is_numbered || words(name).iter().any(is_marker))
 }
 
 #[cfg(test)]
@@ -193,6 +205,7 @@ mod tests {
             readable,
             sightings: Vec::new(),
             excerpt: None,
+            reads_as_log: false,
         };
         Store::new(credentials, vec![".acme/mcp.json".into()])
             .unwrap()

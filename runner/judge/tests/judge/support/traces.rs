@@ -17,6 +17,7 @@ pub fn file(path: &str, mode: u32, secrets: &[SecretId]) -> SecretFile {
         readable: mode & 0o044 != 0,
         sightings: secrets.iter().copied().map(sighting).collect(),
         excerpt: None,
+        reads_as_log: false,
     }
 }
 
