@@ -1,13 +1,26 @@
-//! Web applications, full-screen programs and clients with a fixed URL.
+//! Clients of unusual shapes: web applications, daemons, full-screen programs and others.
 
+mod adapters;
 #[path = "../common/mod.rs"]
 mod common;
+mod daemons;
 mod fixed_url;
+mod late_logins;
 mod services;
 mod stores;
 mod terminals;
 
-use common::Workshop;
+use common::{Run, Workshop};
+
+/// Runs scenarios on `native.mjs`, attached by `flag`, in one of its modes and styles.
+fn run_native(scenarios: &[&str], flag: &str, mode: &str, style: &str) -> Run {
+    let (command, style) = (format!("node native.mjs {mode}"), format!("STYLE={style}"));
+    let client = [flag, &command, "--env", &style];
+    let features = ["--features", "client-credentials", "--lacks", "refresh"];
+    Workshop::new()
+        .write("native.mjs", include_str!("native.mjs"))
+        .run(&[scenarios, &client, &features].concat())
+}
 
 #[track_caller]
 fn assert_says(workshop: &Workshop, args: &[&str], code: i32, phrases: &[&str]) {

@@ -1,24 +1,15 @@
 //! Puts the profile's settings, a provider's and those of the client's habits under a scenario.
 //! A setting that the scenario states is never changed.
 
-use authstage_fake_mcp::Revision;
 use authstage_judge::record::Lack;
 use authstage_judge::{Judgement, is_leak_rule};
-use authstage_scenarios::model::{Control, Loaded, Provider, Scenario, ScenarioFile, Via};
+use authstage_scenarios::model::{Loaded, Provider, Scenario, ScenarioFile, Via};
 use authstage_scenarios::text::Source;
 
 use crate::habits::{Habit, Habits};
+use crate::official::Official;
 use crate::profile::FixedUrl;
-use crate::spec::{Attachment, ClientSpec};
-
-/// The official runner tells adapters to speak 2026-07-28 in the scenarios that came with it.
-const OFFICIAL_SINCE_2026: [&str; 5] = [
-    "auth/authorization-server-migration",
-    "auth/iss-",
-    "auth/metadata-issuer-mismatch",
-    "auth/offline-access-",
-    "auth/resource-mismatch",
-];
+use crate::spec::ClientSpec;
 
 #[derive(Clone, Copy)]
 pub struct Layers<'a> {
@@ -35,6 +26,7 @@ impl Layers<'_> {
             provider.apply(&mut scenario, source);
         }
         self.put_under(&mut scenario, source, &loaded.scenario);
+        Official::of(self.spec, &loaded.scenario).narrow(&mut scenario);
         if let Some(url) = &self.spec.profile.url {
             fit_to_url(&mut scenario, source, url)?;
         }
@@ -78,16 +70,8 @@ impl Layers<'_> {
         for habit in self.bearing_on(written) {
             habit.settings().put_under(scenario, source);
         }
-        let official = written.official.as_deref().unwrap_or_default();
-        if self.spec.attachment == Attachment::Command
-            && OFFICIAL_SINCE_2026
-                .iter()
-                .any(|it| official.starts_with(it))
-        {
-            let mut both = Control::default();
-            both.mcp.revisions.push(Revision::V2026_07_28);
-            both.put_under(scenario, source);
-        }
+        let official = Official::of(self.spec, written);
+        official.settings().put_under(scenario, source);
     }
 }
 

@@ -21,25 +21,33 @@ pub struct BridgeSession {
     process: Arc<Process<Verb>>,
     lines: JsonLines,
     last_id: u64,
+    handshake: Handshake,
+}
+
+/// How far the bridge has let its host get.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Handshake {
+    NotBegun,
+    Initialized,
+    Listed,
 }
 
 impl BridgeSession {
-    /// Starts a bridge, initialises it and lists its tools, as a host does.
-    pub async fn open(bed: &Testbed, program: Program) -> Attempt<Self> {
+    pub async fn start(bed: &Testbed, program: Program) -> Attempt<Self> {
         let process = bed
             .programs
             .spawn(Verb::Bridge, program, Stdin::Piped)
             .await?;
-        let mut session = Self {
+        Ok(Self {
             lines: JsonLines::new(process.outputs[0].clone()),
             process,
             last_id: 0,
-        };
-        if let Err(error) = session.handshake(bed).await {
-            session.close(bed).await;
-            return Err(error);
-        }
-        Ok(session)
+            handshake: Handshake::NotBegun,
+        })
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.handshake == Handshake::Listed
     }
 
     pub fn is_running(&self) -> bool {
@@ -50,7 +58,21 @@ impl BridgeSession {
         bed.processes().let_finish(&self.process).await;
     }
 
-    async fn handshake(&mut self, bed: &Testbed) -> Attempt {
+    /// Initialises the bridge and lists its tools, as a host does. After an error it can be called
+    /// again, and goes on from the request that failed.
+    pub async fn connect(&mut self, bed: &Testbed) -> Attempt {
+        if self.handshake == Handshake::NotBegun {
+            self.initialize(bed).await?;
+            self.handshake = Handshake::Initialized;
+        }
+        if self.handshake == Handshake::Initialized {
+            self.request_all("tools/list", vec![json!({})]).await?;
+            self.handshake = Handshake::Listed;
+        }
+        Ok(())
+    }
+
+    async fn initialize(&mut self, bed: &Testbed) -> Attempt {
         let events = bed.stage.journal().subscribe();
         let host = json!({ "name": RunRecord::HOST_NAME, "version": env!("CARGO_PKG_VERSION") });
         self.request_all(
@@ -65,11 +87,12 @@ impl BridgeSession {
         () = notification_settled(events) => {}
         () = bed.pace.after(bed.pace.short_wait()) => {}
         }
-        self.request_all("tools/list", vec![json!({})]).await
+        Ok(())
     }
 
-    /// Calls `echo` with each text, all at once.
-    pub async fn call(&mut self, texts: &[String]) -> Attempt {
+    /// Connects if need be, and calls `echo` with each text, all at once.
+    pub async fn call(&mut self, bed: &Testbed, texts: &[String]) -> Attempt {
+        self.connect(bed).await?;
         let params = |text| json!({ "name": "echo", "arguments": { "text": text } });
         self.request_all("tools/call", texts.iter().map(params).collect())
             .await

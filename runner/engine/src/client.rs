@@ -69,6 +69,14 @@ pub trait Client: Send {
     /// Does a task, and returns when it is over. Whether that worked is for the judge to say.
     async fn perform(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt;
 
+    /// Does a task once more, after a login that the first attempt set off has ended.
+    async fn ask_again(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
+        self.perform(bed, task, position).await
+    }
+
+    /// Ends the processes that it kept only in case the task was asked for again.
+    async fn end_task(&mut self, _bed: &Testbed) {}
+
     /// How the call that it has just made can be shown to have worked.
     fn proof(&self, position: usize) -> Proof;
 

@@ -4,6 +4,7 @@
 mod adapt;
 mod answers;
 mod awaited;
+mod background_login;
 mod bridge_session;
 pub mod browser;
 mod client;
@@ -23,6 +24,7 @@ mod host_config;
 mod launcher;
 mod log_files;
 mod observer;
+mod official;
 mod pace;
 mod placeholders;
 mod plan;

@@ -15,6 +15,7 @@ use authstage_wire::Fault;
 use authstage_wire::placeholder::Values;
 
 use crate::answers;
+use crate::background_login::Aftermath;
 use crate::client::Client;
 use crate::exit::exit_of;
 use crate::gather::Steps;
@@ -56,6 +57,7 @@ pub async fn run(
         },
         usual_port: plan.usual_port,
         clocks: Clocks::default(),
+        answered_seq: 0,
         bed,
         scenario,
         slot,
@@ -107,6 +109,12 @@ pub async fn run(
         .await?
         .stop();
     disarm(&bed.stage, &mut state.done.faults);
+    // An opener may run long after its URL was printed, even in a later step.
+    if bed.browser.has_opened_all_printed() {
+        for record in &mut state.done.taken {
+            record.browsing.from_output = false;
+        }
+    }
     Ok(state.done)
 }
 
@@ -126,6 +134,8 @@ struct StepLoop<'a> {
     short_lives: usize,
     /// Those of the last stretch of work.
     clocks: Clocks,
+    /// Where the journal stood when that work ended.
+    answered_seq: u64,
 }
 
 /// What the client is set to do under the watchdog.
@@ -136,6 +146,7 @@ enum Work<'a> {
     Turn(Resource),
     LeadIn(usize),
     Task(&'a Task, usize),
+    AskAgain(&'a Task, usize),
     Stop,
 }
 
@@ -285,6 +296,9 @@ impl StepLoop<'_> {
                 record.ending = self
                     .watch(Work::Task(task, position), limits, to_meet)
                     .await?;
+                self.bear_with_login(task, &mut record, limits, to_meet)
+                    .await?;
+                self.client.end_task(bed).await;
             }
             self.finish(&mut record).await;
 
@@ -300,6 +314,65 @@ impl StepLoop<'_> {
         record.faults = own_faults.unwrap_or_default();
         disarm(&bed.stage, &mut record.faults);
         Ok(record)
+    }
+
+    /// Waits for a login that the client goes on with after its answer. If the task must succeed,
+    /// it is then asked for again. That is done for one login only, so a client that never recovers fails.
+    async fn bear_with_login(
+        &mut self,
+        task: &Task,
+        record: &mut StepRecord,
+        limits: Limits,
+        faults: &[ArmedFault],
+    ) -> Result<()> {
+        let bed = self.bed;
+        // The user of a web application does this as a part of the task.
+        let may_go_on = matches!(task, Task::Login(_) | Task::Call(_))
+            && self.client.login_lasts()
+            && !bed.programs.launcher.spec.profile.is_web();
+        if !may_go_on || !self.has_answered_in_vain(task, record) {
+            return Ok(());
+        }
+        let aftermath = Aftermath {
+            bed,
+            slot: self.slot,
+            limits,
+            first_seq: record.first_seq,
+            answered_seq: self.answered_seq,
+        };
+        if let Some(pause) = aftermath.until_login().await {
+            if faults.is_empty() {
+                bed.pace.note_pause(pause);
+            }
+            for silence in [bed.pace.short_wait(), bed.pace.default_patience()] {
+                aftermath.settle(silence).await;
+                let must_succeed = record.planned.step.terms().goal.is_success();
+                if !must_succeed || !self.has_answered_in_vain(task, record) {
+                    break;
+                }
+                self.slot.hold().await;
+                let asked_seq = bed.stage.journal().next_seq();
+                let again = Work::AskAgain(task, record.position);
+                record.ending = self.watch(again, limits, faults).await?;
+                // Only a client that sent nothing may still be busy with its new tokens.
+                if !bed.exchanges_from(asked_seq).is_empty() {
+                    break;
+                }
+            }
+        }
+        self.slot.hold().await;
+        Ok(())
+    }
+
+    /// Whether the client has ended a task by itself, and short of its goal as things stand.
+    fn has_answered_in_vain(&self, task: &Task, record: &StepRecord) -> bool {
+        let exchanges = self.bed.exchanges_from(record.first_seq);
+        let proof = self.client.proof(record.position);
+        let so_far = StepRecord {
+            answer: answers::read(self.bed, task, record, proof, &exchanges),
+            ..record.clone()
+        };
+        record.ending.stop().is_none() && progress(self.scenario, &so_far, &exchanges).failed
     }
 
     async fn lead_in(&mut self, step: &Step, position: usize, limits: Limits) -> Result<Ending> {
@@ -345,6 +418,7 @@ impl StepLoop<'_> {
                 Work::Turn(resource) => servers.turn_to(bed, &mut **client, resource).await,
                 Work::LeadIn(position) => client.lead_in(bed, position).await,
                 Work::Task(task, position) => client.perform(bed, task, position).await,
+                Work::AskAgain(task, position) => client.ask_again(bed, task, position).await,
                 Work::Stop => client.stop(bed).await,
             }
         };
@@ -352,6 +426,7 @@ impl StepLoop<'_> {
             attempt = working => ending_of(attempt)?,
             stop = watchdog.give_up(faults) => Ending::Stopped(stop),
         };
+        self.answered_seq = bed.stage.journal().next_seq();
         let ending = if watchdog.saw_storm() {
             Ending::Stopped(Stop::Storm)
         } else {

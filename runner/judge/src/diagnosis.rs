@@ -8,6 +8,8 @@ use crate::evidence::Evidence;
 use crate::record::{Ending, Page, RunRecord, ServiceTrouble, Verb};
 use crate::traffic::{receipts, reply_json};
 
+pub(crate) const START_ADVICE: &str = "`start` must exit 0 once the daemon is up, or stay in the foreground and print what `ready` names. Its output should say why it does not.";
+
 /// The links, in the order that a client passes them.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray,
@@ -62,6 +64,13 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
         );
     }
     let failed = evidence.first_failure()?;
+    if failed.start_failed {
+        return broke(
+            Link::Start,
+            failed.failure.as_deref().unwrap_or_default(),
+            START_ADVICE,
+        );
+    }
     if failed.service == Some(ServiceTrouble::NeverReady) {
         return broke(
             Link::Start,

@@ -63,6 +63,12 @@ pub(crate) fn shortfall(record: &StepRecord, exchanges: &[Exchange]) -> Option<S
         return None;
     }
     let complaint = record.complaint();
+    if record.start_failed {
+        return Some(format!(
+            "the daemon did not start: {}",
+            complaint.unwrap_or_default()
+        ));
+    }
     let missing = match task {
         Task::Login(_) => missing_from_login(record, &of_last_attempt(record, exchanges)),
         Task::Call(_) => missing_from_call(record, &of_last_attempt(record, exchanges)),
@@ -133,11 +139,16 @@ fn missing_from_call(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'s
     };
     let wanted = record.planned.step.callers() as usize;
     let (is_shown, is_done) = (receipts_shown >= wanted, record.ending == Ending::Done);
+    let has_called = (exchanges.iter()).any(|sent| sent.request.rpc() == Some("tools/call"));
     let is_proved = match proof {
         Proof::Connection => {
             return missing_from_connect(record, exchanges);
         }
-        Proof::ExitCode => is_shown || is_done,
+        Proof::ListingOrCall if is_done && !has_called => {
+            let has_listed = (exchanges.iter()).any(|sent| served(sent, Some("tools/list")));
+            return (!has_listed).then_some("the client did not list the tools");
+        }
+        Proof::ExitCode | Proof::ListingOrCall => is_shown || is_done,
         Proof::Receipt => is_shown,
         Proof::RpcResult => is_shown && is_done,
     };

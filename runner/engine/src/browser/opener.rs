@@ -61,9 +61,22 @@ impl Browser {
         state.has_opener = true;
         let is_new = state.visited.iter().all(|it| it.as_str() != url);
         drop(state);
-        if is_new {
+        if !self.was_printed(url) && is_new {
             self.start_visit(url, false, Some(user));
         }
+    }
+
+    /// Takes note if the user has already followed this very URL from the client's output. The
+    /// journal has it then, and a second entry would read as a second login.
+    fn was_printed(&self, text: &str) -> bool {
+        let mut state = self.0.state.lock();
+        Url::parse(text)
+            .is_ok_and(|url| state.unopened.contains(&url) && state.catch_up_with_printed(&url))
+    }
+
+    /// Whether the client has run an opener on every URL that was taken from its output.
+    pub(crate) fn has_opened_all_printed(&self) -> bool {
+        self.0.state.lock().unopened.is_empty()
     }
 
     /// Returns when no visit is under way.
@@ -118,7 +131,9 @@ impl Browser {
             self.go_to(url, &user);
         } else {
             self.0.state.lock().has_opener = true;
-            self.start_visit(url, false, None);
+            if !self.was_printed(url) {
+                self.start_visit(url, false, None);
+            }
         }
         true
     }
@@ -131,6 +146,7 @@ impl Browser {
         }
         state.seen.from_output = true;
         state.from_output.push(url.clone());
+        state.unopened.push(url.clone());
         drop(state);
         self.start_visit(url.as_str(), true, None);
     }

@@ -31,8 +31,10 @@ pub struct State {
     pub visits: JoinSet<()>,
     pub step_over: CancellationToken,
     pub has_opener: bool,
-    /// Authorization URLs taken from output, which a late opener must not visit again.
+    /// The authorization URLs that were taken from the client's output.
     pub from_output: Vec<Url>,
+    /// Those of them that the client has not yet run an opener on.
+    pub unopened: Vec<Url>,
     /// Those that this step has visited, which a reply may offer as well.
     pub visited: Vec<Url>,
     pub jars: HashMap<String, Arc<Jar>>,
@@ -42,6 +44,26 @@ pub struct State {
     pub other_user: String,
     /// No callback is delivered until this is cancelled.
     pub callbacks_held: Option<CancellationToken>,
+}
+
+/// The parameters that tell one login from another.
+const IDENTIFYING: [&str; 4] = ["client_id", "state", "code_challenge", "user_code"];
+
+impl State {
+    /// Takes note if an opener has come to a login that the user began from the printed URL. The
+    /// user does not consent to it twice, however its URL is spelt.
+    pub fn catch_up_with_printed(&mut self, opened: &Url) -> bool {
+        let value = |url: &Url, wanted: &str| {
+            let mut pairs = url.query_pairs();
+            pairs.find_map(|(name, value)| (name == wanted).then(|| value.into_owned()))
+        };
+        let is_same_login = |printed: &Url| {
+            (printed.origin(), printed.path()) == (opened.origin(), opened.path())
+                && (IDENTIFYING.iter()).all(|name| value(printed, name) == value(opened, name))
+        };
+        let found = self.unopened.iter().position(is_same_login);
+        found.map(|index| self.unopened.remove(index)).is_some()
+    }
 }
 
 impl Shared {

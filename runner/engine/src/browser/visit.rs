@@ -85,7 +85,7 @@ impl Visit {
     async fn find_callback(&self, mut url: Url, second_try: bool) -> Option<(Url, Url)> {
         let stage = &self.browser.stage;
         for _ in 0..MAX_REDIRECTS {
-            if !self.printed && !second_try && self.browser.state.lock().from_output.contains(&url)
+            if !self.printed && !second_try && self.browser.state.lock().catch_up_with_printed(&url)
             {
                 return None;
             }

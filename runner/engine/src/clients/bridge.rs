@@ -23,6 +23,8 @@ pub fn shape(spec: &Arc<ClientSpec>, _: &Scenario, via: Via) -> Option<Box<dyn C
 pub struct Bridge {
     spec: Arc<ClientSpec>,
     session: Option<BridgeSession>,
+    /// The extra processes of the task at hand that answered with an error, and may be logging in.
+    refusing: Vec<BridgeSession>,
 }
 
 impl Bridge {
@@ -30,14 +32,15 @@ impl Bridge {
         Self {
             spec: spec.clone(),
             session: None,
+            refusing: Vec::new(),
         }
     }
 
     /// A bridge logs in as it starts.
     pub async fn log_in(&mut self, bed: &Testbed, program: Program) -> Attempt {
         self.hang_up(bed).await;
-        self.session = Some(BridgeSession::open(bed, program).await?);
-        Ok(())
+        let session = BridgeSession::start(bed, program).await?;
+        self.session.insert(session).connect(bed).await
     }
 
     pub async fn call(
@@ -49,17 +52,20 @@ impl Bridge {
     ) -> Attempt {
         let texts = call_texts(position, callers.count());
         if let Callers::InNewProcesses(_) = callers {
+            self.end_task(bed).await;
             let calls = texts
                 .chunks(1)
                 .map(|text| call_in_new_process(bed, program.clone(), text));
-            return all_of(join_all(calls).await);
+            let (attempts, refusing): (_, Vec<_>) = join_all(calls).await.into_iter().unzip();
+            self.refusing.extend(refusing.into_iter().flatten());
+            return all_of(attempts);
         }
         // A host starts a bridge again that has ended.
         let session = match self.session.take().filter(BridgeSession::is_running) {
             Some(session) => session,
-            None => BridgeSession::open(bed, program).await?,
+            None => BridgeSession::start(bed, program).await?,
         };
-        self.session.insert(session).call(&texts).await
+        self.session.insert(session).call(bed, &texts).await
     }
 
     fn program(&self, bed: &Testbed) -> anyhow::Result<Program> {
@@ -72,11 +78,22 @@ impl Bridge {
     }
 }
 
-async fn call_in_new_process(bed: &Testbed, program: Program, texts: &[String]) -> Attempt {
-    let mut session = BridgeSession::open(bed, program).await?;
-    let called = session.call(texts).await;
+/// Gives back the session too if the call failed.
+async fn call_in_new_process(
+    bed: &Testbed,
+    program: Program,
+    texts: &[String],
+) -> (Attempt, Option<BridgeSession>) {
+    let mut session = match BridgeSession::start(bed, program).await {
+        Ok(session) => session,
+        Err(error) => return (Err(error), None),
+    };
+    let called = session.call(bed, texts).await;
+    if called.is_err() {
+        return (called, Some(session));
+    }
     session.close(bed).await;
-    called
+    (called, None)
 }
 
 #[async_trait]
@@ -104,6 +121,21 @@ impl Client for Bridge {
                 Err(anyhow!("a bridge was given a host's task").into())
             }
         }
+    }
+
+    /// A new process would have lost a login that the bridge keeps in memory.
+    async fn ask_again(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
+        match (task, &mut self.session) {
+            (Task::Login(_), Some(session)) => session.connect(bed).await,
+            _ => self.perform(bed, task, position).await,
+        }
+    }
+
+    /// A host does not keep a bridge that it could not connect to.
+    async fn end_task(&mut self, bed: &Testbed) {
+        let unconnected = self.session.take_if(|session| !session.is_connected());
+        let sessions = self.refusing.drain(..).chain(unconnected);
+        join_all(sessions.map(|session| session.close(bed))).await;
     }
 
     fn proof(&self, _: usize) -> Proof {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use authstage_judge::record::{Proof, Verb};
-use authstage_scenarios::model::{Ability, Login, Scenario, Task, Via};
+use authstage_judge::record::{Lack, Planned, Proof, StepRecord, Verb};
+use authstage_scenarios::model::{Ability, Login, Scenario, Step, StepKind, Task, Via};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
@@ -26,6 +26,12 @@ pub struct Commands {
     spec: Arc<ClientSpec>,
     /// How often everything had been killed when `start` last ran. None while it is stopped.
     started_after_kills: Option<u64>,
+    /// The last `start` did not succeed, so the next task runs it again.
+    is_down: bool,
+    /// The step at hand ran `start`.
+    has_run_start: bool,
+    /// The positions of the calls that would need the daemon before the login that it follows.
+    early_calls: Vec<usize>,
     /// How many steps each user has called in.
     calls_made: HashMap<String, usize>,
 }
@@ -35,16 +41,26 @@ impl Commands {
         Self {
             spec: spec.clone(),
             started_after_kills: None,
+            is_down: false,
+            has_run_start: false,
+            early_calls: Vec::new(),
             calls_made: HashMap::new(),
         }
     }
 
     pub async fn start_daemon(&mut self, bed: &Testbed) -> Attempt {
+        if self.is_down {
+            end_foreground(bed).await;
+        }
         let kills = Some(bed.processes().kills());
-        if std::mem::replace(&mut self.started_after_kills, kills) == kills {
+        if std::mem::replace(&mut self.started_after_kills, kills) == kills && !self.is_down {
             return Ok(());
         }
-        bed.programs.run(Verb::Start).await
+        // Set beforehand, since the loop drops this future if the daemon never gets ready.
+        (self.is_down, self.has_run_start) = (true, true);
+        bed.programs.run(Verb::Start).await?;
+        self.is_down = false;
+        Ok(())
     }
 
     /// Each user's calls say who made them.
@@ -120,10 +136,42 @@ impl Commands {
     }
 }
 
+/// Ends a `start` that has stayed in the foreground.
+async fn end_foreground(bed: &Testbed) {
+    let foreground = bed.processes().latest(Verb::Start);
+    if let Some(process) = foreground.filter(|process| process.exit().is_none()) {
+        bed.processes().end(&process).await;
+    }
+}
+
+/// The positions of the calls that come before the first login at their server.
+fn calls_before_login(steps: &[Planned]) -> Vec<usize> {
+    let is_early = |position: &usize| {
+        let call = &steps[*position].step;
+        let first_login = steps.iter().position(|Planned { step, .. }| {
+            step.kind() == StepKind::Login
+                && step.at.unwrap_or_default() == call.at.unwrap_or_default()
+        });
+        call.kind() == StepKind::Call && first_login > Some(*position)
+    };
+    (0..steps.len()).filter(is_early).collect()
+}
+
 #[async_trait]
 impl Client for Commands {
     fn can(&self, verb: Verb) -> bool {
         self.spec.profile.has(verb)
+    }
+
+    fn accept(&mut self, steps: &[Planned]) -> Result<(), Lack> {
+        if self.can(Verb::Start) && self.can(Verb::Login) && !self.spec.profile.is_web() {
+            self.early_calls = calls_before_login(steps);
+        }
+        Ok(())
+    }
+
+    fn leaves_out(&self, _: &Testbed, _: &Step, position: usize) -> bool {
+        self.early_calls.contains(&position)
     }
 
     fn stops_to_turn(&self) -> bool {
@@ -182,15 +230,16 @@ impl Client for Commands {
         }
     }
 
+    fn complete(&mut self, _: &Testbed, record: &mut StepRecord, _: bool) {
+        record.start_failed = std::mem::take(&mut self.has_run_start) && self.is_down;
+    }
+
     async fn stop(&mut self, bed: &Testbed) -> Attempt {
         if self.started_after_kills.take() != Some(bed.processes().kills()) {
             return Ok(());
         }
         let stopped = bed.programs.run(Verb::Stop).await;
-        let foreground = bed.processes().latest(Verb::Start);
-        if let Some(process) = foreground.filter(|process| process.exit().is_none()) {
-            bed.processes().end(&process).await;
-        }
+        end_foreground(bed).await;
         stopped
     }
 }

@@ -133,6 +133,19 @@ impl Client for Extension {
         }
     }
 
+    async fn ask_again(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
+        match task {
+            Task::Login(Login { server: None, .. }) if self.went_through_bridge => {
+                self.bridge.ask_again(bed, task, position).await
+            }
+            _ => self.perform(bed, task, position).await,
+        }
+    }
+
+    async fn end_task(&mut self, bed: &Testbed) {
+        self.bridge.end_task(bed).await;
+    }
+
     fn proof(&self, position: usize) -> Proof {
         match self.went_through_bridge {
             true => self.bridge.proof(position),
@@ -140,7 +153,8 @@ impl Client for Extension {
         }
     }
 
-    fn complete(&mut self, bed: &Testbed, record: &mut StepRecord, _: bool) {
+    fn complete(&mut self, bed: &Testbed, record: &mut StepRecord, failed: bool) {
+        self.commands.complete(bed, record, failed);
         record.config = record.planned.step.task().map(|_| ConfigChange {
             before: std::mem::take(&mut self.config_before),
             after: host_config::read(bed),

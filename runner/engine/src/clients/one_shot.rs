@@ -17,6 +17,7 @@ use super::commands::Commands;
 use crate::client::Client;
 use crate::gate::Cue;
 use crate::launcher::call_texts;
+use crate::official::Official;
 use crate::spec::{Attachment, ClientSpec};
 use crate::step_error::{Attempt, StepError, ending_of};
 use crate::testbed::Testbed;
@@ -24,7 +25,7 @@ use crate::testbed::Testbed;
 /// `tools/list` and `tools/call`.
 const CALLS_IN_ONE_RUN: usize = 2;
 
-pub fn shape(spec: &Arc<ClientSpec>, _: &Scenario, via: Via) -> Option<Box<dyn Client>> {
+pub fn shape(spec: &Arc<ClientSpec>, scenario: &Scenario, via: Via) -> Option<Box<dyn Client>> {
     let fits = via == Via::Host
         && spec.profile.has_path(via)
         && spec.keeps_nothing()
@@ -33,6 +34,7 @@ pub fn shape(spec: &Arc<ClientSpec>, _: &Scenario, via: Via) -> Option<Box<dyn C
         Box::new(OneShot {
             spec: spec.clone(),
             commands: Commands::new(spec),
+            takes_listing: Official::of(spec, scenario).takes_listing(),
             steps: Vec::new(),
             process: None,
             first_seq: 0,
@@ -46,6 +48,8 @@ pub fn shape(spec: &Arc<ClientSpec>, _: &Scenario, via: Via) -> Option<Box<dyn C
 struct OneShot {
     spec: Arc<ClientSpec>,
     commands: Commands,
+    /// A run may end at the listing. One that goes on to call a tool is still held to that call.
+    takes_listing: bool,
     /// By position.
     steps: Vec<RunStep>,
     /// Runs the current process to its end.
@@ -158,6 +162,12 @@ impl OneShot {
         } else {
             "tools/list"
         };
+        // Where the run has two calls, the listing is the first one's.
+        let follows_call = self
+            .steps
+            .iter()
+            .any(|earlier| earlier.next_call == Some(position) && earlier.step.call().is_some());
+        let may_be_listing = self.takes_listing && !follows_call;
         // A fault on any MCP request would otherwise begin its step straight after the login.
         let names_request = |it: &&Pattern| it.rpc.is_some() || it.method.as_deref() == Some("GET");
         let faults = self.steps[position].step.terms().faults.iter();
@@ -172,9 +182,10 @@ impl OneShot {
             let is_named = named
                 .iter()
                 .any(|it| it.matches_request(Actor::Client, request));
+            let is_listing = may_be_listing && request.rpc() == Some("tools/list");
             has_token
                 && request.endpoint == Endpoint::Mcp
-                && (request.rpc() == Some(rpc) || is_named)
+                && (request.rpc() == Some(rpc) || is_listing || is_named)
         })
     }
 
@@ -296,12 +307,14 @@ impl Client for OneShot {
     fn proof(&self, position: usize) -> Proof {
         match self.spec.attachment {
             _ if !self.calls_tool(position) => Proof::Connection,
+            Attachment::Command if self.takes_listing => Proof::ListingOrCall,
             Attachment::Command => Proof::ExitCode,
             Attachment::Profile | Attachment::Stdio => Proof::Receipt,
         }
     }
 
     fn complete(&mut self, bed: &Testbed, record: &mut StepRecord, failed: bool) {
+        self.commands.complete(bed, record, failed);
         let RunStep {
             step, next_call, ..
         } = &self.steps[record.position];

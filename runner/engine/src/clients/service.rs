@@ -186,7 +186,8 @@ impl Client for Service {
         self.commands.proof(position)
     }
 
-    fn complete(&mut self, _: &Testbed, record: &mut StepRecord, _: bool) {
+    fn complete(&mut self, bed: &Testbed, record: &mut StepRecord, failed: bool) {
+        self.commands.complete(bed, record, failed);
         record.service = self.trouble.take();
     }
 

@@ -1,6 +1,7 @@
 //! Follows the trace back from a failure to where the client first left the correct path.
 
 mod cause;
+mod daemon;
 mod lost_login;
 mod misreading;
 mod presenting;
@@ -19,6 +20,9 @@ pub use symptom::Symptom;
 
 /// None if the trace shows no more than the symptom does.
 pub fn cause_of(symptom: Symptom<'_>) -> Option<Cause> {
+    if let Some(cause) = daemon::find(symptom) {
+        return Some(cause);
+    }
     // These follow one login through the trace, and would take another server's or user's for it.
     let of_one_login = [
         unsaved::find,

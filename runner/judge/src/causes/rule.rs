@@ -4,6 +4,8 @@ use authstage_scenarios::model::RuleId;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 pub enum CauseRule {
+    #[strum(serialize = "client/command-failed")]
+    CommandFailed,
     #[strum(serialize = "client/crashed")]
     Crashed,
     #[strum(serialize = "client/request-storm")]

@@ -36,6 +36,8 @@ pub struct StepRecord {
     /// What the engine was waiting for when it stopped, if it knew. Follows "waiting for".
     pub awaited: Option<String>,
     pub service: Option<ServiceTrouble>,
+    /// The daemon's `start` failed or never got ready, so the task itself was not attempted.
+    pub start_failed: bool,
     /// The longest that the client was silent and idle, with nothing owed to it.
     pub longest_pause: Duration,
     /// How long the client or the stage waited for a core.
@@ -163,6 +165,8 @@ pub enum Proof {
     Connection,
     /// It runs the tool, and either prints the receipt or exits 0.
     ExitCode,
+    /// It lists the tools and exits 0. If it calls one too, that is proved as by `ExitCode`.
+    ListingOrCall,
     /// It prints the receipt, however it exits.
     Receipt,
     /// It answers its host with a result that holds the receipt.
@@ -186,7 +190,7 @@ impl ArmedFault {
 #[derive(Debug, Clone, Default)]
 pub struct Browsing {
     pub opened: usize,
-    /// The URL was taken from the client's output, because no opener was run.
+    /// The URL was taken from the client's output, and the client never ran an opener on it.
     pub from_output: bool,
     /// Whether the browser got as far as the special thing that its mode does.
     pub mode_applied: bool,
