@@ -174,6 +174,7 @@ impl Harness {
         seed: u64,
         slot: &Slot,
         follower: Option<Follower<'_>>,
+        user_pause: Duration,
     ) -> Option<ScenarioRun> {
         let started = Instant::now();
         let turn = Turn {
@@ -181,6 +182,7 @@ impl Harness {
             slot,
             follower,
             keep: self.options.keep,
+            user_pause,
         };
         let mut run = match self.taking(loaded).try_run(loaded, turn).await {
             Ok(run) => run,
@@ -312,6 +314,7 @@ impl Harness {
             slot,
             follower: None,
             keep: self.options.keep,
+            user_pause: Duration::ZERO,
         };
         let record = async |habits: &Habits| {
             let unfit = |lack: Lack| NoRecord::Broken(self.redact(lack.reason));

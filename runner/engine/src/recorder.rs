@@ -45,6 +45,8 @@ pub struct Turn<'a> {
     pub follower: Option<Follower<'a>>,
     /// Leaves the sandbox in place.
     pub keep: bool,
+    /// How long the user takes between the consent and the callback.
+    pub user_pause: Duration,
 }
 
 impl Turn<'_> {
@@ -53,6 +55,7 @@ impl Turn<'_> {
         Self {
             follower: None,
             keep: false,
+            user_pause: Duration::ZERO,
             ..self
         }
     }
@@ -191,6 +194,7 @@ impl Recorder {
         let building = Box::pin(Testbed::build(&self.common, loaded, setup));
         let built = self.interrupt.run_until_cancelled(building).await;
         let bed = built.ok_or(NoRecord::Interrupted)?.map_err(broke)?;
+        bed.browser.set_user_pause(turn.user_pause);
         let steps = step_loop::run(&bed, &loaded.scenario, plan, turn.slot, self.timeout);
         let steps = self
             .interrupt

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use authstage_judge::Diagnosis;
 use authstage_report::trace::Entry;
@@ -23,6 +24,9 @@ const HOPELESS_AFTER: usize = 3;
 /// A scenario that waits for less keeps its place in the catalogue.
 const LONG_WAIT_SECONDS: u64 = 8;
 
+/// The stand-in browser is back sooner than any person, and a client may not be ready for that.
+const UNHURRIED_USER: Duration = Duration::from_millis(500);
+
 /// One run of one scenario.
 #[derive(Debug, Clone)]
 pub struct Job {
@@ -37,6 +41,8 @@ pub struct Schedule {
     pub keep_going: bool,
     /// Sends [`Update::Traced`].
     pub traced: bool,
+    /// How long the user takes between the consent and the callback.
+    pub user_pause: Duration,
 }
 
 impl Schedule {
@@ -46,6 +52,7 @@ impl Schedule {
         Self {
             jobs: 1,
             keep_going: true,
+            user_pause: UNHURRIED_USER,
             ..self
         }
     }
@@ -120,7 +127,7 @@ pub async fn run(
                 if let Some(((position, job), sender)) = jobs.next().zip(sender.clone()) {
                     _ = tell(Update::Started(harness.redact(&job.scenario.name)));
                     while tasks.try_join_next().is_some() {}
-                    tasks.spawn(run_job(harness.clone(), position, job, slot, schedule.traced, sender));
+                    tasks.spawn(run_job(harness.clone(), position, job, slot, schedule, sender));
                 }
             }
         }
@@ -136,7 +143,7 @@ async fn run_job(
     position: usize,
     job: Job,
     slot: Slot,
-    traced: bool,
+    schedule: Schedule,
     sender: UnboundedSender<Update>,
 ) {
     let name = harness.redact(&job.scenario.name);
@@ -146,7 +153,8 @@ async fn run_job(
         &job.scenario,
         job.seed,
         &slot,
-        traced.then_some(&pass_on as Follower<'_>),
+        schedule.traced.then_some(&pass_on as Follower<'_>),
+        schedule.user_pause,
     );
     let broke = |_| Some(harness.broken(&job.scenario, "the harness panicked".into()));
     if let Some(run) = AssertUnwindSafe(running)

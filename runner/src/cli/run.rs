@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use authstage_report::{Progress, RunInfo, RunResult, Shard};
 use authstage_scenarios::model::{Catalogue, Loaded};
@@ -143,6 +143,7 @@ impl Run {
                 jobs: jobs_or_cores(self.jobs),
                 keep_going: self.keep_going,
                 traced: reports.traced,
+                user_pause: Duration::ZERO,
             },
             reports: &mut reports,
             times: self.repeat.into(),

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use authstage_judge::record::Browsing;
 use authstage_sandbox::standin::StandIns;
@@ -49,6 +50,10 @@ impl Browser {
     /// Whose browser an opener starts from now on.
     pub(crate) fn set_user(&self, user: &str) {
         self.0.state.lock().user = user.into();
+    }
+
+    pub(crate) fn set_user_pause(&self, pause: Duration) {
+        self.0.state.lock().user_pause = pause;
     }
 
     pub(crate) fn set_other_user(&self, user: &str) {

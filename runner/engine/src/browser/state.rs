@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use authstage_judge::record::Browsing;
 use authstage_scenarios::model::BrowserMode;
@@ -27,6 +28,8 @@ pub struct Shared {
 #[derive(Default)]
 pub struct State {
     pub mode: BrowserMode,
+    /// How long the user takes between the consent and the callback.
+    pub user_pause: Duration,
     pub seen: Browsing,
     pub visits: JoinSet<()>,
     pub step_over: CancellationToken,

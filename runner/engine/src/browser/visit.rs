@@ -42,6 +42,10 @@ impl Visit {
         };
         self.browser
             .note(|seen| seen.callback_port = callback.port_or_known_default());
+        let pause = self.browser.state.lock().user_pause;
+        if !pause.is_zero() {
+            self.step_over.run_until_cancelled(sleep(pause)).await;
+        }
         let held = self.browser.state.lock().callbacks_held.clone();
         if let Some(held) = held {
             self.browser.at_callback.send_modify(|it| *it += 1);
