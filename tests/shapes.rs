@@ -37,7 +37,8 @@ fn a_bridge_that_keeps_its_login_in_memory_is_not_restarted() {
             "--stdio",
             &bridge,
         ])
-        .assert(&["pass", "skip"], &[]);
+        // The scenario that judges the habit joins the run.
+        .assert(&["pass", "skip", "fail"], &["storage/not-stored"]);
 }
 
 #[test]

@@ -274,6 +274,7 @@ fn a_missing_built_in_program_says_how_to_install_it() {
 #[test]
 fn a_report_never_overwrites_an_input_or_another_report() {
     let workshop = Workshop::new();
+    workshop.host_profile("", &[]);
     let result = workshop.run(&["healthy.toml"]).json.to_string();
     workshop.write("result.json", &result);
     let cases: [&[&str]; 3] = [
