@@ -409,5 +409,7 @@ fn a_clients_own_secret_is_warned_of_and_can_be_searched_for() {
     }]);
     assert!(between(&page, "<script class=\"packed\"", "</script>").contains("its-own-key"));
     let footer = between(&page, "<footer>", "</footer>");
-    assert!(footer.contains("cannot know one that the client read") && !footer.contains("holds none"));
+    assert!(
+        footer.contains("cannot know one that the client read") && !footer.contains("holds none")
+    );
 }

@@ -25,7 +25,9 @@ pub fn awaits_user<'a>(events: impl Iterator<Item = &'a Event>) -> bool {
         match &event.kind {
             EventKind::BrowserOpened { .. } => is_waiting = true,
             EventKind::FaultFired { request, .. } => _ = faulted.insert(*request),
-            EventKind::Arrived(request) if request.endpoint == Endpoint::Token => is_waiting = false,
+            EventKind::Arrived(request) if request.endpoint == Endpoint::Token => {
+                is_waiting = false
+            }
             EventKind::Callback {
                 request: Some(request),
                 url,

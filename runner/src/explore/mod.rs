@@ -240,7 +240,9 @@ impl Explorer<'_> {
                 .interrupt()
                 .run_until_cancelled(slots.take())
                 .await?;
-            harness.run(&loaded, seed, &slot, None, Duration::ZERO).await
+            harness
+                .run(&loaded, seed, &slot, None, Duration::ZERO)
+                .await
         })
     }
 }

@@ -25,7 +25,10 @@ pub(super) fn has(name: &str) -> bool {
 fn belongs(loaded: &Loaded) -> bool {
     let scenario = &loaded.scenario;
     let names_level = |level| {
-        let mut rules = scenario.named_rules().into_iter().filter_map(|id| scenario.rule(id));
+        let mut rules = scenario
+            .named_rules()
+            .into_iter()
+            .filter_map(|id| scenario.rule(id));
         rules.any(|rule| rule.level == level)
     };
     names_level(Level::Error)
