@@ -1,21 +1,20 @@
 //! The one loop that takes every shape of client through a plan. It judges nothing.
 
-use std::time::{Duration, Instant};
+mod tasks;
 
-use anyhow::{Context, Result};
+use std::time::Duration;
+
+use anyhow::Result;
 use authstage_judge::record::{ArmedFault, Ending, Planned, StepRecord, Stop};
-use authstage_judge::traffic::{is_login, was_reached};
+use authstage_judge::traffic::was_reached;
 use authstage_judge::{Progress, is_past_count, progress};
 use authstage_sandbox::Budget;
-use authstage_scenarios::model::{
-    Action, BrowserMode, Resource, Scenario, ServerAction, Step, StepKind, Task,
-};
+use authstage_scenarios::model::{Action, Resource, Scenario, ServerAction, StepKind, Task};
 use authstage_stage::Stage;
 use authstage_wire::Fault;
 use authstage_wire::placeholder::Values;
 
 use crate::answers;
-use crate::background_login::Aftermath;
 use crate::client::Client;
 use crate::exit::exit_of;
 use crate::gather::Steps;
@@ -31,7 +30,6 @@ use crate::watchdog::Watchdog;
 
 /// A loop is watched until its count is reached, which may take this many timeouts.
 const TIMEOUTS_OF_WAIT: u32 = 4;
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 /// Takes the steps until one leaves no point in going on. An error is the harness's own.
 pub async fn run(
@@ -264,144 +262,6 @@ impl StepLoop<'_> {
         record
     }
 
-    /// Tries a task until it works, or is not worth trying again. Its faults last through the tries.
-    async fn take_task(&mut self, task: &Task, blank: &StepRecord) -> Result<StepRecord> {
-        let (bed, position, step) = (self.bed, blank.position, &blank.planned.step);
-        let terms = step.terms();
-        let limits = Limits {
-            callers: step.callers(),
-            ..Limits::of_task(terms, self.scenario, self.timeout, bed.pace.longest_pause())
-        };
-        let (first_try, throughout) = (Instant::now(), self.done.faults.clone());
-        let mut own_faults = None;
-        let mut record = loop {
-            let (began_at, mut record) = (first_try.elapsed(), blank.clone());
-            bed.cast(&step.users(), self.scenario.user_beside(step));
-            bed.browser.set_mode(terms.browser);
-            let has_opener = terms.browser != BrowserMode::NoOpener;
-            bed.programs
-                .launcher
-                .provide_opener(has_opener)
-                .context("cannot hide the openers")?;
-            record.ending = self.lead_in(step, position, limits).await?;
-
-            self.begin(&mut record);
-            let faults = own_faults.get_or_insert_with(|| arm(&bed.stage, &terms.faults));
-            if record.ending == Ending::Done {
-                let to_meet = if faults.is_empty() {
-                    &throughout
-                } else {
-                    &*faults
-                };
-                record.ending = self
-                    .watch(Work::Task(task, position), limits, to_meet)
-                    .await?;
-                self.bear_with_login(task, &mut record, limits, to_meet)
-                    .await?;
-                self.client.end_task(bed).await;
-            }
-            self.finish(&mut record).await;
-
-            let failed = self.progress(&record).failed;
-            if !failed && terms.faults.is_empty() && step.kind().reaches_stage() {
-                bed.pace.note_healthy(&self.clocks);
-            }
-            if !failed || !self.is_worth_retrying(&record, began_at) {
-                break record;
-            }
-            self.slot.sleep(RETRY_PAUSE).await;
-        };
-        record.faults = own_faults.unwrap_or_default();
-        disarm(&bed.stage, &mut record.faults);
-        Ok(record)
-    }
-
-    /// Waits for a login that the client goes on with after its answer. If the task must succeed,
-    /// it is then asked for again. That is done for one login only, so a client that never recovers fails.
-    async fn bear_with_login(
-        &mut self,
-        task: &Task,
-        record: &mut StepRecord,
-        limits: Limits,
-        faults: &[ArmedFault],
-    ) -> Result<()> {
-        let bed = self.bed;
-        // The user of a web application does this as a part of the task.
-        let may_go_on = matches!(task, Task::Login(_) | Task::Call(_))
-            && self.client.login_lasts()
-            && !bed.programs.launcher.spec.profile.is_web();
-        if !may_go_on || !self.has_answered_in_vain(task, record) {
-            return Ok(());
-        }
-        let aftermath = Aftermath {
-            bed,
-            slot: self.slot,
-            limits,
-            first_seq: record.first_seq,
-            answered_seq: self.answered_seq,
-        };
-        if let Some(pause) = aftermath.until_login().await {
-            if faults.is_empty() {
-                bed.pace.note_pause(pause);
-            }
-            for silence in [bed.pace.short_wait(), bed.pace.default_patience()] {
-                aftermath.settle(silence).await;
-                let must_succeed = record.planned.step.terms().goal.is_success();
-                if !must_succeed || !self.has_answered_in_vain(task, record) {
-                    break;
-                }
-                self.slot.hold().await;
-                let asked_seq = bed.stage.journal().next_seq();
-                let again = Work::AskAgain(task, record.position);
-                record.ending = self.watch(again, limits, faults).await?;
-                // Only a client that sent nothing may still be busy with its new tokens.
-                if !bed.exchanges_from(asked_seq).is_empty() {
-                    break;
-                }
-            }
-        }
-        self.slot.hold().await;
-        Ok(())
-    }
-
-    /// Whether the client has ended a task by itself, and short of its goal as things stand.
-    fn has_answered_in_vain(&self, task: &Task, record: &StepRecord) -> bool {
-        let exchanges = self.bed.exchanges_from(record.first_seq);
-        let proof = self.client.proof(record.position);
-        let so_far = StepRecord {
-            answer: answers::read(self.bed, task, record, proof, &exchanges),
-            ..record.clone()
-        };
-        record.ending.stop().is_none() && progress(self.scenario, &so_far, &exchanges).failed
-    }
-
-    async fn lead_in(&mut self, step: &Step, position: usize, limits: Limits) -> Result<Ending> {
-        let resource = step.at.unwrap_or_default();
-        if !self.servers.is_at(resource) {
-            return self
-                .watch(Work::Turn(resource), Limits::plain(self.timeout), &[])
-                .await;
-        }
-        if !self.client.has_lead_in(position) {
-            return Ok(Ending::Done);
-        }
-        // The step's own faults are not armed yet, so the client cannot be waiting behind them.
-        let patience = limits.patience.filter(|_| step.terms().faults.is_empty());
-        let throughout = self.done.faults.clone();
-        self.bed.programs.observer.enter_step(None);
-        let ending = self
-            .watch(
-                Work::LeadIn(position),
-                Limits { patience, ..limits },
-                &throughout,
-            )
-            .await?;
-        if ending == Ending::Done {
-            self.bed.pace.note_healthy(&self.clocks);
-        }
-        Ok(ending)
-    }
-
     /// Has the client work under the watchdog, and ends its commands if that gives up.
     async fn watch(
         &mut self,
@@ -501,40 +361,6 @@ impl StepLoop<'_> {
             record,
             &self.bed.exchanges_from(record.first_seq),
         )
-    }
-
-    fn is_needless_login(&self, step: &Step) -> bool {
-        let Some(Task::Login(login)) = step.task().filter(|_| self.client.login_lasts()) else {
-            return false;
-        };
-        let earlier = self.done.taken.iter().rev();
-        let mut calls = earlier.take_while(|it| {
-            it.planned.step.call().is_some()
-                && (it.planned.step.at, it.planned.step.users()) == (step.at, step.users())
-        });
-        if login.if_needed {
-            return calls.next().is_some_and(|it| it.ending != Ending::LeftOut)
-                && !self.last_failed;
-        }
-        // Some clients open the browser as soon as a call finds the grant gone.
-        let logged_in_since =
-            |call: &StepRecord| self.bed.exchanges_from(call.first_seq).iter().any(is_login);
-        step.terms().faults.is_empty() && calls.last().is_some_and(logged_in_since)
-    }
-
-    /// A client that backs off still has its tokens. One that dropped them will not recover.
-    fn is_worth_retrying(&self, record: &StepRecord, began_at: Duration) -> bool {
-        let allowed = record.planned.step.call().and_then(|call| call.retry_for);
-        let had_store = || {
-            self.done
-                .taken
-                .iter()
-                .any(|earlier| earlier.disk.holds_token())
-        };
-        allowed.is_some_and(|seconds| began_at.as_secs_f64() < seconds)
-            && record.ending.stop().is_none()
-            && self.client.login_lasts()
-            && (record.disk.holds_token() || !had_store())
     }
 }
 
