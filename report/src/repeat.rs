@@ -42,6 +42,7 @@ impl ScenarioResult {
         for finding in &mut self.findings {
             finding.flaky |= other.same_as(finding).is_none_or(|same| same.flaky);
         }
+        self.under_load &= other.under_load;
         self.take_in(other);
         self.repeats = Some(Repeats {
             runs: ours.runs + theirs.runs,

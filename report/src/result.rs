@@ -177,6 +177,8 @@ pub struct ScenarioResult {
     /// Milliseconds since 1970.
     pub started_at_ms: u64,
     pub duration_ms: u64,
+    /// True if it lost enough time to a busy machine to change what a client's own timers do.
+    pub under_load: bool,
     /// Why it was skipped, or how the harness broke.
     pub reason: Option<Redacted>,
     /// What a profile needs for a skipped scenario to run, such as `commands.logout`.

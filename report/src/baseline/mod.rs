@@ -105,6 +105,8 @@ fn is_stale(entry: &KnownFailure, run: &RunResult, looked_for: LookedFor<'_>) ->
     let was_judged = concerned().any(|scenario| {
         entry.witness().is_none_or(|name| scenario.name == name)
             && scenario.point() != Point::NotReached
+            // A bug that needs a quick pace may not show on a busy machine.
+            && !scenario.under_load
     });
     let shows = |finding: &Finding| {
         parts_of(finding).any(|part| entry.covers(finding, part, run.info.strict))

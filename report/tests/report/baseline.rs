@@ -44,6 +44,19 @@ fn an_entry_is_stale_only_when_the_run_shows_it() {
     );
 }
 
+#[test]
+fn a_pass_on_a_busy_machine_makes_no_entry_stale() {
+    let baseline: Baseline = toml::from_str("[[known]]\nreason = 'x'\nscenario = 'a'").unwrap();
+    let mut run = run_of(vec![scenario("a", Pass)]);
+    run.scenarios[0].under_load = true;
+    baseline.apply(&mut run, &|_| true);
+    assert_eq!(run.exit_code(false), 0);
+
+    run.scenarios[0].add_repeat(scenario("a", Pass), false);
+    baseline.apply(&mut run, &|_| true);
+    assert_eq!(run.exit_code(false), 1);
+}
+
 fn updated(text: &str) -> String {
     let mut run = run_of(vec![
         scenario("fixed", Pass),

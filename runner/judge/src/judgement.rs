@@ -17,6 +17,7 @@ use crate::races::had_race;
 use crate::record::{Ending, Lack, RunRecord, StepRecord, Stop};
 use crate::rules::Everywhere;
 use crate::secrets::Secrets;
+use crate::timing::was_under_load;
 
 /// A finding's text may quote a client at any length.
 const MAX_TEXT_BYTES: usize = 600;
@@ -188,6 +189,7 @@ impl Judgement {
         let output = run.outputs.iter().map(|output| output.shown.clone());
         ScenarioResult {
             verdict: self.verdict,
+            under_load: was_under_load(run),
             reason: self.reason,
             enabled_by: self.enabled_by,
             findings: findings.collect(),

@@ -9,8 +9,9 @@ use url::Url;
 
 use crate::charge::{Charge, Origin};
 use crate::evidence::{Evidence, TakenStep};
-use crate::record::Stop;
+use crate::record::{RunRecord, Stop};
 use crate::rules::Everywhere;
+use crate::traffic::refusal;
 
 /// Less than this trips no sensible timeout.
 const NOTABLE_LOAD: Duration = Duration::from_secs(2);
@@ -53,6 +54,11 @@ pub(crate) fn was_left_unanswered(evidence: &Evidence<'_>, step: &TakenStep<'_>)
         && !awaits_user(events.filter(|event| event.step == Some(step.position)))
 }
 
+pub(crate) fn was_under_load(run: &RunRecord) -> bool {
+    let lost = run.steps.iter().map(|step| step.lost_to_load);
+    lost.sum::<Duration>() >= NOTABLE_LOAD
+}
+
 /// Marks the charges that rest on timing, and returns a note for each step that load may have spoilt.
 pub(crate) fn mark(charges: &mut [Charge], evidence: &Evidence<'_>) -> Vec<String> {
     let is_silence = |stop| matches!(stop, Some(Stop::TimedOut(_) | Stop::OutOfPatience));
@@ -60,7 +66,10 @@ pub(crate) fn mark(charges: &mut [Charge], evidence: &Evidence<'_>) -> Vec<Strin
     let first_silent = steps.find(|step| is_silence(step.ending.stop()));
     let first_silent = (first_silent.map(|step| step.position))
         .or(is_silence(evidence.run.stop_at_end).then_some(usize::MAX));
-    for charge in charges.iter_mut().filter(|charge| !was_seen(charge)) {
+    for charge in charges
+        .iter_mut()
+        .filter(|charge| !was_seen(charge, evidence))
+    {
         let position = charge.violation.step.unwrap_or(usize::MAX);
         charge.rests_on_timing = first_silent.is_some_and(|silent| silent <= position);
     }
@@ -77,11 +86,18 @@ pub(crate) fn mark(charges: &mut [Charge], evidence: &Evidence<'_>) -> Vec<Strin
 }
 
 /// Whether a charge is of something that the client did, and not of what it failed to do in time.
-fn was_seen(charge: &Charge) -> bool {
+fn was_seen(charge: &Charge, evidence: &Evidence<'_>) -> bool {
+    // A 401 is how a server asks for a token, and a fault's refusal is the scenario's own doing.
+    let was_refused = evidence.exchanges.iter().any(|sent| {
+        Some(sent.request.id) == charge.violation.request
+            && refusal(sent).is_some()
+            && sent.status() != Some(401)
+            && sent.faults.is_empty()
+    });
     match charge.origin {
-        Origin::Outcome | Origin::Control => false,
+        Origin::Outcome | Origin::Control => was_refused,
         Origin::UnaskedLogin => true,
-        Origin::Cause { stands_alone } => stands_alone,
+        Origin::Cause { stands_alone } => stands_alone || was_refused,
         Origin::Test => {
             let has_request = charge.violation.request.is_some() && !charge.violation.by_absence;
             has_request || is_beyond_doubt(charge)
