@@ -51,9 +51,12 @@ fn a_leak_from_a_long_lived_bridge_is_put_down_to_the_step_that_wrote_it() {
 fn a_client_that_waits_with_its_tokens_intact_has_not_lost_its_login() {
     let workshop = Workshop::new();
     let rules = "rule = 'refresh/login-lost'\nif_waiting = 'refresh/slow-recovery'\npatience = 0.1";
-    workshop.write("waits.toml", format!("{}{rules}", common::HEALTHY));
-    workshop.host_profile(STORE, &["call = 'sh {{dir}}/call.sh {{args}} {{dir}}'"]);
-    // Only the first call waits, so that the control run works.
+    workshop.write(
+        "waits.toml",
+        format!("{}{rules}\n[mcp]\npath = '/waits'", common::HEALTHY),
+    );
+    workshop.host_profile(STORE, &["call = 'sh {{dir}}/call.sh {{args}}'"]);
+    // The control run has the usual path, so its call works.
     for (first, verdict, rule) in [
         ("true", "warn", "refresh/slow-recovery"),
         ("rm ~/.refhost/oauth/*", "fail", "refresh/login-lost"),
@@ -62,7 +65,7 @@ fn a_client_that_waits_with_its_tokens_intact_has_not_lost_its_login() {
         workshop.script(
             "call.sh",
             &format!(
-                "if mkdir \"$2/{verdict}\"; then {wait}; fi; reference mcp call stage echo \"$1\""
+                "if grep -q /waits ~/.refhost/mcp.json; then {wait}; fi; reference mcp call stage echo \"$1\""
             ),
         );
         workshop.run(&["waits.toml"]).assert(&[verdict], &[rule]);

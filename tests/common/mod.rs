@@ -81,10 +81,16 @@ impl Workshop {
         self.command_of(SCENARIO.into(), args)
     }
 
+    /// A subcommand that needs a client gets the reference client, unless the test has one of its own.
     fn command_of(&self, program: PathBuf, args: &[&str]) -> std::process::Command {
+        let flags = ["--client", "--stdio", "--command"];
+        let lacks_client = matches!(args.first(), Some(&"run" | &"explore" | &"doctor"))
+            && !self.path("scenario.toml").exists()
+            && !(args.iter()).any(|word| flags.iter().any(|flag| word.starts_with(flag)));
         let mut command = std::process::Command::new(program);
         command
             .args(args)
+            .args(lacks_client.then_some("--client=reference"))
             .current_dir(self.root.path())
             .env("TMPDIR", &self.tmp)
             .env_remove("GITHUB_ACTIONS");
@@ -95,17 +101,12 @@ impl Workshop {
         assert_cmd::Command::from_std(self.command(args)).assert()
     }
 
-    /// `scenario run … --format json`, on the reference client unless the test has one of its own.
+    /// `scenario run … --format json`.
     pub fn run(&self, args: &[&str]) -> Run {
-        Run::of(self.scenario(&self.run_words(args)).get_output())
-    }
-
-    fn run_words<'a>(&self, args: &[&'a str]) -> Vec<&'a str> {
-        let flags = ["--client", "--stdio", "--command"];
-        let has_client = self.path("scenario.toml").exists()
-            || (args.iter()).any(|word| flags.iter().any(|flag| word.starts_with(flag)));
-        let client = (!has_client).then_some("--client=reference");
-        [&["run", "--format", "json"], client.as_slice(), args].concat()
+        Run::of(
+            self.scenario(&[&["run", "--format", "json"], args].concat())
+                .get_output(),
+        )
     }
 
     /// The same as an ordinary user, even where the tests run as root.
@@ -125,7 +126,7 @@ impl Workshop {
             .current_dir(self.root.path())
             .assert()
             .success();
-        let mut command = self.command_of(copy, &self.run_words(args));
+        let mut command = self.command_of(copy, &[&["run", "--format", "json"], args].concat());
         Run::of(&command.uid(65534).gid(65534).output().unwrap())
     }
 

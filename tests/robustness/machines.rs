@@ -18,7 +18,13 @@ fn wait_for_file(workshop: &Workshop, name: &str, runner: &mut Child) {
 
 /// `scenario run … --format json`, from a shell that `launcher` starts and that runs `setup` first.
 fn run_after(workshop: &Workshop, launcher: &[&str], setup: &str, args: &str) -> Output {
-    let script = format!("{setup} && exec \"$0\" run --format json {args}");
+    let has_profile = workshop.path("scenario.toml").exists();
+    let client = if has_profile {
+        ""
+    } else {
+        "--client reference"
+    };
+    let script = format!("{setup} && exec \"$0\" run --format json {client} {args}");
     Command::new("env")
         .args(launcher)
         .args(["sh", "-c", &script, SCENARIO])

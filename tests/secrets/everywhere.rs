@@ -123,11 +123,24 @@ fn artefacts(
             format!("{head}\n[commands]\nlogin = {{ run = '{run} {flag}', pty = {pty} }}"),
         )
         .write("login.toml", "summary = 's'\n[[step]]\ndo = 'login'");
+    // No baseline is written for a client that cannot log in, so this one is careless in its logout.
+    let login = "login = '{{scenario}} reference once {{url}}'";
+    workshop
+        .write(
+            "working.toml",
+            format!(
+                "{head}\n[commands]\n{login}\nlogout = {{ run = '{run} {flag}', pty = {pty} }}"
+            ),
+        )
+        .write(
+            "logout.toml",
+            "summary = 's'\n[[step]]\ndo = 'login'\n[[step]]\ndo = 'logout'",
+        );
 
     let mut artefacts = BTreeMap::new();
     let lines = [
         "run login.toml -v --out kept/out",
-        "run login.toml --baseline kept/baseline.toml --update-baseline --format jsonl",
+        "run logout.toml --client working.toml --baseline kept/baseline.toml --update-baseline --format jsonl",
         "doctor",
     ];
     // `doctor` takes longer than both runs, so it gets one source that is known early and one that is not.

@@ -45,7 +45,10 @@ fn an_outage_is_replayed_on_the_request_that_met_it() {
             "call"
         ]
     );
-    assert_has(&user.sh(0, "scenario run saved.toml"), "1 passed");
+    assert_has(
+        &user.sh(0, "scenario run saved.toml --client reference"),
+        "1 passed",
+    );
     let faulty = user.sh(
         1,
         "scenario run saved.toml --client reference:outage-ends-login",
@@ -61,7 +64,10 @@ fn endless_refusals_are_saved_with_the_rule_against_loops() {
         r#"login; ctl fault 'on = { endpoint = "mcp" }' 'reply = { status = 401 }'; call || true"#,
     );
     assert_eq!(steps, ["login", "call any 1"]);
-    assert_has(&user.sh(0, "scenario run saved.toml"), "1 passed");
+    assert_has(
+        &user.sh(0, "scenario run saved.toml --client reference"),
+        "1 passed",
+    );
     let faulty = user.sh(
         1,
         "scenario run saved.toml --client reference:resends-too-often",
@@ -82,7 +88,10 @@ fn a_kept_dead_token_is_found_and_the_saved_file_catches_it() {
         );
         let is_found = user.sh(0, "cat found").contains("refresh/dead-token-kept");
         assert_eq!(is_found, !client.is_empty());
-        assert_has(&user.sh(0, "scenario run saved.toml --strict"), "1 passed");
+        assert_has(
+            &user.sh(0, "scenario run saved.toml --strict --client reference"),
+            "1 passed",
+        );
         let faulty = user.sh(
             1,
             "scenario run saved.toml --strict --client reference:keeps-dead-token",
@@ -101,7 +110,10 @@ fn redeeming_a_denial_is_found_and_the_saved_file_catches_it() {
         &user.sh(1, &format!("{JOIN}{VERBS}\n{session}")),
         "consent/error-ignored",
     );
-    assert_has(&user.sh(0, "scenario run saved.toml --strict"), "1 passed");
+    assert_has(
+        &user.sh(0, "scenario run saved.toml --strict --client reference"),
+        "1 passed",
+    );
     let faulty = user.sh(
         1,
         "scenario run saved.toml --client reference:redeems-after-error",
@@ -134,7 +146,10 @@ fn a_revocation_excuses_the_next_call_and_a_file_is_never_overwritten() {
             "call"
         ]
     );
-    assert_has(&user.sh(0, "scenario run saved.toml"), "1 passed");
+    assert_has(
+        &user.sh(0, "scenario run saved.toml --client reference"),
+        "1 passed",
+    );
 
     let _stage = user.serve(&[]);
     let again = format!("rm -r .refhost; {JOIN}{VERBS}\nlogin; ctl save saved.toml");

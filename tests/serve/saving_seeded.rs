@@ -94,7 +94,7 @@ fn save_and_replay(seed: usize, session: &str) {
     let saved = user.sh(0, "cat saved.toml");
     let output = user.sh(
         0,
-        "scenario run saved.toml --format json 2>/dev/null || true",
+        "scenario run saved.toml --client reference --format json 2>/dev/null || true",
     );
     let run: Value = serde_json::from_str(&output).unwrap();
     let result = &run["scenarios"][0];

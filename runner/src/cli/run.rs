@@ -31,7 +31,7 @@ const LOOKS_BEFORE_UPDATE: usize = 2;
 const EXAMPLES: &str = "\
 Examples:
   scenario run native-mode -v                            one suite, with each request as it happens
-  scenario run all --client acme.toml --out report       every report, redacted and safe to upload
+  scenario run all --client acme.toml --out report       every report, with secrets redacted
   scenario run core --strict --baseline known.toml       in CI: fail on anything new
   scenario run --rerun report --client acme.toml         only what failed there
   scenario run refresh/two-processes --repeat 20         how often does it fail?";

@@ -11,6 +11,7 @@ use clap::{Args, ValueEnum};
 use super::attach::LOCAL_PROFILE;
 use super::failure::{Failure, Outcome};
 use super::print;
+use crate::clients::REFERENCE;
 use authstage_sandbox::shell_line;
 
 const SCENARIO: &str = include_str!("../../templates/scenario.toml");
@@ -102,9 +103,13 @@ impl New {
         };
         let file = format!("{stem}.toml");
         create(file.as_ref(), &text).map_err(Failure::usage)?;
+        let mut command = vec!["scenario", "run", &file];
+        if !Path::new(LOCAL_PROFILE).exists() {
+            command.extend(["--client", REFERENCE]);
+        }
         print(&format!(
             "Wrote {file}. Edit it, then run: {}\n",
-            shell_line(&["scenario", "run", &file])
+            shell_line(&command)
         ))?;
         Ok(0)
     }
