@@ -3,6 +3,7 @@
 //! To hide a value that was there by chance costs little, where to report it would be a false
 //! accusation. A mask may therefore be shorter than a needle, and need not stand alone.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -43,7 +44,11 @@ impl Masks {
         }
         let public = Text::new(public.as_bytes());
         let each = needles.iter().enumerate();
-        let forms = each.flat_map(|(position, needle)| forms_of(position, needle, Purpose::Hide));
+        let forms = each.flat_map(|(position, needle)| {
+            let rewritten = rewritings(&needle.value).map(|value| Needle::new("", value));
+            let all = rewritten.chain([needle.clone()]);
+            all.flat_map(move |needle| forms_of(position, &needle, Purpose::Hide))
+        });
         let forms = forms.map(|form| {
             let finder = Finder::new(&form.bytes).into_owned();
             (form, finder)
@@ -86,6 +91,23 @@ impl Masks {
         let labelled = |(range, needle): (_, usize)| (range, set.needles[needle].label.as_str());
         places.into_iter().map(labelled).collect()
     }
+}
+
+/// A value in upper case, escaped for HTML, and line by line. A user's secret may hold markup and
+/// line breaks, which no token of a stage does.
+fn rewritings(value: &str) -> impl Iterator<Item = String> {
+    let escaped = value.replace('&', "&amp;");
+    let escaped = escaped.replace('<', "&lt;").replace('>', "&gt;");
+    let quotes = [
+        ("&quot;", "&#x27;"),
+        ("&quot;", "&#39;"),
+        ("&#34;", "&#39;"),
+    ];
+    let quoted = quotes.map(|(double, single)| escaped.replace('"', double).replace('\'', single));
+    let lines = value.lines().map(|line| line.trim().to_owned());
+    let mut all = BTreeSet::from_iter(lines.chain(quoted).chain([escaped, value.to_uppercase()]));
+    all.remove(value);
+    all.into_iter()
 }
 
 impl Scanner {
@@ -153,4 +175,24 @@ fn matches(
         let is_chance = form.must_stand_alone && (word_continues(start) || word_continues(end));
         (!is_chance).then(|| origin(start).start..origin(end - 1).end)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_hidden_in_upper_case_as_html_and_line_by_line() {
+        let values = ["Kite4&Mole'7<Zebu", "c2VjcmV0LWtleS1saW5l\nQx7Lm2Pz=="];
+        let masks = Masks::new(values.map(|value| Needle::new("key", value)).into());
+        for text in [
+            "KITE4&MOLE'7<ZEBU",
+            "Kite4&amp;Mole&#x27;7&lt;Zebu",
+            "Kite4&amp;Mole&#39;7&lt;Zebu",
+            "Qx7Lm2Pz==",
+        ] {
+            let places = masks.find(text.as_bytes());
+            assert!(places.contains(&(0..text.len(), "key")), "{text}");
+        }
+    }
 }
