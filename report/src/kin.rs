@@ -21,6 +21,7 @@ pub const FAMILIES: &[&[&str]] = &[
         "refresh/refused-for-ever",
     ],
     &["consent/gave-up-on-user", "consent/short-wait"],
+    &["discovery/late-challenge", "discovery/first-call-lost"],
     &["discovery/pkce-unchecked", "discovery/s256-unchecked"],
     &[
         "extension/other-credentials-lost",
