@@ -50,7 +50,7 @@ pub use kin::{FAMILIES, IMPLIED};
 pub use markdown::{markdown, markdown_from};
 pub use merge::merge;
 #[doc(hidden)]
-pub use point::is_judged_everywhere;
+pub use point::{is_hang, is_judged_everywhere};
 #[doc(hidden)]
 pub use problem::one_for_each_problem;
 #[doc(hidden)]

@@ -27,6 +27,11 @@ pub fn is_judged_everywhere(rule: &str) -> bool {
     rule.starts_with("leak/") || rule.starts_with("client/")
 }
 
+/// Whether the rule says that the runner had to end a step.
+pub fn is_hang(rule: &str) -> bool {
+    ["client/hang", "client/no-answer"].contains(&rule)
+}
+
 impl ScenarioResult {
     pub(crate) fn point(&self) -> Point {
         // A cause counts as what follows from it.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::kin::{Kin, Root};
-use crate::point::Point;
+use crate::point::{Point, is_hang};
 use crate::text::{counted, one_line};
 use crate::{Finding, Harm, Level, RunResult, ScenarioResult};
 
@@ -76,9 +76,25 @@ pub fn one_for_each_problem(findings: Vec<Finding>) -> Vec<Finding> {
 
 impl<'a> Case<'a> {
     fn all_in(scenario: &'a ScenarioResult) -> impl Iterator<Item = Self> {
-        scenario.causes().filter_map(move |cause| {
-            let all = || scenario.symptoms_of(cause).chain([cause]);
-            let weighty = || all().filter(|finding| finding.fails(true));
+        // A new hang is told by itself, and not under a cause that the baseline knows.
+        let stands_out = move |symptom: &&Finding| {
+            let cause = scenario.cause_of(symptom);
+            symptom.known.is_none()
+                && is_hang(&symptom.rule)
+                && cause.is_some_and(|cause| cause.known.is_some())
+        };
+        let causes = (scenario.causes()).chain(scenario.findings.iter().filter(stands_out));
+        causes.filter_map(move |cause| {
+            let symptoms = || {
+                scenario
+                    .symptoms_of(cause)
+                    .filter(|symptom| !stands_out(symptom))
+            };
+            let weighty = || {
+                symptoms()
+                    .chain([cause])
+                    .filter(|finding| finding.fails(true))
+            };
             // What the baseline accepts must not make the rest look graver than it is.
             let new = weighty()
                 .filter(|it| it.known.is_none())

@@ -9,6 +9,8 @@ use crate::{ScenarioResult, Verdict};
 pub struct Tally {
     pub passed: usize,
     pub warned: usize,
+    /// Warnings that the baseline lists; they do not count as `warned`.
+    pub warned_as_known: usize,
     pub failed: usize,
     /// Failures that the baseline lists; they do not count as `failed`.
     pub known: usize,
@@ -24,6 +26,7 @@ impl Tally {
         for scenario in scenarios {
             *match scenario.verdict {
                 Verdict::Pass => &mut tally.passed,
+                Verdict::Warn if !scenario.fails_run(true) => &mut tally.warned_as_known,
                 Verdict::Warn => &mut tally.warned,
                 Verdict::Fail if scenario.is_known_failure() => &mut tally.known,
                 Verdict::Fail => &mut tally.failed,
@@ -40,6 +43,7 @@ impl fmt::Display for Tally {
         write!(f, "{} passed", self.passed)?;
         let others = [
             (self.warned, "warned"),
+            (self.warned_as_known, "warned as known"),
             (self.failed, "failed"),
             (self.known, "failed as known"),
             (self.broken, "broke the harness"),

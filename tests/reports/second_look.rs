@@ -91,3 +91,26 @@ fn a_call_that_is_cut_off_is_no_pass() {
     assert_eq!(run["scenarios"][0]["verdict"], "warn");
     assert_eq!(run["problems"][0]["rule"], "client/no-answer");
 }
+
+#[test]
+fn a_known_failure_does_not_hide_a_new_hang_beside_it() {
+    let project = Project::new();
+    let gate = "run outage.toml --timeout 2 --strict --baseline known.toml";
+    let binary = assert_cmd::cargo::cargo_bin!("scenario").display();
+    let after_failure = |then: &str| {
+        let call = format!("'{binary}' \"$@\" && exit; rm -r ~/.refhost/oauth && {then}; exit 1");
+        wrap_reference(&project, &format!("[ $3 = call ] && {{ {call}; }}"));
+    };
+    project.write(
+        "outage.toml",
+        format!("{OUTAGE}\nrule = 'refresh/login-lost'"),
+    );
+    after_failure("true");
+    project.run(0, &format!("{gate} --update-baseline"));
+    after_failure("sleep 60");
+    let printed = project.run(1, gate).out;
+    assert_has(&printed, "2 problems: 1 warning, 1 known");
+    assert_has(&printed, "1. warning[client/no-answer]");
+    project.run(0, &format!("{gate} --update-baseline"));
+    assert_has(&project.read("known.toml"), "client/no-answer");
+}

@@ -48,6 +48,8 @@ impl KnownFailure {
         let text = |text: &Option<Redacted>| text.as_ref().map(Redacted::to_string);
         let print = &finding.fingerprint;
         let name = Some(scenario.name.to_string());
+        let cause = scenario.cause_of(finding);
+        let follows_race = cause.is_some_and(|cause| cause.fingerprint.race.is_some());
         let (scenario, seen_in) = match (&print.race, &print.place) {
             (Some(_), _) => (None, None),
             (None, Some(_)) => (None, name),
@@ -63,7 +65,7 @@ impl KnownFailure {
             step: text(&print.step),
             race: text(&print.race),
             reason: finding.message.to_string(),
-            flaky: finding.flaky && print.race.is_none(),
+            flaky: (finding.flaky || follows_race) && print.race.is_none(),
             is_spared: false,
         }
     }
@@ -82,6 +84,10 @@ impl KnownFailure {
     /// The scenario whose pass shows that the bug is gone. None for an entry of a whole rule.
     pub fn witness(&self) -> Option<&str> {
         self.scenario.as_deref().or(self.seen_in.as_deref())
+    }
+
+    pub(super) fn is_for_whole_rule(&self) -> bool {
+        self.witness().is_none() && self.race.is_none()
     }
 
     pub(super) fn concerns(&self, scenario: &ScenarioResult) -> bool {

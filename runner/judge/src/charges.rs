@@ -1,7 +1,7 @@
 //! Finds the rules that a run broke. This is where a pass must be earned, and an accusation proved.
 
 use authstage_report::Remark;
-use authstage_scenarios::model::{Ability, Check, Expect, Goal, Scenario, StepKind, Test};
+use authstage_scenarios::model::{Ability, Check, Expect, Goal, Level, Scenario, StepKind, Test};
 use authstage_wire::Pattern;
 use authstage_wire::placeholder::Fill;
 
@@ -50,9 +50,9 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
         search.steps();
     }
     search.everywhere();
-    search.unanswered();
     search.skip_if_unchecked();
     links::link(&mut search.found.charges, evidence, control);
+    search.unanswered();
     for note in timing::mark(&mut search.found.charges, evidence) {
         search.note(note);
     }
@@ -296,18 +296,38 @@ impl Search<'_> {
         }
     }
 
-    /// Charges a call that the runner had to cut off, unless the scenario has failed anyway.
+    /// Charges a call that the runner had to cut off, and a login that it cut off and blamed on a rule.
+    /// Beside another failure this is a symptom, but a baseline that knows the one must not hide it.
     fn unanswered(&mut self) {
-        let mut charges = self.found.charges.iter();
-        if charges.any(|charge| charge.violation.leak.is_none()) {
+        let (scenario, evidence, charges) = (self.scenario, self.evidence, &self.found.charges);
+        let is_unanswered = |step: &&TakenStep<'_>| {
+            let mut here =
+                (charges.iter()).filter(|charge| charge.violation.step == Some(step.position));
+            (step.kind() == StepKind::Call || self.explained.contains(&step.position))
+                && timing::was_left_unanswered(evidence, step)
+                && !here.any(|charge| charge.rule.as_str().starts_with("client/"))
+        };
+        let Some(step) = evidence.steps.iter().find(is_unanswered) else {
+            return;
+        };
+        let failures = charges.iter().filter(|charge| {
+            let rule = scenario.rule(&charge.rule);
+            charge.violation.leak.is_none() && rule.is_some_and(|rule| rule.level != Level::Note)
+        });
+        let nearest = failures.min_by_key(|charge| charge.violation.step != Some(step.position));
+        let cause = nearest.map(|charge| charge.cause.clone().unwrap_or(charge.rule.clone()));
+        // What the client may do, such as refuse a provider, it may also do in silence.
+        if cause.is_none() && self.explained.contains(&step.position) {
             return;
         }
-        let mut steps = self.evidence.steps.iter();
-        if let Some(step) = steps.find(|step| timing::was_left_unanswered(self.evidence, step)) {
-            let message = "the call had no answer when its time ran out, and the runner ended it";
-            let violation = Violation::new(message).during(step);
-            self.charge(Charge::new(Everywhere::NoAnswer, violation, Origin::Test));
-        }
+        let kind = step.kind();
+        let message =
+            format!("the {kind} had no answer when its time ran out, and the runner ended it");
+        let violation = Violation::new(message).during(step);
+        self.charge(Charge {
+            cause,
+            ..Charge::new(Everywhere::NoAnswer, violation, Origin::Test)
+        });
     }
 
     /// Charges a storm, and a hang that no other charge covers.

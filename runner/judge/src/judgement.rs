@@ -4,7 +4,7 @@ use authstage_leak_scan::Redacted;
 use authstage_report as report;
 use authstage_report::{
     ClientOutput, Finding, Fingerprint, Location, Remark, ScenarioResult, StepOutcome, StepResult,
-    Trace, Verdict,
+    Trace, Verdict, is_hang,
 };
 use authstage_scenarios::model::{Basis, Goal, Level, Loaded, Rule, Scenario};
 
@@ -102,8 +102,10 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
             .find(is_cause)
             .filter(|_| level != Level::Note)
         {
-            // The hint of a symptom can only guess.
-            finding.hint = cause.hint.clone();
+            // The hint of a symptom can only guess, but a hang may be shown without its cause.
+            if !is_hang(&finding.rule) {
+                finding.hint = cause.hint.clone();
+            }
             let follows = Remark::Follows {
                 symptom: &finding.rule,
                 step: finding.step,

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use authstage_scenarios::model::{Patience, StepKind};
+use authstage_report::is_hang;
+use authstage_scenarios::model::Patience;
 use authstage_wire::{Endpoint, Event, EventKind};
 use url::Url;
 
@@ -44,13 +45,16 @@ fn has_code(callback: &str) -> bool {
     Url::parse(callback).is_ok_and(|url| url.query_pairs().any(|(name, _)| name == "code"))
 }
 
-/// Whether the runner cut off a call that had nothing to wait for, and no leave to wait.
+/// Whether the runner cut off a step that had nothing to wait for, and no leave to wait.
 pub(crate) fn was_left_unanswered(evidence: &Evidence<'_>, step: &TakenStep<'_>) -> bool {
     let events = evidence.run.events.iter();
-    step.kind() == StepKind::Call
+    let is_cut_off = match step.ending.stop() {
+        Some(Stop::TimedOut(_)) => true,
+        Some(Stop::OutOfPatience) => step.step().terms().patience == Patience::Default,
+        Some(Stop::Abandoned | Stop::Storm) | None => false,
+    };
+    is_cut_off
         && step.failure.is_some()
-        && step.ending.stop() == Some(Stop::OutOfPatience)
-        && step.step().terms().patience == Patience::Default
         && !awaits_user(events.filter(|event| event.step == Some(step.position)))
 }
 
@@ -75,9 +79,10 @@ pub(crate) fn mark(charges: &mut [Charge], evidence: &Evidence<'_>) -> Vec<Strin
     }
     let steps = evidence.steps.iter();
     let notes = steps.filter_map(|step| mark_load(charges, step)).collect();
-    // A symptom is as sure as its cause.
+    // A symptom is as sure as its cause, but for a silence, which may have been a slow machine's.
     for index in 0..charges.len() {
-        let rule = charges[index].cause.as_ref();
+        let is_silence = is_hang(charges[index].rule.as_str());
+        let rule = charges[index].cause.as_ref().filter(|_| !is_silence);
         if let Some(cause) = charges.iter().find(|other| Some(&other.rule) == rule) {
             charges[index].rests_on_timing = cause.rests_on_timing;
         }

@@ -35,7 +35,7 @@ fn revoking(sent: Sent) -> Sent {
 #[track_caller]
 fn assert_cause(run: Run, rules: &[&str], request: u64) {
     let judged = run.judged();
-    let found: Vec<_> = judged.findings().collect();
+    let found: Vec<_> = judged.apart_from_cut_offs().collect();
     let ids: Vec<_> = found.iter().map(|it| it.rule.as_str()).collect();
     assert_eq!(
         (&ids[..], found[0].request),

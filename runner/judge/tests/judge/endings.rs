@@ -76,7 +76,7 @@ fn a_complaint_after_getting_the_token_is_no_refusal() {
 }
 
 #[test]
-fn a_hang_is_one_finding_under_every_goal() {
+fn a_hang_is_one_error_under_every_goal() {
     let rules = [
         "client/login-failed",
         OWN_RULE,
@@ -88,6 +88,20 @@ fn a_hang_is_one_finding_under_every_goal() {
         assert_eq!(judged.fails(rule, "still running after 30 s").step, Some(0));
         assert_eq!(judged.steps[0].outcome, StepOutcome::TimedOut);
     }
+}
+
+#[test]
+fn a_step_that_is_cut_off_and_breaks_a_rule_has_the_cut_off_as_a_symptom() {
+    let rules = |run: Run| Vec::from_iter(run.judged().findings().map(|found| found.rule.clone()));
+    let hung = || failed(MUST_WORK, Ending::Stopped(HUNG));
+    assert_eq!(rules(hung()), [OWN_RULE, "client/no-answer"]);
+    assert!(
+        hung()
+            .judged()
+            .findings()
+            .all(|found| found.rests_on_timing)
+    );
+    assert_eq!(rules(hung().opens("https://as.test/authorize")), [OWN_RULE]);
 }
 
 #[test]

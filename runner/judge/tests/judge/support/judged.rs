@@ -111,9 +111,17 @@ impl Judged {
         self.only(Verdict::Warn, rule, words)
     }
 
+    /// The findings, but for a cut-off that only follows from another. `endings.rs` is about that.
+    pub fn apart_from_cut_offs(&self) -> impl Iterator<Item = &Finding> {
+        self.findings().filter(|finding| {
+            let is_symptom = |note: &Redacted| note.starts_with("client/no-answer in step");
+            finding.rule != "client/no-answer" || !self.notes.iter().any(is_symptom)
+        })
+    }
+
     /// Causes that are not expected are passed over: `causes.rs` is about them.
     fn apart_from_causes<'a>(&'a self, expected: &'a [&str]) -> impl Iterator<Item = &'a Finding> {
-        self.findings().filter(|finding| {
+        self.apart_from_cut_offs().filter(|finding| {
             let explains = |note: &Redacted| matches!(Remark::of(note), Remark::Follows { cause, .. } if finding.rule == cause);
             expected.contains(&finding.rule.as_str()) || !self.notes.iter().any(explains)
         })
