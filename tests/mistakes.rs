@@ -143,6 +143,7 @@ fn shards_of_different_splits_are_not_taken_for_the_whole() {
         assert_says(&workshop, &args, 0, "passed");
     }
     assert_says(&workshop, &["report", "a"], 0, "only shard 1/2");
+    assert_says(&workshop, &["report", "a", "--strict"], 2, "every shard");
     assert_says(
         &workshop,
         &["run", "healthy.toml", "--shard", "2/2"],

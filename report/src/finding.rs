@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fingerprint, Redacted};
+use crate::{Fingerprint, Redacted, is_hang};
 
 /// How much a finding matters. The gravest sorts first.
 #[derive(
@@ -96,6 +96,12 @@ impl Finding {
     /// Whether this is grave enough to fail a run, baseline aside.
     pub fn fails(&self, strict: bool) -> bool {
         self.level == Level::Error || (strict && self.level == Level::Warning)
+    }
+
+    /// Whether a baseline must know it by itself, even as the symptom of a cause that it knows.
+    /// That cause need not make a client hang or leak.
+    pub(crate) fn needs_own_entry(&self) -> bool {
+        is_hang(&self.rule) || self.fingerprint.place.is_some()
     }
 
     /// The basis with its clause, as in `spec, RFC 6749 §6`.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::kin::{Kin, Root};
-use crate::point::{Point, is_hang};
+use crate::point::Point;
 use crate::text::{counted, one_line};
 use crate::{Finding, Harm, Level, RunResult, ScenarioResult};
 
@@ -76,11 +76,11 @@ pub fn one_for_each_problem(findings: Vec<Finding>) -> Vec<Finding> {
 
 impl<'a> Case<'a> {
     fn all_in(scenario: &'a ScenarioResult) -> impl Iterator<Item = Self> {
-        // A new hang is told by itself, and not under a cause that the baseline knows.
+        // A new hang or leak is told by itself, and not under a cause that the baseline knows.
         let stands_out = move |symptom: &&Finding| {
             let cause = scenario.cause_of(symptom);
             symptom.known.is_none()
-                && is_hang(&symptom.rule)
+                && symptom.needs_own_entry()
                 && cause.is_some_and(|cause| cause.known.is_some())
         };
         let causes = (scenario.causes()).chain(scenario.findings.iter().filter(stands_out));

@@ -10,7 +10,7 @@ pub use entry::KnownFailure;
 use entry::parts_of;
 pub use update::UpdateError;
 
-use crate::point::{Point, is_hang};
+use crate::point::Point;
 use crate::{Finding, Redacted, RunResult, ScenarioResult, own_text, upgrade};
 
 /// Says whether a run was in a position to find a rule broken.
@@ -29,10 +29,9 @@ impl Baseline {
     pub fn excuse(&self, scenario: &mut ScenarioResult, strict: bool) {
         let own = |finding: &Finding| self.entry_for(finding, scenario, strict);
         // A cause and its symptoms are one problem, so an entry for either serves for both.
-        // The same cause need not make a client hang, so that takes an entry of its own.
         let of_cause = |symptom: &Finding| {
             let entry = own(scenario.cause_of(symptom)?);
-            entry.filter(|entry| !is_hang(&symptom.rule) || entry.is_for_whole_rule())
+            entry.filter(|entry| !symptom.needs_own_entry() || entry.is_for_whole_rule())
         };
         let of_symptoms = |cause: &Finding| {
             let entry_of = |symptom| own(symptom).filter(|entry| entry.speaks_for(cause));

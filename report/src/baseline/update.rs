@@ -6,7 +6,6 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TomlError, Value, value
 
 use super::entry::{ANY_TEXT, KnownFailure, parts_of};
 use super::{Baseline, LookedFor, is_stale};
-use crate::point::is_hang;
 use crate::{Finding, Redacted, RunResult, ScenarioResult, Verdict};
 
 const HEADER: &str = "# Failures that do not fail the run. Remove an entry once it is fixed.\n";
@@ -93,7 +92,7 @@ impl Baseline {
                 continue;
             }
             let cause = judged.cause_of(finding);
-            let cause = cause.filter(|cause| cause.fails(true) && !is_hang(&finding.rule));
+            let cause = cause.filter(|cause| cause.fails(true) && !finding.needs_own_entry());
             let finding = cause.unwrap_or(finding);
             for secret in parts_of(finding) {
                 if (self.entry_for_part(finding, secret, scenario, strict)).is_none() {

@@ -51,7 +51,15 @@ impl Report {
         let mut runs = merge(parts);
         runs.iter_mut()
             .for_each(|run| run.info.strict |= self.strict);
-        if let Some(mut baseline) = self.baseline.load()? {
+        let baseline = self.baseline.load()?;
+        let is_gate = self.strict || baseline.as_ref().is_some_and(|file| !file.update);
+        let mut shards = runs.iter().filter_map(|run| run.info.shard);
+        if let Some(shard) = shards.find(|shard| is_gate && shard.count() > 1) {
+            return Err(Failure::usage(anyhow::anyhow!(
+                "a gate needs the result of every shard, and only {shard} was given"
+            )));
+        }
+        if let Some(mut baseline) = baseline {
             let [run] = &mut runs[..] else {
                 return Err(Failure::usage(anyhow::anyhow!(
                     "a baseline applies to one run, and these results are of {}",
