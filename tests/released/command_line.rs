@@ -116,8 +116,9 @@ fn exit_codes_mean_the_same() {
 fn an_interrupted_run_exits_130() {
     let workshop = Workshop::new();
     let client = ["--command", "sh -c 'exec sleep 600'", "--timeout", "600"];
-    let mut run = workshop.command(&["run", "healthy.toml", "--format", "jsonl"]);
-    let mut run = run.args(client).stdout(Stdio::piped()).spawn().unwrap();
+    let words = [&["run", "healthy.toml", "--format", "jsonl"], &client[..]].concat();
+    let mut run = workshop.command(&words);
+    let mut run = run.stdout(Stdio::piped()).spawn().unwrap();
     let mut events = BufReader::new(run.stdout.take().unwrap())
         .lines()
         .map(Result::unwrap);
