@@ -201,3 +201,23 @@ fn a_rerun_is_as_strict_as_either_run() {
     let again = project.run(1, &format!("run --rerun lax {client} --strict"));
     assert_has(&again.out, "warning[consent/no-state]");
 }
+
+#[test]
+fn a_bridges_crash_is_known_by_the_step_that_it_died_in() {
+    let project = Project::new();
+    wrap_reference(&project, "");
+    let binary = cargo_bin!("scenario").display();
+    let dies_at_call = "case $line in *tools/call*) kill -SEGV $$; exit;; esac";
+    let relay = format!("while read -r line; do {dies_at_call}; printf '%s\\n' \"$line\"; done");
+    project.write(
+        "bridge.sh",
+        format!("{relay} | '{binary}' reference bridge \"$1\""),
+    );
+    let mut run = project.command("run healthy.toml --format json");
+    let output = run.args(["--stdio", "sh bridge.sh"]).assert().code(1);
+    let run = crate::Printed::from(output.get_output()).json();
+    let crash = &run["scenarios"][0]["findings"][0];
+    assert_eq!(crash["rule"], "client/crashed");
+    assert_eq!(crash["fingerprint"]["step"], "call");
+    assert_eq!(run["problems"].as_array().unwrap().len(), 1);
+}

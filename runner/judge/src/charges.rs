@@ -65,7 +65,7 @@ struct Search<'a> {
     control: Option<&'a ControlRun>,
     /// The steps whose end has a charge already.
     explained: Vec<usize>,
-    /// Whether any of the scenario's own checks had something to judge.
+    /// Whether any of the scenario's own checks had something to judge. A step's `rule` is one.
     any_check_made: bool,
     /// The note on the first of them that had not.
     unmade_check: Option<String>,
@@ -140,6 +140,7 @@ impl Search<'_> {
         if stop == Some(Stop::Storm) {
             return false;
         }
+        self.any_check_made |= met && !step.step().terms().goal.rules().is_empty();
         match (&step.step().terms().goal, &step.failure) {
             (Goal::Success { rule, if_waiting }, Some(why)) => {
                 let Some(rule) = rule.as_ref().filter(|_| met) else {
@@ -435,8 +436,11 @@ fn crash(command: &CommandRecord, run: &RunRecord) -> Option<Violation> {
         }
         Exit::Code(_) | Exit::Ended => return None,
     };
+    // A bridge outlives the step that started it, and its crash belongs to the step that it died in.
+    let mut later = (run.steps.iter()).filter(|step| Some(step.position) >= command.step);
+    let died_in = later.find(|step| command.verb == Verb::Bridge && step.exit == command.exit);
     Some(Violation {
-        step: troubled.map(|it| it.position).or(command.step),
+        step: (troubled.or(died_in).map(|step| step.position)).or(command.step),
         ..Violation::new(message)
     })
 }

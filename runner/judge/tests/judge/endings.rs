@@ -105,6 +105,18 @@ fn a_step_that_is_cut_off_and_breaks_a_rule_has_the_cut_off_as_a_symptom() {
 }
 
 #[test]
+fn a_check_that_was_not_made_skips_a_scenario_that_has_no_other() {
+    let run = || {
+        Run::new()
+            .scenario("expect = ['refresh/reused-token']")
+            .login()
+    };
+    run().judged().skips("the client made no refresh");
+    let held_to_rule = run().with(MUST_WORK).judged();
+    held_to_rule.passes_with_note("the client made no refresh");
+}
+
+#[test]
 fn a_hang_after_the_work_is_still_a_hang() {
     let judged = Run::new().login().stopped(HUNG).judged();
     judged.fails("client/hang", "login did not end");
