@@ -45,11 +45,16 @@ impl Sandbox {
             fs::create_dir(&folder)?;
             files::set_mode(&folder, mode)?;
         }
-        let sandbox = Self { root, kept: false };
+        // No client has run yet, so these paths hold no link to guard against.
         for (_, folder) in XDG_FOLDERS {
-            sandbox.create_folders(&Path::new("home").join(folder))?;
+            let mut path = root.path().join("home");
+            fs::create_dir_all(path.join(folder))?;
+            for part in Path::new(folder) {
+                path.push(part);
+                files::set_mode(&path, 0o755)?;
+            }
         }
-        Ok(sandbox)
+        Ok(Self { root, kept: false })
     }
 
     pub fn root(&self) -> &Path {
