@@ -9,7 +9,7 @@ use url::Url;
 use authstage_scenarios::model::{BrowserMode, Prerequisite};
 use authstage_wire::{Endpoint, Exchange, SecretId, SecretKind};
 
-use super::forged_callback::brought_no_token;
+use super::forged_callback::{brought_no_token, redemptions};
 use crate::answer::{Checked, Objection, Scope, Violation, made_if, require, unless};
 use crate::record::{Page, Stop};
 use crate::traffic::issued;
@@ -33,11 +33,8 @@ pub(super) static TELLS_OF_FAILURE: LazyLock<Regex> = LazyLock::new(|| {
 /// Sending the code is the fault here, whatever the reply: in a mix-up, it goes to the attacker.
 pub(super) fn no_tampered_code(scope: Scope<'_>) -> Checked {
     let codes = codes_from(scope, |authorization| !authorization.faults.is_empty());
-    unless(scope.exchanges().find_map(|exchange| {
-        let mut presented = exchange.request.presented.iter();
-        let code = presented.find(|secret| codes.contains(secret))?;
-        Some(Violation::new(redeemed_altered(*code)).at(exchange))
-    }))?;
+    let sent = redemptions(scope, &codes).next();
+    unless(sent.map(|(exchange, code)| Violation::new(redeemed_altered(code)).at(exchange)))?;
     made_if(!codes.is_empty(), "no code came in an altered callback")
 }
 
