@@ -74,6 +74,21 @@ fn no_built_in_scenario_says_anything_in_vain() {
 }
 
 #[test]
+fn every_built_in_step_reads_back_from_json_unchanged() {
+    for entry in Catalogue::built_in().entries() {
+        let scenario = entry.load().unwrap().scenario;
+        let stored = (scenario.steps, scenario.needs);
+        let json = serde_json::to_string(&stored).unwrap();
+        assert_eq!(
+            stored,
+            serde_json::from_str(&json).unwrap(),
+            "{}",
+            entry.name
+        );
+    }
+}
+
+#[test]
 fn a_deviation_that_the_server_never_sees_is_refused_in_vain() {
     let found = warnings(&format!(
         "{LOGIN}\n[as]\nrefuse = ['no-state', 'no-version-header']"

@@ -1,8 +1,11 @@
 //! A step, with its data in the variants that take it.
+//!
+//! Serde here is for run records. A scenario file spells a step as a [`StepTable`](super::StepTable).
 
 use std::collections::BTreeMap;
 
 use authstage_wire::{Change, Fault};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ability::Ability;
@@ -13,7 +16,7 @@ use super::users::DEFAULT_USER;
 use crate::shared::{HostKind, RuleId};
 
 /// One thing that the engine does to the client or to the stage.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub action: Action,
     /// Leaves the step out for a client without this ability.
@@ -25,7 +28,8 @@ pub struct Step {
     pub named_users: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Action {
     /// Has the client do something.
     Run(Task, Terms),
@@ -47,7 +51,8 @@ pub enum Action {
 }
 
 /// What a client can be asked to do.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Task {
     Login(Login),
     Call(Call),
@@ -58,14 +63,14 @@ pub enum Task {
     Disconnect,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Login {
     /// Another value for `{{server}}`.
     pub server: Option<String>,
     pub if_needed: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub callers: Callers,
     pub fresh: bool,
@@ -74,7 +79,8 @@ pub struct Call {
 }
 
 /// Who makes the calls of one step, all at once.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Callers {
     #[default]
     One,
@@ -83,7 +89,8 @@ pub enum Callers {
 }
 
 /// A step that touches only the servers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum ServerAction {
     Change(Change),
     WaitForExpiry,
@@ -92,7 +99,7 @@ pub enum ServerAction {
 }
 
 /// What goes wrong during a task, and what must come of it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub goal: Goal,
     pub browser: BrowserMode,
@@ -104,7 +111,8 @@ pub struct Terms {
 }
 
 /// Whether a client that has met its trouble may wait in silence, and for how long it is watched.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Patience {
     Default,
     /// In seconds.
@@ -114,7 +122,8 @@ pub enum Patience {
 }
 
 /// How a task must end, with the rule that another end breaks.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Goal {
     Success {
         rule: Option<RuleId>,
