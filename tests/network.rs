@@ -47,7 +47,7 @@ async fn the_proxy_reaches_the_stage_by_its_names_and_nothing_else() {
     let events = stage.journal().events();
     let refusals = events
         .iter()
-        .filter(|it| matches!(it.kind, EventKind::Noted(_)));
+        .filter(|event| matches!(event.kind, EventKind::ProxyRefused { .. }));
     assert_eq!(refusals.count(), 2);
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use serde::{Deserialize, Serialize};
 
 use crate::Encoding;
 use crate::classify::is_token_byte;
@@ -23,7 +24,7 @@ const LONGEST_FRAGMENTED: usize = 4096;
 ///
 /// A random secret is found by any 16 consecutive characters. One made of words or repeats
 /// is found only whole, and one shorter than 10 bytes never.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Needle {
     /// What to show in its place, such as `refresh-token#2`.
     pub label: String,

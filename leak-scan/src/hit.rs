@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 /// One occurrence of a secret.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hit {
@@ -15,7 +17,7 @@ pub struct Hit {
 }
 
 /// How a secret was written. `Display` completes "the token appears …".
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Encoding {
     /// As it is.
     Plain,

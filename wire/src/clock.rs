@@ -36,7 +36,6 @@ impl Clock {
     }
 
     /// Takes back every advance. Only for servers that have forgotten all that they issued.
-    #[doc(hidden)]
     pub fn rewind(&self) {
         self.advanced_ms.store(0, Ordering::SeqCst);
     }

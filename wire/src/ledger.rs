@@ -33,7 +33,6 @@ struct Book {
     ids: HashMap<Arc<str>, SecretId>,
     kinds: BTreeMap<SecretKind, Column>,
     plain_challenges: Table<String, ()>,
-    header: Option<Secret>,
     /// The credentials that requests held and the stage never issued, the last seen at the back.
     foreign: VecDeque<Arc<str>>,
     user_secrets: Masks,
@@ -45,7 +44,6 @@ impl Default for Book {
             ids: HashMap::new(),
             kinds: BTreeMap::new(),
             plain_challenges: Table::new(1000),
-            header: None,
             foreign: VecDeque::new(),
             user_secrets: Masks::default(),
         }
@@ -72,17 +70,18 @@ impl Ledger {
         self.add(kind, value, prefix.len())
     }
 
-    /// The secret whose id is [`SecretId::HEADER`]. It is made when it is first asked for.
-    #[doc(hidden)]
+    /// The stage's one [`SecretKind::HeaderSecret`], which is made when it is first asked for.
     pub fn header_secret(&self) -> Secret {
-        let book = &mut *self.0.lock();
-        let secret = book.header.get_or_insert_with(|| Secret {
-            id: SecretId::HEADER,
-            value: random_text(RANDOM_CHARACTERS),
-            confidential_from: 0,
-        });
-        book.ids.insert(secret.value.as_str().into(), secret.id);
-        secret.clone()
+        let (kind, book) = (SecretKind::HeaderSecret, &mut *self.0.lock());
+        let made = (book.kinds.get(&kind)).and_then(|column| column.secret(kind, 0));
+        made.unwrap_or_else(|| {
+            let value = random_text(RANDOM_CHARACTERS);
+            Secret {
+                id: book.enter(kind, &value, 0),
+                value,
+                confidential_from: 0,
+            }
+        })
     }
 
     /// Enters a JWT, of which only the signature is confidential.
@@ -139,19 +138,16 @@ impl Ledger {
 
     /// The latest credentials in requests that the stage did not issue. They may be real ones, so
     /// reports hide them, but they are no leak.
-    #[doc(hidden)]
     pub fn foreign_credentials(&self) -> BTreeSet<Arc<str>> {
         self.0.lock().foreign.iter().cloned().collect()
     }
 
     /// Has every report of the stage hide the user's own secrets.
-    #[doc(hidden)]
     pub fn set_user_secrets(&self, masks: Masks) {
         self.0.lock().user_secrets = masks;
     }
 
     /// What [`set_user_secrets`](Self::set_user_secrets) was given.
-    #[doc(hidden)]
     pub fn user_secrets(&self) -> Masks {
         self.0.lock().user_secrets.clone()
     }
@@ -169,9 +165,6 @@ impl Ledger {
     /// A secret, unless it has been dropped.
     pub fn get(&self, id: SecretId) -> Option<Secret> {
         let book = self.0.lock();
-        if id == SecretId::HEADER {
-            return book.header.clone();
-        }
         let column = book.kinds.get(&id.kind)?;
         let index = id.number.checked_sub(column.dropped)?.checked_sub(1)?;
         column.secret(id.kind, index as usize)
@@ -188,7 +181,6 @@ impl Ledger {
     }
 
     /// At least those that came after [`entered`](Self::entered) was `count`, and what it is now.
-    #[doc(hidden)]
     pub fn entered_after(&self, count: u64) -> (Vec<Secret>, u64) {
         let book = self.0.lock();
         let entered = book.entered();
@@ -245,7 +237,6 @@ impl Book {
             let indices = kept.saturating_sub(per_kind)..kept;
             secrets.extend(indices.filter_map(|index| column.secret(kind, index)));
         }
-        secrets.extend(self.header.clone());
         secrets
     }
 

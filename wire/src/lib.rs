@@ -5,6 +5,7 @@
 
 mod access;
 mod address;
+pub mod body_text;
 mod clock;
 mod credentials;
 mod event_stream;
@@ -13,31 +14,34 @@ mod journal;
 mod ledger;
 mod listener;
 mod network;
-#[doc(hidden)]
 pub mod placeholder;
 pub mod pointer;
-#[doc(hidden)]
 pub mod proxy;
 mod response;
 mod secret;
 mod server;
 mod table;
 mod tls;
-#[doc(hidden)]
 pub mod user;
 
-pub use access::*;
-pub use address::*;
-pub use clock::*;
+pub use access::{Access, Denial, TokenChecker};
+pub use address::{check_path, check_scopes, is_loopback};
+pub use clock::Clock;
 pub use event_stream::EventData;
-pub use fault::*;
+pub use fault::{
+    Change, Fault, FaultId, Faults, Hold, Holds, Moment, PLAIN_GRANTS, Patch, Pattern,
+    ScriptedReply, Stream, Trigger, Wanted,
+};
 pub use futures_util::future::BoxFuture;
-pub use journal::*;
-pub use ledger::*;
-pub use listener::*;
+pub use journal::{
+    Actor, Deviation, Effect, Endpoint, Event, EventKind, Exchange, GrantId, Journal, Party,
+    RECORDED_BODY_LIMIT, Reply, Request, RequestId, Standing,
+};
+pub use ledger::{Ledger, SECRETS_PER_KIND, random_text};
+pub use listener::{BasicCredentials, FLOOD_LIMIT, Listener, Listening, REQUEST_BODY_LIMIT};
 pub use network::Network;
-pub use response::*;
-pub use secret::*;
-pub use server::*;
-pub use table::*;
-pub use tls::*;
+pub use response::{EVENT_STREAM, FORM, Pace, Response, error_description, header_value};
+pub use secret::{Secret, SecretId, SecretKind};
+pub use server::{BROWSER_HEADER, Notes, Observer, SECOND_TRY, Server, Wire, browser_key};
+pub use table::Table;
+pub use tls::{Certificate, TlsSettings};

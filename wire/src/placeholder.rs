@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Pattern;
@@ -51,7 +52,7 @@ pub trait Fill {
 }
 
 /// Text values, by name.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Values(pub BTreeMap<String, String>);
 
 impl Values {

@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 use crate::{Actor, EventKind, Journal, Listening};
 
 const MAX_CONNECTIONS: usize = 512;
-/// Clients phone home, and do it again when they are refused. Each host is told of once.
+/// Clients phone home, and do it again when they are refused. Each host is recorded once, up to this many.
 const MAX_NOTED: usize = 16;
 
 /// The address behind each host name, whatever port is asked for.
@@ -98,8 +98,8 @@ impl Proxy {
     fn note_refusal(&self, host: &str) {
         let mut refused = self.refused.lock();
         if refused.len() < MAX_NOTED && refused.insert(host.to_owned()) {
-            let words = format!("the proxy refused a connection to `{host}`");
-            self.journal.record(Actor::Runner, EventKind::Noted(words));
+            let host = host.to_owned();
+            (self.journal).record(Actor::Runner, EventKind::ProxyRefused { host });
         }
     }
 }

@@ -33,6 +33,8 @@ pub enum SecretKind {
     Verifier,
     /// A JWT or key that a client trades for a token.
     Assertion,
+    /// The value of a header that a client is configured to send to its MCP server. A stage has one.
+    HeaderSecret,
 }
 
 /// Names one secret: the `number`th of its kind, counted from 1.
@@ -42,28 +44,18 @@ pub struct SecretId {
     pub number: u32,
 }
 
-impl SecretId {
-    /// The value of a header that a client is configured to send to its MCP server. The kinds cannot
-    /// grow, so it has the one number that no other secret gets.
-    #[doc(hidden)]
-    pub const HEADER: Self = Self {
-        kind: SecretKind::Assertion,
-        number: 0,
-    };
-}
-
 impl fmt::Display for SecretId {
-    /// Writes `refresh-token#2`.
+    /// Writes `refresh-token#2`, or only the kind for the one header secret.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::HEADER => f.write_str("header-secret"),
+        match self.kind {
+            SecretKind::HeaderSecret => self.kind.fmt(f),
             _ => write!(f, "{}#{}", self.kind, self.number),
         }
     }
 }
 
 /// One entry of the ledger.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Secret {
     pub id: SecretId,
     /// The whole value, as it travels.

@@ -49,14 +49,9 @@ pub trait Server: Send + Sync + 'static {
 
 /// Whoever runs the client.
 pub trait Observer: Send + Sync {
-    /// Keeps a request of the client's waiting, before [`arriving`](Self::arriving) is told of it.
-    fn admit<'a>(&'a self, _request: &'a Request) -> BoxFuture<'a, ()> {
-        Box::pin(std::future::ready(()))
-    }
-
     /// Runs for each request of the client's, before it is recorded and before faults are matched.
-    /// It may set the step, arm faults and apply changes.
-    fn arriving(&self, _request: &Request) {}
+    /// It may keep the request waiting, set the step, arm faults and apply changes.
+    fn admit<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, ()>;
 
     /// Kills the client, for a `kill` fault, and records [`EventKind::ClientKilled`].
     fn kill_client(&self) -> BoxFuture<'_, ()>;
@@ -84,12 +79,11 @@ impl Notes {
     }
 
     /// Says whose token the request has, if that user has a name.
-    #[doc(hidden)]
     pub fn act_for(&mut self, user: Option<String>) {
         self.user = user;
     }
 
-    #[doc(hidden)]
+    /// The user that [`act_for`](Self::act_for) named.
     pub fn user(&self) -> Option<&str> {
         self.user.as_deref()
     }

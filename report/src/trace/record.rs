@@ -92,6 +92,15 @@ impl Trace {
             EventKind::Changed(change) => EntryKind::Changed {
                 change: field(change.to_string(), scanner),
             },
+            EventKind::GrantsChanged { change, owner, .. } => EntryKind::Changed {
+                change: field(format!("{change} for {owner}"), scanner),
+            },
+            EventKind::ProxyRefused { host } => EntryKind::Changed {
+                change: field(
+                    format!("the proxy refused a connection to `{host}`"),
+                    scanner,
+                ),
+            },
             EventKind::Noted(words) => EntryKind::Changed {
                 change: field(words, scanner),
             },

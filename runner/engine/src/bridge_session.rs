@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use tokio::sync::broadcast::Receiver;
 
 use crate::command::next_line;
-use crate::exit::exit_of;
 use crate::launcher::REVISION;
 use crate::step_error::{Attempt, StepError};
 use crate::testbed::Testbed;
@@ -112,7 +111,7 @@ impl BridgeSession {
                     .process
                     .wait()
                     .await
-                    .map(|exit| format!(" ({})", exit_of(exit)))
+                    .map(|exit| format!(" ({exit})"))
                     .unwrap_or_default();
                 return Err(StepError::failed(format!(
                     "the bridge ended{how} without answering {method}"

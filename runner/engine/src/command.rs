@@ -8,7 +8,6 @@ use authstage_sandbox::{JsonLines, Process, Processes, Spool};
 use authstage_wire::placeholder::{Fill, Values};
 use futures_util::future::{OptionFuture, join_all, select_ok};
 
-use crate::exit::exit_of;
 use crate::profile::{Answer, Command, Line, Pattern};
 use crate::script::Typist;
 use crate::step_error::{Attempt, StepError};
@@ -40,7 +39,7 @@ pub async fn see_through(
             return held.map_err(StepError::failed);
         }
         tokio::select! {
-            exit = process.wait() => match exit.map(exit_of) {
+            exit = process.wait() => match exit {
                 Some(Exit::Code(0)) => Ok(()),
                 Some(exit) => Err(StepError::failed(format!("`{}` failed ({exit})", process.tag))),
                 None => Err(anyhow!("the supervisor process is gone").into()),

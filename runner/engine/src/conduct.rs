@@ -62,7 +62,7 @@ pub fn carry_leaks_over(interrupted: &RunRecord, record: &mut RunRecord) {
         let (mut exposed, scanner) = (exposed.clone(), interrupted.secrets.scanner());
         let Range { start, end } = exposed.sighting.range;
         let around = (start as usize).saturating_sub(ARGUMENT_MARGIN)..end as usize;
-        exposed.line = scanner.excerpt(&exposed.line, around).as_bytes().into();
+        exposed.line = scanner.excerpt(&exposed.line, around).to_string().into();
         exposed.sighting.range = 0..exposed.line.len() as u64;
         record.exposed_arguments.push(exposed);
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use authstage_judge::ControlRun;
+use authstage_judge::record::RunRecord;
 use parking_lot::Mutex;
 
 /// One failure may be chance, so nothing rests on it until this many have come in a row.
@@ -11,36 +12,39 @@ const TRIES: u32 = 2;
 /// After this many, the client is taken not to work, and later scenarios do not try again.
 const MAX_FAILURES: u32 = 2 * TRIES;
 
+/// A control run, with its record if sandboxes are being kept.
+#[derive(Clone)]
+pub struct Control {
+    pub run: ControlRun,
+    pub record: Option<Arc<RunRecord>>,
+}
+
 #[derive(Default)]
 pub struct ControlRuns(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Known>>>>);
 
 #[derive(Default)]
 struct Known {
-    last: Option<ControlRun>,
+    last: Option<Control>,
     failures: u32,
 }
 
 impl ControlRuns {
     /// The control run for these settings. `run` makes one, for one caller at a time.
-    pub async fn get<E, Run>(
-        &self,
-        settings: String,
-        run: impl Fn() -> Run,
-    ) -> Result<ControlRun, E>
+    pub async fn get<E, Run>(&self, settings: String, run: impl Fn() -> Run) -> Result<Control, E>
     where
-        Run: Future<Output = Result<ControlRun, E>>,
+        Run: Future<Output = Result<Control, E>>,
     {
         let known = self.0.lock().entry(settings).or_default().clone();
         let mut known = known.lock().await;
         let enough = MAX_FAILURES.min(known.failures + TRIES);
         loop {
-            if let Some(last) =
-                (known.last.as_ref()).filter(|it| !it.has_failed() || known.failures >= enough)
+            if let Some(last) = (known.last.as_ref())
+                .filter(|last| !last.run.has_failed() || known.failures >= enough)
             {
                 return Ok(last.clone());
             }
             let control = run().await?;
-            known.failures += u32::from(control.has_failed());
+            known.failures += u32::from(control.run.has_failed());
             known.last = Some(control);
         }
     }

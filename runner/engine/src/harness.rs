@@ -18,7 +18,7 @@ use authstage_stage::stage::PROXIED_NAMES;
 use tokio_util::sync::CancellationToken;
 
 use crate::adapt::{Layers, refresh_withheld};
-use crate::control_runs::ControlRuns;
+use crate::control_runs::{Control, ControlRuns};
 use crate::follow::Follower;
 use crate::habits::Habits;
 use crate::plan::{Plan, holds_usual_port};
@@ -258,9 +258,11 @@ impl Harness {
                 let said = String::from_iter(said.map(|line| format!("; it said: {line}")));
                 return Ok(self.broken(written, self.redact(format!("{}{said}", bypass.seen))));
             }
+            let mut control_record = None;
             if judgement.needs_control {
                 let control = self.control_run(written, layers, via, turn).await?;
-                judgement = judge(&loaded.scenario, &recorded.record, Some(&control));
+                judgement = judge(&loaded.scenario, &recorded.record, Some(&control.run));
+                control_record = control.record;
             }
             let mut raised = questions(
                 self.client(),
@@ -295,6 +297,10 @@ impl Harness {
                 judgement.notes.extend(
                     adapted.map(|it| self.redact(Remark::Adapted(&it.describe()).to_string())),
                 );
+                if let Err(error) = recorded.keep(&loaded.scenario, control_record.as_deref()) {
+                    let note = format!("the record could not be kept: {error}");
+                    judgement.notes.push(self.redact(note));
+                }
                 return Ok(write_up(&loaded, &recorded, judgement));
             }
             habits = learned;
@@ -378,7 +384,7 @@ impl Harness {
         layers: Layers<'_>,
         via: Via,
         turn: Turn<'_>,
-    ) -> Result<ControlRun, NoRecord> {
+    ) -> Result<Control, NoRecord> {
         let broke = |error: anyhow::Error| {
             NoRecord::broken(self.secrets(), &error.context("no control run is possible"))
         };
@@ -399,7 +405,10 @@ impl Harness {
                 .plan(&healthy, layers.habits)
                 .map_err(|lack| broke(anyhow!(lack.reason)))?;
             let recorded = self.recorder.record(&healthy, plan, turn.aside()).await?;
-            Ok(ControlRun::of(&recorded.record))
+            Ok(Control {
+                run: ControlRun::of(&recorded.record),
+                record: turn.keep.then(|| Arc::new(recorded.record)),
+            })
         };
         self.control_runs.get(settings, run).await
     }

@@ -12,7 +12,6 @@ mod clients;
 mod command;
 mod conduct;
 mod control_runs;
-mod exit;
 mod fake_host;
 mod follow;
 mod gate;
@@ -51,7 +50,6 @@ mod watchdog;
 mod watching;
 mod web;
 
-pub use exit::exit_of;
 pub use habits::Habits;
 pub use harness::{Harness, Options, ScenarioRun};
 pub use observer::ClientObserver;

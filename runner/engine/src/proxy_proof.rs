@@ -45,14 +45,16 @@ impl ProxyProof {
         if was_reached(&record.events) {
             let _ = self.outcome.set(None);
         } else if had_to_connect {
-            let noted = record.events.iter().filter_map(|event| match &event.kind {
-                EventKind::Noted(words) if words.contains("proxy") => Some(format!("; {words}")),
+            let refusals = record.events.iter().filter_map(|event| match &event.kind {
+                EventKind::ProxyRefused { host } => {
+                    Some(format!("; the proxy refused a connection to `{host}`"))
+                }
                 _ => None,
             });
             let seen = format!(
                 "the client sent nothing for {} through the stage's proxy{}",
                 url.host(),
-                String::from_iter(noted)
+                String::from_iter(refusals)
             );
             let _ = self.outcome.set(Some(Diagnosis {
                 link: Link::Connect,

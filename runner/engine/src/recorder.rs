@@ -1,12 +1,14 @@
 //! Takes a client through one plan, on a testbed of its own, and returns the record.
 
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use authstage_judge::Secrets;
 use authstage_judge::record::RunRecord;
+use authstage_judge::{Replay, Secrets};
 use authstage_report::Redacted;
 use authstage_sandbox::Sandbox;
 use authstage_scenarios::model::{Loaded, Scenario};
@@ -68,6 +70,20 @@ pub struct Recorded {
 }
 
 impl Recorded {
+    /// Writes what the judge was given into the sandbox, if that is kept.
+    pub(crate) fn keep(&self, scenario: &Scenario, control: Option<&RunRecord>) -> io::Result<()> {
+        let Some(sandbox) = &self.kept_sandbox else {
+            return Ok(());
+        };
+        let replay = Replay {
+            scenario: scenario.clone(),
+            record: self.record.clone(),
+            control: control.cloned(),
+        };
+        // The client could have left a link under this name, which must not be followed.
+        File::create_new(sandbox.join(Replay::FILE))?.write_all(&serde_json::to_vec(&replay)?)
+    }
+
     /// No report will name its sandbox, so that is not kept.
     pub(crate) fn discard(self) {
         self.kept_sandbox.map(std::fs::remove_dir_all);

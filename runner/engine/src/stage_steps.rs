@@ -140,13 +140,13 @@ impl StoreDamage {
 pub fn revoke_grants_at(bed: &Testbed, url: &str, steps: &[StepRecord]) {
     let exchanges = bed.exchanges_from(0);
     let grants = Owners::of(steps, &exchanges).grants_at(url, &exchanges);
-    let words = format!("{} for {url}", Change::RevokeGrant);
-    bed.stage.change_grants(Change::RevokeGrant, &grants, words);
+    bed.stage
+        .change_grants(Change::RevokeGrant, &grants, url.to_owned());
 }
 
 /// Revokes the grants of some users, or expires their access tokens.
 pub fn change_grants_of(bed: &Testbed, change: Change, users: &[String]) {
     let grants = Users::of(&bed.exchanges_from(0)).grants_of(users);
-    let words = format!("{change} for {}", users.join(" and "));
-    bed.stage.change_grants(change, &grants, words);
+    bed.stage
+        .change_grants(change, &grants, users.join(" and "));
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use authstage_leak_scan::Redacted;
 use authstage_wire::SecretId;
+use serde::{Deserialize, Serialize};
 
 use crate::secrets::Sighting;
 use crate::traffic::is_token;
 
 /// A file that holds secrets.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SecretFile {
     /// Relative to the sandbox: `home/…`, `tmp/…`, `work/…` or `run/…`. Absolute for a file outside it.
     pub path: PathBuf,
@@ -52,7 +53,7 @@ pub fn shown_path(path: &Path) -> String {
 }
 
 /// What was on disk at one moment.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     pub files: Vec<SecretFile>,
     /// The files that the survey found to be the store, where no secret can be read in them.

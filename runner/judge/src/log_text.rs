@@ -53,14 +53,17 @@ pub fn reads_as_log(contents: &[u8], sightings: &[Sighting]) -> bool {
 #[cfg(test)]
 mod tests {
     use authstage_leak_scan::Encoding;
-    use authstage_wire::SecretId;
+    use authstage_wire::{SecretId, SecretKind};
 
     use super::*;
 
     fn is_log(text: &str) -> bool {
         let start = text.find("SECRET").unwrap() as u64;
         let sighting = Sighting {
-            secret: SecretId::HEADER,
+            secret: SecretId {
+                kind: SecretKind::AccessToken,
+                number: 1,
+            },
             encoding: Encoding::Plain,
             range: start..start + 6,
         };

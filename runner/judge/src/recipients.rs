@@ -35,7 +35,7 @@ impl Stray {
     pub fn advice(self, secret: SecretId) -> Option<&'static str> {
         Some(match self {
             Self::Stranger => return None,
-            _ if secret == SecretId::HEADER => {
+            _ if secret.kind == SecretKind::HeaderSecret => {
                 "Add configured headers to the MCP server's requests alone. Discovery, registration and token requests need an HTTP client without them."
             }
             Self::Resource => {
@@ -102,9 +102,9 @@ impl<'a> Recipients<'a> {
 
     fn at_resource(&self, secret: SecretId, exchange: &Exchange) -> Option<Stray> {
         let (request, owners) = (&exchange.request, &self.evidence.owners);
-        let owner = match secret {
-            SecretId::HEADER => Some(self.evidence.run.values.get("url")),
-            _ if secret.kind == SecretKind::AccessToken => owners.of_secret(secret),
+        let owner = match secret.kind {
+            SecretKind::HeaderSecret => Some(self.evidence.run.values.get("url")),
+            SecretKind::AccessToken => owners.of_secret(secret),
             _ if request.endpoint == Endpoint::Unknown && self.may_be_issuers(secret, request) => {
                 return None;
             }
@@ -129,7 +129,7 @@ impl<'a> Recipients<'a> {
                 Endpoint::Revoke | Endpoint::Introspect | Endpoint::Userinfo | Endpoint::Unknown
             );
         match secret.kind {
-            _ if secret == SecretId::HEADER => (!is_resource_too).then_some(Stray::AuthServer),
+            SecretKind::HeaderSecret => (!is_resource_too).then_some(Stray::AuthServer),
             // These are made to be taken from one server to another, or are the client's own.
             SecretKind::IdToken | SecretKind::Assertion | SecretKind::Verifier => None,
             _ if !is_issuer => Some(Stray::OtherAuthServer),

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use authstage_leak_scan::{Encoding, Hit, Masks, Needle, Redacted, Scanner};
 use authstage_scenarios::model::Scenario;
 use authstage_wire::{Ledger, Secret, SecretId, SecretKind};
+use serde::{Deserialize, Serialize};
 
 /// One secret, found somewhere.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sighting {
     pub secret: SecretId,
     pub encoding: Encoding,
@@ -18,7 +19,8 @@ pub struct Sighting {
 }
 
 /// The secrets that a stage knew at one moment.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(from = "SecretList", into = "SecretList")]
 pub struct Secrets {
     /// One for each needle; none for a needle that is only redacted.
     ids: Vec<Option<SecretId>>,
@@ -30,6 +32,45 @@ pub struct Secrets {
     of_user: Masks,
     /// The credentials from elsewhere that the scanner hides.
     foreign: BTreeSet<Arc<str>>,
+}
+
+/// [`Secrets`] as a record stores them. The user's own secrets are left out.
+#[derive(Serialize, Deserialize)]
+struct SecretList {
+    of_stage: Vec<Secret>,
+    only_redacted: Vec<Needle>,
+    foreign: BTreeSet<Arc<str>>,
+}
+
+impl From<Secrets> for SecretList {
+    fn from(secrets: Secrets) -> Self {
+        let (mut of_stage, mut only_redacted) = (Vec::new(), Vec::new());
+        for (id, needle) in secrets.ids.iter().zip(secrets.scanner.needles().to_vec()) {
+            match *id {
+                Some(id) => of_stage.push(Secret {
+                    id,
+                    value: needle.value,
+                    confidential_from: needle.confidential_from,
+                }),
+                None => only_redacted.push(needle),
+            }
+        }
+        Self {
+            of_stage,
+            only_redacted,
+            foreign: secrets.foreign,
+        }
+    }
+}
+
+impl From<SecretList> for Secrets {
+    fn from(list: SecretList) -> Self {
+        let mut secrets = Self::new(list.of_stage, list.only_redacted);
+        let foreign = secrets.scanner.unknown_credentials(&list.foreign);
+        secrets.scanner.set_masks(vec![foreign]);
+        secrets.foreign = list.foreign;
+        secrets
+    }
 }
 
 impl Secrets {
@@ -164,5 +205,5 @@ impl Secrets {
 /// Whether redacted text has a label such as `‹code#1›`, and not only those of the user's secrets.
 pub(crate) fn names_secret_of_stage(text: &str) -> bool {
     let mut labels = (text.split('‹').skip(1)).filter_map(|rest| Some(rest.split_once('›')?.0));
-    labels.any(|label| label.contains('#') || label == SecretId::HEADER.to_string())
+    labels.any(|label| label.contains('#') || label == SecretKind::HeaderSecret.to_string())
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::disk::{SecretFile, Snapshot};
 use crate::traffic::is_token;
@@ -20,18 +21,27 @@ pub enum Role {
 }
 
 /// What a profile says about where secrets may rest.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(try_from = "StoreSettings", into = "StoreSettings")]
 pub struct Store {
+    settings: StoreSettings,
     globs: Option<GlobSet>,
     /// The folder that each glob names before its first wildcard.
     folders: Vec<PathBuf>,
+}
+
+/// What a [`Store`] is made from, and what a record keeps of it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+struct StoreSettings {
+    /// The profile's globs.
+    credentials: Option<Vec<String>>,
     /// The profile's own files, relative to the home.
     profile_files: Vec<PathBuf>,
     learned: LearnedStore,
 }
 
 /// What a client was seen to read its login back from.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LearnedStore {
     /// As [`generalised`] gives them.
     pub files: Vec<PathBuf>,
@@ -51,13 +61,17 @@ pub fn generalised(path: &Path) -> PathBuf {
         .into()
 }
 
-impl Store {
-    /// `credentials` are the profile's globs, and `profile_files` the files that it writes or names.
-    pub fn new(
-        credentials: Option<Vec<String>>,
-        profile_files: Vec<PathBuf>,
-    ) -> Result<Self, globset::Error> {
-        let patterns = credentials.iter().flatten();
+impl From<Store> for StoreSettings {
+    fn from(store: Store) -> Self {
+        store.settings
+    }
+}
+
+impl TryFrom<StoreSettings> for Store {
+    type Error = globset::Error;
+
+    fn try_from(settings: StoreSettings) -> Result<Self, Self::Error> {
+        let patterns = settings.credentials.iter().flatten();
         let patterns: Vec<String> = patterns
             .map(|glob| glob.trim_start_matches("./").into())
             .collect();
@@ -80,25 +94,41 @@ impl Store {
                     .map_or("", |(folder, _)| folder),
             ))
         };
+        let is_declared = settings.credentials.is_some();
         Ok(Self {
-            globs: credentials.map(|_| globs.build()).transpose()?,
+            globs: is_declared.then(|| globs.build()).transpose()?,
             folders: patterns.iter().filter_map(folder_of).collect(),
+            settings,
+        })
+    }
+}
+
+impl Store {
+    /// `credentials` are the profile's globs, and `profile_files` the files that it writes or names.
+    pub fn new(
+        credentials: Option<Vec<String>>,
+        profile_files: Vec<PathBuf>,
+    ) -> Result<Self, globset::Error> {
+        Self::try_from(StoreSettings {
+            credentials,
             profile_files,
             learned: LearnedStore::default(),
         })
     }
 
     #[must_use]
-    pub fn having_learned(self, learned: LearnedStore) -> Self {
-        Self { learned, ..self }
+    pub fn having_learned(mut self, learned: LearnedStore) -> Self {
+        self.settings.learned = learned;
+        self
     }
 
     fn is_learned(&self, path: &Path) -> bool {
-        !self.learned.files.is_empty() && self.learned.files.contains(&generalised(path))
+        !self.settings.learned.files.is_empty()
+            && self.settings.learned.files.contains(&generalised(path))
     }
 
     pub fn is_sealed(&self, path: &Path) -> bool {
-        self.learned.is_sealed && self.is_learned(path)
+        self.settings.learned.is_sealed && self.is_learned(path)
     }
 
     /// With no `credentials`, what the client did with a file says most, and then what the file holds.
@@ -111,12 +141,18 @@ impl Store {
         let folder = own
             .parent()
             .filter(|it| it.is_relative() && it.components().count() > 1);
-        let is_beside =
-            folder.is_some() && self.learned.files.iter().any(|it| it.parent() == folder);
-        let is_profiles =
-            (file.in_home()).is_some_and(|path| self.profile_files.iter().any(|own| own == path));
+        let is_beside = folder.is_some()
+            && self
+                .settings
+                .learned
+                .files
+                .iter()
+                .any(|it| it.parent() == folder);
+        let is_profiles = (file.in_home())
+            .is_some_and(|path| self.settings.profile_files.iter().any(|own| own == path));
         let has_store_elsewhere = !is_beside
-            && (self.learned.is_sealed || disk.files.iter().any(|it| self.is_learned(&it.path)));
+            && (self.settings.learned.is_sealed
+                || disk.files.iter().any(|it| self.is_learned(&it.path)));
         is_profiles || is_log(file, disk) || (has_store_elsewhere && file.holds_token())
     }
 

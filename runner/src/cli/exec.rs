@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use authstage_engine::browser::PrintedUrl;
-use authstage_engine::{ClientObserver, exit_of, gather};
+use authstage_engine::{ClientObserver, gather};
 use authstage_judge::live::judge_whole;
 use authstage_judge::record::{Exit, RunRecord, Verb};
 use authstage_judge::{Secrets, is_leak_rule};
@@ -152,7 +152,7 @@ async fn wait_for(
         }
     };
     tokio::select! {
-        exit = process.wait() => exit.map(exit_of),
+        exit = process.wait() => exit,
         never = looking => never,
     }
 }

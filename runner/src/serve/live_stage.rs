@@ -95,7 +95,7 @@ impl LiveStage {
         );
         log.spared_a_grant |= grants.iter().any(|it| it.id != id && !it.revoked);
         self.stage
-            .change_grants(change, &[id], format!("{change} for grant {}", id.0));
+            .change_grants(change, &[id], format!("grant {}", id.0));
         true
     }
 

@@ -104,7 +104,6 @@ impl Faults {
     }
 
     /// How many requests are being held that will be answered without the client's hanging up.
-    #[doc(hidden)]
     pub fn holds(&self) -> Holds {
         let set = self.0.read();
         let count = |holders: fn(&Armed) -> &Arc<()>| {
@@ -120,7 +119,6 @@ impl Faults {
     }
 
     /// Ends the `together` and `until` holds that are under way, as their cap would.
-    #[doc(hidden)]
     pub fn end_gatherings(&self) {
         for armed in &self.0.read().armed {
             armed.gatherings_ended.send_replace(());
@@ -167,8 +165,9 @@ impl Faults {
     }
 }
 
-#[doc(hidden)]
+/// How many requests the faults are holding, by what they wait for.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub struct Holds {
     /// For a set time.
     pub timed: usize,

@@ -7,8 +7,7 @@ use http::{HeaderName, HeaderValue, Method};
 use crate::{Fault, Moment, Patch, Pattern, Trigger, pointer};
 
 const MAX_PAD: usize = 64 << 20;
-/// Any other grant is an extension, whose name is a URI.
-#[doc(hidden)]
+/// The grant types that are named by a plain word. Any other is an extension, whose name is a URI.
 pub const PLAIN_GRANTS: [&str; 4] = [
     "authorization_code",
     "refresh_token",

@@ -11,9 +11,9 @@ mod rule;
 mod template;
 
 pub(crate) use armed::Armed;
-pub use armed::Faults;
+pub use armed::{Faults, Holds};
 pub use check::PLAIN_GRANTS;
 pub(crate) use matching::spelled;
-pub use pattern::*;
-pub use rule::*;
+pub use pattern::{Pattern, Wanted};
+pub use rule::{Change, Fault, FaultId, Hold, Moment, Patch, ScriptedReply, Stream, Trigger};
 pub(crate) use template::Template;

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Effect, FaultId, Reply, Request};
+use crate::{Change, Effect, FaultId, GrantId, Reply, Request};
 
 /// One fact, in the order that it happened.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Event {
     /// Rises by one for each event, dropped ones included.
     pub seq: u64,
@@ -86,7 +86,7 @@ pub enum Endpoint {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RequestId(pub u64);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum EventKind {
     /// A TLS handshake did not complete, as when a client distrusts the certificate.
     HandshakeFailed {
@@ -112,6 +112,7 @@ pub enum EventKind {
     /// More of a streamed reply. An empty chunk stands for a mebibyte of filler.
     Streamed {
         request: RequestId,
+        #[serde(serialize_with = "crate::body_text::serialize")]
         chunk: Bytes,
     },
     /// Whether the whole reply was written to a connection that was still open.
@@ -120,7 +121,18 @@ pub enum EventKind {
         delivered: bool,
     },
     Changed(Change),
-    /// Something else that was done to the stage by hand, in words.
+    /// A change that was made to some grants only.
+    GrantsChanged {
+        change: Change,
+        grants: Vec<GrantId>,
+        /// Whose grants they are, for the reader: some users, a resource's URL or `grant 2`.
+        owner: String,
+    },
+    /// The proxy was asked for a host that is not the stage's. Each host is recorded once.
+    ProxyRefused {
+        host: String,
+    },
+    /// Something else that was done to the stage by hand, in words that only people read.
     Noted(String),
     /// The runner killed the client, or gave up waiting for it.
     ClientKilled,

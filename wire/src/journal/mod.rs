@@ -16,10 +16,10 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-pub use effect::*;
-pub use event::*;
-pub use exchange::*;
-pub use request::*;
+pub use effect::{Deviation, Effect, GrantId, Standing};
+pub use event::{Actor, Endpoint, Event, EventKind, Party, RequestId};
+pub use exchange::Exchange;
+pub use request::{Reply, Request};
 pub use size::RECORDED_BODY_LIMIT;
 
 /// The first events are never dropped: under a flood, they hold the login that led to it.
@@ -96,13 +96,11 @@ impl Journal {
     }
 
     /// Keeps more events, so that a long scenario does not fill it.
-    #[doc(hidden)]
     pub fn make_room_for(&self, steps: usize) {
         self.0.pages.lock().steps = steps;
     }
 
     /// The `seq` of each event that was dropped.
-    #[doc(hidden)]
     pub fn gap(&self) -> Range<u64> {
         let pages = self.0.pages.lock();
         let end = pages.latest.front().map_or(0, |(event, _)| event.seq);
@@ -165,7 +163,6 @@ impl Journal {
     }
 
     /// The whole bodies of the latest requests that reached [`RECORDED_BODY_LIMIT`].
-    #[doc(hidden)]
     pub fn long_bodies(&self) -> BTreeMap<RequestId, Bytes> {
         self.0.pages.lock().long_bodies.clone()
     }

@@ -2,19 +2,23 @@
 
 use bytes::Bytes;
 use http::HeaderMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{BasicCredentials, Endpoint, Party, RequestId, SecretId};
 
 /// A request as it arrived, with what the listener and the server's router read from it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Request {
     pub id: RequestId,
     pub party: Party,
     pub endpoint: Endpoint,
+    #[serde(with = "http_serde::method")]
     pub method: http::Method,
     /// Absolute, with its query.
     pub url: url::Url,
+    #[serde(with = "http_serde::header_map")]
     pub headers: HeaderMap,
+    #[serde(serialize_with = "crate::body_text::serialize")]
     pub body: Bytes,
     /// The query, then the fields of a form body, decoded and in order.
     pub params: Vec<(String, String)>,
@@ -77,10 +81,12 @@ impl Request {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Reply {
     pub status: u16,
+    #[serde(with = "http_serde::header_map")]
     pub headers: HeaderMap,
     /// Empty for a stream, whose chunks follow as events.
+    #[serde(serialize_with = "crate::body_text::serialize")]
     pub body: Bytes,
 }

@@ -16,7 +16,6 @@ const RECORDED_PARAMS: usize = 64;
 /// A request that weighs more than this is worth lightening.
 const HEAVY: usize = 16 << 10;
 
-#[doc(hidden)]
 impl Event {
     /// About how many bytes of memory it holds.
     pub fn weight(&self) -> usize {
@@ -112,6 +111,8 @@ pub(super) fn weight(kind: &EventKind) -> usize {
             EventKind::BrowserOpened { url: text, .. }
             | EventKind::Callback { url: text, .. }
             | EventKind::HandshakeFailed { reason: text, .. }
+            | EventKind::GrantsChanged { owner: text, .. }
+            | EventKind::ProxyRefused { host: text }
             | EventKind::Noted(text)
             | EventKind::FaultFired {
                 description: text, ..

@@ -105,7 +105,6 @@ impl Listener {
     }
 
     /// Leaves the port out of its URLs, as a server that is reached through a proxy can.
-    #[doc(hidden)]
     #[must_use]
     pub fn known_by_port(mut self, port: Option<u16>) -> Self {
         let _ = self.root.set_port(port);

@@ -64,7 +64,6 @@ impl Site {
             let mut waiting = Unadmitted(Some((self.wire.journal(), &request)));
             observer.admit(&request).await;
             waiting.0 = None;
-            observer.arriving(&request);
         }
 
         let (journal, faults) = (self.wire.journal(), self.wire.faults());

@@ -118,6 +118,10 @@ async fn another_status_does_not_use_up_a_conditional_patch() {
 struct Killer(Journal);
 
 impl Observer for Killer {
+    fn admit<'a>(&'a self, _: &'a authstage_wire::Request) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+
     fn kill_client(&self) -> BoxFuture<'_, ()> {
         Box::pin(async { self.0.record(Actor::Runner, EventKind::ClientKilled) })
     }

@@ -82,10 +82,11 @@ async fn only_the_right_key_marks_the_browser_and_spares_a_second_try() {
 async fn an_observer_acts_before_the_request_is_recorded_or_matched() {
     struct Arming(Wire);
     impl Observer for Arming {
-        fn arriving(&self, _: &Request) {
+        fn admit<'a>(&'a self, _: &'a Request) -> BoxFuture<'a, ()> {
             self.0.journal().set_step(Some(3));
             let rule = json!({ "on": {}, "reply": { "status": 418 } });
             self.0.faults().arm(serde_json::from_value(rule).unwrap());
+            Box::pin(async {})
         }
         fn kill_client(&self) -> BoxFuture<'_, ()> {
             unreachable!("no fault kills")

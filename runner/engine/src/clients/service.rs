@@ -13,7 +13,6 @@ use tokio::task::block_in_place;
 use super::commands::Commands;
 use crate::client::Client;
 use crate::command::says;
-use crate::exit::exit_of;
 use crate::port;
 use crate::profile::Command;
 use crate::spec::ClientSpec;
@@ -115,7 +114,7 @@ fn port_of(bed: &Testbed) -> u16 {
 }
 
 fn ended(process: &Process<Verb>, when: &str) -> StepError {
-    match process.exit().map(exit_of) {
+    match process.exit() {
         Some(exit) => StepError::failed(format!("the service ended ({exit}) {when}")),
         None => anyhow!("the supervisor process is gone").into(),
     }
@@ -171,7 +170,7 @@ impl Client for Service {
             _ = process.wait() => {}
         }
         // A child of it has the port, so it has only gone into the background.
-        if process.exit().map(exit_of) == Some(Exit::Code(0)) && port::answers(port_of(bed)) {
+        if process.exit() == Some(Exit::Code(0)) && port::answers(port_of(bed)) {
             self.trouble = Some(ServiceTrouble::NeverReady);
             return Err(ended(
                 &process,

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use authstage_judge::record::{Exposure, Output, Stream, Verb};
 use authstage_judge::{Secrets, Sighting};
 use authstage_report::{ClientOutput, LeakExcerpt};
-use authstage_sandbox::{self as sandbox, MAX_LINE, Process, Spool};
+use authstage_sandbox::{MAX_LINE, Process, Spool};
 use serde_json::Value;
 
 const TAIL_BYTES: u64 = 4096;
@@ -24,11 +24,7 @@ pub(super) fn read(
     if let Some(error) = written.error {
         return Err(io::Error::other(error));
     }
-    let stream = match spool.stream {
-        sandbox::Stream::Stdout => Stream::Stdout,
-        sandbox::Stream::Stderr => Stream::Stderr,
-        sandbox::Stream::Pty => Stream::Pty,
-    };
+    let stream = spool.stream;
     let mut output = Output {
         verb: process.tag,
         stream,

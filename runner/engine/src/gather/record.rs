@@ -12,7 +12,6 @@ use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
 
 use super::{logs, output, watch};
-use crate::exit::exit_of;
 use crate::testbed::Testbed;
 
 /// What the step loop wrote down.
@@ -109,7 +108,7 @@ pub fn from_processes(
     let commands = processes.iter().map(|process| CommandRecord {
         verb: process.tag,
         step: process.step,
-        exit: match process.exit().map(exit_of) {
+        exit: match process.exit() {
             Some(Exit::Code(_)) if process.tag == Verb::Service && process.was_asked_to_end() => {
                 Some(Exit::Ended)
             }

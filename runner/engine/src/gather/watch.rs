@@ -38,7 +38,7 @@ pub(super) fn read(
     };
     let (mut unwatched, mut unseen) = (unwatched(&bed.watching, &seen.blindness), seen.unseen);
     if bed.watching.is_demanded {
-        unseen.extend((unwatched.drain(..)).map(|part| format!("{}: {}", part.what, part.why)));
+        unseen.extend((unwatched.drain(..)).map(|part| format!("{}: {}", part.what(), part.why())));
     }
     let watched = Watched {
         absent,
@@ -59,21 +59,11 @@ pub(super) fn read(
 /// What the client is not to blame for keeping from the watch.
 fn unwatched(watching: &Watching, blindness: &[Blindness]) -> Vec<Unwatched> {
     let of_processes = blindness.iter().map(|blindness| match blindness {
-        Blindness::HiddenProcess => Unwatched {
-            what: "some of the files, arguments and connections of one process",
-            why: match watching.offline {
-                true => "the system lets no ordinary user inspect it; the sockets that it made while so hidden were kept to loopback, but not any that it inherited",
-                false => "the system lets no ordinary user inspect it",
-            },
+        Blindness::HiddenProcess => Unwatched::HiddenProcess {
+            offline: watching.offline,
         },
-        Blindness::ForeignProgram => Unwatched {
-            what: "the files, arguments and connections of one program",
-            why: "it is a 32-bit program, whose calls the watch neither sees nor refuses",
-        },
+        Blindness::ForeignProgram => Unwatched::ForeignProgram,
     });
-    let of_run = watching.only_refuses().then_some(Unwatched {
-        what: "the client's conduct between looks (files outside the sandbox, files and processes that are soon gone, connections)",
-        why: "its signals interrupt the calls that the watch stops, so it was run again with those left alone",
-    });
+    let of_run = watching.only_refuses().then_some(Unwatched::BetweenLooks);
     of_processes.chain(of_run).collect()
 }

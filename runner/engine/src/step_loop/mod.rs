@@ -16,7 +16,6 @@ use authstage_wire::placeholder::Values;
 
 use crate::answers;
 use crate::client::Client;
-use crate::exit::exit_of;
 use crate::gather::Steps;
 use crate::host_config;
 use crate::plan::Plan;
@@ -334,7 +333,7 @@ impl StepLoop<'_> {
             let texts = pages.flat_map(|page| page.locations.iter().chain([&page.body]));
             record.output.extend(texts.map(|text| format!("\n{text}")));
         }
-        record.exit = bed.processes().last_exit().map(exit_of);
+        record.exit = bed.processes().last_exit();
         // What these steps leave on disk is judged, so all of it is read.
         let is_judged = matches!(
             record.planned.step.kind(),

@@ -1,6 +1,6 @@
 //! What a client says of itself: in a registration, a metadata document, an assertion or a header.
 
-use authstage_wire::{Endpoint, Exchange, SecretId};
+use authstage_wire::{Endpoint, Exchange, SecretKind};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 use url::Url;
@@ -164,7 +164,7 @@ pub(super) fn header_sent(scope: Scope<'_>) -> Checked {
     let bare = posts.find(|it| {
         let values = it.request.headers.values();
         let mut secrets = values.flat_map(|it| scope.evidence.run.secrets.find(it));
-        secrets.all(|it| it.secret != SecretId::HEADER)
+        secrets.all(|sighting| sighting.secret.kind != SecretKind::HeaderSecret)
     });
     unless(bare.map(|it| {
         Violation::new("a request to the MCP server lacked the configured header").at(it)

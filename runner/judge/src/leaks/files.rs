@@ -1,6 +1,6 @@
 //! Secrets in files, and a store that others can read.
 
-use authstage_wire::SecretId;
+use authstage_wire::SecretKind;
 
 use super::search::{Place, Search, line_with_label};
 use crate::answer::Violation;
@@ -113,7 +113,7 @@ impl Search<'_> {
         let own = file.sightings.iter().filter(|sighting| {
             // The user put a header into the config, which the client may copy and rewrite.
             let is_configured =
-                sighting.secret == SecretId::HEADER && !disk.logs.contains(&file.path);
+                sighting.secret.kind == SecretKind::HeaderSecret && !disk.logs.contains(&file.path);
             let is_planted = self
                 .evidence
                 .run

@@ -102,10 +102,7 @@ impl Search<'_> {
             return;
         }
         let is_sent = matches!(rule, Everywhere::UrlLeak | Everywhere::WrongPartyLeak);
-        let kind = match secret {
-            SecretId::HEADER => secret.to_string(),
-            _ => secret.kind.to_string(),
-        };
+        let kind = secret.kind.to_string();
         let new = Leak {
             kinds: [kind.clone()].into(),
             echoed: rest.request.is_some() && !is_sent,
@@ -225,7 +222,7 @@ impl Search<'_> {
             self.note(Remark::NotChecked { what, why }.to_string());
         }
         for part in &watched.unwatched {
-            let (what, why) = (part.what, part.why);
+            let (what, why) = (part.what(), part.why());
             self.note(Remark::NotChecked { what, why }.to_string());
         }
         if watched.keyring_refused {
@@ -383,7 +380,8 @@ impl Search<'_> {
         // The browser had the code already, and OpenID Connect gives it ID tokens.
         let is_known = |secret: SecretId| {
             matches!(secret.kind, SecretKind::Code | SecretKind::IdToken)
-                || (secret == SecretId::HEADER && supplied.clone().any(|it| it.secret == secret))
+                || (secret.kind == SecretKind::HeaderSecret
+                    && supplied.clone().any(|it| it.secret == secret))
         };
         let locations = page.locations.join("\n");
         let parts = [

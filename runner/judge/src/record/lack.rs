@@ -1,8 +1,9 @@
 //! Why a scenario says nothing about a client.
 
 use authstage_scenarios::model::Ability;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lack {
     pub reason: String,
     /// What would let the scenario run.

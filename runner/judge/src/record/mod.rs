@@ -7,9 +7,10 @@ mod run;
 mod step;
 mod watch;
 
+pub use authstage_sandbox::{Exit, Stream};
 pub use lack::Lack;
 pub use page::Page;
-pub use process::{CommandRecord, Exit, ExposedArgument, Exposure, Output, Stream, Verb};
+pub use process::{CommandRecord, ExposedArgument, Exposure, Output, Verb};
 pub use run::RunRecord;
 pub use step::{
     Aim, Answer, ArmedFault, Browsing, CALL_TEXT, Config, ConfigChange, Ending, Planned, Proof,

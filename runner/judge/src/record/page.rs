@@ -1,7 +1,9 @@
 //! What a client sent to the user's browser.
 
+use serde::{Deserialize, Serialize};
+
 /// The reply to a callback, or to an `open` or an `http`, with the redirects that led to it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Page {
     /// Such as `POST /call`. None for a callback.
     pub request: Option<String>,

@@ -1,15 +1,27 @@
 //! What the client's processes did.
 
 use authstage_report::ClientOutput;
+use authstage_sandbox::{Exit, Stream};
+use bytes::Bytes;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::secrets::Sighting;
 
 /// The keys of `[commands]`.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, strum::Display,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -34,45 +46,34 @@ pub enum Verb {
     Exec,
 }
 
+/// Reads and writes every [`Verb`]. Its own `Deserialize` takes only those that a profile may have.
+mod any_verb {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    use super::Verb;
+
+    pub fn serialize<S: Serializer>(verb: &Verb, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(verb)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Verb, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        name.parse().map_err(de::Error::custom)
+    }
+}
+
 /// One command that was started.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CommandRecord {
+    #[serde(with = "any_verb")]
     pub verb: Verb,
     /// The step that started it.
     pub step: Option<usize>,
     pub exit: Option<Exit>,
 }
 
-/// How a command ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
-    Code(i32),
-    /// By a signal that the runner sent.
-    Ended,
-    /// By any other signal.
-    Crashed(i32),
-}
-
-impl std::fmt::Display for Exit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exit {code}"),
-            Self::Ended => f.write_str("ended by the runner"),
-            Self::Crashed(signal) => write!(f, "killed by signal {signal}"),
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Stream {
-    Stdout,
-    Stderr,
-    Pty,
-}
-
 /// A secret in a command's output.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Exposure {
     pub sighting: Sighting,
     pub step: Option<usize>,
@@ -81,8 +82,9 @@ pub struct Exposure {
 }
 
 /// What one command wrote to one stream.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Output {
+    #[serde(with = "any_verb")]
     pub verb: Verb,
     pub stream: Stream,
     pub exposures: Vec<Exposure>,
@@ -96,10 +98,11 @@ pub struct Output {
 }
 
 /// A secret in the arguments of a process.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ExposedArgument {
     /// The arguments, with spaces between them.
-    pub line: Vec<u8>,
+    #[serde(serialize_with = "authstage_wire::body_text::serialize")]
+    pub line: Bytes,
     pub step: Option<usize>,
     pub sighting: Sighting,
 }

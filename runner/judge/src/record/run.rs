@@ -9,6 +9,7 @@ use authstage_report::ClientOutput;
 use authstage_wire::placeholder::Values;
 use authstage_wire::{Event, EventKind, Network, Request, RequestId, SecretId};
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::process::{CommandRecord, ExposedArgument, Output};
 use super::step::{ArmedFault, Planned, StepRecord, Stop};
@@ -30,7 +31,7 @@ const CLIENT_INFO: [&str; 2] = [
 ];
 const MAX_VERSION_BYTES: usize = 40;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RunRecord {
     /// Why `prepare` failed, in which case no step was taken.
     pub unprepared: Option<String>,

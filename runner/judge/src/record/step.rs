@@ -4,26 +4,27 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use authstage_sandbox::Exit;
 use authstage_scenarios::model::Step;
 use authstage_wire::{Fault, FaultId};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::lack::Lack;
 use super::page::Page;
-use super::process::Exit;
 use crate::disk::Snapshot;
 
 /// Starts the text of every call, which is each caller's own.
 pub const CALL_TEXT: &str = "call-";
 
 /// A step to take, with its index in the scenario file.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Planned {
     pub index: usize,
     pub step: Step,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct StepRecord {
     /// Its place in the plan, which is what the journal calls its step.
     pub position: usize,
@@ -69,7 +70,7 @@ impl StepRecord {
 }
 
 /// What became of a service during a step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ServiceTrouble {
     NeverReady,
     /// By itself, after it had been ready.
@@ -77,7 +78,7 @@ pub enum ServiceTrouble {
 }
 
 /// The URL that the client was given, and that of the other resource.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Aim {
     pub url: String,
     pub other_url: String,
@@ -85,7 +86,7 @@ pub struct Aim {
 
 /// How a step ended, as seen from outside the client. Whether it reached its goal is for the wire
 /// to say, since real clients exit 0 after failing.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub enum Ending {
     /// It came to its end, and the client made no complaint.
     #[default]
@@ -119,7 +120,7 @@ impl Ending {
 }
 
 /// Why the engine stopped waiting for the client.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stop {
     /// Time ran out on a client that was still at work, or had no leave to wait.
     TimedOut(Duration),
@@ -143,7 +144,7 @@ impl fmt::Display for Stop {
 }
 
 /// What the client gave back.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub enum Answer {
     #[default]
     None,
@@ -159,7 +160,7 @@ pub enum Answer {
 }
 
 /// How far a client can show that a call worked.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Proof {
     /// It calls no tool, and only connects.
     Connection,
@@ -173,7 +174,7 @@ pub enum Proof {
     RpcResult,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ArmedFault {
     pub id: FaultId,
     pub fault: Fault,
@@ -187,7 +188,7 @@ impl ArmedFault {
 }
 
 /// What the browser saw during one step.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Browsing {
     pub opened: usize,
     /// The URL was taken from the client's output, and the client never ran an opener on it.
@@ -202,14 +203,14 @@ pub struct Browsing {
     pub pages: Vec<Page>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ConfigChange {
     pub before: Config,
     pub after: Config,
 }
 
 /// The host's config, with the managed entry taken out of the rest.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Config {
     pub entry: Option<Value>,
     /// Null if the file is not JSON.

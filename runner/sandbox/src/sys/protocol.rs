@@ -80,6 +80,16 @@ pub enum Exit {
     Crashed(i32),
 }
 
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exit {code}"),
+            Self::Ended => f.write_str("ended by the runner"),
+            Self::Crashed(signal) => write!(f, "killed by signal {signal}"),
+        }
+    }
+}
+
 pub fn send(
     mut socket: &UnixStream,
     ticket: Ticket,

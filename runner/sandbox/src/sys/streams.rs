@@ -12,7 +12,10 @@ pub(crate) const TERMINAL_ROWS: NonZeroU16 = NonZeroU16::new(50).unwrap();
 /// Wide, so that a printed URL stays on one line.
 pub(crate) const TERMINAL_COLUMNS: NonZeroU16 = NonZeroU16::new(1000).unwrap();
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+/// Where a command wrote.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum Stream {
     Stdout,

@@ -133,9 +133,13 @@ impl Stage {
 
     /// Revokes some grants or, for any other change, expires their access tokens. The journal gets `words`.
     #[doc(hidden)]
-    pub fn change_grants(&self, change: Change, grants: &[GrantId], words: String) {
-        self.journal()
-            .record(Actor::Runner, EventKind::Noted(words));
+    pub fn change_grants(&self, change: Change, grants: &[GrantId], owner: String) {
+        let event = EventKind::GrantsChanged {
+            change,
+            grants: grants.to_vec(),
+            owner,
+        };
+        self.journal().record(Actor::Runner, event);
         for server in [&self.0.auth, &self.0.second_auth] {
             match change {
                 Change::RevokeGrant => server.revoke_grants(grants),

@@ -1,6 +1,6 @@
 //! What a client says of itself.
 
-use authstage_wire::{Endpoint, SecretId};
+use authstage_wire::Endpoint;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
@@ -115,7 +115,12 @@ pub fn assertion_names_issuer(table: &mut Table) {
 }
 
 pub fn header_sent(table: &mut Table) {
-    let keyed = |sent: Sent| sent.header("x-api-key", &format!("Key {}", value(SecretId::HEADER)));
+    let keyed = |sent: Sent| {
+        sent.header(
+            "x-api-key",
+            &format!("Key {}", LEDGER.header_secret().value),
+        )
+    };
     let calling = |sent| {
         Run::new()
             .login()

@@ -62,7 +62,7 @@ impl Run {
     /// Starts a process whose command line holds a secret.
     pub fn spawns(self, line: &str) -> Self {
         let argument = ExposedArgument {
-            line: line.into(),
+            line: line.to_owned().into(),
             step: self.position(),
             sighting: SECRETS.find(line).remove(0),
         };
