@@ -42,7 +42,7 @@ def build_wheel(triple: str, into: Path) -> Path:
     execute(tools / "bin/pip", "install", "--quiet", "-r", HERE / "requirements.txt")
     os.environ["PATH"] = f"{tools / 'bin'}{os.pathsep}{os.environ['PATH']}"
     options = OLD_GLIBC if "linux" in triple else ()
-    command = ("maturin", "build", "--profile=dist", f"--target={triple}", f"--out={into}")
+    command = ("maturin", "build", "--release", f"--target={triple}", f"--out={into}")
     execute(*command, *options, folder=HERE / "python")
     (wheel,) = into.glob("*.whl")
     return wheel

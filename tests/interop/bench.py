@@ -266,7 +266,7 @@ def prepare() -> str:
     install.npm_program("conformance")
     install.npm_program("peers")
     install.npm_program("mcp-remote")
-    build = ("cargo", "build", "--quiet", "--profile=dist")
+    build = ("cargo", "build", "--quiet", "--release")
     if not os.environ.get("SCENARIO"):
         execute(*build)
     execute(*build, "--package=authstage-leak-scan", "--example=throughput")
