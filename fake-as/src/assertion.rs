@@ -36,7 +36,9 @@ impl AuthServer {
     pub fn assertion(&self, audience: &str, life: i64) -> Result<String, String> {
         let claims = json!({ "sub": "test-workload", "aud": audience });
         let signed = self.sign(SecretKind::Assertion, "JWT", life, claims);
-        signed.map(|it| it.value).map_err(|refusal| refusal.detail)
+        signed
+            .map(|secret| secret.value)
+            .map_err(|refusal| refusal.detail)
     }
 
     /// Signs an ID token, as if the user had logged in to `client_id`.
@@ -46,7 +48,9 @@ impl AuthServer {
             ..Client::default()
         };
         let signed = self.sign_id_token(&client, USER, None);
-        signed.map(|it| it.value).map_err(|refusal| refusal.detail)
+        signed
+            .map(|secret| secret.value)
+            .map_err(|refusal| refusal.detail)
     }
 
     /// The names by which a JWT may address this server.
@@ -59,7 +63,10 @@ impl AuthServer {
     }
 
     fn check_assertion(&self, jwt: &str, audiences: &[String]) -> Result<Value, String> {
-        let provider = self.identity_provider.get().map_or(self, |it| it);
+        let provider = self
+            .identity_provider
+            .get()
+            .map_or(self, |provider| provider);
         let key = provider.signer.jwk().map_err(|refusal| refusal.detail)?;
         verify(jwt, std::slice::from_ref(key), &provider.issuer, audiences)
     }

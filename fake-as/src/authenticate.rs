@@ -60,7 +60,7 @@ impl AuthServer {
         let basic = request.basic().ok_or_else(malformed)?;
         let log_in = |id: &str, secret: &str| {
             let client = self.client(id)?;
-            self.check_secret(&client, Some(secret).filter(|it| !it.is_empty()))?;
+            self.check_secret(&client, Some(secret).filter(|secret| !secret.is_empty()))?;
             Ok::<_, Refusal>(client)
         };
         let client = match log_in(&basic.id, &basic.secret) {

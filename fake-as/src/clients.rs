@@ -145,18 +145,24 @@ fn without_port(uri: &str) -> Option<(&str, &str)> {
 
 impl AuthServer {
     pub(crate) fn client(&self, id: &str) -> Result<Arc<Client>, Refusal> {
-        if let Some(client) = self.pre_registered.as_ref().filter(|it| it.id == id) {
+        if let Some(client) = self
+            .pre_registered
+            .as_ref()
+            .filter(|client| client.id == id)
+        {
             return Ok(client.clone());
         }
         if self.settings.cimd && is_cimd_url(id) {
             let mut documents = self.settings.client_documents.iter();
-            return Ok(Arc::new(match documents.find(|it| it["client_id"] == id) {
-                Some(document) => Client::from_document(document).map_err(Refusal::client)?,
-                None => Client {
-                    id: id.to_owned(),
-                    ..Client::default()
+            return Ok(Arc::new(
+                match documents.find(|document| document["client_id"] == id) {
+                    Some(document) => Client::from_document(document).map_err(Refusal::client)?,
+                    None => Client {
+                        id: id.to_owned(),
+                        ..Client::default()
+                    },
                 },
-            }));
+            ));
         }
         let registered = self.store.lock().clients.get(id).cloned();
         registered.ok_or_else(|| Refusal::client("this server knows no such client id"))
@@ -181,7 +187,7 @@ impl AuthServer {
             None if portless.is_some() => {}
             Some(uris) if uris.iter().any(|uri| uri == asked) => {}
             Some(uris)
-                if portless.is_some() && uris.iter().any(|it| without_port(it) == portless) =>
+                if portless.is_some() && uris.iter().any(|uri| without_port(uri) == portless) =>
             {
                 let detail = format!("{asked} was registered with another port");
                 self.deviates(notes, Deviation::OtherPort, detail)?;
@@ -201,7 +207,7 @@ impl AuthServer {
         notes: &mut Notes,
     ) -> Result<(), Refusal> {
         match &client.grant_types {
-            Some(listed) if !listed.iter().any(|it| it == grant_type) => {
+            Some(listed) if !listed.iter().any(|listed| listed == grant_type) => {
                 let detail = format!("the client's `grant_types` do not list {grant_type}");
                 self.deviates(notes, Deviation::UnregisteredGrant, detail)
             }

@@ -99,7 +99,7 @@ impl AuthServer {
         let pending = self.pending(&random_text(24), &asked);
         (self.store.lock().pending).insert(pending.ticket.clone(), Some(asked));
         let page = self.consent_page.read().clone();
-        let html = page.map_or_else(|| plain_page(&pending.ticket), |it| it.render(&pending));
+        let html = page.map_or_else(|| plain_page(&pending.ticket), |page| page.render(&pending));
         Response::new(200, "text/html; charset=utf-8", html)
             .with("content-security-policy", &POLICY)
     }

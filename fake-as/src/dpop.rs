@@ -97,8 +97,9 @@ fn read_proof(request: &Request, token: Option<&str>) -> Result<(String, Value),
             "has the wrong `htm`",
         ),
         (
-            target
-                .is_some_and(|it| it[..Position::AfterPath] == request.url[..Position::AfterPath]),
+            target.is_some_and(|url| {
+                url[..Position::AfterPath] == request.url[..Position::AfterPath]
+            }),
             "has the wrong `htu`",
         ),
         (
@@ -106,7 +107,7 @@ fn read_proof(request: &Request, token: Option<&str>) -> Result<(String, Value),
             "has no recent `iat`",
         ),
         (
-            token.is_none_or(|it| claims["ath"] == sha256(it)),
+            token.is_none_or(|token| claims["ath"] == sha256(token)),
             "has the wrong `ath`",
         ),
     ];

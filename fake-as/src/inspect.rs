@@ -105,7 +105,9 @@ impl AuthServer {
             _ => {
                 match store.access.get_mut(&id) {
                     Some(held) => held.retire(id, Standing::Revoked, notes),
-                    None => store.revoke(|it| it.id == grant.id, "the client revoked it", notes),
+                    None => {
+                        store.revoke(|other| other.id == grant.id, "the client revoked it", notes)
+                    }
                 }
                 Ok(Response::empty(200))
             }

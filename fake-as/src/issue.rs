@@ -315,7 +315,7 @@ impl AuthServer {
         let resource = wanted.resource.as_ref().or(self.place.resource.as_ref());
         let terms = Terms {
             scopes: scopes.as_slice().into(),
-            resource: resource.map(|it| it.as_str().into()),
+            resource: resource.map(|resource| resource.as_str().into()),
             resources: Vec::from_iter(resource.cloned()),
             has_user: true,
             user_name: None,

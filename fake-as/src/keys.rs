@@ -138,7 +138,7 @@ pub(crate) fn decode(jwt: &str, keys: &[Jwk], validation: &Validation) -> Result
         .filter_map(|key| DecodingKey::from_jwk(key).ok())
     {
         return Err(
-            match jsonwebtoken::decode(jwt, &key, validation).map_err(|it| it.into_kind()) {
+            match jsonwebtoken::decode(jwt, &key, validation).map_err(|error| error.into_kind()) {
                 Ok(token) => return Ok(token.claims),
                 Err(ErrorKind::ExpiredSignature) => "has expired".into(),
                 Err(ErrorKind::ImmatureSignature) => "is not valid yet".into(),

@@ -232,7 +232,7 @@ impl Server for AuthServer {
     fn serve(&self, request: &Request, notes: &mut Notes) -> Response {
         // `url` has had its dot segments resolved, and the router saw them as they came.
         let route = self.routes.find(request.url.path());
-        let Some(route) = route.filter(|it| it.endpoint() == request.endpoint) else {
+        let Some(route) = route.filter(|route| route.endpoint() == request.endpoint) else {
             return Response::not_found();
         };
         let response = self.route(route, request, notes).unwrap_or_else(|refusal| {

@@ -11,9 +11,12 @@ use crate::{AuthMethod, AuthServer, Dpop, Iss, MetadataLocation, Refresh};
 impl AuthServer {
     pub(crate) fn metadata(&self, location: MetadataLocation) -> Response {
         let settings = &self.settings;
-        let methods = settings.auth_methods.iter().map(|it| it.wire_name());
+        let methods = settings
+            .auth_methods
+            .iter()
+            .map(|method| method.wire_name());
         let methods: Value = methods.collect();
-        let grants = settings.grants.iter().map(|it| it.wire_name());
+        let grants = settings.grants.iter().map(|grant| grant.wire_name());
         let refresh = (settings.refresh != Refresh::None).then_some("refresh_token");
         let is_oidc = location != MetadataLocation::Oauth || settings.offers_openid();
         let signs_in = settings.auth_methods.contains(&AuthMethod::PrivateKeyJwt);

@@ -28,7 +28,11 @@ pub(crate) fn check_params(request: &Request) -> Result<(), Refusal> {
     if let Some(name) = repeated(request) {
         return Err(Refusal::request(format!("`{name}` is given twice")));
     }
-    match request.params.iter().find(|(_, it)| it.len() > MAX_VALUE) {
+    match request
+        .params
+        .iter()
+        .find(|(_, value)| value.len() > MAX_VALUE)
+    {
         Some((name, _)) => Err(Refusal::request(format!("`{name}` is over 8 KiB long"))),
         None => Ok(()),
     }
@@ -53,17 +57,17 @@ impl AuthServer {
         request: &Request,
         notes: &mut Notes,
     ) -> Result<Arc<[String]>, Refusal> {
-        let listed = |list: &[String], scope: &str| list.iter().any(|it| it == scope);
+        let listed = |list: &[String], scope: &str| list.iter().any(|listed| listed == scope);
         let unknown: Vec<_> = requested_scopes(request)
-            .filter(|it| !listed(&self.settings.scopes, it))
-            .filter(|it| !listed(&self.place.resource_scopes, it))
+            .filter(|scope| !listed(&self.settings.scopes, scope))
+            .filter(|scope| !listed(&self.place.resource_scopes, scope))
             .collect();
         if !unknown.is_empty() {
             let detail = format!("no server offers the scope {}", unknown.join(" "));
             self.deviates(notes, Deviation::UnknownScope, detail)?;
         }
         let granted = requested_scopes(request);
-        let granted = granted.filter(|it| !listed(&self.settings.withheld_scopes, it));
+        let granted = granted.filter(|scope| !listed(&self.settings.withheld_scopes, scope));
         Ok(granted.map(String::from).collect())
     }
 }

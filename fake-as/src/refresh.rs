@@ -87,7 +87,7 @@ impl AuthServer {
         notes: &mut Notes,
     ) -> Result<(), Refusal> {
         let successor = store.refresh.get(&rotation.successor);
-        let is_previous = successor.is_some_and(|it| it.mark == Standing::Valid);
+        let is_previous = successor.is_some_and(|token| token.mark == Standing::Valid);
         let in_grace = now.saturating_sub(rotation.at).as_secs() < self.settings.grace;
         match self.settings.reuse {
             Reuse::GraceSame | Reuse::GraceNew if is_previous && in_grace => Ok(()),
@@ -97,7 +97,7 @@ impl AuthServer {
             }
             Reuse::Revoke | Reuse::GraceSame | Reuse::GraceNew => {
                 store.revoke(
-                    |it| it.id == grant.id,
+                    |other| other.id == grant.id,
                     "a rotated refresh token was used again",
                     notes,
                 );

@@ -118,8 +118,8 @@ impl AuthServer {
             }
         };
         let offered = || self.settings.auth_methods.iter().copied();
-        let method = (offered().find(|it| it.wire_name() == asked))
-            .or_else(|| offered().find(|it| *it != AuthMethod::PrivateKeyJwt));
+        let method = (offered().find(|method| method.wire_name() == asked))
+            .or_else(|| offered().find(|method| *method != AuthMethod::PrivateKeyJwt));
         method.ok_or_else(|| bad_metadata("only `private_key_jwt` is on offer"))
     }
 
@@ -127,14 +127,17 @@ impl AuthServer {
         let ledger = self.wire.ledger();
         let token = request
             .authorization("bearer")
-            .and_then(|it| ledger.find(it));
+            .and_then(|token| ledger.find(token));
         let client = request
             .param("client_id")
             .and_then(|id| self.client(id).ok());
-        match client.as_ref().and_then(|it| it.registration.as_ref()) {
-            Some(it) if token.is_some() && it.token == token => {
-                Ok(Response::new(200, "application/json", it.metadata.clone()))
-            }
+        match client
+            .as_ref()
+            .and_then(|client| client.registration.as_ref())
+        {
+            Some(registration) if token.is_some() && registration.token == token => Ok(
+                Response::new(200, "application/json", registration.metadata.clone()),
+            ),
             _ => Err(Refusal::new(
                 "invalid_token",
                 "this is not that client's registration access token",
@@ -146,8 +149,12 @@ impl AuthServer {
 fn redirect_uris(metadata: &Value, grant_types: &[String]) -> Result<Vec<String>, String> {
     let uris = strings(metadata, "redirect_uris")?.unwrap_or_default();
     let asks_for_code =
-        strings(metadata, "response_types")?.is_some_and(|it| it.contains(&"code".into()));
-    if uris.is_empty() && (asks_for_code || grant_types.iter().any(|it| it == "authorization_code"))
+        strings(metadata, "response_types")?.is_some_and(|types| types.contains(&"code".into()));
+    if uris.is_empty()
+        && (asks_for_code
+            || grant_types
+                .iter()
+                .any(|grant| grant == "authorization_code"))
     {
         return Err("the authorization code grant needs `redirect_uris`".into());
     }

@@ -38,7 +38,7 @@ impl AuthServer {
     ) -> Result<Option<Arc<str>>, Refusal> {
         let mut audience = None;
         for resource in named_resources(request) {
-            if self.published().any(|it| it == resource) {
+            if self.published().any(|own| own == resource) {
                 audience = Some(resource);
                 continue;
             }
@@ -48,7 +48,7 @@ impl AuthServer {
                 return Err(Refusal::new("invalid_target", detail));
             };
             audience = audience.or(Some(resource));
-            let respelt = self.published().find(|it| is_respelling(&url, it));
+            let respelt = self.published().find(|own| is_respelling(&url, own));
             if let Some(published) = respelt.or(self.published().next()) {
                 let deviation = match respelt {
                     Some(_) => Deviation::RespelledResource,
@@ -74,10 +74,14 @@ impl AuthServer {
     ) -> Result<(), Refusal> {
         let mut granted = Vec::from_iter(grant.resources.iter().map(String::as_str));
         if granted.is_empty() {
-            granted = earlier.map_or_else(|| self.published().collect(), |it| vec![it]);
+            granted = earlier.map_or_else(|| self.published().collect(), |audience| vec![audience]);
         }
-        let is_granted = |asked| granted.iter().any(|it| self.is_same_resource(it, asked));
-        match named_resources(request).find(|it| !granted.is_empty() && !is_granted(it)) {
+        let is_granted = |asked| {
+            granted
+                .iter()
+                .any(|granted| self.is_same_resource(granted, asked))
+        };
+        match named_resources(request).find(|asked| !granted.is_empty() && !is_granted(asked)) {
             Some(asked) => {
                 let detail = format!(
                     "the grant is for {}, not for {asked}",
@@ -95,7 +99,7 @@ impl AuthServer {
         let (Ok(one), Ok(other)) = (Url::parse(one), Url::parse(other)) else {
             return false;
         };
-        let which = |url| self.published().position(|it| is_respelling(url, it));
+        let which = |url| self.published().position(|own| is_respelling(url, own));
         let are_two = which(&one).zip(which(&other)).is_some_and(|(a, b)| a != b);
         one == other || (one.origin() == other.origin() && !are_two)
     }

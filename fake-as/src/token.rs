@@ -40,7 +40,7 @@ impl AuthServer {
             .settings
             .grants
             .iter()
-            .find(|it| it.wire_name() == name);
+            .find(|grant| grant.wire_name() == name);
         if grant_type.is_none()
             && (name != "refresh_token" || self.settings.refresh == Refresh::None)
         {
@@ -95,7 +95,11 @@ impl AuthServer {
         }
         // Only a replay that is right in every other way may revoke: anyone can replay a bare code.
         if standing == Standing::Spent {
-            store.revoke(|it| it.id == grant.id, "its code was redeemed twice", notes);
+            store.revoke(
+                |other| other.id == grant.id,
+                "its code was redeemed twice",
+                notes,
+            );
         }
         if standing != Standing::Valid {
             return Err(Refusal::grant(format!("the code is {standing}")));
@@ -107,7 +111,7 @@ impl AuthServer {
         }
         if self.settings.single_login {
             store.revoke(
-                |it| it.client.id == client.id,
+                |earlier| earlier.client.id == client.id,
                 "the client logged in again",
                 notes,
             );
@@ -164,7 +168,7 @@ impl AuthServer {
         let wants_json = || {
             request
                 .header("accept")
-                .is_some_and(|it| it.contains("application/json"))
+                .is_some_and(|accept| accept.contains("application/json"))
         };
         if self.settings.token_format == TokenFormat::Json || wants_json() {
             return response;

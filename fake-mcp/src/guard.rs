@@ -38,7 +38,7 @@ impl McpServer {
         self.check_origin(request, notes)?;
         let calls_tool = messages(request)
             .iter()
-            .any(|it| it["method"] == "tools/call");
+            .any(|message| message["method"] == "tools/call");
         let refuse = |status, error: &str, detail: &str, notes: &mut Notes| {
             notes.refuse(error, detail);
             self.challenge(request, status, Some((error, Some(detail))), None)
@@ -76,7 +76,7 @@ impl McpServer {
     /// Guards against DNS rebinding: a web page elsewhere must not reach a local server.
     fn check_origin(&self, request: &Request, notes: &mut Notes) -> Outcome<()> {
         let is_ours =
-            |origin| origin == self.origin || Url::parse(origin).is_ok_and(|it| is_loopback(&it));
+            |origin| origin == self.origin || Url::parse(origin).is_ok_and(|url| is_loopback(&url));
         if request.header("origin").is_none_or(is_ours) {
             return Ok(());
         }
@@ -93,7 +93,7 @@ impl McpServer {
             let is_neighbours = self
                 .neighbour
                 .get()
-                .is_some_and(|it| it == audience.trim_end_matches('/'));
+                .is_some_and(|other| other == audience.trim_end_matches('/'));
             audience == self.url || (origin(audience) == origin(&self.origin) && !is_neighbours)
         })
     }
@@ -111,7 +111,7 @@ impl McpServer {
         let Some(lacking) = needed.clone().find(lacks) else {
             return Ok(());
         };
-        let named = needed.filter(|it| !self.settings.names_only_missing_scopes || lacks(it));
+        let named = needed.filter(|scope| !self.settings.names_only_missing_scopes || lacks(scope));
         let named: Vec<_> = named.cloned().collect();
         let detail = format!("the access token lacks the scope {lacking}");
         notes.refuse("insufficient_scope", &detail);
@@ -162,7 +162,9 @@ impl McpServer {
                 ("error", problem.map(|(error, _)| error.to_owned())),
                 (
                     "error_description",
-                    problem.and_then(|(_, it)| it).map(error_description),
+                    problem
+                        .and_then(|(_, detail)| detail)
+                        .map(error_description),
                 ),
                 ("resource_metadata", metadata.clone()),
                 ("scope", (!scopes.is_empty()).then(|| scopes.join(" "))),

@@ -146,7 +146,7 @@ impl Server for McpServer {
         let spellings = self
             .metadata_path
             .iter()
-            .flat_map(|it| [Some(&**it), it.strip_suffix('/')]);
+            .flat_map(|path| [Some(&**path), path.strip_suffix('/')]);
         let metadata = spellings
             .flatten()
             .map(|path| (path.into(), Endpoint::ResourceMetadata));

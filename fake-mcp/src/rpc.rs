@@ -52,7 +52,10 @@ impl Failure {
     /// Turns a whole HTTP request down. The journal has the JSON-RPC code as the error.
     pub fn refuse(&self, status: u16, request: &Request, notes: &mut Notes) -> Box<Response> {
         notes.refuse(&self.code.to_string(), &self.message);
-        let id = request.json.as_ref().map_or(&Value::Null, |it| &it["id"]);
+        let id = request
+            .json
+            .as_ref()
+            .map_or(&Value::Null, |message| &message["id"]);
         Box::new(Response::json(status, &self.to_message(id)))
     }
 }
@@ -78,9 +81,9 @@ pub(crate) fn is_batch(request: &Request) -> bool {
 
 /// Refuses a POST that is not JSON-RPC, or is too much to answer with `pad` bytes in each reply.
 pub(crate) fn check_body(request: &Request, pad: usize, notes: &mut Notes) -> Outcome<()> {
-    let is_message = |it: &Value| {
-        let is_answer = it.get("result").or(it.get("error")).is_some();
-        it["jsonrpc"] == "2.0" && (it["method"].is_string() || is_answer)
+    let is_message = |message: &Value| {
+        let is_answer = message.get("result").or(message.get("error")).is_some();
+        message["jsonrpc"] == "2.0" && (message["method"].is_string() || is_answer)
     };
     let messages = messages(request);
     let (status, code, why) = if !request.has_media_type("application/json") {

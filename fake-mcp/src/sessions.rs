@@ -108,8 +108,10 @@ impl McpServer {
         let newest = self.settings.newest_with_handshake();
         let asked = params["protocolVersion"]
             .as_str()
-            .and_then(|it| self.settings.speaks(it));
-        let revision = asked.filter(|it| Some(*it) <= newest).or(newest);
+            .and_then(|name| self.settings.speaks(name));
+        let revision = asked
+            .filter(|revision| Some(*revision) <= newest)
+            .or(newest);
         let mut state = self.state.lock();
         state.last_revision = revision;
         if let Some(session) = caller.session.and_then(|id| state.sessions.get_mut(id)) {

@@ -84,7 +84,7 @@ impl Default for Settings {
 impl Settings {
     /// Says what is wrong with settings that no client could get through.
     pub fn check(&self) -> Result<(), String> {
-        let without_slash = self.path.strip_suffix('/').filter(|it| !it.is_empty());
+        let without_slash = self.path.strip_suffix('/').filter(|path| !path.is_empty());
         check_path("path", without_slash.unwrap_or(&self.path))?;
         check_scopes("scopes", &self.scopes)?;
         check_scopes("challenge_scopes", &self.challenge_scopes)?;
@@ -152,11 +152,16 @@ impl Settings {
 
     pub(crate) fn newest_with_handshake(&self) -> Option<Revision> {
         let revisions = self.revisions.iter().copied();
-        revisions.filter(|it| *it < Revision::V2026_07_28).max()
+        revisions
+            .filter(|revision| *revision < Revision::V2026_07_28)
+            .max()
     }
 
     pub(crate) fn speaks(&self, name: &str) -> Option<Revision> {
-        self.revisions.iter().copied().find(|it| it.name() == name)
+        self.revisions
+            .iter()
+            .copied()
+            .find(|revision| revision.name() == name)
     }
 }
 

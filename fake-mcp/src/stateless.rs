@@ -25,7 +25,7 @@ impl McpServer {
             && (request.rpc() == Some("server/discover")
                 || request
                     .header(VERSION)
-                    .is_some_and(|it| it >= REVISION.name())
+                    .is_some_and(|version| version >= REVISION.name())
                 || request.json.as_ref().is_some_and(has_meta));
         self.settings.revisions.contains(&REVISION)
             && (is_modern || self.settings.newest_with_handshake().is_none())
@@ -122,7 +122,7 @@ impl McpServer {
         };
         let first_id = state
             .as_str()
-            .and_then(|it| self.state.lock().request_states.get(it).cloned());
+            .and_then(|state| self.state.lock().request_states.get(state).cloned());
         let Some(first_id) = first_id else {
             let why = "`requestState` is not what the server sent";
             notes.refuse(&INVALID_PARAMS.to_string(), why);
@@ -168,8 +168,9 @@ fn finish(method: &str, mut result: Value) -> Value {
 fn decode_header(value: &str) -> String {
     let wrapped = value
         .strip_prefix("=?base64?")
-        .and_then(|it| it.strip_suffix("?="));
-    let decoded = wrapped.and_then(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok());
+        .and_then(|rest| rest.strip_suffix("?="));
+    let decoded =
+        wrapped.and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
     decoded.unwrap_or_else(|| value.to_owned())
 }
 

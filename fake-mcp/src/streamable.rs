@@ -68,7 +68,7 @@ impl McpServer {
         let caller = Caller { session, has_token };
         let replies = messages(request)
             .iter()
-            .filter_map(|it| self.handle(it, caller, notes));
+            .filter_map(|message| self.handle(message, caller, notes));
         let response = self.respond(request, replies.collect(), revision);
         Ok(match &opened {
             Some(session) => response.with(SESSION, session),
@@ -137,12 +137,13 @@ impl McpServer {
 fn note_accept(request: &Request, needed: &[&str], notes: &mut Notes) {
     let lists = |media_type: &str| {
         let mut values = request.headers.get_all("accept").iter();
-        values.any(|it| {
-            it.to_str()
-                .is_ok_and(|it| it.to_ascii_lowercase().contains(media_type))
+        values.any(|value| {
+            value
+                .to_str()
+                .is_ok_and(|text| text.to_ascii_lowercase().contains(media_type))
         })
     };
-    if let Some(lacking) = needed.iter().find(|it| !lists(it)) {
+    if let Some(lacking) = needed.iter().find(|media_type| !lists(media_type)) {
         notes.tolerate(
             Deviation::NarrowAccept,
             format!("Accept does not list {lacking}"),

@@ -242,7 +242,7 @@ fn a_released_scenario_made_in_memory_still_gets_its_preset() {
 fn core_is_chosen_by_rule_unless_the_user_has_a_suite_of_that_name() {
     let names = |catalogue: &Catalogue| {
         let chosen = catalogue.select(&["core".into()]).unwrap().scenarios;
-        let mut names: Vec<_> = chosen.iter().map(|it| it.name.clone()).collect();
+        let mut names: Vec<_> = chosen.iter().map(|loaded| loaded.name.clone()).collect();
         names.sort();
         names
     };

@@ -71,7 +71,7 @@ fn lenient_rules(scenario: &Scenario) -> BTreeSet<String> {
         // A failed login ends the scenario, so only a call has a next try.
         let mut later = scenario.steps[index + 1..].iter();
         let is_tried_again = step.kind() == StepKind::Call
-            && later.any(|it| rule_of_failure(it).is_some_and(is_error));
+            && later.any(|step| rule_of_failure(step).is_some_and(is_error));
         if !is_error(Some(id)) && rule(id).basis != Basis::Interop && !is_tried_again {
             lenient.insert(id.to_string());
         }

@@ -37,7 +37,11 @@ async fn private_key_jwt_needs_the_key_the_audience_and_a_fresh_assertion() {
     let bench =
         Bench::start(json!({ "grants": ["client-credentials"], "pre_registered": client })).await;
     let lines = bench.server.client_key_pem().unwrap().lines();
-    let der = BASE64_STANDARD.decode(lines.filter(|it| !it.starts_with('-')).collect::<String>());
+    let der = BASE64_STANDARD.decode(
+        lines
+            .filter(|line| !line.starts_with('-'))
+            .collect::<String>(),
+    );
     let key = EncodingKey::from_ec_der(&der.unwrap());
     let usual = json!({ "iss": "c", "sub": "c", "aud": bench.server.issuer() });
     let ask = |assertion: &str| {

@@ -84,7 +84,7 @@ async fn minted_tokens_work_show_as_a_family_and_end_with_a_reset() {
     let minted = json!(bench.server.mint(&Mint::default()).unwrap());
     let second = bench.refresh(&minted, &[("client_id", "")]).await;
     let tokens = &bench.server.snapshot().grants[0].tokens;
-    let standings: Vec<_> = tokens.iter().map(|it| it.standing).collect();
+    let standings: Vec<_> = tokens.iter().map(|token| token.standing).collect();
     assert_eq!(
         standings,
         [

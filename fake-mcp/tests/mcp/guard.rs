@@ -75,7 +75,7 @@ async fn the_first_401_can_wait_for_a_tool_call() {
         !bench
             .effects()
             .iter()
-            .any(|it| matches!(it, Effect::Served { .. }))
+            .any(|effect| matches!(effect, Effect::Served { .. }))
     );
 }
 

@@ -50,7 +50,7 @@ impl Bench {
     async fn start(settings: Value) -> Self {
         let (wire, listener) = (Wire::default(), Listener::loopback(None).await.unwrap());
         let trusted = ["https://first.test", "https://second.test"]
-            .map(|it| Trusted::new(it, Arc::new(Checker)));
+            .map(|issuer| Trusted::new(issuer, Arc::new(Checker)));
         let settings = serde_json::from_value(settings).unwrap();
         let server = McpServer::new(settings, listener.origin(), trusted.into()).unwrap();
         Self {

@@ -23,7 +23,7 @@ async fn call_echo(bench: &Bench, text: &str) -> String {
         .unwrap();
     let tools = client.list_all_tools().await.unwrap();
     assert_eq!(
-        tools.iter().map(|it| &*it.name).collect::<Vec<_>>(),
+        tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>(),
         ["echo", "test-tool"]
     );
     let arguments = serde_json::from_value(json!({ "text": text })).unwrap();
@@ -89,7 +89,7 @@ async fn rmcp_resumes_answers_a_ping_and_returns_request_state() {
                 .journal()
                 .exchanges()
                 .iter()
-                .any(|it| evidence.matches(it)),
+                .any(|exchange| evidence.matches(exchange)),
             "{evidence:?}"
         );
         assert_eq!(bench.tolerated(), []);

@@ -74,7 +74,7 @@ impl Servers {
         let paths = scan
             .files
             .iter()
-            .filter_map(|it| it.path.strip_prefix("home").ok()?.to_str());
+            .filter_map(|file| file.path.strip_prefix("home").ok()?.to_str());
         let counted =
             paths.filter_map(|path| Some((path.to_owned(), mentions(&read(bed, path)?, url))));
         self.configs = counted.filter(|(_, count)| *count > 0).collect();
@@ -155,7 +155,10 @@ fn add_to_file(bed: &Testbed, path: &str, text: &str) -> Attempt {
 }
 
 fn merged(path: &Path, old: &str, new: &str) -> Option<String> {
-    if path.extension().is_some_and(|it| it == "toml") {
+    if path
+        .extension()
+        .is_some_and(|extension| extension == "toml")
+    {
         let both = overlay(toml::from_str(old).ok()?, toml::from_str(new).ok()?);
         return toml::to_string(&both).ok();
     }
@@ -177,7 +180,7 @@ fn overlay(old: Value, new: Value) -> Value {
             old.into()
         }
         (Value::Array(old), Value::Array(mut new)) if new.iter().all(Value::is_object) => {
-            let others = Vec::from_iter(old.into_iter().filter(|it| !new.contains(it)));
+            let others = Vec::from_iter(old.into_iter().filter(|item| !new.contains(item)));
             new.extend(others);
             new.into()
         }

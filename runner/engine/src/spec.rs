@@ -114,12 +114,12 @@ impl ClientSpec {
         let commands = self
             .profile
             .all_commands()
-            .map(|(verb, it)| (verb, &it.run));
+            .map(|(verb, command)| (verb, &command.run));
         let service = self
             .profile
             .service
             .iter()
-            .map(|it| (Verb::Service, &it.run));
+            .map(|service| (Verb::Service, &service.run));
         for (verb, run) in commands.chain(service) {
             let Some(program) = run.0.first().map(|word| values.fill(word)) else {
                 continue;

@@ -32,7 +32,7 @@ impl Given {
 
     /// Says which value could not stand in a URL or a config file.
     pub fn check(&self) -> Result<(), String> {
-        let scopes = self.scope.iter().flat_map(|it| it.split(' '));
+        let scopes = self.scope.iter().flat_map(|scope| scope.split(' '));
         authstage_wire::check_scopes("scope", &Vec::from_iter(scopes.map(String::from)))?;
         if (self.debug.iter()).any(|(name, value)| {
             name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
@@ -41,12 +41,12 @@ impl Given {
         }
         let is_plain = |text: &String| {
             text.bytes()
-                .all(|it| it.is_ascii_graphic() && !b"?#\"'\\".contains(&it))
+                .all(|byte| byte.is_ascii_graphic() && !b"?#\"'\\".contains(&byte))
         };
         if !self
             .redirect_path
             .iter()
-            .all(|it| it.starts_with('/') && is_plain(it))
+            .all(|path| path.starts_with('/') && is_plain(path))
         {
             return Err("`redirect_path` must be a path, such as \"/done\"".into());
         }

@@ -108,7 +108,7 @@ impl<S> Scenario<S> {
     pub fn needs_resource_metadata(&self) -> bool {
         let (auth, usual) = (&self.auth, authstage_fake_as::Settings::default().metadata);
         let is_elsewhere =
-            !auth.metadata.is_empty() && !auth.metadata.iter().any(|it| usual.contains(it));
+            !auth.metadata.is_empty() && !auth.metadata.iter().any(|place| usual.contains(place));
         is_elsewhere
             || self.second.is_some()
             || !auth.issuer_path.is_empty()
@@ -117,7 +117,10 @@ impl<S> Scenario<S> {
 
     /// Says what is wrong with the settings, and in which table.
     pub fn check_settings(&self) -> Result<(), (&'static str, String)> {
-        let second = self.second.iter().try_for_each(|it| it.check(&self.mcp));
+        let second = self
+            .second
+            .iter()
+            .try_for_each(|second| second.check(&self.mcp));
         let tables = [
             ("as", self.auth.check()),
             ("mcp", self.mcp.check()),
@@ -207,10 +210,10 @@ impl Scenario {
 
     /// The first user of any step who does not take this one.
     pub fn user_beside(&self, step: &Step) -> Option<&str> {
-        let tasks = self.steps.iter().filter(|it| it.task().is_some());
+        let tasks = self.steps.iter().filter(|step| step.task().is_some());
         tasks
             .flat_map(Step::users)
-            .find(|it| !step.users().contains(it))
+            .find(|user| !step.users().contains(user))
     }
 
     /// Whether any step is of this kind.

@@ -124,17 +124,19 @@ impl Validator<'_> {
             "this step needs a second resource: add a `[second]` table",
         )?;
         let names = |step: &StepTable| {
-            let named = step.user.as_ref().and_then(|it| it.names().ok());
+            let named = step.user.as_ref().and_then(|users| users.names().ok());
             named.unwrap_or_else(|| vec![DEFAULT_USER.into()])
         };
         let logins = self
             .scenario
             .steps
             .iter()
-            .filter(|it| it.kind.reaches_stage());
+            .filter(|step| step.kind.reaches_stage());
         self.require(
             !step.browser.changes_hands()
-                || logins.flat_map(names).any(|it| !names(step).contains(&it)),
+                || logins
+                    .flat_map(names)
+                    .any(|name| !names(step).contains(&name)),
             &at("browser"),
             "this needs another user's browser: name another `user` in a `login` step",
         )?;

@@ -112,7 +112,8 @@ impl Loaded {
         let is_there = match needed {
             Prerequisite::Call => has(here, &[StepKind::Call]),
             Prerequisite::Fault => {
-                !scenario.faults.is_empty() || so_far.iter().any(|it| !it.terms().faults.is_empty())
+                !scenario.faults.is_empty()
+                    || so_far.iter().any(|step| !step.terms().faults.is_empty())
             }
             Prerequisite::Bridge => {
                 let of_steps = all.iter().flat_map(Step::needs);

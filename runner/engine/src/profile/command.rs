@@ -211,7 +211,7 @@ impl Command {
 
     pub fn mentions(&self, placeholder: &str) -> bool {
         self.templates()
-            .any(|text| names(text).any(|it| it == placeholder))
+            .any(|text| names(text).any(|name| name == placeholder))
     }
 }
 

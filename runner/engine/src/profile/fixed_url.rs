@@ -18,7 +18,7 @@ impl FixedUrl {
     /// As the resource's settings spell it.
     pub fn path(&self) -> &str {
         Some(self.0.path())
-            .filter(|it| *it != "/")
+            .filter(|path| *path != "/")
             .unwrap_or_default()
     }
 

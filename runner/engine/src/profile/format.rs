@@ -87,7 +87,7 @@ impl Profile {
         self.service.is_some()
             || self
                 .all_commands()
-                .any(|(verb, it)| it.is_web() && verb != Verb::Prepare)
+                .any(|(verb, command)| command.is_web() && verb != Verb::Prepare)
     }
 
     /// The port of a service that is not told one, as the first `open` or `http` names it.
@@ -97,9 +97,9 @@ impl Profile {
             .filter(|_| !self.tells_service("port"))?;
         let requests = self
             .all_commands()
-            .filter(|(_, it)| it.is_web() && !it.mentions("port"));
-        requests.into_iter().find_map(|(_, it)| {
-            WebRequest::of(it, &sample_values(it).with("port", ""))
+            .filter(|(_, command)| command.is_web() && !command.mentions("port"));
+        requests.into_iter().find_map(|(_, command)| {
+            WebRequest::of(command, &sample_values(command).with("port", ""))
                 .ok()?
                 .url
                 .port()
@@ -109,12 +109,15 @@ impl Profile {
     /// Whether a placeholder can reach the service as it starts.
     pub fn tells_service(&self, name: &str) -> bool {
         let words = self.service.iter().flat_map(|service| &service.run.0);
-        let setting_up = self.list(Verb::Prepare).iter().flat_map(|it| &it.run.0);
+        let setting_up = self
+            .list(Verb::Prepare)
+            .iter()
+            .flat_map(|command| &command.run.0);
         let mut texts = words
             .chain(setting_up)
             .chain(self.env.values())
             .chain(self.files.values());
-        texts.any(|text| names(text).any(|it| it == name))
+        texts.any(|text| names(text).any(|used| used == name))
     }
 
     pub fn has(&self, verb: Verb) -> bool {
@@ -143,11 +146,13 @@ impl Profile {
     }
 
     pub fn has_placeholder(&self, name: &str) -> bool {
-        let in_commands = self.all_commands().flat_map(|(_, it)| it.templates());
+        let in_commands = self
+            .all_commands()
+            .flat_map(|(_, command)| command.templates());
         self.tells_service(name)
             || in_commands
                 .flat_map(|text| names(text))
-                .any(|it| it == name)
+                .any(|used| used == name)
     }
 
     /// One that is only configured with a server has no way to be asked for another.
@@ -160,12 +165,12 @@ impl Profile {
         };
         let commands = self.all_commands().filter(|(verb, _)| asks(*verb));
         let texts = commands
-            .flat_map(|(_, it)| it.templates())
-            .chain(self.service.iter().flat_map(|it| &it.run.0))
+            .flat_map(|(_, command)| command.templates())
+            .chain(self.service.iter().flat_map(|service| &service.run.0))
             .chain(self.env.values());
         texts
             .flat_map(|text| names(text))
-            .any(|it| it == "server" || it == "url")
+            .any(|name| name == "server" || name == "url")
     }
 
     pub fn settings(&self) -> Control {

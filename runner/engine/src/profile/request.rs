@@ -48,7 +48,7 @@ impl WebRequest {
             "*/*"
         };
         headers.insert(ACCEPT, HeaderValue::from_static(accept));
-        headers.extend(media_type.map(|it| (CONTENT_TYPE, HeaderValue::from_static(it))));
+        headers.extend(media_type.map(|name| (CONTENT_TYPE, HeaderValue::from_static(name))));
         for (name, value) in &command.headers {
             let bad = || format!("the header {name:?} is not valid in HTTP");
             let value = values.fill(value).parse().map_err(|_| bad())?;

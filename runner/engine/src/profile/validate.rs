@@ -76,8 +76,8 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
         })?;
         check_placeholders(source, "client_metadata", text, &[])?;
     }
-    for (table, (name, text)) in (profile.env.iter().map(|it| ("env", it)))
-        .chain(profile.debug.iter().map(|it| ("debug", it)))
+    for (table, (name, text)) in (profile.env.iter().map(|variable| ("env", variable)))
+        .chain(profile.debug.iter().map(|variable| ("debug", variable)))
     {
         require(
             !name.is_empty() && !name.contains(['=', '\0']),

@@ -10,7 +10,11 @@ use super::request::WebRequest;
 use crate::placeholders::unknown_placeholders;
 
 pub(super) fn validate_commands(profile: &Profile, source: &Source) -> Result<(), FileError> {
-    let captured = Vec::from_iter(profile.all_commands().flat_map(|(_, it)| it.capture.keys()));
+    let captured = Vec::from_iter(
+        profile
+            .all_commands()
+            .flat_map(|(_, command)| command.capture.keys()),
+    );
     for (verb, commands) in &profile.commands {
         let path = format!("commands.{verb}");
         let refuse = |problem: &str| source.error(&path, problem, None);
@@ -53,10 +57,15 @@ pub(super) fn validate_commands(profile: &Profile, source: &Source) -> Result<()
 }
 
 /// The first key that does not go with the others, or with the verb.
-fn misuse(verb: Verb, it: &Command, profile: &Profile) -> Option<&'static str> {
-    let kinds = [!it.run.0.is_empty(), it.open.is_some(), it.http.is_some()];
-    let talks = it.has_terminal() || !it.answers.is_empty() || !it.dialogue.is_empty();
-    let reads_unawaited = it.dialogue.iter().any(|line| {
+fn misuse(verb: Verb, command: &Command, profile: &Profile) -> Option<&'static str> {
+    let kinds = [
+        !command.run.0.is_empty(),
+        command.open.is_some(),
+        command.http.is_some(),
+    ];
+    let talks =
+        command.has_terminal() || !command.answers.is_empty() || !command.dialogue.is_empty();
+    let reads_unawaited = command.dialogue.iter().any(|line| {
         line.until.is_none() && (!line.capture.is_empty() || line.repeat_while.is_some())
     });
     let may_be_web = matches!(
@@ -65,15 +74,15 @@ fn misuse(verb: Verb, it: &Command, profile: &Profile) -> Option<&'static str> {
     );
     let problems = [
         (
-            kinds.iter().filter(|it| **it).count() != 1,
+            kinds.iter().filter(|is_given| **is_given).count() != 1,
             "give one of `run`, `open` and `http`",
         ),
         (
-            it.connected.is_some() && verb != Verb::Status,
+            command.connected.is_some() && verb != Verb::Status,
             "only `status` takes `connected`",
         ),
         (
-            it.ready.is_some() && verb != Verb::Start,
+            command.ready.is_some() && verb != Verb::Start,
             "only `start` takes `ready`",
         ),
         (
@@ -85,41 +94,45 @@ fn misuse(verb: Verb, it: &Command, profile: &Profile) -> Option<&'static str> {
             "`capture` and `repeat_while` read the line that `until` waits for",
         ),
         (
-            !it.script.is_empty() && !it.dialogue.is_empty(),
+            !command.script.is_empty() && !command.dialogue.is_empty(),
             "give `script` or `dialogue`, not both",
         ),
         (
-            it.script
+            command
+                .script
                 .iter()
                 .any(|cue| cue.wait.is_none() && cue.send.is_none()),
             "each line of `script` needs `wait` or `send`",
         ),
         (
-            it.is_web() && talks,
+            command.is_web() && talks,
             "`pty`, `answers`, `script` and `dialogue` are for a program, not for `open` or `http`",
         ),
         (
-            it.is_web() && !may_be_web,
+            command.is_web() && !may_be_web,
             "this command must be a program: give `run`",
         ),
         (
-            it.is_web() && profile.extension.is_some(),
+            command.is_web() && profile.extension.is_some(),
             "the commands of an extension's host must be programs: give `run`",
         ),
         (
-            it.http.is_none() && (it.json.is_some() || it.form.is_some() || !it.headers.is_empty()),
+            command.http.is_none()
+                && (command.json.is_some()
+                    || command.form.is_some()
+                    || !command.headers.is_empty()),
             "only `http` takes `headers`, `json` and `form`",
         ),
         (
-            it.json.is_some() && it.form.is_some(),
+            command.json.is_some() && command.form.is_some(),
             "give `json` or `form`, not both",
         ),
         (
-            !it.is_web() && !it.capture.is_empty(),
+            !command.is_web() && !command.capture.is_empty(),
             "only `open` and `http` take `capture`; a program has `dialogue`",
         ),
         (
-            it.capture.keys().any(|name| {
+            command.capture.keys().any(|name| {
                 unknown_placeholders(&format!("{{{{{name}}}}}"))
                     .next()
                     .is_none()
@@ -136,8 +149,8 @@ fn check_request(command: &Command) -> Result<(), String> {
     let request = WebRequest::of(command, &sample_values(command));
     // An address that a placeholder gives is checked when it is used.
     let url = command.open.iter().chain(&command.http);
-    let address = String::from_iter(url.flat_map(|it| {
-        it.replacen("://", "", 1)
+    let address = String::from_iter(url.flat_map(|url| {
+        url.replacen("://", "", 1)
             .split('/')
             .next()
             .map(String::from)
@@ -154,7 +167,7 @@ pub(super) fn check_placeholders(
     text: &str,
     captured: &[&String],
 ) -> Result<(), FileError> {
-    match unknown_placeholders(text).find(|(name, _)| captured.iter().all(|it| it != name)) {
+    match unknown_placeholders(text).find(|(name, _)| captured.iter().all(|known| known != name)) {
         Some((name, hint)) => {
             Err(source.error(path, format!("unknown placeholder `{{{{{name}}}}}`"), hint))
         }

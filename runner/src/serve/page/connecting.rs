@@ -40,7 +40,7 @@ pub fn failed_handshake(live: &LiveStage, trace: &Trace) -> Markup {
             _ => None,
         });
     let unmended = failure.filter(|(seq, party)| {
-        !(trace.exchanges()).any(|(entry, it)| entry.seq > *seq && it.party == *party)
+        !(trace.exchanges()).any(|(entry, exchange)| entry.seq > *seq && exchange.party == *party)
     });
     let Some((_, party)) = unmended else {
         return html! {};

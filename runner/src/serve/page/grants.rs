@@ -20,7 +20,12 @@ pub fn grants(live: &LiveStage, trace: &Trace) -> Markup {
             all.map(move |view| (server, view))
         })
         .collect();
-    views.retain(|(_, view)| trace.families.iter().any(|it| it.grant == view.id.0));
+    views.retain(|(_, view)| {
+        trace
+            .families
+            .iter()
+            .any(|family| family.grant == view.id.0)
+    });
     let grants = Grant::all(live, views);
     html! {
         @if trace.families.is_empty() { p.card.empty { "No login yet." } }
@@ -48,8 +53,9 @@ pub fn grants(live: &LiveStage, trace: &Trace) -> Markup {
 
 fn had_wrong_state(family: &Family, trace: &Trace) -> bool {
     let source = family.tokens.first().and_then(|code| code.issued_by);
-    (trace.exchanges())
-        .any(|(_, it)| Some(it.id) == source && it.operation.as_deref() == Some(WRONG_STATE))
+    (trace.exchanges()).any(|(_, exchange)| {
+        Some(exchange.id) == source && exchange.operation.as_deref() == Some(WRONG_STATE)
+    })
 }
 
 /// The journal learns that a token's time is up only when the token is next presented.

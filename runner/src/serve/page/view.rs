@@ -77,7 +77,11 @@ fn mark_wrong_states(trace: &mut Trace) {
 
 /// Such as `2 errors, 1 warning`.
 fn tally(found: &[Finding]) -> String {
-    let of_level = |level: Level| match found.iter().filter(|it| it.level == level).count() {
+    let of_level = |level: Level| match found
+        .iter()
+        .filter(|finding| finding.level == level)
+        .count()
+    {
         0 => None,
         1 => Some(format!("1 {level}")),
         count => Some(format!("{count} {level}s")),

@@ -138,7 +138,7 @@ impl StageBuilder {
         let has_second_host = self
             .second
             .as_ref()
-            .is_some_and(|it| it.host == Sharing::Other);
+            .is_some_and(|second| second.host == Sharing::Other);
         let at = self.binding.bind(&authority, has_second_host).await?;
         let wire = Wire::default();
         let resource = self.mcp.resource_id(at.mcp.origin());
@@ -159,7 +159,11 @@ impl StageBuilder {
             let extras = Extras {
                 tokens: self.tokens.clone(),
                 second_resource: second_resource.clone(),
-                client_at_audience: self.auth.pre_registered.as_ref().map(|it| it.id.clone()),
+                client_at_audience: self
+                    .auth
+                    .pre_registered
+                    .as_ref()
+                    .map(|client| client.id.clone()),
             };
             AuthServer::with_extras(&wire, settings, place, extras).map_err(StageError::Settings)
         };

@@ -137,7 +137,7 @@ impl Stage {
         let reply = self.browser().get(url).send().await;
         let reply = reply.map_err(|error| error.without_url().to_string())?;
         let location = reply.headers().get(LOCATION);
-        match location.and_then(|it| Url::parse(it.to_str().ok()?).ok()) {
+        match location.and_then(|value| Url::parse(value.to_str().ok()?).ok()) {
             Some(callback) => Ok(callback),
             None => Err(format!(
                 "{}: {}",
@@ -197,10 +197,10 @@ impl Stage {
     /// If it holds one. The message names the secret and does not show it.
     #[track_caller]
     pub fn assert_no_leak(&self, text: impl AsRef<[u8]>) {
-        if let Some(it) = Secrets::of(self.ledger()).find(text).first() {
+        if let Some(leak) = Secrets::of(self.ledger()).find(text).first() {
             panic!(
                 "‹{}› appears {} at byte {}",
-                it.secret, it.encoding, it.range.start
+                leak.secret, leak.encoding, leak.range.start
             );
         }
     }

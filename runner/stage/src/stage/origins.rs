@@ -86,7 +86,7 @@ impl SharedOrigin {
     }
 
     fn owner(&self, request: &Request) -> &dyn Server {
-        let is_owner = |paths: &[String]| paths.iter().any(|it| it == request.url.path());
+        let is_owner = |paths: &[String]| paths.iter().any(|path| path == request.url.path());
         let other = self.others.iter().find(|(paths, _)| is_owner(paths));
         other.map_or(&*self.mcp as &dyn Server, |(_, server)| &**server)
     }

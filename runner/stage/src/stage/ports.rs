@@ -69,7 +69,7 @@ impl Binding {
         let names = Vec::from_iter(proxied.map(String::from).chain([hostname.clone()]));
         for name in names
             .iter()
-            .filter(|it| *it != "localhost" && !self.plain_http)
+            .filter(|name| *name != "localhost" && !self.plain_http)
         {
             authority.check_covers(name)?;
         }

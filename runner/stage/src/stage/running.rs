@@ -43,7 +43,7 @@ impl Stage {
 
     /// The URL of the second resource, if the scenario has one.
     pub fn second_url(&self) -> Option<&str> {
-        self.0.second_mcp.as_ref().map(|it| it.url())
+        self.0.second_mcp.as_ref().map(|server| server.url())
     }
 
     /// The proxy that a client must go through, if the settings put one in front.
@@ -79,7 +79,10 @@ impl Stage {
 
     /// Whether a URL is on one of the stage's origins.
     pub fn owns(&self, url: &Url) -> bool {
-        self.0.origins.iter().any(|it| it.origin() == url.origin())
+        self.0
+            .origins
+            .iter()
+            .any(|own| own.origin() == url.origin())
     }
 
     /// Whether a URL is a page at which an authorization server of this stage asks the user.
@@ -151,7 +154,7 @@ impl Stage {
         self.0.auth.reset();
         self.0.second_auth.reset();
         self.0.mcp.reset();
-        self.0.second_mcp.iter().for_each(|it| it.reset());
+        self.0.second_mcp.iter().for_each(|server| server.reset());
         self.journal().clear();
     }
 
@@ -186,7 +189,7 @@ impl Stage {
         let by_name = move |url: &Url| {
             proxy
                 .clone()
-                .filter(|_| names.iter().any(|it| url.host_str() == Some(it)))
+                .filter(|_| names.iter().any(|name| url.host_str() == Some(name)))
         };
         let tls = self.0.authority.client_config();
         reqwest::Client::builder()
