@@ -5,14 +5,14 @@ use std::sync::Arc;
 use authstage_wire::{Notes, SecretKind};
 use serde_json::{Value, json};
 
-use crate::AuthServer;
 use crate::authenticate::named;
 use crate::clients::Client;
 use crate::issue::{Tokens, USER};
 use crate::keys::verify;
 use crate::params::required;
 use crate::refusal::Refusal;
-use crate::token::Asking;
+use crate::server::AuthServer;
+use crate::token::TokenRequest;
 
 const ACCESS_TOKEN: &str = "urn:ietf:params:oauth:token-type:access_token";
 const ID_TOKEN: &str = "urn:ietf:params:oauth:token-type:id_token";
@@ -27,7 +27,6 @@ impl AuthServer {
     }
 
     /// The server that was given to [`trust`](Self::trust).
-    #[doc(hidden)]
     pub fn trusted(&self) -> Option<&AuthServer> {
         self.identity_provider.get().map(Arc::as_ref)
     }
@@ -71,25 +70,33 @@ impl AuthServer {
         verify(jwt, std::slice::from_ref(key), &provider.issuer, audiences)
     }
 
-    pub(crate) fn jwt_bearer(&self, asking: Asking, notes: &mut Notes) -> Result<Tokens, Refusal> {
-        let assertion = required(asking.request, "assertion")?;
+    pub(crate) fn jwt_bearer(
+        &self,
+        token_request: TokenRequest,
+        notes: &mut Notes,
+    ) -> Result<Tokens, Refusal> {
+        let assertion = required(token_request.request, "assertion")?;
         let claims = self
             .check_assertion(assertion, &self.audiences())
             .map_err(|why| Refusal::grant(format!("the assertion {why}")))?;
-        let (meant, client) = (claims["client_id"].as_str(), asking.client.as_ref());
+        let (meant, client) = (claims["client_id"].as_str(), token_request.client.as_ref());
         if meant
             .zip(client)
             .is_some_and(|(meant, client)| meant != client.id)
         {
             return Err(Refusal::grant("the assertion is for another client"));
         }
-        self.issue_for(&claims, asking, notes)
+        self.issue_for(&claims, token_request, notes)
     }
 
-    pub(crate) fn exchange(&self, asking: Asking, notes: &mut Notes) -> Result<Tokens, Refusal> {
-        let request = asking.request;
+    pub(crate) fn exchange(
+        &self,
+        token_request: TokenRequest,
+        notes: &mut Notes,
+    ) -> Result<Tokens, Refusal> {
+        let request = token_request.request;
         let audiences = match required(request, "subject_token_type")? {
-            ID_TOKEN => vec![named(asking.client.clone())?.id.clone()],
+            ID_TOKEN => vec![named(token_request.client.clone())?.id.clone()],
             JWT => self.audiences().into(),
             _ => {
                 return Err(Refusal::request(
@@ -103,13 +110,13 @@ impl AuthServer {
         match request.param("requested_token_type") {
             None | Some(ACCESS_TOKEN) => Ok(Tokens {
                 issued_token_type: Some(ACCESS_TOKEN),
-                ..self.issue_for(&claims, asking, notes)?
+                ..self.issue_for(&claims, token_request, notes)?
             }),
             Some(ID_JAG) => {
                 let claims = json!({
                     "sub": claims["sub"],
                     "aud": required(request, "audience")?,
-                    "client_id": self.extras.client_at_audience,
+                    "client_id": self.place.id_jag_client_id,
                     "resource": self.resource(request, notes)?,
                     "scope": request.param("scope"),
                 });
@@ -140,22 +147,22 @@ impl AuthServer {
     fn issue_for(
         &self,
         claims: &Value,
-        asking: Asking,
+        token_request: TokenRequest,
         notes: &mut Notes,
     ) -> Result<Tokens, Refusal> {
-        let client = asking.client.unwrap_or_else(|| {
+        let client = token_request.client.unwrap_or_else(|| {
             Arc::new(Client {
                 id: claims["sub"].as_str().unwrap_or_default().to_owned(),
                 ..Client::default()
             })
         });
-        let mut terms = self.machine_terms(asking.request, notes)?;
+        let mut terms = self.machine_terms(token_request.request, notes)?;
         terms.has_user = claims["sub"] == USER;
         if let Some(scope) = claims["scope"].as_str().filter(|_| terms.scopes.is_empty()) {
             terms.scopes = scope.split(' ').map(String::from).collect();
         }
         let grant = self.new_grant(client, terms);
-        let order = grant.order(None, asking.key);
+        let order = grant.order(None, token_request.key);
         Ok(self.issue(&mut self.store.lock(), order, notes)?.0)
     }
 }

@@ -6,10 +6,11 @@ use authstage_wire::{Deviation, Notes, Request};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use serde_json::Value;
 
+use crate::choices::AuthMethod;
 use crate::clients::Client;
 use crate::keys::{sha256, verify};
 use crate::refusal::Refusal;
-use crate::{AuthMethod, AuthServer};
+use crate::server::AuthServer;
 
 const JWT_ASSERTION: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 

@@ -1,47 +1,20 @@
-//! The authorization endpoint, and PKCE.
+//! The authorization endpoint.
 
 use std::sync::Arc;
 
 use authstage_wire::{Deviation, Effect, Notes, Request, Response, SecretKind};
 use url::form_urlencoded;
 
+use crate::choices::{Consent, GrantType, Iss};
 use crate::clients::Client;
-use crate::issue::Terms;
-use crate::keys::sha256;
+use crate::consent_page::Decision;
 use crate::params::{check_params, repeated, required};
+use crate::pkce::{Challenge, is_digest};
 use crate::refusal::Refusal;
-use crate::store::{Code, Held};
-use crate::{AuthServer, Consent, Decision, GrantType, Iss};
+use crate::server::AuthServer;
+use crate::store::{Authorization, Code, Issued};
 
 const CODE_SECONDS: u64 = 600;
-
-/// A valid authorization request that the user has yet to answer.
-pub(crate) struct Authorization {
-    pub client: Arc<Client>,
-    pub terms: Terms,
-    pub code: Code,
-    state: Option<String>,
-}
-
-#[derive(Clone)]
-pub(crate) enum Challenge {
-    S256(String),
-    Plain(String),
-}
-
-impl Challenge {
-    pub fn is_met_by(&self, verifier: &str) -> bool {
-        match self {
-            Self::S256(challenge) => *challenge == sha256(verifier),
-            Self::Plain(challenge) => challenge == verifier,
-        }
-    }
-}
-
-fn is_digest(challenge: &str) -> bool {
-    let is_base64url = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-    challenge.len() == 43 && challenge.chars().all(is_base64url)
-}
 
 impl AuthServer {
     /// An `Err` is shown to the user: with a bad client or redirect URI, there is nowhere safe to go.
@@ -57,11 +30,15 @@ impl AuthServer {
         let redirect_uri = self.redirect_uri(&client, request.param("redirect_uri"), notes)?;
         let location = match self.read_authorization(request, client, &redirect_uri, notes) {
             Ok(authorization) => match self.settings.consent {
-                Consent::Approve => self.conclude(authorization, Decision::Approve, notes),
-                Consent::Deny => self.conclude(authorization, Decision::Deny, notes),
+                Consent::Approve => {
+                    self.redirect_with_decision(authorization, Decision::Approve, notes)
+                }
+                Consent::Deny => self.redirect_with_decision(authorization, Decision::Deny, notes),
                 Consent::Manual => return Ok(self.ask_for_consent(authorization)),
             },
-            Err(refusal) => self.turn_down(&redirect_uri, request.param("state"), &refusal, notes),
+            Err(refusal) => {
+                self.redirect_with_error(&redirect_uri, request.param("state"), &refusal, notes)
+            }
         };
         Ok(Response::redirect(&location))
     }
@@ -124,7 +101,7 @@ impl AuthServer {
     }
 
     /// Acts on the user's answer, and returns where the browser goes next.
-    pub(crate) fn conclude(
+    pub(crate) fn redirect_with_decision(
         &self,
         asked: Authorization,
         decision: Decision,
@@ -136,21 +113,23 @@ impl AuthServer {
             Decision::WrongState => Some("not-the-state-that-was-sent"),
             Decision::Deny => {
                 let refusal = Refusal::new("access_denied", "the user denied the request");
-                return self.turn_down(&redirect_uri, asked.state.as_deref(), &refusal, notes);
+                return self.redirect_with_error(
+                    &redirect_uri,
+                    asked.state.as_deref(),
+                    &refusal,
+                    notes,
+                );
             }
         };
         let grant = self.new_grant(asked.client, asked.terms);
-        let code = self
-            .extras
-            .tokens
-            .mint(self.wire.ledger(), SecretKind::Code);
-        let held = Held::new(
+        let code = self.place.tokens.mint(self.wire.ledger(), SecretKind::Code);
+        let issued = Issued::new(
             &grant,
             None,
             self.wire.clock().after(CODE_SECONDS),
             asked.code,
         );
-        self.store.lock().codes.insert(code.id, held);
+        self.store.lock().codes.insert(code.id, issued);
         notes.effect(Effect::Issued {
             secret: code.id,
             grant: grant.id,
@@ -159,7 +138,7 @@ impl AuthServer {
         self.callback(&redirect_uri, vec![("code", code.value)], state)
     }
 
-    fn turn_down(
+    fn redirect_with_error(
         &self,
         uri: &str,
         state: Option<&str>,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use authstage_wire::{Actor, Change, GrantId, Notes, Standing, random_text};
 
-use crate::AuthServer;
+use crate::server::AuthServer;
 use crate::store::{Grant, Store};
 
 const WITHDRAWN: &str = "the user withdrew consent";
@@ -37,7 +37,6 @@ impl AuthServer {
     }
 
     /// Revokes some grants, and leaves the others alone.
-    #[doc(hidden)]
     pub fn revoke_grants(&self, grants: &[GrantId]) {
         let mut notes = Notes::new(self.wire.journal(), Actor::Runner, None);
         let is_chosen = |grant: &Grant| grants.contains(&grant.id);
@@ -45,7 +44,6 @@ impl AuthServer {
     }
 
     /// Expires the access tokens of some grants, and leaves the others alone.
-    #[doc(hidden)]
     pub fn expire_grants(&self, grants: &[GrantId]) {
         let mut notes = Notes::new(self.wire.journal(), Actor::Runner, None);
         self.store.lock().access.update(|&secret, token| {

@@ -1,16 +1,11 @@
-//! Clients, however they came to be known, and where each may be redirected.
+//! Clients, however they came to be known, and the redirect URIs that one may register.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use authstage_wire::{Deviation, Ledger, Notes, SecretId, SecretKind, is_loopback};
+use authstage_wire::{SecretId, is_loopback};
 use jsonwebtoken::jwk::Jwk;
 use serde_json::Value;
 use url::Url;
-
-use crate::keys::client_key;
-use crate::refusal::Refusal;
-use crate::{AuthMethod, AuthServer, PreRegistered, Settings};
 
 #[derive(Clone, Default)]
 pub(crate) struct Client {
@@ -21,11 +16,11 @@ pub(crate) struct Client {
     /// Public keys, for `private_key_jwt`.
     pub keys: Vec<Jwk>,
     pub private_key_pem: Option<String>,
-    /// It registered for ID tokens in RS256.
+    /// True if the client registered for ID tokens in RS256.
     pub wants_rs256: bool,
-    /// None allows any loopback URL.
+    /// With no list, the client may be redirected to any loopback URL.
     pub redirect_uris: Option<Vec<String>>,
-    /// None allows every grant on offer.
+    /// With no list, the client may use every grant on offer.
     pub grant_types: Option<Vec<String>>,
     /// Set for a client that registered itself.
     pub registration: Option<Registration>,
@@ -38,32 +33,6 @@ pub(crate) struct Registration {
 }
 
 impl Client {
-    pub fn pre_registered(
-        wanted: &PreRegistered,
-        settings: &Settings,
-        ledger: &Ledger,
-    ) -> Result<Self, String> {
-        let mut client = Self {
-            id: wanted.id.clone(),
-            redirect_uris: Some(wanted.redirect_uris.clone()).filter(|uris| !uris.is_empty()),
-            ..Self::default()
-        };
-        if let Some(secret) = &wanted.secret {
-            client.secret = Some(
-                ledger
-                    .add(SecretKind::ClientSecret, secret.clone(), 0)
-                    .value,
-            );
-        } else if wanted.auth_method.uses_secret() {
-            client.secret = Some(mint_secret(settings, ledger));
-        } else if wanted.auth_method == AuthMethod::PrivateKeyJwt {
-            let (public, pem) = client_key(ledger).map_err(|refusal| refusal.detail)?;
-            client.keys.push(public);
-            client.private_key_pem = Some(pem);
-        }
-        Ok(client)
-    }
-
     /// Reads a client ID metadata document.
     pub fn from_document(document: &Value) -> Result<Self, String> {
         let id = document["client_id"].as_str().filter(|id| is_cimd_url(id));
@@ -89,15 +58,6 @@ impl Client {
     }
 }
 
-pub(crate) fn mint_secret(settings: &Settings, ledger: &Ledger) -> String {
-    let prefix = if settings.secret_symbols {
-        "s+/:%3D="
-    } else {
-        ""
-    };
-    ledger.mint_after(SecretKind::ClientSecret, prefix).value
-}
-
 /// A member of client metadata that must be a list of strings, if it is there.
 pub(crate) fn strings(metadata: &Value, key: &str) -> Result<Option<Vec<String>>, String> {
     serde_json::from_value(metadata[key].clone())
@@ -110,7 +70,7 @@ pub(crate) fn keys(metadata: &Value) -> Result<Vec<Jwk>, String> {
     keys.filter(|keys| !keys.is_empty()).ok_or(why.into())
 }
 
-fn is_cimd_url(id: &str) -> bool {
+pub(crate) fn is_cimd_url(id: &str) -> bool {
     let has_dot_segment = id.split('/').any(|part| part == "." || part == "..");
     Url::parse(id).is_ok_and(|url| {
         let has_user = !url.username().is_empty() || url.password().is_some();
@@ -130,90 +90,6 @@ pub(crate) fn check_redirect_uri(uri: &str) -> Result<(), String> {
         },
     };
     Err(format!("the redirect URI {uri} {why}"))
-}
-
-/// What is left of a loopback URI without its port, as it was written.
-fn without_port(uri: &str) -> Option<(&str, &str)> {
-    let hosts = ["http://127.0.0.1", "http://[::1]", "http://localhost"];
-    let host = hosts.into_iter().find(|host| uri.starts_with(host))?;
-    let mut rest = &uri[host.len()..];
-    if let Some(port) = rest.strip_prefix(':') {
-        rest = port.trim_start_matches(|c: char| c.is_ascii_digit());
-    }
-    (rest.is_empty() || rest.starts_with(['/', '?'])).then_some((host, rest))
-}
-
-impl AuthServer {
-    pub(crate) fn client(&self, id: &str) -> Result<Arc<Client>, Refusal> {
-        if let Some(client) = self
-            .pre_registered
-            .as_ref()
-            .filter(|client| client.id == id)
-        {
-            return Ok(client.clone());
-        }
-        if self.settings.cimd && is_cimd_url(id) {
-            let mut documents = self.settings.client_documents.iter();
-            return Ok(Arc::new(
-                match documents.find(|document| document["client_id"] == id) {
-                    Some(document) => Client::from_document(document).map_err(Refusal::client)?,
-                    None => Client {
-                        id: id.to_owned(),
-                        ..Client::default()
-                    },
-                },
-            ));
-        }
-        let registered = self.store.lock().clients.get(id).cloned();
-        registered.ok_or_else(|| Refusal::client("this server knows no such client id"))
-    }
-
-    /// Where to send the browser: exact matches only, but for the port of a loopback URI.
-    pub(crate) fn redirect_uri(
-        &self,
-        client: &Client,
-        asked: Option<&str>,
-        notes: &mut Notes,
-    ) -> Result<String, Refusal> {
-        let registered = client.redirect_uris.as_deref();
-        let asked = match (asked, registered) {
-            (Some(asked), _) => asked,
-            (None, Some([only])) => only,
-            (None, _) => return Err(Refusal::request("`redirect_uri` is missing")),
-        };
-        check_redirect_uri(asked).map_err(Refusal::request)?;
-        let portless = without_port(asked);
-        match registered {
-            None if portless.is_some() => {}
-            Some(uris) if uris.iter().any(|uri| uri == asked) => {}
-            Some(uris)
-                if portless.is_some() && uris.iter().any(|uri| without_port(uri) == portless) =>
-            {
-                let detail = format!("{asked} was registered with another port");
-                self.deviates(notes, Deviation::OtherPort, detail)?;
-            }
-            _ => {
-                let detail = format!("the redirect URI {asked} is not registered for this client");
-                return Err(Refusal::request(detail));
-            }
-        }
-        Ok(asked.to_owned())
-    }
-
-    pub(crate) fn check_grant_type(
-        &self,
-        client: &Client,
-        grant_type: &str,
-        notes: &mut Notes,
-    ) -> Result<(), Refusal> {
-        match &client.grant_types {
-            Some(listed) if !listed.iter().any(|listed| listed == grant_type) => {
-                let detail = format!("the client's `grant_types` do not list {grant_type}");
-                self.deviates(notes, Deviation::UnregisteredGrant, detail)
-            }
-            _ => Ok(()),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -8,13 +8,14 @@ use authstage_wire::{
 use serde_json::json;
 
 use crate::authenticate::named;
-use crate::issue::{Order, Tokens};
+use crate::choices::{Consent, GrantType};
+use crate::issue::{Tokens, TokensToIssue};
 use crate::params::check_form;
 use crate::refusal::Refusal;
 use crate::routes::Route;
-use crate::store::{DeviceCode, Held};
-use crate::token::{Asking, never_issued};
-use crate::{AuthServer, Consent, GrantType};
+use crate::server::AuthServer;
+use crate::store::{DeviceCode, Issued};
+use crate::token::{TokenRequest, never_issued};
 
 const DEVICE_SECONDS: u64 = 600;
 
@@ -48,7 +49,7 @@ impl AuthServer {
             polls: 0,
             last_poll: None,
         };
-        let held = Held::new(
+        let held = Issued::new(
             &grant,
             None,
             self.wire.clock().after(DEVICE_SECONDS),
@@ -72,8 +73,8 @@ impl AuthServer {
         };
         let mut is_known = false;
         self.store.lock().devices.update(|_, device| {
-            if device.more.user_code.eq_ignore_ascii_case(user_code) {
-                (device.more.visited, is_known) = (true, true);
+            if device.details.user_code.eq_ignore_ascii_case(user_code) {
+                (device.details.visited, is_known) = (true, true);
             }
         });
         match is_known {
@@ -82,9 +83,13 @@ impl AuthServer {
         }
     }
 
-    pub(crate) fn poll_device(&self, asking: Asking, notes: &mut Notes) -> Result<Tokens, Refusal> {
-        let client = named(asking.client)?;
-        let id = self.secret_in(asking.request, "device_code")?;
+    pub(crate) fn poll_device(
+        &self,
+        token_request: TokenRequest,
+        notes: &mut Notes,
+    ) -> Result<Tokens, Refusal> {
+        let client = named(token_request.client)?;
+        let id = self.secret_in(token_request.request, "device_code")?;
         let store = &mut *self.store.lock();
         let now = self.wire.clock().now();
         let held = store.devices.get_mut(&id);
@@ -102,7 +107,7 @@ impl AuthServer {
             standing => return Err(Refusal::grant(format!("the device code is {standing}"))),
         }
         let interval = Duration::from_secs(self.settings.device_interval);
-        let device = &mut held.more;
+        let device = &mut held.details;
         if (device.last_poll.replace(now)).is_some_and(|last| now - last + POLL_SLACK < interval) {
             let detail = format!("polls must be {} s apart", interval.as_secs());
             self.deviates(notes, Deviation::FastPoll, detail)?;
@@ -121,12 +126,12 @@ impl AuthServer {
         if self.settings.consent == Consent::Deny {
             return Err(Refusal::new("access_denied", "the user denied the request"));
         }
-        self.check_bound(asking.request, &held.grant, None)?;
+        self.check_bound(token_request.request, &held.grant, None)?;
         held.mark = Standing::Spent;
         let grant = held.grant.clone();
-        let order = Order {
+        let order = TokensToIssue {
             parent: Some(id),
-            ..grant.order(None, asking.key)
+            ..grant.order(None, token_request.key)
         };
         Ok(self.issue(store, order, notes)?.0)
     }

@@ -6,9 +6,10 @@ use jsonwebtoken::jwk::{Jwk, ThumbprintHash};
 use serde_json::Value;
 use url::{Position, Url};
 
+use crate::choices::Dpop;
 use crate::keys::{decode, sha256, validation_for};
 use crate::refusal::Refusal;
-use crate::{AuthServer, Dpop};
+use crate::server::AuthServer;
 
 const MAX_AGE_SECONDS: f64 = 300.0;
 

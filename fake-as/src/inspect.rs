@@ -5,13 +5,13 @@ use std::time::Duration;
 use authstage_wire::{Access, Denial, Notes, Request, Response, Standing, TokenChecker};
 use serde_json::{Value, json};
 
-use crate::AuthServer;
 use crate::authenticate::named;
 use crate::issue::USER;
 use crate::metadata::drop_nulls;
 use crate::params::{check_form, required};
 use crate::refusal::Refusal;
-use crate::store::Held;
+use crate::server::AuthServer;
+use crate::store::Issued;
 
 impl TokenChecker for AuthServer {
     fn check(&self, request: &Request, notes: &mut Notes) -> Result<Access, Denial> {
@@ -41,7 +41,7 @@ impl TokenChecker for AuthServer {
             return Err(Denial::Invalid(format!("the access token is {standing}")));
         }
         notes.act_for(held.grant.user_name.clone());
-        let token = held.more;
+        let token = held.details;
         let mismatch = match (&token.key, proven) {
             (None, None) => None,
             (None, Some(_)) => Some("the access token is not bound to a DPoP key"),
@@ -129,9 +129,9 @@ impl AuthServer {
             let mut facts = self.facts(held, now)?;
             let left = held.expires.saturating_sub(now).as_secs();
             facts["exp"] = json!(jsonwebtoken::get_current_timestamp().saturating_add(left));
-            facts["scope"] = json!(held.more.scopes.join(" "));
-            facts["aud"] = json!(held.more.audience);
-            facts["cnf"] = json!(held.more.key.as_ref().map(|key| json!({ "jkt": key })));
+            facts["scope"] = json!(held.details.scopes.join(" "));
+            facts["aud"] = json!(held.details.audience);
+            facts["cnf"] = json!(held.details.key.as_ref().map(|key| json!({ "jkt": key })));
             Some(facts)
         });
         let facts = access.or_else(|| self.facts(store.refresh.get(&id?)?, now));
@@ -140,7 +140,7 @@ impl AuthServer {
         Ok(Response::json(200, &facts))
     }
 
-    fn facts<T>(&self, held: &Held<T>, now: Duration) -> Option<Value> {
+    fn facts<T>(&self, held: &Issued<T>, now: Duration) -> Option<Value> {
         (held.standing(now) == Standing::Valid).then(|| {
             json!({
                 "active": true,

@@ -10,29 +10,20 @@ use jsonwebtoken::get_current_timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::choices::{Refresh, Signing};
 use crate::clients::Client;
 use crate::keys::Signer;
 use crate::metadata::drop_nulls;
 use crate::refusal::Refusal;
 use crate::resources::named_resources;
-use crate::store::{AccessToken, Grant, Held, RefreshToken, Store};
-use crate::{AuthServer, Refresh, Signing};
+use crate::server::AuthServer;
+use crate::store::{AccessToken, Grant, GrantTerms, Issued, RefreshToken, Store};
 
 /// The user of a browser that names none.
 pub(crate) const USER: &str = "test-user";
 
-/// What a new grant allows.
-pub(crate) struct Terms {
-    pub scopes: Arc<[String]>,
-    pub resource: Option<Arc<str>>,
-    pub resources: Vec<String>,
-    pub has_user: bool,
-    pub user_name: Option<String>,
-    pub refreshable: bool,
-}
-
 /// What to issue under a grant.
-pub(crate) struct Order<'a> {
+pub(crate) struct TokensToIssue<'a> {
     pub grant: &'a Arc<Grant>,
     pub parent: Option<SecretId>,
     pub token: AccessToken,
@@ -71,6 +62,7 @@ pub struct Mint {
 
 /// What [`AuthServer::mint`] made. It has no `Debug`, since it holds secrets.
 #[derive(Clone, Serialize)]
+#[non_exhaustive]
 pub struct Minted {
     pub grant: GrantId,
     pub access_token: String,
@@ -91,8 +83,8 @@ impl Grant {
         self: &Arc<Self>,
         audience: Option<Arc<str>>,
         key: Option<String>,
-    ) -> Order<'_> {
-        Order {
+    ) -> TokensToIssue<'_> {
+        TokensToIssue {
             grant: self,
             parent: None,
             token: AccessToken {
@@ -112,8 +104,8 @@ impl AuthServer {
         &self,
         request: &Request,
         notes: &mut Notes,
-    ) -> Result<Terms, Refusal> {
-        Ok(Terms {
+    ) -> Result<GrantTerms, Refusal> {
+        Ok(GrantTerms {
             resource: self.resource(request, notes)?,
             resources: named_resources(request).map(String::from).collect(),
             scopes: self.grant_scopes(request, notes)?,
@@ -127,9 +119,9 @@ impl AuthServer {
         &self,
         request: &Request,
         notes: &mut Notes,
-    ) -> Result<Terms, Refusal> {
+    ) -> Result<GrantTerms, Refusal> {
         let mut conditions = self.settings.refresh_only_with.iter();
-        Ok(Terms {
+        Ok(GrantTerms {
             has_user: true,
             user_name: authstage_wire::user::of(request).map(String::from),
             refreshable: self.settings.refresh != Refresh::None
@@ -138,7 +130,7 @@ impl AuthServer {
         })
     }
 
-    pub(crate) fn new_grant(&self, client: Arc<Client>, terms: Terms) -> Arc<Grant> {
+    pub(crate) fn new_grant(&self, client: Arc<Client>, terms: GrantTerms) -> Arc<Grant> {
         Arc::new(Grant {
             id: self.wire.next_grant_id(),
             client,
@@ -156,14 +148,14 @@ impl AuthServer {
     pub(crate) fn issue(
         &self,
         store: &mut Store,
-        order: Order,
+        order: TokensToIssue,
         notes: &mut Notes,
     ) -> Result<(Tokens, SecretId, Option<SecretId>), Refusal> {
-        let Order { grant, parent, .. } = order;
+        let TokensToIssue { grant, parent, .. } = order;
         let ledger = self.wire.ledger();
         let access = self.access_token(grant, &order.token)?;
         let refresh =
-            (order.with_refresh).then(|| self.extras.tokens.mint(ledger, SecretKind::RefreshToken));
+            (order.with_refresh).then(|| self.place.tokens.mint(ledger, SecretKind::RefreshToken));
         let has_openid = grant.has_user && grant.scopes.iter().any(|scope| scope == "openid");
         let id_token = (has_openid && self.settings.offers_openid())
             .then(|| self.sign_id_token(&grant.client, grant.subject(), order.nonce))
@@ -195,7 +187,7 @@ impl AuthServer {
             };
             store
                 .refresh
-                .insert(id, Held::new(grant, parent, Duration::MAX, token));
+                .insert(id, Issued::new(grant, parent, Duration::MAX, token));
         }
         let tokens = Tokens {
             refresh_token: refresh.map(|secret| secret.value),
@@ -205,7 +197,7 @@ impl AuthServer {
         let expires = self.wire.clock().after(self.settings.lifetime);
         store
             .access
-            .insert(access.id, Held::new(grant, parent, expires, order.token));
+            .insert(access.id, Issued::new(grant, parent, expires, order.token));
         Ok((tokens, access.id, refresh_id))
     }
 
@@ -227,8 +219,8 @@ impl AuthServer {
 
     fn access_token(&self, grant: &Grant, token: &AccessToken) -> Result<Secret, Refusal> {
         let ledger = self.wire.ledger();
-        if self.settings.access_token == crate::AccessToken::Opaque {
-            return Ok(self.extras.tokens.mint(ledger, SecretKind::AccessToken));
+        if self.settings.access_token == crate::choices::AccessToken::Opaque {
+            return Ok(self.place.tokens.mint(ledger, SecretKind::AccessToken));
         }
         let audience = token.audience.as_deref().or(self.place.resource.as_deref());
         let claims = json!({
@@ -313,7 +305,7 @@ impl AuthServer {
             .as_ref()
             .unwrap_or(&self.place.resource_scopes);
         let resource = wanted.resource.as_ref().or(self.place.resource.as_ref());
-        let terms = Terms {
+        let terms = GrantTerms {
             scopes: scopes.as_slice().into(),
             resource: resource.map(|resource| resource.as_str().into()),
             resources: Vec::from_iter(resource.cloned()),

@@ -14,7 +14,7 @@ use jsonwebtoken::jwk::{Jwk, PublicKeyUse, ThumbprintHash};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde_json::Value;
 
-use crate::Signing;
+use crate::choices::Signing;
 use crate::refusal::Refusal;
 
 /// What a client may sign with. No HMAC: a public key must never serve as a shared secret.

@@ -3,10 +3,11 @@
 use authstage_wire::Response;
 use serde_json::{Value, json};
 
+use crate::choices::{AuthMethod, Dpop, Iss, MetadataLocation, Refresh};
 use crate::keys::ACCEPTED_ALGORITHMS;
 use crate::refusal::Refusal;
 use crate::routes::Route;
-use crate::{AuthMethod, AuthServer, Dpop, Iss, MetadataLocation, Refresh};
+use crate::server::AuthServer;
 
 impl AuthServer {
     pub(crate) fn metadata(&self, location: MetadataLocation) -> Response {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use authstage_wire::{Deviation, FORM, Notes, Request};
 
-use crate::AuthServer;
 use crate::refusal::Refusal;
+use crate::server::AuthServer;
 
 /// Bounds what a grant or a pending request keeps of the client's own text.
 const MAX_VALUE: usize = 8 << 10;

@@ -5,16 +5,21 @@ use std::time::Duration;
 
 use authstage_wire::{Deviation, Notes, Request, Standing};
 
-use crate::issue::{Order, Tokens};
+use crate::choices::{Refresh, Reuse};
+use crate::issue::{Tokens, TokensToIssue};
 use crate::params::requested_scopes;
 use crate::refusal::Refusal;
+use crate::server::AuthServer;
 use crate::store::{Grant, Rotation, Store};
-use crate::token::{Asking, never_issued};
-use crate::{AuthServer, Refresh, Reuse};
+use crate::token::{TokenRequest, never_issued};
 
 impl AuthServer {
-    pub(crate) fn refresh(&self, asking: Asking, notes: &mut Notes) -> Result<Tokens, Refusal> {
-        let request = asking.request;
+    pub(crate) fn refresh(
+        &self,
+        token_request: TokenRequest,
+        notes: &mut Notes,
+    ) -> Result<Tokens, Refusal> {
+        let request = token_request.request;
         let id = self.secret_in(request, "refresh_token")?;
         let store = &mut *self.store.lock();
         let now = self.wire.clock().now();
@@ -22,7 +27,7 @@ impl AuthServer {
         let held = held.ok_or_else(|| never_issued("refresh_token"))?;
         let standing = held.present(id, now, notes);
         let grant = &held.grant;
-        match &asking.client {
+        match &token_request.client {
             None if grant.client.is_confidential() => {
                 return Err(Refusal::client("this client must authenticate"));
             }
@@ -35,8 +40,8 @@ impl AuthServer {
             }
             _ => {}
         }
-        asking.check_key(&held.more.key)?;
-        let earlier = held.more.rotation;
+        token_request.check_key(&held.details.key)?;
+        let earlier = held.details.rotation;
         match earlier {
             _ if grant.is_revoked() => return Err(Refusal::grant("the grant is revoked")),
             Some(rotation) => self.forgive_reuse(store, grant, rotation, now, notes)?,
@@ -45,12 +50,12 @@ impl AuthServer {
         }
 
         let asked = self.resource(request, notes)?;
-        self.check_bound(request, grant, held.more.audience.as_deref())?;
-        let audience = asked.or(held.more.audience);
-        let mut order = Order {
+        self.check_bound(request, grant, held.details.audience.as_deref())?;
+        let audience = asked.or(held.details.audience);
+        let mut order = TokensToIssue {
             parent: Some(id),
             with_refresh: self.settings.refresh == Refresh::Rotate,
-            ..grant.order(audience, asking.key)
+            ..grant.order(audience, token_request.key)
         };
         order.token.scopes = narrowed_scopes(request, grant)?;
         match (earlier, self.settings.reuse) {
@@ -66,7 +71,7 @@ impl AuthServer {
         if let (Some(successor), Some(held)) = (successor, store.refresh.get_mut(&id)) {
             held.retire(id, Standing::Rotated, notes);
             let at = earlier.map_or(now, |rotation| rotation.at);
-            held.more.rotation = Some(Rotation {
+            held.details.rotation = Some(Rotation {
                 at,
                 access,
                 successor,
@@ -115,7 +120,7 @@ impl AuthServer {
             access.ok_or_else(|| Refusal::grant("the earlier reply is forgotten"))?;
         Ok(Tokens {
             refresh_token: ledger.value(rotation.successor),
-            ..self.reply_for(value, &held.more)
+            ..self.reply_for(value, &held.details)
         })
     }
 }

@@ -1,9 +1,7 @@
 //! OAuth errors, and the three ways in which one is sent.
 
-use authstage_wire::{Deviation, Endpoint, Notes, Request, Response, error_description};
+use authstage_wire::{Endpoint, Request, Response, error_description};
 use serde_json::json;
-
-use crate::AuthServer;
 
 #[derive(Debug)]
 pub(crate) struct Refusal {
@@ -71,34 +69,5 @@ impl Refusal {
             ("error", self.error.to_owned()),
             ("error_description", error_description(&self.detail)),
         ]
-    }
-}
-
-impl AuthServer {
-    /// Records a deviation and goes on, unless the settings say to refuse it.
-    pub(crate) fn deviates(
-        &self,
-        notes: &mut Notes,
-        deviation: Deviation,
-        detail: impl Into<String>,
-    ) -> Result<(), Refusal> {
-        let is_bound = deviation == Deviation::OtherClient && self.settings.bind_client;
-        if !is_bound && !self.settings.refuse.contains(&deviation) {
-            notes.tolerate(deviation, detail);
-            return Ok(());
-        }
-        let error = match deviation {
-            Deviation::NoResource | Deviation::OtherResource | Deviation::RespelledResource => {
-                "invalid_target"
-            }
-            Deviation::UnknownScope | Deviation::NoScope => "invalid_scope",
-            Deviation::OtherClient => "invalid_grant",
-            Deviation::OtherAuthMethod | Deviation::UnencodedBasic => "invalid_client",
-            Deviation::UnregisteredGrant => "unauthorized_client",
-            Deviation::NoDpop => "invalid_dpop_proof",
-            Deviation::FastPoll => "slow_down",
-            _ => "invalid_request",
-        };
-        Err(Refusal::new(error, detail))
     }
 }

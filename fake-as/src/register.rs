@@ -6,11 +6,13 @@ use authstage_wire::{Effect, Notes, Request, Response, SecretKind, random_text};
 use jsonwebtoken::get_current_timestamp;
 use serde_json::{Value, json};
 
-use crate::clients::{Client, Registration, check_redirect_uri, keys, mint_secret, strings};
+use crate::choices::AuthMethod;
+use crate::clients::{Client, Registration, check_redirect_uri, keys, strings};
+use crate::credentials::mint_secret;
 use crate::metadata::drop_nulls;
 use crate::refusal::Refusal;
 use crate::routes::Route;
-use crate::{AuthMethod, AuthServer};
+use crate::server::AuthServer;
 
 const MAX_METADATA: usize = 16 << 10;
 const ID_TOKEN_ALGORITHM: &str = "id_token_signed_response_alg";

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use authstage_wire::{Deviation, Notes, Request};
 use url::Url;
 
-use crate::AuthServer;
 use crate::refusal::Refusal;
+use crate::server::AuthServer;
 use crate::store::Grant;
 
 pub(crate) fn named_resources(request: &Request) -> impl Iterator<Item = &str> {
@@ -26,7 +26,7 @@ impl AuthServer {
             .place
             .resource
             .iter()
-            .chain(&self.extras.second_resource);
+            .chain(&self.place.second_resource);
         all.map(String::as_str)
     }
 

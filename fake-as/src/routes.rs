@@ -2,7 +2,9 @@
 
 use authstage_wire::Endpoint;
 
-use crate::{GrantType, MetadataLocation, Place, Settings};
+use crate::choices::{GrantType, MetadataLocation};
+use crate::place::Place;
+use crate::settings::Settings;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Route {

@@ -7,7 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::choices::*;
+use crate::choices::{
+    AccessToken, AuthMethod, Consent, Dpop, GrantType, Iss, MetadataLocation, Refresh, Reuse,
+    Signing, TokenFormat,
+};
 use crate::clients::{Client, check_redirect_uri};
 
 /// How the authorization server behaves. The default is a correct, ordinary server.

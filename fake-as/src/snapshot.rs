@@ -6,11 +6,12 @@ use std::time::Duration;
 use authstage_wire::{GrantId, SecretId, Standing, Table};
 use serde::Serialize;
 
-use crate::AuthServer;
-use crate::store::Held;
+use crate::server::AuthServer;
+use crate::store::Issued;
 
 /// The server's state at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Snapshot {
     /// The grants that have tokens, oldest first.
     pub grants: Vec<GrantView>,
@@ -22,6 +23,7 @@ pub struct Snapshot {
 
 /// One login. The client's name, the scopes and the resource are the client's own text.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct GrantView {
     pub id: GrantId,
     pub client_id: String,
@@ -35,6 +37,7 @@ pub struct GrantView {
 
 /// One token of a family.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct TokenView {
     pub id: SecretId,
     /// The code or refresh token that bought it.
@@ -68,8 +71,8 @@ impl AuthServer {
         }
     }
 
-    /// The grants that have codes, redeemed or not, with those in place of their tokens.
-    #[doc(hidden)]
+    /// The grants that have authorization or device codes, redeemed or not. Each view lists the codes
+    /// as its `tokens`.
     pub fn codes(&self) -> Vec<GrantView> {
         let (store, now) = (self.store.lock(), self.wire.clock().now());
         let mut grants = BTreeMap::new();
@@ -81,11 +84,11 @@ impl AuthServer {
 
 fn gather<T>(
     grants: &mut BTreeMap<GrantId, GrantView>,
-    tokens: &Table<SecretId, Held<T>>,
+    tokens: &Table<SecretId, Issued<T>>,
     now: Duration,
 ) {
-    for (&id, held) in tokens.iter() {
-        let grant = &held.grant;
+    for (&id, issued) in tokens.iter() {
+        let grant = &issued.grant;
         let view = grants.entry(grant.id).or_insert_with(|| GrantView {
             id: grant.id,
             client_id: grant.client.id.clone(),
@@ -95,13 +98,13 @@ fn gather<T>(
             revoked: grant.is_revoked(),
             tokens: Vec::new(),
         });
-        let standing = held.standing(now);
-        let has_end = standing == Standing::Valid && held.expires < Duration::MAX;
+        let standing = issued.standing(now);
+        let has_end = standing == Standing::Valid && issued.expires < Duration::MAX;
         view.tokens.push(TokenView {
             id,
-            parent: held.parent,
+            parent: issued.parent,
             standing,
-            expires_in: has_end.then(|| (held.expires - now).as_secs()),
+            expires_in: has_end.then(|| (issued.expires - now).as_secs()),
         });
     }
 }

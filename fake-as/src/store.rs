@@ -6,10 +6,28 @@ use std::time::Duration;
 
 use authstage_wire::{Effect, GrantId, Notes, SECRETS_PER_KIND, SecretId, Standing, Table};
 
-use crate::authorize::{Authorization, Challenge};
 use crate::clients::Client;
+use crate::pkce::Challenge;
 
 const SMALL_TABLE: usize = 2000;
+
+/// What a new grant allows.
+pub(crate) struct GrantTerms {
+    pub scopes: Arc<[String]>,
+    pub resource: Option<Arc<str>>,
+    pub resources: Vec<String>,
+    pub has_user: bool,
+    pub user_name: Option<String>,
+    pub refreshable: bool,
+}
+
+/// A valid authorization request that the user has yet to answer.
+pub(crate) struct Authorization {
+    pub client: Arc<Client>,
+    pub terms: GrantTerms,
+    pub code: Code,
+    pub state: Option<String>,
+}
 
 /// One login. Its tokens hold it, so it is forgotten with the last of them.
 pub(crate) struct Grant {
@@ -29,13 +47,14 @@ pub(crate) struct Grant {
 
 /// What codes and tokens of every kind have in common.
 #[derive(Clone)]
-pub(crate) struct Held<T> {
+pub(crate) struct Issued<T> {
     pub grant: Arc<Grant>,
     pub parent: Option<SecretId>,
     pub expires: Duration,
-    /// What has been done to it; [`Held::standing`] also looks at the clock and the grant.
+    /// The standing that was last set on it; [`Issued::standing`] also looks at the clock and the grant.
     pub mark: Standing,
-    pub more: T,
+    /// What is particular to this kind of code or token.
+    pub details: T,
 }
 
 #[derive(Clone)]
@@ -80,10 +99,10 @@ pub(crate) struct DeviceCode {
 
 pub(crate) struct Store {
     pub clients: Table<String, Arc<Client>>,
-    pub codes: Table<SecretId, Held<Code>>,
-    pub devices: Table<SecretId, Held<DeviceCode>>,
-    pub access: Table<SecretId, Held<AccessToken>>,
-    pub refresh: Table<SecretId, Held<RefreshToken>>,
+    pub codes: Table<SecretId, Issued<Code>>,
+    pub devices: Table<SecretId, Issued<DeviceCode>>,
+    pub access: Table<SecretId, Issued<AccessToken>>,
+    pub refresh: Table<SecretId, Issued<RefreshToken>>,
     /// Authorization requests that wait on the consent page, by ticket. None once answered.
     pub pending: Table<String, Option<Authorization>>,
     /// The hashed `jti` of every DPoP proof and client assertion that was taken.
@@ -104,14 +123,19 @@ impl Default for Store {
     }
 }
 
-impl<T> Held<T> {
-    pub fn new(grant: &Arc<Grant>, parent: Option<SecretId>, expires: Duration, more: T) -> Self {
+impl<T> Issued<T> {
+    pub fn new(
+        grant: &Arc<Grant>,
+        parent: Option<SecretId>,
+        expires: Duration,
+        details: T,
+    ) -> Self {
         Self {
             grant: grant.clone(),
             parent,
             expires,
             mark: Standing::Valid,
-            more,
+            details,
         }
     }
 
@@ -149,7 +173,7 @@ impl Store {
     /// Revokes the chosen grants that have tokens, and those tokens.
     pub fn revoke(&mut self, chosen: impl Fn(&Grant) -> bool, reason: &str, notes: &mut Notes) {
         fn sweep<T>(
-            tokens: &mut Table<SecretId, Held<T>>,
+            tokens: &mut Table<SecretId, Issued<T>>,
             chosen: &impl Fn(&Grant) -> bool,
             reason: &str,
             notes: &mut Notes,

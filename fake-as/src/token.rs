@@ -7,22 +7,23 @@ use serde_json::{Map, Value};
 use url::form_urlencoded;
 
 use crate::authenticate::named;
+use crate::choices::{Dpop, GrantType, Refresh, TokenFormat};
 use crate::clients::Client;
-use crate::issue::{Order, Tokens};
+use crate::issue::{Tokens, TokensToIssue};
 use crate::params::{check_form, required};
 use crate::refusal::Refusal;
+use crate::server::AuthServer;
 use crate::store::Code;
-use crate::{AuthServer, GrantType, Refresh, TokenFormat};
 
 /// A token request whose client and DPoP proof have been checked.
-pub(crate) struct Asking<'a> {
+pub(crate) struct TokenRequest<'a> {
     pub request: &'a Request,
     pub client: Option<Arc<Client>>,
     /// The thumbprint of the DPoP key.
     pub key: Option<String>,
 }
 
-impl Asking<'_> {
+impl TokenRequest<'_> {
     /// Refuses a code or token that is bound to a key other than this request's.
     pub fn check_key(&self, bound: &Option<String>) -> Result<(), Refusal> {
         match bound.is_none() || *bound == self.key {
@@ -53,18 +54,18 @@ impl AuthServer {
         if let Some(client) = &client {
             self.check_grant_type(client, name, notes)?;
         }
-        let asking = Asking {
+        let token_request = TokenRequest {
             request,
             client,
             key,
         };
         let tokens = match grant_type {
-            None => self.refresh(asking, notes),
-            Some(GrantType::AuthorizationCode) => self.redeem_code(asking, notes),
-            Some(GrantType::ClientCredentials) => self.client_credentials(asking, notes),
-            Some(GrantType::JwtBearer) => self.jwt_bearer(asking, notes),
-            Some(GrantType::TokenExchange) => self.exchange(asking, notes),
-            Some(GrantType::Device) => self.poll_device(asking, notes),
+            None => self.refresh(token_request, notes),
+            Some(GrantType::AuthorizationCode) => self.redeem_code(token_request, notes),
+            Some(GrantType::ClientCredentials) => self.client_credentials(token_request, notes),
+            Some(GrantType::JwtBearer) => self.jwt_bearer(token_request, notes),
+            Some(GrantType::TokenExchange) => self.exchange(token_request, notes),
+            Some(GrantType::Device) => self.poll_device(token_request, notes),
         }?;
         Ok(Response::json(200, &tokens))
     }
@@ -75,23 +76,27 @@ impl AuthServer {
         secret.ok_or_else(|| never_issued(name))
     }
 
-    fn redeem_code(&self, asking: Asking, notes: &mut Notes) -> Result<Tokens, Refusal> {
-        let request = asking.request;
-        let client = named(asking.client.clone())?;
+    fn redeem_code(
+        &self,
+        token_request: TokenRequest,
+        notes: &mut Notes,
+    ) -> Result<Tokens, Refusal> {
+        let request = token_request.request;
+        let client = named(token_request.client.clone())?;
         let id = self.secret_in(request, "code")?;
         let store = &mut *self.store.lock();
         let held = store
             .codes
             .get_mut(&id)
             .ok_or_else(|| never_issued("code"))?;
-        let (grant, code) = (held.grant.clone(), held.more.clone());
+        let (grant, code) = (held.grant.clone(), held.details.clone());
         let standing = held.present(id, self.wire.clock().now(), notes);
         if grant.client.id != client.id {
             return Err(Refusal::grant("the code was issued to another client"));
         }
         self.check_code(request, &code, notes)?;
-        if self.settings.dpop != crate::Dpop::Off {
-            asking.check_key(&code.key)?;
+        if self.settings.dpop != Dpop::Off {
+            token_request.check_key(&code.key)?;
         }
         // Only a replay that is right in every other way may revoke: anyone can replay a bare code.
         if standing == Standing::Spent {
@@ -116,10 +121,10 @@ impl AuthServer {
                 notes,
             );
         }
-        let order = Order {
+        let order = TokensToIssue {
             parent: Some(id),
             nonce: code.nonce.as_deref(),
-            ..grant.order(audience, asking.key)
+            ..grant.order(audience, token_request.key)
         };
         Ok(self.issue(store, order, notes)?.0)
     }
@@ -153,14 +158,18 @@ impl AuthServer {
         Ok(())
     }
 
-    fn client_credentials(&self, asking: Asking, notes: &mut Notes) -> Result<Tokens, Refusal> {
-        let client = named(asking.client)?;
+    fn client_credentials(
+        &self,
+        token_request: TokenRequest,
+        notes: &mut Notes,
+    ) -> Result<Tokens, Refusal> {
+        let client = named(token_request.client)?;
         if !client.is_confidential() {
             let detail = "only a client that authenticates may use this grant";
             return Err(Refusal::new("unauthorized_client", detail));
         }
-        let grant = self.new_grant(client, self.machine_terms(asking.request, notes)?);
-        let order = grant.order(None, asking.key);
+        let grant = self.new_grant(client, self.machine_terms(token_request.request, notes)?);
+        let order = grant.order(None, token_request.key);
         Ok(self.issue(&mut self.store.lock(), order, notes)?.0)
     }
 

@@ -6,8 +6,9 @@ use authstage_wire::{
 use serde_json::json;
 use url::Url;
 
-use crate::rpc::messages;
-use crate::{McpServer, Outcome, Protects};
+use crate::rpc::{Outcome, messages};
+use crate::server::McpServer;
+use crate::settings::Protects;
 
 /// A bearer error code, with its detail if there is one.
 type Problem<'a> = (&'a str, Option<&'a str>);
@@ -85,16 +86,16 @@ impl McpServer {
         Err(Box::new(Response::text(403, detail)))
     }
 
-    /// Any identifier on this origin but a neighbour's will do; the authorization server notes one
-    /// that is not exact.
+    /// A token may name any identifier on this origin, except that of the other resource. It is the
+    /// authorization server that records an identifier which is not exact.
     fn is_audience(&self, access: &Access) -> bool {
         access.audience.as_deref().is_none_or(|audience| {
             let origin = |url| Url::parse(url).map(|url| url.origin());
-            let is_neighbours = self
-                .neighbour
+            let is_for_other = self
+                .other_resource
                 .get()
                 .is_some_and(|other| other == audience.trim_end_matches('/'));
-            audience == self.url || (origin(audience) == origin(&self.origin) && !is_neighbours)
+            audience == self.url || (origin(audience) == origin(&self.origin) && !is_for_other)
         })
     }
 

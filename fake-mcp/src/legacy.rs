@@ -2,10 +2,10 @@
 
 use authstage_wire::{Notes, Request, Response};
 
-use crate::rpc::{Failure, SERVER_ERROR, check_body, messages};
+use crate::rpc::{Failure, Outcome, SERVER_ERROR, check_body, messages};
+use crate::server::McpServer;
 use crate::sessions::Caller;
 use crate::streams::open_stream;
-use crate::{McpServer, Outcome};
 
 /// Where messages are posted, under the endpoint's path.
 pub(crate) const MESSAGES: &str = "/messages";

@@ -3,8 +3,8 @@
 use authstage_wire::{Effect, Notes};
 use serde_json::{Value, json};
 
-use crate::McpServer;
 use crate::rpc::{Failure, INVALID_PARAMS, METHOD_NOT_FOUND};
+use crate::server::McpServer;
 
 pub(crate) fn server_info() -> Value {
     json!({ "name": "authstage", "version": env!("CARGO_PKG_VERSION") })

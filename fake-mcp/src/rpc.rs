@@ -3,7 +3,8 @@
 use authstage_wire::{Notes, Request, Response};
 use serde_json::{Value, json};
 
-use crate::Outcome;
+/// The error is the reply that refuses the request.
+pub(crate) type Outcome<T = Response> = Result<T, Box<Response>>;
 
 pub(crate) const PARSE_ERROR: i32 = -32700;
 pub(crate) const INVALID_REQUEST: i32 = -32600;

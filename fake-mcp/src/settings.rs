@@ -195,6 +195,7 @@ pub struct Sse {
 /// A line ending.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum LineEnd {
     #[default]
     Lf,
@@ -205,6 +206,7 @@ pub enum LineEnd {
 /// An MCP transport over HTTP.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Transport {
     StreamableHttp,
     /// The transport of 2024-11-05: one stream from a GET, which names where to POST.
@@ -214,6 +216,7 @@ pub enum Transport {
 /// The media type of a reply to a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Replies {
     Json,
     Sse,
@@ -222,6 +225,7 @@ pub enum Replies {
 /// The requests that need a token.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Protects {
     Everything,
     /// The first 401 comes only at a tool call.
@@ -232,6 +236,7 @@ pub enum Protects {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "ResourceMetadataLocation")]
+#[non_exhaustive]
 pub enum MetadataLocation {
     /// `/.well-known/oauth-protected-resource`, then the endpoint's path.
     Path,
@@ -245,6 +250,7 @@ pub enum MetadataLocation {
 /// A resource identifier.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum ResourceId {
     /// The URL of the MCP endpoint.
     Url,
@@ -256,6 +262,7 @@ pub enum ResourceId {
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
+#[non_exhaustive]
 pub enum Revision {
     #[serde(rename = "2024-11-05")]
     V2024_11_05,

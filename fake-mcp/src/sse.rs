@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{LineEnd, Sse};
+use crate::settings::{LineEnd, Sse};
 
 impl Sse {
     fn end(&self) -> &'static str {

@@ -5,10 +5,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::methods::server_info;
-use crate::rpc::{Failure, INVALID_PARAMS, METHOD_NOT_FOUND, is_batch, messages, reply};
+use crate::rpc::{Failure, INVALID_PARAMS, METHOD_NOT_FOUND, Outcome, is_batch, messages, reply};
+use crate::server::McpServer;
+use crate::settings::Revision;
 use crate::streamable::VERSION;
 use crate::streams::open_stream;
-use crate::{McpServer, Outcome, Revision};
 
 const REVISION: Revision = Revision::V2026_07_28;
 const HEADER_MISMATCH: i32 = -32020;

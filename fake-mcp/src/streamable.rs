@@ -3,9 +3,10 @@
 use authstage_wire::{Deviation, EVENT_STREAM, Notes, Request, Response};
 use serde_json::Value;
 
-use crate::rpc::{Failure, SERVER_ERROR, check_body, is_batch, messages};
+use crate::rpc::{Failure, Outcome, SERVER_ERROR, check_body, is_batch, messages};
+use crate::server::McpServer;
 use crate::sessions::Caller;
-use crate::{McpServer, Outcome, Replies, Revision};
+use crate::settings::{Replies, Revision};
 
 pub(crate) const SESSION: &str = "mcp-session-id";
 pub(crate) const VERSION: &str = "mcp-protocol-version";

@@ -7,9 +7,10 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::rpc::{Failure, SERVER_ERROR};
-use crate::sessions::Parked;
-use crate::{McpServer, Outcome, Revision};
+use crate::rpc::{Failure, Outcome, SERVER_ERROR};
+use crate::server::McpServer;
+use crate::settings::Revision;
+use crate::state::Parked;
 
 const PING_WAIT: Duration = Duration::from_secs(2);
 

@@ -62,11 +62,9 @@ impl Bench {
     async fn start(mut settings: Value) -> Self {
         settings["endpoint_prefix"] = json!("");
         let (wire, listener) = (Wire::default(), Listener::loopback(None).await.unwrap());
-        let place = Place {
-            resource: Some(RESOURCE.into()),
-            resource_scopes: vec!["read".into(), "write".into()],
-            ..Place::at(listener.origin())
-        };
+        let mut place = Place::at(listener.origin());
+        place.resource = Some(RESOURCE.into());
+        place.resource_scopes = vec!["read".into(), "write".into()];
         let server =
             AuthServer::new(&wire, serde_json::from_value(settings).unwrap(), place).unwrap();
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]);

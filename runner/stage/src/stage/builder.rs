@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
 use authstage_certs::Authority;
-use authstage_fake_as::{self as fake_as, AuthServer, Dpop, Extras, Place, Signing, TokenShape};
+use authstage_fake_as::{self as fake_as, AuthServer, Dpop, Place, Signing, TokenShape};
 use authstage_fake_mcp::{self as fake_mcp, McpServer, Trusted};
 use authstage_scenarios::model::{Second, Sharing};
 use authstage_wire::{Listener, Network, Observer, Party, Server, TlsSettings, Wire, proxy};
@@ -70,13 +70,12 @@ impl StageBuilder {
         Self { tokens, ..self }
     }
 
-    #[doc(hidden)]
+    /// Adds a second resource, as `[second]` does in a scenario.
     pub fn second(self, second: Option<Second>) -> Self {
         Self { second, ..self }
     }
 
     /// Puts the stage behind its proxy, with the resource at this URL's host and port.
-    #[doc(hidden)]
     pub fn fixed_url(mut self, url: Option<Url>) -> Self {
         self.binding.fixed_url = url;
         self
@@ -150,22 +149,18 @@ impl StageBuilder {
             .map(|_| second_settings.resource_id(second_origin));
 
         let auth_server = |settings, at: &Listener, seed| {
-            let place = Place {
-                origin: at.origin().to_owned(),
-                seed,
-                resource: Some(resource.clone()),
-                resource_scopes: self.mcp.known_scopes(),
-            };
-            let extras = Extras {
-                tokens: self.tokens.clone(),
-                second_resource: second_resource.clone(),
-                client_at_audience: self
-                    .auth
-                    .pre_registered
-                    .as_ref()
-                    .map(|client| client.id.clone()),
-            };
-            AuthServer::with_extras(&wire, settings, place, extras).map_err(StageError::Settings)
+            let mut place = Place::at(at.origin());
+            place.seed = seed;
+            place.resource = Some(resource.clone());
+            place.resource_scopes = self.mcp.known_scopes();
+            place.second_resource = second_resource.clone();
+            place.id_jag_client_id = self
+                .auth
+                .pre_registered
+                .as_ref()
+                .map(|client| client.id.clone());
+            place.tokens = self.tokens.clone();
+            AuthServer::new(&wire, settings, place).map_err(StageError::Settings)
         };
         let at_issuer = if self.auth.on_resource_origin {
             &at.mcp
@@ -185,9 +180,10 @@ impl StageBuilder {
             }
         }
 
-        let trusted = [&auth, &second_auth].map(|server| Trusted {
-            dpop: self.auth.dpop != Dpop::Off,
-            ..Trusted::new(server.issuer(), server.clone())
+        let trusted = [&auth, &second_auth].map(|server| {
+            let mut trusted = Trusted::new(server.issuer(), server.clone());
+            trusted.dpop = self.auth.dpop != Dpop::Off;
+            trusted
         });
         let mcp = McpServer::new(self.mcp, at.mcp.origin(), trusted.to_vec())
             .map_err(StageError::Settings)?;
@@ -198,8 +194,8 @@ impl StageBuilder {
             let server = McpServer::new(second_settings, second_origin, vec![issuer])
                 .map_err(StageError::Settings)?;
             wire.set_placeholder("second_url", server.url());
-            server.set_neighbour(&resource);
-            mcp.set_neighbour(&identifier);
+            server.set_other_resource(&resource);
+            mcp.set_other_resource(&identifier);
             second_mcp = Some(server);
         }
 
@@ -231,7 +227,8 @@ impl StageBuilder {
             credentials::for_client(&auth, &second_auth).map_err(StageError::Settings)?;
 
         let mut sites: Vec<(_, _, Arc<dyn Server>)> = vec![
-            // It serves nothing, but is the server's own: what is sent there went to no stranger.
+            // The plain origin serves nothing. It counts as the authorization server's, so that a
+            // secret which is sent there has not leaked to a stranger.
             (at.plain, Party::As, Arc::new(Vacant)),
             (at.second_auth, Party::SecondAs, second_auth.clone()),
             (at.stranger, Party::Stranger, Arc::new(stranger)),

@@ -2,6 +2,7 @@ use std::net::SocketAddr;
 
 /// Why a stage did not start.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum StageError {
     #[error("{0}")]
     Settings(String),

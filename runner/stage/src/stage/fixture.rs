@@ -20,15 +20,7 @@ use super::error::StageError;
 use super::running::Stage;
 
 impl StageBuilder {
-    /// Takes a scenario's `[as]`, `[mcp]` and `[tls]` settings, but not its faults.
-    pub fn settings_of(self, scenario: &authstage_scenarios::Scenario) -> Self {
-        (self.auth(scenario.auth.clone()))
-            .mcp(scenario.mcp.clone())
-            .tls(scenario.tls.clone())
-    }
-
-    /// The same for the format's model.
-    #[doc(hidden)]
+    /// Takes all of a scenario's settings, but not its faults.
     pub fn for_scenario(self, scenario: &Scenario) -> Self {
         (self.auth(scenario.auth.clone()))
             .network(scenario.network.clone())
@@ -69,7 +61,6 @@ impl Stage {
     }
 
     /// Arms a scenario's faults and those of its steps, each distinct one once.
-    #[doc(hidden)]
     pub fn arm_faults_of<'a>(&self, scenario: &'a Scenario) -> Vec<(FaultId, &'a Fault)> {
         let mut armed = Vec::new();
         for fault in scenario.all_faults() {

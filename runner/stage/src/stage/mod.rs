@@ -23,6 +23,5 @@ mod running;
 pub use authstage_wire::SECOND_TRY;
 pub use builder::StageBuilder;
 pub use error::StageError;
-#[doc(hidden)]
 pub use ports::PROXIED_NAMES;
 pub use running::Stage;

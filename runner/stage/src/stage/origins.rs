@@ -1,4 +1,4 @@
-//! The origins that are not simply one fake.
+//! The stage's other origins: a third party, an empty one, and one that several fakes share.
 
 use std::sync::Arc;
 
@@ -77,7 +77,7 @@ impl SharedOrigin {
         }
     }
 
-    /// It gets its own paths, where the resource does not have them.
+    /// Adds a server, which answers at those of its paths that the resource does not have.
     pub fn add(&mut self, server: Arc<dyn Server>) {
         let taken = self.mcp.routes();
         let paths = server.routes().into_iter().map(|(path, _)| path);

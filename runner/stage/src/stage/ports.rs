@@ -10,7 +10,8 @@ use url::Url;
 
 use super::error::StageError;
 
-/// Behind the proxy: the resource, the authorization server, and the second of each.
+/// The host names behind the proxy: of the resource, the authorization server, the second
+/// authorization server and the second resource.
 pub const PROXIED_NAMES: [&str; 4] = [
     "mcp.authstage.test",
     "auth.authstage.test",
@@ -26,7 +27,7 @@ pub(super) struct Binding {
     pub plain_http: bool,
     pub address: Option<IpAddr>,
     pub hostname: Option<String>,
-    /// Its host and port are the resource's, behind the proxy.
+    /// A URL whose host and port the resource takes, behind the proxy.
     pub fixed_url: Option<Url>,
     pub mcp_port: u16,
     pub as_port: u16,
@@ -37,7 +38,7 @@ pub(super) struct Ports {
     pub auth: Listener,
     pub second_auth: Listener,
     pub second_mcp: Option<Listener>,
-    /// This and `plain` are never behind the proxy, so they can stand for a private address.
+    /// `stranger` and `plain` are never behind the proxy, so they can stand for a private address.
     pub stranger: Listener,
     pub plain: Listener,
     pub proxy: Option<(TcpListener, Routes)>,

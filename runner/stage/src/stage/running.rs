@@ -135,7 +135,6 @@ impl Stage {
     }
 
     /// Revokes some grants or, for any other change, expires their access tokens. The journal gets `words`.
-    #[doc(hidden)]
     pub fn change_grants(&self, change: Change, grants: &[GrantId], words: String) {
         self.journal()
             .record(Actor::Runner, EventKind::Noted(words));
