@@ -17,7 +17,7 @@ pub fn instructions(live: &LiveStage) -> Markup {
     }
 }
 
-/// The secret stays off the page, like every other.
+/// Shows the pre-registered client's id. Its secret stays off the page, like every other secret.
 pub fn client(live: &LiveStage) -> Markup {
     html! {
         @if let Some((id, secret)) = live.stage.pre_registered() {
@@ -39,10 +39,10 @@ pub fn failed_handshake(live: &LiveStage, trace: &Trace) -> Markup {
             EntryKind::HandshakeFailed { party, .. } => Some((entry.seq, party)),
             _ => None,
         });
-    let unmended = failure.filter(|(seq, party)| {
+    let still_failing = failure.filter(|(seq, party)| {
         !(trace.exchanges()).any(|(entry, exchange)| entry.seq > *seq && exchange.party == *party)
     });
-    let Some((_, party)) = unmended else {
+    let Some((_, party)) = still_failing else {
         return html! {};
     };
     let certificate = match party {

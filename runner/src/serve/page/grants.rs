@@ -7,13 +7,13 @@ use authstage_report::{Redacted, Trace};
 use authstage_wire::Standing;
 use maud::{Markup, html};
 
-use super::view::PREFIX;
 use crate::serve::LiveStage;
 use crate::serve::control::views::Grant;
 use crate::serve::traffic::WRONG_STATE;
 
-/// Newest first, each under the client that it belongs to.
-pub fn grants(live: &LiveStage, trace: &Trace) -> Markup {
+/// Draws the logins, newest first, each under its client. Tokens link to the rows of the traffic,
+/// whose ids start with `row_prefix`.
+pub fn grants(live: &LiveStage, trace: &Trace, row_prefix: &str) -> Markup {
     let mut views: Vec<_> = (live.servers())
         .flat_map(|server| {
             let all = server.snapshot().grants.into_iter().chain(server.codes());
@@ -37,15 +37,15 @@ pub fn grants(live: &LiveStage, trace: &Trace) -> Markup {
         }
         @for family in trace.families.iter().rev() {
             @let own: Vec<_> = grants.iter().filter(|grant| grant.id == family.grant).collect();
-            @let is_spoilt = had_wrong_state(family, trace);
+            @let has_wrong_state = had_wrong_state(family, trace);
             article.grant.card id={ "grant-" (family.grant) } {
                 @if let Some(grant) = own.first() {
                     p { b { (labelled(grant.client_name.as_ref().unwrap_or(&grant.client_id))) } }
                     @if !grant.scope.is_empty() { p.quiet { "Scope: " (labelled(&grant.scope)) } }
                     @if !grant.trusted { p.caution { "From an issuer that the resource no longer trusts." } }
                 }
-                @if is_spoilt { p.caution { "Sent back with a wrong state. The client must not redeem this code." } }
-                (token_families(&as_it_stands(live, family.clone(), &own, is_spoilt), PREFIX))
+                @if has_wrong_state { p.caution { "Sent back with a wrong state. The client must not redeem this code." } }
+                (token_families(&with_current_standings(live, family.clone(), &own, has_wrong_state), row_prefix))
             }
         }
     }
@@ -58,8 +58,14 @@ fn had_wrong_state(family: &Family, trace: &Trace) -> bool {
     })
 }
 
-/// The journal learns that a token's time is up only when the token is next presented.
-fn as_it_stands(live: &LiveStage, mut family: Family, own: &[&Grant], is_spoilt: bool) -> Trace {
+/// Takes each token's standing from the server, because the journal learns that a token has expired
+/// only when the token is next presented.
+fn with_current_standings(
+    live: &LiveStage,
+    mut family: Family,
+    own: &[&Grant],
+    has_wrong_state: bool,
+) -> Trace {
     for token in &mut family.tokens {
         let mut kept = own.iter().flat_map(|grant| &grant.tokens);
         let Some(kept) = kept.find(|kept| kept.label == token.label) else {
@@ -67,7 +73,7 @@ fn as_it_stands(live: &LiveStage, mut family: Family, own: &[&Grant], is_spoilt:
         };
         token.standing = match kept.standing {
             Standing::Valid if !own[0].trusted => Redacted::from("not trusted"),
-            Standing::Valid if is_spoilt && kept.parent.is_none() => "not redeemed".into(),
+            Standing::Valid if has_wrong_state && kept.parent.is_none() => "not redeemed".into(),
             standing => recent::redact(live.stage.ledger(), standing.to_string()),
         };
     }

@@ -1,6 +1,6 @@
 //! The faults that the page offers to start from.
 
-/// Each with its label, in the TOML of a scenario file.
+/// A label for each fault, and the fault in the TOML of a scenario file.
 pub const PRESETS: [(&str, &str); 7] = [
     (
         "503 on the next refresh",

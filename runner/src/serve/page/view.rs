@@ -15,8 +15,8 @@ use crate::serve::LiveStage;
 use crate::serve::control::views::{Faults, Status};
 use crate::serve::traffic::WRONG_STATE;
 
-/// Starts the id of each request's row.
-pub(super) const PREFIX: &str = "request";
+/// Starts the HTML id of each request's row, which findings and tokens link to.
+const ROW_PREFIX: &str = "request";
 /// Tokens also expire with no event, so the page is drawn again this often.
 const REDRAW_SECONDS: u64 = 2;
 
@@ -45,7 +45,7 @@ impl View {
             @if trace.entries.is_empty() {
                 p.empty { "No request yet. Give a client the MCP server's URL." }
             } @else {
-                (sequence_diagram(&trace, &found, &[], PREFIX))
+                (sequence_diagram(&trace, &found, &[], ROW_PREFIX))
             }
         };
         let parts = [
@@ -57,14 +57,15 @@ impl View {
             ("findings", by_rule(&found, has_more)),
             ("traffic", traffic),
             ("faults", faults(&Faults::of(live))),
-            ("grants", grants(live, &trace)),
+            ("grants", grants(live, &trace, ROW_PREFIX)),
         ];
         let parts = parts.map(|(id, markup)| (id, markup.into_string())).into();
         Self { version, parts }
     }
 }
 
-/// On the wire, such a consent is an approval like any other.
+/// Labels each consent that was sent back with a wrong `state`. No fault fired on it, so the trace
+/// would show a plain approval.
 fn mark_wrong_states(trace: &mut Trace) {
     for entry in &mut trace.entries {
         if let EntryKind::Request(exchange) = &mut entry.kind
@@ -75,7 +76,7 @@ fn mark_wrong_states(trace: &mut Trace) {
     }
 }
 
-/// Such as `2 errors, 1 warning`.
+/// Counts findings by level, such as `2 errors, 1 warning`.
 fn tally(found: &[Finding]) -> String {
     let of_level = |level: Level| match found
         .iter()
@@ -109,9 +110,9 @@ fn by_rule(found: &[Finding], has_more: bool) -> Markup {
         @for same in &rules {
             @let (first, repeats) = same.split_at(1);
             div.of-rule {
-                (findings(first, PREFIX))
+                (findings(first, ROW_PREFIX))
                 @if !repeats.is_empty() {
-                    details { summary { (repeats.len()) " more of " code { (first[0].rule) } } (findings(repeats, PREFIX)) }
+                    details { summary { (repeats.len()) " more of " code { (first[0].rule) } } (findings(repeats, ROW_PREFIX)) }
                 }
             }
         }
