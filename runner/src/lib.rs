@@ -40,14 +40,6 @@
 //! Each server also works alone: see [`fake_as`] and [`fake_mcp`]. To have a whole client program
 //! driven and judged, use this crate's `scenario` binary.
 
-#[doc(hidden)]
-pub mod cli;
-
-mod clients;
-mod explore;
-mod serve;
-mod user_secrets;
-
 pub use authstage_certs as certs;
 pub use authstage_fake_as as fake_as;
 pub use authstage_fake_mcp as fake_mcp;

@@ -1,5 +1,11 @@
 //! The `scenario` program.
 
+mod cli;
+mod clients;
+mod explore;
+mod serve;
+mod user_secrets;
+
 fn main() -> std::process::ExitCode {
-    authstage::cli::main()
+    cli::main()
 }
