@@ -26,34 +26,24 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-/// The text of a file in UTF-8 or UTF-16, without its byte order mark and with Unix line ends.
+/// The text of a file, with Unix line ends. It is UTF-8, unless a byte order mark says UTF-16.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
-            return Err("the file is UTF-32; save it as UTF-8".into());
-        }
-        [0xFF, 0xFE, ..] | [1..=0xFF, 0, ..] => decode_utf16(bytes, u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=0xFF, ..] => decode_utf16(bytes, u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let line = 1 + bytes[..error.utf8_error().valid_up_to()]
-                .iter()
-                .filter(|byte| **byte == b'\n')
-                .count();
-            format!("line {line} is not UTF-8; save the file as UTF-8")
-        })?,
-    };
-    Ok(text
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // A tool that adds a byte order mark may add it to a file which has one.
+    let text = text
         .trim_start_matches('\u{feff}')
         .replace("\r\n", "\n")
-        .replace('\r', "\n"))
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-    text.ok()
-        .filter(|_| odd.is_empty())
-        .ok_or_else(|| "the file is broken UTF-16; save it as UTF-8".into())
+        .replace('\r', "\n");
+    // No file that we read may hold a NUL, and text in another encoding is full of them.
+    let is_bad = |c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER);
+    match text.lines().position(|line| line.contains(is_bad)) {
+        Some(index) => Err(format!(
+            "line {} is not {} text; save the file as UTF-8",
+            index + 1,
+            encoding.name()
+        )),
+        None => Ok(text),
+    }
 }
 
 #[cfg(test)]
@@ -62,6 +52,23 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn another_encoding_is_refused_at_its_line() {
+        for (bytes, cause) in [
+            (&b"a\r\ncaf\xe9"[..], "line 2 is not UTF-8 text"),
+            // UTF-16 with no byte order mark.
+            (b"a\0=\0", "line 1 is not UTF-8 text"),
+            // UTF-32, whose byte order mark starts like that of UTF-16.
+            (b"\xff\xfe\0\0a\0\0\0", "line 1 is not UTF-16LE text"),
+            (b"\xfe\xff\0\n\0", "line 2 is not UTF-16BE text"),
+        ] {
+            assert_eq!(
+                decode(bytes),
+                Err(format!("{cause}; save the file as UTF-8"))
+            );
+        }
+    }
+
     proptest! {
         #[test]
         fn any_text_reads_back_however_it_was_saved(
@@ -69,9 +76,10 @@ mod tests {
             end in "\n|\r|\r\n",
             mark in "\u{feff}?",
         ) {
-            let saved = mark + &lines.join(&end);
-            let utf16 = |unit: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(unit).collect();
-            for bytes in [saved.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+            let saved = lines.join(&end);
+            let marked = format!("\u{feff}{saved}");
+            let utf16 = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect();
+            for bytes in [(mark + &saved).into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
                 prop_assert_eq!(decode(&bytes), Ok(lines.join("\n")));
             }
         }
@@ -79,7 +87,7 @@ mod tests {
         #[test]
         fn any_bytes_give_text_or_a_remedy(bytes in prop::collection::vec(any::<u8>(), 0..12)) {
             match decode(&bytes) {
-                Ok(text) => prop_assert!(!text.contains('\r') && !text.starts_with('\u{feff}'), "{text:?}"),
+                Ok(text) => prop_assert!(!text.contains(['\r', '\0']) && !text.starts_with('\u{feff}'), "{text:?}"),
                 Err(cause) => prop_assert!(cause.ends_with("as UTF-8")),
             }
         }
