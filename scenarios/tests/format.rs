@@ -1,9 +1,8 @@
-//! What the loader makes of a file, in the model and in the released types.
+//! What the loader makes of a file.
 
 use authstage_fake_as::Reuse;
-use authstage_scenarios as released;
-use authstage_scenarios::model::{Catalogue, Loaded, Provider, providers, rule_book};
-use authstage_scenarios::text::Source;
+use authstage_scenarios::model::{Catalogue, Loaded, ScenarioFile, SettingsTables, providers};
+use authstage_scenarios::text::{Mismatch, Source};
 
 fn source(rest: &str) -> Source {
     Source::new("test.toml", format!("summary = 's'\n{rest}"))
@@ -44,7 +43,8 @@ fn a_stated_setting_wins_over_the_preset_even_if_it_is_the_default() {
     assert_eq!(stated.scenario.auth.reuse, Reuse::Revoke);
 
     let mut added = load(&format!("{LOGIN}\n[as]\nreuse = 'revoke'"));
-    (Provider::named("okta").unwrap()).apply(&mut added.scenario, &added.source);
+    added.settings.fill_from(preset.settings().unwrap());
+    added.scenario.set_settings(&added.settings).unwrap();
     assert_eq!(added.scenario.auth, stated.scenario.auth);
 }
 
@@ -67,7 +67,7 @@ fn an_unknown_provider_gets_a_suggestion() {
 }
 
 #[test]
-fn no_built_in_scenario_says_anything_in_vain() {
+fn no_built_in_scenario_gets_a_warning() {
     for entry in Catalogue::built_in().entries() {
         assert_eq!(entry.load().unwrap().warnings(), []);
     }
@@ -89,7 +89,7 @@ fn every_built_in_step_reads_back_from_json_unchanged() {
 }
 
 #[test]
-fn a_deviation_that_the_server_never_sees_is_refused_in_vain() {
+fn a_deviation_that_the_server_never_sees_is_a_warning_in_refuse() {
     let found = warnings(&format!(
         "{LOGIN}\n[as]\nrefuse = ['no-state', 'no-version-header']"
     ));
@@ -173,69 +173,107 @@ fn a_placeholder_that_needs_a_setting_is_a_warning_without_it() {
 }
 
 #[test]
-fn the_released_types_hold_what_the_model_reads() {
-    assert_eq!(released::rule_book().len(), rule_book().len());
-    assert_eq!(released::providers().len(), providers().len());
-    let catalogue = Catalogue::built_in();
-    for entry in released::Catalogue::built_in().entries() {
-        let (old, new) = (entry.load().unwrap(), catalogue.get(&entry.name).unwrap());
-        let again = Source::new("again.toml", old.scenario.to_toml().unwrap());
-        let again = Loaded::parse(&entry.name, again).unwrap();
-        let newer_words = [
-            "provoke-refresh",
-            "must_end",
-            "\"wait\"",
-            "-on-401\"",
-            "\"resource-metadata\"]",
-            "\"handshake\"",
-        ];
-        let new = new.load().unwrap();
-        if !newer_words
-            .iter()
-            .any(|word| new.source.text.contains(word))
-        {
-            assert_eq!(again.scenario, new.scenario);
-        }
+fn a_placeholder_counts_where_it_is_filled_and_not_in_a_comment() {
+    assert_eq!(warnings(&format!("# {{{{second_url}}}}\n{LOGIN}")), [""; 0]);
+    for part in [
+        "meets = [{ params.resource = 'URL' }]",
+        "expect = [{ rule = 'refresh/needless', each = { of = {}, must.json.'/a'.has = ['URL'] } }]",
+        "fault = [{ on = {}, reply = { status = 200, json.a = [{ b = 'URL' }] } }]",
+        "fault = [{ on = {}, patch.headers.location = 'URL' }]",
+        "fault = [{ on = {}, hold.until.headers.referer = 'URL' }]",
+    ] {
+        let found = warnings(&format!(
+            "{LOGIN}\n{}",
+            part.replace("URL", "{{second_url}}")
+        ));
+        assert_eq!(
+            found,
+            ["`{{second_url}}` has no value without `[second]`"],
+            "{part}"
+        );
     }
 }
 
 #[test]
-fn the_released_types_get_a_newer_word_as_the_one_that_it_refines() {
-    let catalogue = released::Catalogue::built_in();
-    let steps = catalogue
-        .get("refresh/server-503")
-        .unwrap()
-        .load()
-        .unwrap()
-        .scenario
-        .steps;
-    assert_eq!(steps[1].action, released::Action::ExpireAccessToken);
+fn a_refusal_names_the_line_and_what_belongs_there() {
+    for (mistake, cause) in [
+        ("as.grace = -1", "expected a whole number, 0 or more"),
+        ("as.scopes = 'a'", "expected a list"),
+        ("as.refresh_only_with = 1", "expected a table"),
+        ("mcp.replies = 1", "expected `json` or `sse`"),
+        (
+            "mcp.sse.notifications = 256",
+            "expected a whole number from 0 to 255",
+        ),
+        (
+            "mcp.replies = 'ssse'",
+            "unknown value `ssse`, expected `json` or `sse` (did you mean `sse`?)",
+        ),
+        (
+            "meets = [{ params.a.lack = [] }]",
+            "unknown field `lack`, expected `has` or `lacks` (did you mean `lacks`?)",
+        ),
+        ("rules.'a.b'.level = 'eror'", "(did you mean `error`?)"),
+        // An ignored key is not why the file is refused.
+        (
+            "meets = [{ x = 1, status = '200' }]",
+            "expected a status, such as 503",
+        ),
+        ("tokens = 1", "expected a table such as { pad = 4000 }"),
+    ] {
+        let error = Loaded::parse("test", source(&format!("{LOGIN}\n{mistake}"))).unwrap_err();
+        assert!(
+            error.line == Some(3) && error.message.ends_with(cause),
+            "{error}"
+        );
+    }
 }
 
 #[test]
-fn the_released_types_refuse_a_newer_key_by_name() {
-    let newer = format!(
-        "{LOGIN}\nexpect = [{{ rule = 'consent/state-ignored', check = 'state-checked' }}]"
-    );
-    load(&newer);
-    let error = released::Loaded::parse("test", source(&newer)).unwrap_err();
-    assert!(error.message.contains("state-checked"), "{error}");
+fn the_schema_blames_nothing_in_a_valid_file() {
+    for entry in Catalogue::built_in().entries() {
+        let document = entry.load().unwrap().source.parse().unwrap();
+        assert_eq!(
+            Mismatch::first::<ScenarioFile>(&document),
+            None,
+            "{}",
+            entry.name
+        );
+    }
 }
 
 #[test]
-fn a_released_scenario_made_in_memory_still_gets_its_preset() {
-    let mut scenario = released::Loaded::parse("test", source(LOGIN))
-        .unwrap()
-        .scenario;
-    (scenario.provider, scenario.auth.grace) = (Some("okta".into()), 5);
-    let auth = released::Loaded::from_scenario("again", &scenario)
-        .unwrap()
-        .scenario
-        .auth;
-    assert_eq!(
-        (auth.grace, auth.reuse),
-        (5, providers()["okta"].auth.reuse)
+fn every_built_in_scenario_is_the_same_once_written_and_read_again() {
+    for entry in Catalogue::built_in().entries() {
+        let loaded = entry.load().unwrap();
+        let again = Loaded::generated("again", &ScenarioFile::parse(&loaded.source).unwrap());
+        assert_eq!(again.unwrap().scenario, loaded.scenario);
+        let settings = loaded.settings.read().unwrap();
+        assert_eq!(
+            (settings.auth, settings.mcp),
+            (loaded.scenario.auth, loaded.scenario.mcp)
+        );
+    }
+}
+
+#[test]
+fn merged_settings_that_cannot_be_read_are_an_error() {
+    let tables: SettingsTables = toml::from_str("as.grace = 'long'").unwrap();
+    let error = tables.read().unwrap_err();
+    assert!(
+        error.starts_with("in `[as]`: ") && error.contains("long"),
+        "{error}"
     );
+}
+
+#[test]
+fn a_longer_list_is_no_conflict_and_another_value_is() {
+    let tables = |text| toml::from_str::<SettingsTables>(text).unwrap();
+    let own = tables("mcp = { scopes = ['a', 'b'], metadata = 'path' }");
+    let conflict = |wanted| own.first_conflict(&tables(wanted));
+    assert_eq!(conflict("mcp = { scopes = ['b'], sessions = false }"), None);
+    assert_eq!(conflict("mcp.scopes = ['c']").unwrap(), "mcp.scopes");
+    assert_eq!(conflict("mcp.metadata = 'root'").unwrap(), "mcp.metadata");
 }
 
 #[test]

@@ -3,102 +3,113 @@
 
 use authstage_judge::record::Lack;
 use authstage_judge::{Judgement, is_leak_rule};
-use authstage_scenarios::model::{Loaded, Provider, Scenario, ScenarioFile, Via};
-use authstage_scenarios::text::Source;
+use authstage_scenarios::model::{
+    Control, Loaded, Provider, Scenario, ScenarioFile, SettingsTables, Via,
+};
 
 use crate::habits::{Habit, Habits};
 use crate::official::Official;
 use crate::profile::FixedUrl;
 use crate::spec::ClientSpec;
 
+/// What goes under a scenario's own settings. Each field wins over those after it.
 #[derive(Clone, Copy)]
 pub struct Layers<'a> {
-    pub spec: &'a ClientSpec,
     pub provider: Option<&'static Provider>,
+    pub spec: &'a ClientSpec,
     pub habits: &'a Habits,
 }
 
 impl Layers<'_> {
     /// The scenario as it is to be run, unless it states a setting that the client cannot work with.
-    pub fn adapt(self, loaded: &Loaded) -> Result<Loaded, Lack> {
-        let (mut scenario, source) = (loaded.scenario.clone(), &loaded.source);
-        if let Some(provider) = self.provider.filter(|_| scenario.provider.is_none()) {
-            provider.apply(&mut scenario, source);
+    pub fn adapt(self, written: &Loaded) -> Result<Loaded, Lack> {
+        let mut loaded = written.clone();
+        let Loaded {
+            scenario, settings, ..
+        } = &mut loaded;
+        if let Some(provider) = self.provider
+            && scenario.provider.is_none()
+        {
+            settings.fill_from(provider.settings().map_err(unfit)?);
+            provider.add_needs_and_faults(scenario);
         }
-        self.put_under(&mut scenario, source, &loaded.scenario);
-        Official::of(self.spec, &loaded.scenario).narrow(&mut scenario);
+        self.fill_from_client(settings, &written.scenario)
+            .map_err(unfit)?;
+        scenario.set_settings(settings).map_err(unfit)?;
+        Official::of(self.spec, &written.scenario).narrow(scenario);
         if let Some(url) = &self.spec.profile.url {
-            fit_to_url(&mut scenario, source, url)?;
+            fit_to_url(scenario, &written.scenario, url)?;
         }
-        for habit in self.bearing_on(&loaded.scenario) {
-            let is_owner = habit.about().owner == Some(loaded.name.as_str());
-            if let Some(key) = habit
-                .settings()
-                .overridden_in(&scenario)
-                .filter(|_| !is_owner)
-            {
+        for habit in self.bearing_on(&written.scenario) {
+            let is_owner = habit.about().owner == Some(written.name.as_str());
+            let wanted = habit.settings().tables().map_err(unfit)?;
+            if !is_owner && let Some(key) = settings.first_conflict(&wanted) {
                 return Err(lack_of(
                     habit,
                     &format!("this scenario sets `{key}` otherwise"),
                 ));
             }
         }
-        scenario.check_settings().map_err(|(_, why)| {
-            Lack::unmet(format!(
-                "its settings do not go with those put under it: {why}"
-            ))
-        })?;
-        Ok(Loaded {
-            scenario,
-            ..loaded.clone()
-        })
+        scenario.check_settings().map_err(|(_, why)| unfit(why))?;
+        Ok(loaded)
     }
 
-    /// The control run of a scenario as it was written. The provider's quirks are on trial, so it has none.
-    pub fn control_run(self, written: &Scenario, via: Via) -> ScenarioFile {
+    /// The control run of a scenario as it was written. It shows that the client works without the
+    /// provider's quirks, so it gets only the client's own settings.
+    pub fn control_run(self, written: &Scenario, via: Via) -> Result<ScenarioFile, String> {
         let mut file = written.control_run(via);
-        self.put_under(&mut file, &Source::new("", ""), written);
-        file
+        let (auth, mcp) = (file.auth.clone(), file.mcp.clone());
+        let mut settings = Control { auth, mcp }.tables()?;
+        self.fill_from_client(&mut settings, written)?;
+        file.set_settings(&settings)?;
+        Ok(file)
     }
 
+    /// The client's habits that make a difference to a scenario.
     pub fn bearing_on(self, scenario: &Scenario) -> impl Iterator<Item = Habit> {
         (self.habits.found.iter().copied()).filter(|habit| habit.bears_on(scenario))
     }
 
-    fn put_under<S>(self, scenario: &mut Scenario<S>, source: &Source, written: &Scenario) {
-        self.spec.profile.settings().put_under(scenario, source);
+    /// Adds the settings of the profile, then those of the habits, then those of the official suite.
+    fn fill_from_client(
+        self,
+        settings: &mut SettingsTables,
+        written: &Scenario,
+    ) -> Result<(), String> {
+        settings.fill_from(self.spec.profile.settings().tables()?);
         for habit in self.bearing_on(written) {
-            habit.settings().put_under(scenario, source);
+            settings.fill_from(habit.settings().tables()?);
         }
-        let official = Official::of(self.spec, written);
-        official.settings().put_under(scenario, source);
+        settings.fill_from(Official::of(self.spec, written).settings().tables()?);
+        Ok(())
     }
 }
 
-fn fit_to_url(scenario: &mut Scenario, source: &Source, url: &FixedUrl) -> Result<(), Lack> {
-    let names = |text: &str| source.text.contains(text);
-    let misfits = [
-        (scenario.second.is_some(), "needs a second one"),
-        (
-            scenario.mcp.path != url.path() || scenario.given.url_query.is_some(),
-            "needs another",
-        ),
-        (
-            url.path().is_empty() && names("oauth-protected-resource"),
-            "needs one with a path",
-        ),
-        (
-            names("{{token_endpoint_by_ip}}"),
-            "needs a server on loopback",
-        ),
-    ];
-    if let Some((_, why)) = misfits.into_iter().find(|(is_so, _)| *is_so) {
-        return Err(Lack::unmet(format!(
-            "the client's URL is fixed, and this scenario {why}"
-        )));
-    }
-    scenario.given.url_query = url.0.query().map(String::from);
-    Ok(())
+fn unfit(why: String) -> Lack {
+    Lack::unmet(format!(
+        "its settings do not go with those put under it: {why}"
+    ))
+}
+
+/// Gives the scenario the query of the client's fixed URL, unless it cannot be run at that URL.
+fn fit_to_url(scenario: &mut Scenario, written: &Scenario, url: &FixedUrl) -> Result<(), Lack> {
+    // For a resource at the root, the metadata's two well-known paths are the same one.
+    let names_metadata_path = |text: &&str| text.contains("oauth-protected-resource");
+    let why = if scenario.second.is_some() {
+        "needs a second one"
+    } else if scenario.mcp.path != url.path() || scenario.given.url_query.is_some() {
+        "needs another"
+    } else if url.path().is_empty() && written.templates().iter().any(names_metadata_path) {
+        "needs one with a path"
+    } else if written.uses_placeholder("token_endpoint_by_ip") {
+        "needs a server on loopback"
+    } else {
+        scenario.given.url_query = url.0.query().map(String::from);
+        return Ok(());
+    };
+    Err(Lack::unmet(format!(
+        "the client's URL is fixed, and this scenario {why}"
+    )))
 }
 
 /// Why a scenario is skipped for a client with this habit.
@@ -120,7 +131,7 @@ pub fn refresh_withheld(
     let (own, used) = (&written.auth, &adapted.auth);
     let is_adapted =
         (own.refresh, &own.refresh_only_with) != (used.refresh, &used.refresh_only_with);
-    let rules = || judgement.findings().map(|it| it.rule.as_str());
-    (is_adapted && rules().any(|it| it == "refresh/not-asked-for") && !rules().any(is_leak_rule))
+    let rules = || judgement.findings().map(|finding| finding.rule.as_str());
+    (is_adapted && rules().any(|rule| rule == "refresh/not-asked-for") && !rules().any(is_leak_rule))
         .then(|| Lack::unmet("under the settings of the profile or of `--provider`, the login brings no refresh token"))
 }

@@ -26,7 +26,7 @@ pub struct Servers {
 }
 
 impl Servers {
-    /// None on a stage with one resource.
+    /// The URL that a step is about, and that of the other resource. None on a stage with one resource.
     pub fn aim_of(&self, bed: &Testbed, step: &Step) -> Option<Aim> {
         let mut urls = [bed.stage.mcp_url(), bed.stage.second_url()?].map(String::from);
         if self.is_url_edited || step.at == Some(Resource::Second) {
@@ -66,7 +66,7 @@ impl Servers {
         }
     }
 
-    /// Call it when the client has been prepared, and has yet to run.
+    /// Notes which files name the first URL. Call it when the client has been prepared, and has yet to run.
     pub fn find_configs(&mut self, bed: &Testbed) {
         let url = bed.stage.mcp_url();
         let scanner = Scanner::new(vec![Needle::new("url", url)]);
@@ -80,7 +80,7 @@ impl Servers {
         self.configs = counted.filter(|(_, count)| *count > 0).collect();
     }
 
-    /// The client must not be running.
+    /// Replaces the first URL with the second in the client's config. The client must not be running.
     pub fn edit_url(&mut self, bed: &Testbed) -> Attempt {
         let (old, new) = (
             bed.stage.mcp_url(),
@@ -92,7 +92,8 @@ impl Servers {
                     "`{path}` is no longer a file in the sandbox"
                 )));
             };
-            // To edit the client's own note of what a login is for would be to make the leak.
+            // A new mention may be the client's note of which server its login is for. To edit that
+            // would make the client send its token to the wrong server, through no fault of its own.
             if mentions(&text, old) > *count {
                 return Err(StepError::unmet(
                     "the client has written the URL into its config again, so which to edit is not clear",
@@ -120,7 +121,7 @@ impl Servers {
     }
 }
 
-/// As some programs write it in JSON.
+/// A URL with its slashes escaped, as some programs write it in JSON.
 fn escaped(url: &str) -> String {
     url.replace('/', r"\/")
 }

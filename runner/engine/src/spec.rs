@@ -34,7 +34,7 @@ pub enum Attachment {
 }
 
 impl ClientSpec {
-    /// A profile that is no file, whose `{{dir}}` is the current folder.
+    /// A profile that does not come from a file, so that its `{{dir}}` is the current folder.
     pub fn from_source(source: &Source) -> Result<Self> {
         Ok(Self::new(
             &source.name,
@@ -83,7 +83,7 @@ impl ClientSpec {
 
     fn from_line(line: &str, verb: Verb, attachment: Attachment) -> Result<Self> {
         let mut command = Command::from_line(line).map_err(|problem| anyhow!(problem))?;
-        if !line.contains("{{url}}") {
+        if !command.mentions("url") {
             command.run.0.push("{{url}}".into());
         }
         let profile = Profile {
@@ -147,7 +147,7 @@ impl ClientSpec {
         Ok(())
     }
 
-    /// The PATH that the client's own programs are found on: one with no stand-ins.
+    /// The PATH on which the client's own programs are found. Authstage's stand-ins are not on it.
     pub fn search_path(&self, values: &Values) -> std::ffi::OsString {
         let own = self
             .profile

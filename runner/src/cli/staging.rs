@@ -1,15 +1,15 @@
 //! The options that `serve` and `exec` share, and the stage that they describe.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use authstage_fake_as::{AuthMethod, Consent, GrantType, PreRegistered};
+use authstage_fake_as::GrantType;
 use authstage_report::Terminal;
-use authstage_scenarios::model::{Provider, Scenario};
-use authstage_scenarios::text::Source;
+use authstage_scenarios::model::{Provider, Scenario, SettingsTables};
 use authstage_wire::Observer;
 use clap::{Args, ValueEnum};
 use tokio::task::JoinHandle;
@@ -24,7 +24,7 @@ use crate::user_secrets::UserSecrets;
 use authstage_sandbox::{Environment, ProxyHints};
 use authstage_stage::Stage;
 
-/// The leak scan takes anything shorter for innocent text.
+/// The leak scan cannot tell a shorter secret from innocent text.
 const SHORTEST_SECRET: usize = 10;
 /// How long the log may take over its last lines. Its reader may have stopped reading.
 const LAST_LINES: Duration = Duration::from_millis(500);
@@ -41,7 +41,7 @@ pub struct Staging {
     provider: Option<String>,
     /// What the user says to a login; `manual` shows a page and waits [default: approve]
     #[arg(long, value_enum, value_name = "MODE")]
-    consent: Option<Answer>,
+    consent: Option<ConsentMode>,
     /// Register a client beforehand; with no secret, it is a public one
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
@@ -82,8 +82,10 @@ pub struct Staging {
     hostname: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, ValueEnum)]
-enum Answer {
+/// The values of `--consent`, which are spelt like those of `consent` in `[as]`.
+#[derive(Debug, Clone, Copy, ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+enum ConsentMode {
     Approve,
     Deny,
     Manual,
@@ -160,10 +162,12 @@ impl Staging {
         })
     }
 
-    /// The scenario with the options laid over it, and what to call it.
+    /// The stage's title and its scenario. The options win over the scenario's settings, and those over
+    /// the preset of `--provider`.
     fn scenario(&self) -> Result<(Option<String>, Scenario), Failure> {
+        let usage = |why: String| Failure::usage(anyhow!(why));
         let (mut name, mut scenario) = (None, Scenario::default());
-        let mut source = Source::new("", "");
+        let mut settings = self.settings();
         if let Some(selector) = &self.scenario {
             let selection = self.folders.select(std::slice::from_ref(selector))?;
             if let Some(error) = selection.broken.into_iter().next() {
@@ -176,39 +180,42 @@ impl Staging {
                 return Err(Failure::usage(several));
             };
             (name, scenario) = (Some(loaded.name.clone()), loaded.scenario.clone());
-            source = loaded.source.clone();
+            settings.fill_from(loaded.settings.clone());
         }
         if let Some(provider) = &self.provider {
-            let preset = Provider::named(provider).map_err(|why| Failure::usage(anyhow!(why)))?;
-            preset.apply(&mut scenario, &source);
+            let preset = Provider::named(provider).map_err(usage)?;
+            settings.fill_from(preset.settings().map_err(usage)?);
+            preset.add_needs_and_faults(&mut scenario);
             name = Some(name.map_or(provider.clone(), |name| format!("{name} as {provider}")));
         }
+        scenario.set_settings(&settings).map_err(usage)?;
         let cors = &mut scenario.network.cors;
         *cors = Some(!self.no_cors && cors.unwrap_or(true));
-        let auth = &mut scenario.auth;
-        auth.consent = match self.consent {
-            None => auth.consent,
-            Some(Answer::Approve) => Consent::Approve,
-            Some(Answer::Deny) => Consent::Deny,
-            Some(Answer::Manual) => Consent::Manual,
-        };
-        if let Some(id) = &self.client_id {
-            let has_secret = self.client_secret.is_some();
-            auth.pre_registered = Some(PreRegistered {
-                id: id.clone(),
-                secret: self.client_secret.clone(),
-                auth_method: if has_secret {
-                    AuthMethod::Basic
-                } else {
-                    AuthMethod::None
-                },
-                ..PreRegistered::default()
-            });
-            if has_secret && !auth.grants.contains(&GrantType::ClientCredentials) {
-                auth.grants.push(GrantType::ClientCredentials);
-            }
+        let grants = &mut scenario.auth.grants;
+        if self.client_secret.is_some() && !grants.contains(&GrantType::ClientCredentials) {
+            grants.push(GrantType::ClientCredentials);
         }
         Ok((name, scenario))
+    }
+
+    /// The keys of `[as]` that the options set.
+    fn settings(&self) -> SettingsTables {
+        let mut settings = SettingsTables::default();
+        if let Some(consent) = self.consent {
+            settings
+                .auth
+                .insert("consent".into(), consent.to_string().into());
+        }
+        if let Some(id) = self.client_id.as_deref() {
+            let client = match self.client_secret.as_deref() {
+                Some(secret) => {
+                    BTreeMap::from([("id", id), ("auth_method", "basic"), ("secret", secret)])
+                }
+                None => BTreeMap::from([("id", id), ("auth_method", "none")]),
+            };
+            settings.auth.insert("pre_registered".into(), client.into());
+        }
+        settings
     }
 
     fn warn(&self, stage: &Stage) {

@@ -121,3 +121,11 @@ impl Ability {
         )
     }
 }
+
+/// Which of a client's two programs makes the calls.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Via {
+    Host,
+    Bridge,
+}

@@ -96,10 +96,6 @@ impl Catalogue {
         Ok(())
     }
 
-    pub(crate) fn retain(&mut self, keep: impl FnMut(&Entry) -> bool) {
-        self.entries.retain(keep);
-    }
-
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }

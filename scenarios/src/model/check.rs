@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::shared::{Count, Each};
+use super::request_tests::{Count, Each};
 
 /// A test that counting requests cannot express. Each names what must hold.
 #[derive(
@@ -109,7 +109,7 @@ pub enum Check {
     OtherUserKept,
 }
 
-/// What must happen in a check's place for it to have anything to judge.
+/// What a step or a scenario must have, for a check that is expected there to have anything to judge.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
 pub enum Prerequisite {
     #[strum(to_string = "a `call` step")]

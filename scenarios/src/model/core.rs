@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use super::catalogue::Catalogue;
 use super::loaded::Loaded;
-use crate::shared::Level;
+use super::rules::Level;
 
-/// The scenarios that belong to it for a reason that their own rules do not show.
+/// The scenarios that belong to `core` for a reason that their own rules do not show.
 const ADDED: &str = include_str!("../../core.txt");
 
 /// Whether the built-in scenario of this name is in `core`.

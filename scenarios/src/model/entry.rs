@@ -52,7 +52,7 @@ impl Entry {
         })
     }
 
-    pub(crate) fn source(&self) -> Result<Source, FileError> {
+    fn source(&self) -> Result<Source, FileError> {
         match &self.origin {
             Origin::BuiltIn(file) => Ok(Source::new(
                 format!("scenarios/catalogue/{}", file.path().display()),

@@ -8,8 +8,9 @@ use serde::de::{self, MapAccess, Visitor, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::check::{Check, Test};
-use super::rules::Rule;
-use crate::shared::{Count, Each, RuleId, is_default};
+use super::is_default::is_default;
+use super::request_tests::{Count, Each};
+use super::rules::{Rule, RuleId};
 
 /// A rule to judge: its id alone for the rule's own test, or a table that gives another.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -17,9 +17,9 @@ const REQUIRED_KEYS: [(&str, FileKind); 3] = [
 ];
 
 impl FileKind {
-    /// Goes by the parsed keys, however they are written. None if the file is of no valid kind.
+    /// Tells the kind by the top-level keys, however they are written. None if no kind fits.
     pub fn of(source: &Source) -> Result<Option<Self>, FileError> {
-        let keys: toml::Table = source.parse()?;
+        let keys = source.table()?;
         // A baseline whose last entry was removed keeps only its comments.
         if keys.is_empty() && !source.text.trim().is_empty() {
             return Ok(Some(Self::Baseline));

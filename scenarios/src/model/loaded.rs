@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::provider::Provider;
 use super::scenario::{Scenario, ScenarioFile};
+use super::settings::SettingsTables;
 use super::validate::validate;
 use crate::text::{FileError, Source};
 
@@ -15,27 +16,38 @@ pub struct Loaded {
     /// The user's file, if it is not a built-in.
     pub path: Option<PathBuf>,
     pub scenario: Scenario,
+    /// The keys of `[as]` and `[mcp]` that the file or its provider sets. They win over any that are
+    /// put under the scenario later.
+    pub settings: SettingsTables,
     pub source: Source,
 }
 
 impl ScenarioFile {
     /// Parses the text of a scenario, puts its provider's preset under it, and validates it.
     pub fn parse(source: &Source) -> Result<Self, FileError> {
-        let mut file: Self = source.parse()?;
-        if let Some(name) = &file.provider {
-            let provider = Provider::named(name);
-            let provider = provider.map_err(|problem| source.error("provider", problem, None))?;
-            provider.apply(&mut file, source);
-        }
-        validate(&file, source)?;
+        let (file, _) = parse_with_settings(source)?;
         Ok(file)
     }
 }
 
+fn parse_with_settings(source: &Source) -> Result<(ScenarioFile, SettingsTables), FileError> {
+    let mut file: ScenarioFile = source.parse()?;
+    let mut settings: SettingsTables = source.deserialize()?;
+    if let Some(name) = &file.provider {
+        let at_provider = |problem| source.error("provider", problem, None);
+        let provider = Provider::named(name).map_err(at_provider)?;
+        settings.fill_from(provider.settings().map_err(at_provider)?);
+        file.set_settings(&settings).map_err(at_provider)?;
+        provider.add_needs_and_faults(&mut file);
+    }
+    validate(&file, source)?;
+    Ok((file, settings))
+}
+
 impl Loaded {
     pub fn parse(name: &str, source: Source) -> Result<Self, FileError> {
-        let scenario = ScenarioFile::parse(&source)?.typed();
-        let scenario = scenario.map_err(|(index, bad)| {
+        let (file, settings) = parse_with_settings(&source)?;
+        let scenario = file.typed().map_err(|(index, bad)| {
             source.error(&format!("step.{index}.{}", bad.key), bad.problem, None)
         })?;
         Ok(Self {
@@ -43,6 +55,7 @@ impl Loaded {
             suites: Vec::new(),
             path: None,
             scenario,
+            settings,
             source,
         })
     }

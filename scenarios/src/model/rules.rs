@@ -1,6 +1,7 @@
 //! The rule book: what a client can be accused of, on what basis, and how to mend it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
@@ -8,9 +9,60 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check::{Check, Test};
-use crate::shared::{Basis, Count, Each, Level, RuleId, is_default};
+use super::is_default::is_default;
+use super::request_tests::{Count, Each};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/rules");
+
+/// The id of a rule, such as `refresh/login-lost`.
+#[derive(
+    Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(transparent)]
+pub struct RuleId(String);
+
+impl RuleId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for RuleId {
+    fn from(id: &str) -> Self {
+        Self(id.to_owned())
+    }
+}
+
+impl fmt::Display for RuleId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Why a rule binds a client.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Basis {
+    /// A clause of MCP or of an RFC.
+    Spec,
+    /// The acceptance contract, or a leak.
+    Contract,
+    /// No spec forbids it, but a user loses a good login or a server gets hammered.
+    Resilience,
+    /// A real provider bends the spec and the client does not cope.
+    Interop,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Level {
+    Error,
+    Warning,
+    /// Reported, with no effect on the verdict.
+    Note,
+}
 
 /// Something that a client must or should do.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

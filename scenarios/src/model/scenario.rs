@@ -7,15 +7,16 @@ use authstage_wire::{Fault, Network, Pattern, TlsSettings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ability::Ability;
+use super::ability::{Ability, Via};
 use super::expect::Expect;
 use super::given::Given;
-use super::rules::{Rule, rule_book};
+use super::is_default::is_default;
+use super::rules::{Rule, RuleId, rule_book};
 use super::second::Second;
+use super::settings::{Control, SettingsTables};
 use super::step::Step;
 use super::step_table::{BadKey, StepTable};
 use super::step_words::StepKind;
-use crate::shared::{RuleId, Via, is_default};
 
 /// A scenario as it is read from a file, or written to one.
 pub type ScenarioFile = Scenario<StepTable>;
@@ -88,23 +89,14 @@ pub struct Scenario<S = Step> {
     pub rules: BTreeMap<RuleId, Rule>,
 }
 
-/// The settings of both servers.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Control {
-    #[serde(rename = "as", skip_serializing_if = "is_default")]
-    pub auth: authstage_fake_as::Settings,
-    #[serde(skip_serializing_if = "is_default")]
-    pub mcp: authstage_fake_mcp::Settings,
-}
-
 impl<S> Scenario<S> {
     /// Looks a rule up in this file, then in the rule book.
     pub fn rule(&self, id: &RuleId) -> Option<&Rule> {
         self.rules.get(id).or_else(|| rule_book().get(id))
     }
 
-    /// Whether its authorization server cannot be found, or is not itself, on the resource's origin.
+    /// Whether a client needs the resource's metadata to find the authorization server, because the
+    /// scenario could not be run with that server on the resource's origin.
     pub fn needs_resource_metadata(&self) -> bool {
         let (auth, usual) = (&self.auth, authstage_fake_as::Settings::default().metadata);
         let is_elsewhere =
@@ -113,6 +105,13 @@ impl<S> Scenario<S> {
             || self.second.is_some()
             || !auth.issuer_path.is_empty()
             || self.tls.auth != TlsSettings::default().auth
+    }
+
+    /// Replaces the settings of both servers with what these tables say.
+    pub fn set_settings(&mut self, tables: &SettingsTables) -> Result<(), String> {
+        let Control { auth, mcp } = tables.read()?;
+        (self.auth, self.mcp) = (auth, mcp);
+        Ok(())
     }
 
     /// Says what is wrong with the settings, and in which table.
@@ -195,20 +194,23 @@ impl Scenario {
         self.faults.iter().chain(in_steps)
     }
 
+    /// What the scenario expects of the whole run, and then what its steps expect.
+    pub fn all_expects(&self) -> impl Iterator<Item = &Expect> {
+        let in_steps = self.steps.iter().flat_map(|step| &step.terms().expects);
+        self.expects.iter().chain(in_steps)
+    }
+
     /// Every rule that the file names, each once.
     pub fn named_rules(&self) -> Vec<&RuleId> {
-        let terms = || self.steps.iter().map(Step::terms);
-        let expects = terms()
-            .flat_map(|terms| &terms.expects)
-            .chain(&self.expects);
-        let of_goals = terms().flat_map(|terms| terms.goal.rules());
-        let mut rules: Vec<_> = of_goals.chain(expects.map(|expect| &expect.rule)).collect();
+        let of_goals = self.steps.iter().flat_map(|step| step.terms().goal.rules());
+        let expected = self.all_expects().map(|expect| &expect.rule);
+        let mut rules: Vec<_> = of_goals.chain(expected).collect();
         rules.sort();
         rules.dedup();
         rules
     }
 
-    /// The first user of any step who does not take this one.
+    /// The first user in the scenario who is not among those of `step`.
     pub fn user_beside(&self, step: &Step) -> Option<&str> {
         let tasks = self.steps.iter().filter(|step| step.task().is_some());
         tasks
@@ -221,7 +223,8 @@ impl Scenario {
         self.steps.iter().any(|step| step.kind() == kind)
     }
 
-    /// A login and a call on this stage made healthy.
+    /// A login and a call on this scenario's stage without what goes wrong, to show that the client
+    /// works there.
     pub fn control_run(&self, via: Via) -> ScenarioFile {
         let only_faults_differ = self.all_faults().next().is_some() || self.has_bad_certificate();
         let (auth, mcp) = match &self.control {

@@ -36,6 +36,7 @@ pub enum Resource {
 }
 
 impl Second {
+    /// The second resource's settings, given those of the first.
     pub fn settings(first: &Settings) -> Settings {
         Settings {
             path: format!("/second{}", first.path),
@@ -43,7 +44,7 @@ impl Second {
         }
     }
 
-    /// Says why no client could tell the two apart, if none could.
+    /// Fails if no client could tell the two resources apart.
     pub fn check(&self, first: &Settings) -> Result<(), String> {
         let is_by_path =
             first.metadata == MetadataLocation::Path && first.resource == ResourceId::Url;

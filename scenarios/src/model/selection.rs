@@ -21,6 +21,7 @@ impl Loaded {
 
 /// What some selectors chose. A broken file does not keep the others from running.
 #[derive(Debug, Default)]
+#[non_exhaustive]
 pub struct Selection {
     pub scenarios: Vec<Arc<Loaded>>,
     pub broken: Vec<FileError>,

@@ -10,10 +10,10 @@ use serde_json::Value;
 
 use super::ability::Ability;
 use super::expect::Expect;
+use super::rules::RuleId;
 use super::second::Resource;
-use super::step_words::{BrowserMode, Damage, StepKind};
+use super::step_words::{BrowserMode, Damage, HostKind, StepKind};
 use super::users::DEFAULT_USER;
-use crate::shared::{HostKind, RuleId};
 
 /// One thing that the engine does to the client or to the stage.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -22,9 +22,11 @@ pub struct Step {
     /// Leaves the step out for a client without this ability.
     pub only_if: Option<Ability>,
     pub repeat: Option<u32>,
-    /// None means the first resource to a task, and every one to a change of the servers.
+    /// The resource that the step is about. With none, a task takes the first resource, and a change
+    /// of the servers affects every one.
     pub at: Option<Resource>,
-    /// None means the default user to a task, and everybody to a change of the servers.
+    /// The users that the step is about. With none, the default user takes a task, and a change of
+    /// the servers affects everybody.
     pub named_users: Vec<String>,
 }
 
@@ -110,14 +112,14 @@ pub struct Terms {
     pub expects: Vec<Expect>,
 }
 
-/// Whether a client that has met its trouble may wait in silence, and for how long it is watched.
+/// Whether a client may wait in silence after it has met the step's fault, and for how long it is watched.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Patience {
     Default,
     /// In seconds.
     AtLeast(f64),
-    /// It must end by itself.
+    /// The client must end the step by itself.
     None,
 }
 
@@ -155,7 +157,7 @@ impl Goal {
         matches!(self, Self::Success { .. })
     }
 
-    /// The rules that it names, the usual one first.
+    /// The rules that the goal names: `rule`, and then `if_waiting`.
     pub fn rules(&self) -> Vec<&RuleId> {
         match self {
             Self::Success { rule, if_waiting } => rule.iter().chain(if_waiting).collect(),
@@ -184,7 +186,7 @@ impl From<Action> for Step {
 }
 
 impl Step {
-    /// Its `do`.
+    /// The step's `do`.
     pub fn kind(&self) -> StepKind {
         match &self.action {
             Action::Run(task, _) => match task {
@@ -218,7 +220,7 @@ impl Step {
         }
     }
 
-    /// None unless the step runs the client.
+    /// What the client is asked to do, if the step runs it.
     pub fn task(&self) -> Option<&Task> {
         let Action::Run(task, _) = &self.action else {
             return None;
@@ -226,7 +228,7 @@ impl Step {
         Some(task)
     }
 
-    /// A step that is no task has healthy terms.
+    /// What goes wrong during the step. Nothing does in a step that does not run the client.
     pub fn terms(&self) -> &Terms {
         static HEALTHY: Terms = Terms::HEALTHY;
         let Action::Run(_, terms) = &self.action else {
@@ -250,7 +252,7 @@ impl Step {
         login.server.as_deref()
     }
 
-    /// Who takes it, if it is a task.
+    /// The users who take the step, if it is a task.
     pub fn users(&self) -> Vec<&str> {
         match &self.named_users[..] {
             [] => vec![DEFAULT_USER],
@@ -269,7 +271,7 @@ impl Step {
         self.call().map_or(1, |call| users * call.callers.count())
     }
 
-    /// Its `do`, with what sets this step apart.
+    /// The step's `do`, with the details that set it apart, such as `call (3 at once)`.
     pub fn title(&self) -> String {
         let own = match &self.action {
             Action::Run(task, _) => task.detail(),

@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::ability::Ability;
 use super::expect::Expect;
+use super::is_default::is_default;
+use super::rules::RuleId;
 use super::second::Resource;
 use super::step::{Action, Call, Callers, Goal, Login, Patience, ServerAction, Step, Task, Terms};
-use super::step_words::{BrowserMode, Damage, StepKind};
+use super::step_words::{BrowserMode, Damage, HostKind, Outcome, StepKind};
 use super::users::Users;
-use crate::shared::{HostKind, Outcome, RuleId, is_default};
 
 /// One thing that the runner does to the client or to the stage.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -146,3 +146,31 @@ pub enum Damage {
     /// Leaves it whole, but takes away the right to write it and its folder, from root too.
     Unwritable,
 }
+
+/// How a step must end.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Outcome {
+    #[default]
+    Success,
+    Failure,
+    Any,
+}
+
+/// How the stand-in host answers `mcp capabilities --json`.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum HostKind {
+    #[default]
+    New,
+    /// Knows no `mcp` command.
+    Old,
+    InvalidJson,
+    SaysFalse,
+}

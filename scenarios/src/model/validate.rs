@@ -4,14 +4,12 @@ use authstage_wire::{Fault, Pattern};
 
 use super::check::Test;
 use super::expect::Expect;
-use super::rules::{Rule, rule_book};
+use super::rules::{Rule, RuleId, rule_book};
 use super::scenario::ScenarioFile;
 use super::second::Resource;
 use super::step_table::StepTable;
 use super::step_words::StepKind;
-use super::unknown_keys::unknown_keys;
 use super::users::DEFAULT_USER;
-use crate::shared::RuleId;
 use crate::text::{FileError, Source, did_you_mean};
 
 const MAX_STEPS: u32 = 1000;
@@ -208,7 +206,10 @@ impl Validator<'_> {
                     let path = path.replace(".rule", ".each");
                     self.accept(&path, each.of.check().and(each.must.check()))?;
                     let can_fail = each.must != Default::default();
-                    if !can_fail && let Some(typo) = unknown_keys(self.source).pop() {
+                    // A misspelt key is ignored, and is the likely reason why `must` is empty.
+                    if !can_fail
+                        && let Some(typo) = self.source.ignored_keys::<ScenarioFile>(1)?.pop()
+                    {
                         return Err(typo);
                     }
                     self.require(can_fail, &path, "`must` is empty, so it can never fail")?;

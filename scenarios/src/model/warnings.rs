@@ -1,23 +1,26 @@
-//! Finds what a scenario says in vain. Such a file still loads, as stored files must.
+//! Finds the parts of a scenario that have no effect. They are only warned of, so that a file which
+//! an earlier release took still loads.
 
 use authstage_fake_mcp::{Replies, Transport};
-use authstage_wire::placeholder::names;
 use authstage_wire::{Deviation, Endpoint, Fault, Patch};
 
-use super::ability::Ability;
+use super::ability::{Ability, Via};
 use super::check::{Prerequisite, Test};
 use super::expect::Expect;
 use super::loaded::Loaded;
+use super::scenario::ScenarioFile;
 use super::step::Step;
 use super::step_words::{BrowserMode, StepKind};
-use super::unknown_keys::{MAX_WARNINGS, unknown_keys};
-use crate::shared::Via;
 use crate::text::FileError;
+
+/// Each warning costs a parse of the file, to find its line.
+const MAX_WARNINGS: usize = 10;
 
 impl Loaded {
     /// The first parts of the file that do not do what they seem to, each at its line.
     pub fn warnings(&self) -> Vec<FileError> {
-        let mut warnings = unknown_keys(&self.source);
+        let ignored = self.source.ignored_keys::<ScenarioFile>(MAX_WARNINGS);
+        let mut warnings = ignored.unwrap_or_else(|error| vec![error]);
         let mut warn = |path: String, problem: &str| {
             if warnings.len() < MAX_WARNINGS {
                 warnings.push(self.source.error(&path, problem, None));
@@ -38,7 +41,7 @@ impl Loaded {
             steps.map(|(index, step)| (format!("step.{index}.fault"), &step.terms().faults));
         for (path, faults) in in_steps.chain([("fault".into(), &self.scenario.faults)]) {
             for (index, fault) in faults.iter().enumerate() {
-                if let Some(problem) = self.idle_patch(fault) {
+                if let Some(problem) = self.why_patch_has_no_effect(fault) {
                     warn(format!("{path}.{index}.patch"), problem);
                 }
             }
@@ -72,15 +75,9 @@ impl Loaded {
         warnings
     }
 
-    /// Those that the file or its rules use, each with the setting that would fill it.
+    /// The placeholders that the scenario uses and gives no value, each with the setting that would.
     fn unset_placeholders(&self) -> Vec<(&'static str, &'static str)> {
         let scenario = &self.scenario;
-        let rules = scenario
-            .named_rules()
-            .into_iter()
-            .filter_map(|id| scenario.rule(id));
-        let tests = rules.flat_map(|it| [toml::to_string(&it.count), toml::to_string(&it.each)]);
-        let text = String::from_iter(tests.flatten()) + &self.source.text;
         let settings = [
             ("second_url", "`[second]`", scenario.second.is_some()),
             ("issuer_of_second", "`[second]`", scenario.second.is_some()),
@@ -93,11 +90,12 @@ impl Loaded {
         ];
         let unset = settings
             .into_iter()
-            .filter(|(name, _, is_set)| !is_set && names(&text).any(|it| it == *name));
+            .filter(|(name, _, is_set)| !is_set && scenario.uses_placeholder(name));
         unset.map(|(name, table, _)| (name, table)).collect()
     }
 
-    /// What a check lacks in its place: the step with this index, or else the whole scenario.
+    /// What an expected check needs and does not get, in the step with this index or, with none, in the
+    /// whole scenario.
     fn missing_for(&self, expect: &Expect, step: Option<usize>) -> Option<Prerequisite> {
         let scenario = &self.scenario;
         let Test::Check(check) = expect.test(scenario.rule(&expect.rule)?)? else {
@@ -138,7 +136,7 @@ impl Loaded {
         (!is_there).then_some(needed)
     }
 
-    fn idle_patch(&self, fault: &Fault) -> Option<&'static str> {
+    fn why_patch_has_no_effect(&self, fault: &Fault) -> Option<&'static str> {
         let patch = fault.patch.as_ref()?;
         let only_a_condition = Fault {
             on: fault.on.clone(),

@@ -1,6 +1,8 @@
 //! Reads the TOML files that people write, with errors that point at the line.
 
 mod encoding;
+mod mismatch;
+mod schema;
 mod suggest;
 
 use std::fmt;
@@ -8,15 +10,16 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 pub use encoding::{MAX_BYTES, decode};
+pub use mismatch::Mismatch;
 pub use suggest::did_you_mean;
 
 use encoding::read_bytes;
-use suggest::suggest_for;
 
 /// Why a file could not be used. It displays as a snippet of the file, where there is a place to show.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -65,7 +68,7 @@ impl Source {
         }
     }
 
-    /// Reads UTF-8 or UTF-16, with or without a byte order mark.
+    /// Reads a file in UTF-8, or in UTF-16 with a byte order mark.
     pub fn read(path: &Path) -> Result<Self, FileError> {
         let name = path.display().to_string();
         let text = read_bytes(path).and_then(|bytes| decode(&bytes));
@@ -73,24 +76,45 @@ impl Source {
             .map_err(|cause| FileError::whole(&name, cause))
     }
 
-    /// Deserialises the text, suggesting the nearest key or value for an unknown one.
-    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, FileError> {
+    /// Reads the text as a `T`. The error suggests the nearest key or value for an unknown one.
+    pub fn parse<T: DeserializeOwned + JsonSchema>(&self) -> Result<T, FileError> {
+        let error = match self.deserialize() {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        match Mismatch::first::<T>(&self.deserialize()?) {
+            Some(mismatch) => Err(self.error_of(mismatch)),
+            None => Err(error),
+        }
+    }
+
+    /// The top-level table, whatever its keys are.
+    pub fn table(&self) -> Result<toml::Table, FileError> {
+        self.deserialize()
+    }
+
+    pub(crate) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, FileError> {
         toml::from_str(&self.text).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
-            let hint = suggest_for(error.message()).or_else(|| self.typography_hint(span.start));
-            let choices = (error.message() == "wanted string or table")
-                .then(|| self.choices_at::<T>(span.clone()))
-                .flatten();
-            self.error_in(span, choices.as_deref().unwrap_or(error.message()), hint)
+            let hint = self.typography_hint(span.start);
+            self.error_in(span, error.message(), hint)
         })
     }
 
-    /// toml lists the words that a key takes only when it is given a wrong word, so this gives it one.
-    fn choices_at<T: DeserializeOwned>(&self, span: Range<usize>) -> Option<String> {
-        let (before, after) = (self.text.get(..span.start)?, self.text.get(span.end..)?);
-        let error = toml::from_str::<T>(&format!("{before}''{after}")).err()?;
-        let choices = error.message().strip_prefix("unknown variant ``, ");
-        choices.map(str::to_owned)
+    /// A warning for each of the first keys that reading the text as a `T` passes over.
+    pub(crate) fn ignored_keys<T: JsonSchema>(
+        &self,
+        limit: usize,
+    ) -> Result<Vec<FileError>, FileError> {
+        let ignored = Mismatch::ignored_keys::<T>(&self.deserialize()?, limit);
+        Ok(ignored.into_iter().map(|key| self.error_of(key)).collect())
+    }
+
+    fn error_of(&self, mismatch: Mismatch) -> FileError {
+        let (key, value) = self.spans(mismatch.path.iter().map(String::as_str));
+        let span = if mismatch.is_in_key { key } else { value };
+        let hint = mismatch.hint.or_else(|| self.typography_hint(span.start));
+        self.error_in(span, &mismatch.message, hint)
     }
 
     /// An error at a dotted path such as `step.2.do`, or at the nearest parent that exists.
@@ -116,23 +140,33 @@ impl Source {
         )
     }
 
-    fn span(&self, path: &str) -> Range<usize> {
+    fn span(&self, dotted: &str) -> Range<usize> {
+        let (_, value) = self.spans(dotted.split('.'));
+        value
+    }
+
+    /// Where the key and the value at a path are written, or those of the nearest parent that exists.
+    fn spans<'a>(&self, path: impl Iterator<Item = &'a str>) -> (Range<usize>, Range<usize>) {
         let Ok(root) = DeTable::parse(&self.text) else {
-            return 0..0;
+            return (0..0, 0..0);
         };
         let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
-        let mut value = &root;
-        for key in path.split('.') {
-            let by_index = key
-                .parse::<usize>()
-                .ok()
-                .and_then(|index| value.get_ref().get(index));
-            let Some(child) = by_index.or_else(|| value.get_ref().get(key)) else {
-                break;
+        let (mut key_span, mut value) = (0..0, &root);
+        for part in path {
+            let child = match value.get_ref() {
+                DeValue::Table(table) => table
+                    .get_key_value(part)
+                    .map(|(key, child)| (key.span(), child)),
+                DeValue::Array(items) => {
+                    let item = part.parse().ok().and_then(|index: usize| items.get(index));
+                    item.map(|item| (item.span(), item))
+                }
+                _ => None,
             };
-            value = child;
+            let Some(child) = child else { break };
+            (key_span, value) = child;
         }
-        value.span()
+        (key_span, value.span())
     }
 
     fn typography_hint(&self, offset: usize) -> Option<String> {

@@ -1,4 +1,4 @@
-//! The URL of a server that the client cannot be told another for.
+//! The URL that is compiled into a client, and so cannot be changed.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,11 +15,12 @@ use url::Url;
 pub struct FixedUrl(pub Url);
 
 impl FixedUrl {
-    /// As the resource's settings spell it.
+    /// The path as `[mcp]` spells it: empty for the root.
     pub fn path(&self) -> &str {
-        Some(self.0.path())
-            .filter(|path| *path != "/")
-            .unwrap_or_default()
+        match self.0.path() {
+            "/" => "",
+            path => path,
+        }
     }
 
     pub fn host(&self) -> &str {

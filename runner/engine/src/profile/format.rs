@@ -49,6 +49,7 @@ pub struct Profile {
     pub debug: BTreeMap<String, String>,
     /// Files to write under the sandbox home first.
     pub files: BTreeMap<String, String>,
+    #[schemars(extend("propertyNames" = generator.subschema_for::<Verb>()))]
     pub commands: BTreeMap<Verb, Commands>,
     /// A web application, which is running while the commands are.
     pub service: Option<Service>,
@@ -124,7 +125,7 @@ impl Profile {
         self.commands.contains_key(&verb)
     }
 
-    /// Whether it has a command that reaches the server on this path.
+    /// Whether the profile has a command that reaches the server on this path.
     pub fn has_path(&self, via: Via) -> bool {
         let verbs = match via {
             Via::Host => &[Verb::Login, Verb::Call, Verb::Connect, Verb::Setup][..],
@@ -133,7 +134,7 @@ impl Profile {
         verbs.iter().any(|verb| self.has(*verb))
     }
 
-    /// Where it says that secrets may rest, given the values for each server.
+    /// Where the profile says that secrets may rest, given the values for each server.
     pub fn store(&self, servers: &[Values]) -> Result<Store, globset::Error> {
         let fill = |text: &String| Vec::from_iter(servers.iter().map(|values| values.fill(text)));
         let globs = self
@@ -155,7 +156,8 @@ impl Profile {
                 .any(|used| used == name)
     }
 
-    /// One that is only configured with a server has no way to be asked for another.
+    /// Whether a call can be told which server it is for. A client that learns its server only from
+    /// its config cannot be asked to call another.
     pub fn tells_servers_apart(&self) -> bool {
         let asks = |verb| {
             matches!(
@@ -173,6 +175,7 @@ impl Profile {
             .any(|name| name == "server" || name == "url")
     }
 
+    /// The settings that go under every scenario's own.
     pub fn settings(&self) -> Control {
         let mut mcp = self.mcp.clone();
         if let Some(url) = &self.url {

@@ -98,6 +98,10 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
     for (key, checked) in [("as", profile.auth.check()), ("mcp", profile.mcp.check())] {
         checked.map_err(|problem| source.error(key, problem, None))?;
     }
+    profile
+        .settings()
+        .tables()
+        .map_err(|problem| FileError::whole(&source.name, problem))?;
     check_abilities(source, "features", &profile.features, Ability::is_feature)?;
     check_abilities(source, "lacks", &profile.lacks, Ability::is_usual)
 }
