@@ -87,8 +87,9 @@ fn tangled(modules: &Modules) -> Vec<String> {
 }
 
 #[test]
-fn no_crate_of_the_runner_has_an_import_cycle() {
-    for folder in ["engine", "judge", "sandbox", "stage"] {
+fn no_crate_of_the_runner_or_the_stage_has_an_import_cycle() {
+    let of_stage = ["../fake-as", "../fake-mcp", "../scenarios"];
+    for folder in [&["engine", "judge", "sandbox", "stage"][..], &of_stage].concat() {
         assert_eq!(tangled(&modules_of(folder)), [""; 0], "in {folder}");
     }
 }

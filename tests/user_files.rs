@@ -124,7 +124,6 @@ fn files_open_as_people_save_them() {
         format!("\u{feff}{text}").into_bytes(),
         utf16("\u{feff}", u16::to_le_bytes),
         utf16("\u{feff}", u16::to_be_bytes),
-        utf16("", u16::to_le_bytes),
     ] {
         workshop.write("mes scénarios/é 1.toml", bytes);
         assert_eq!(
@@ -142,6 +141,7 @@ fn a_file_that_cannot_be_read_says_why() {
     let workshop = Workshop::new();
     workshop
         .write("latin.toml", b"\n# caf\xe9\n")
+        .write("no-mark.toml", b"#\0 \0a\0")
         .write("huge.toml", "#".repeat(2 << 20));
     workshop.write("deep.toml", format!("x = {}", "[".repeat(100_000)));
     assert!(
@@ -153,6 +153,7 @@ fn a_file_that_cannot_be_read_says_why() {
     );
     let cases = [
         ("latin.toml", "line 2 is not UTF-8"),
+        ("no-mark.toml", "save the file as UTF-8"),
         ("huge.toml", "larger than"),
         ("deep.toml", "recurs"),
         ("fifo.toml", "not a regular file"),

@@ -6,10 +6,11 @@ use authstage_wire::{Deviation, Notes, Request};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use serde_json::Value;
 
+use crate::choices::AuthMethod;
 use crate::clients::Client;
 use crate::keys::{sha256, verify};
 use crate::refusal::Refusal;
-use crate::{AuthMethod, AuthServer};
+use crate::server::AuthServer;
 
 const JWT_ASSERTION: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 
@@ -60,7 +61,7 @@ impl AuthServer {
         let basic = request.basic().ok_or_else(malformed)?;
         let log_in = |id: &str, secret: &str| {
             let client = self.client(id)?;
-            self.check_secret(&client, Some(secret).filter(|it| !it.is_empty()))?;
+            self.check_secret(&client, Some(secret).filter(|secret| !secret.is_empty()))?;
             Ok::<_, Refusal>(client)
         };
         let client = match log_in(&basic.id, &basic.secret) {

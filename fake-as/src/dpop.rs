@@ -6,9 +6,10 @@ use jsonwebtoken::jwk::{Jwk, ThumbprintHash};
 use serde_json::Value;
 use url::{Position, Url};
 
+use crate::choices::Dpop;
 use crate::keys::{decode, sha256, validation_for};
 use crate::refusal::Refusal;
-use crate::{AuthServer, Dpop};
+use crate::server::AuthServer;
 
 const MAX_AGE_SECONDS: f64 = 300.0;
 
@@ -97,8 +98,9 @@ fn read_proof(request: &Request, token: Option<&str>) -> Result<(String, Value),
             "has the wrong `htm`",
         ),
         (
-            target
-                .is_some_and(|it| it[..Position::AfterPath] == request.url[..Position::AfterPath]),
+            target.is_some_and(|url| {
+                url[..Position::AfterPath] == request.url[..Position::AfterPath]
+            }),
             "has the wrong `htu`",
         ),
         (
@@ -106,7 +108,7 @@ fn read_proof(request: &Request, token: Option<&str>) -> Result<(String, Value),
             "has no recent `iat`",
         ),
         (
-            token.is_none_or(|it| claims["ath"] == sha256(it)),
+            token.is_none_or(|token| claims["ath"] == sha256(token)),
             "has the wrong `ath`",
         ),
     ];

@@ -6,8 +6,9 @@ use authstage_wire::{
 use serde_json::json;
 use url::Url;
 
-use crate::rpc::messages;
-use crate::{McpServer, Outcome, Protects};
+use crate::rpc::{Outcome, messages};
+use crate::server::McpServer;
+use crate::settings::Protects;
 
 /// A bearer error code, with its detail if there is one.
 type Problem<'a> = (&'a str, Option<&'a str>);
@@ -38,7 +39,7 @@ impl McpServer {
         self.check_origin(request, notes)?;
         let calls_tool = messages(request)
             .iter()
-            .any(|it| it["method"] == "tools/call");
+            .any(|message| message["method"] == "tools/call");
         let refuse = |status, error: &str, detail: &str, notes: &mut Notes| {
             notes.refuse(error, detail);
             self.challenge(request, status, Some((error, Some(detail))), None)
@@ -76,7 +77,7 @@ impl McpServer {
     /// Guards against DNS rebinding: a web page elsewhere must not reach a local server.
     fn check_origin(&self, request: &Request, notes: &mut Notes) -> Outcome<()> {
         let is_ours =
-            |origin| origin == self.origin || Url::parse(origin).is_ok_and(|it| is_loopback(&it));
+            |origin| origin == self.origin || Url::parse(origin).is_ok_and(|url| is_loopback(&url));
         if request.header("origin").is_none_or(is_ours) {
             return Ok(());
         }
@@ -85,16 +86,16 @@ impl McpServer {
         Err(Box::new(Response::text(403, detail)))
     }
 
-    /// Any identifier on this origin but a neighbour's will do; the authorization server notes one
-    /// that is not exact.
+    /// A token may name any identifier on this origin, except that of the other resource. It is the
+    /// authorization server that records an identifier which is not exact.
     fn is_audience(&self, access: &Access) -> bool {
         access.audience.as_deref().is_none_or(|audience| {
             let origin = |url| Url::parse(url).map(|url| url.origin());
-            let is_neighbours = self
-                .neighbour
+            let is_for_other = self
+                .other_resource
                 .get()
-                .is_some_and(|it| it == audience.trim_end_matches('/'));
-            audience == self.url || (origin(audience) == origin(&self.origin) && !is_neighbours)
+                .is_some_and(|other| other == audience.trim_end_matches('/'));
+            audience == self.url || (origin(audience) == origin(&self.origin) && !is_for_other)
         })
     }
 
@@ -111,7 +112,7 @@ impl McpServer {
         let Some(lacking) = needed.clone().find(lacks) else {
             return Ok(());
         };
-        let named = needed.filter(|it| !self.settings.names_only_missing_scopes || lacks(it));
+        let named = needed.filter(|scope| !self.settings.names_only_missing_scopes || lacks(scope));
         let named: Vec<_> = named.cloned().collect();
         let detail = format!("the access token lacks the scope {lacking}");
         notes.refuse("insufficient_scope", &detail);
@@ -162,7 +163,9 @@ impl McpServer {
                 ("error", problem.map(|(error, _)| error.to_owned())),
                 (
                     "error_description",
-                    problem.and_then(|(_, it)| it).map(error_description),
+                    problem
+                        .and_then(|(_, detail)| detail)
+                        .map(error_description),
                 ),
                 ("resource_metadata", metadata.clone()),
                 ("scope", (!scopes.is_empty()).then(|| scopes.join(" "))),

@@ -84,7 +84,7 @@ impl Default for Settings {
 impl Settings {
     /// Says what is wrong with settings that no client could get through.
     pub fn check(&self) -> Result<(), String> {
-        let without_slash = self.path.strip_suffix('/').filter(|it| !it.is_empty());
+        let without_slash = self.path.strip_suffix('/').filter(|path| !path.is_empty());
         check_path("path", without_slash.unwrap_or(&self.path))?;
         check_scopes("scopes", &self.scopes)?;
         check_scopes("challenge_scopes", &self.challenge_scopes)?;
@@ -152,11 +152,16 @@ impl Settings {
 
     pub(crate) fn newest_with_handshake(&self) -> Option<Revision> {
         let revisions = self.revisions.iter().copied();
-        revisions.filter(|it| *it < Revision::V2026_07_28).max()
+        revisions
+            .filter(|revision| *revision < Revision::V2026_07_28)
+            .max()
     }
 
     pub(crate) fn speaks(&self, name: &str) -> Option<Revision> {
-        self.revisions.iter().copied().find(|it| it.name() == name)
+        self.revisions
+            .iter()
+            .copied()
+            .find(|revision| revision.name() == name)
     }
 }
 
@@ -190,6 +195,7 @@ pub struct Sse {
 /// A line ending.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum LineEnd {
     #[default]
     Lf,
@@ -200,6 +206,7 @@ pub enum LineEnd {
 /// An MCP transport over HTTP.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Transport {
     StreamableHttp,
     /// The transport of 2024-11-05: one stream from a GET, which names where to POST.
@@ -209,6 +216,7 @@ pub enum Transport {
 /// The media type of a reply to a request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Replies {
     Json,
     Sse,
@@ -217,6 +225,7 @@ pub enum Replies {
 /// The requests that need a token.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Protects {
     Everything,
     /// The first 401 comes only at a tool call.
@@ -227,6 +236,7 @@ pub enum Protects {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "ResourceMetadataLocation")]
+#[non_exhaustive]
 pub enum MetadataLocation {
     /// `/.well-known/oauth-protected-resource`, then the endpoint's path.
     Path,
@@ -240,6 +250,7 @@ pub enum MetadataLocation {
 /// A resource identifier.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum ResourceId {
     /// The URL of the MCP endpoint.
     Url,
@@ -251,6 +262,7 @@ pub enum ResourceId {
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
+#[non_exhaustive]
 pub enum Revision {
     #[serde(rename = "2024-11-05")]
     V2024_11_05,

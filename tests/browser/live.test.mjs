@@ -138,7 +138,7 @@ test("a fault is armed by keyboard, a few keys in, and a mistake is explained un
   };
   const problem = page.locator("#fault + #fault-error");
   await submit('on = { rpc = "<b>" }\nreply = 401');
-  await problem.getByText("line 2: found integer `401`, expected a table such as").waitFor();
+  await problem.getByText("line 2: invalid type: integer `401`, expected a table such as").waitFor();
   await submit('on = { rpc = "tool/call" }\nreply = { status = 401 }');
   await problem.getByText("did you mean `tools/call`?").waitFor();
   await picture(page, "live-bad-fault");

@@ -248,7 +248,7 @@ def watch(scenario: str, runs: int) -> Iterator[Row]:
 
 
 def leak_scan() -> Iterator[Row]:
-    lines = subprocess.check_output([TARGET / "dist/examples/throughput"], text=True)
+    lines = subprocess.check_output([TARGET / "release/examples/throughput"], text=True)
     speeds = {line[:16].strip(): float(line[16:].split()[0]) for line in lines.splitlines()[1:]}
     slowest = min(speeds, key=lambda name: speeds[name])
     for name, shown in (
@@ -270,7 +270,7 @@ def prepare() -> str:
     if not os.environ.get("SCENARIO"):
         execute(*build)
     execute(*build, "--package=authstage-leak-scan", "--example=throughput")
-    return str(Path(os.environ.get("SCENARIO") or TARGET / "dist/scenario").resolve())
+    return str(Path(os.environ.get("SCENARIO") or TARGET / "release/scenario").resolve())
 
 
 GROUPS: dict[str, Callable[[str, int], Iterator[Row]]] = {

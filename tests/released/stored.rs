@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use authstage::scenarios::{Loaded, Scenario};
+use authstage::scenarios::model::ScenarioFile;
+use authstage::scenarios::text::Source;
 use serde_json::{Value, json};
 
 use crate::common::{Run, Workshop};
@@ -38,9 +39,13 @@ fn assert_breaks(run: &Run, rules: &[&str]) {
 
 fn opens_whole_and_passes(file: &str) -> Workshop {
     let workshop = with(&[file]);
-    let loaded = Loaded::read(&workshop.path(file)).unwrap();
-    let written: Value = loaded.source.parse().unwrap();
-    assert_kept(&written, &json!(loaded.scenario), file);
+    let source = Source::read(&workshop.path(file)).unwrap();
+    let written: Value = source.parse().unwrap();
+    assert_kept(
+        &written,
+        &json!(ScenarioFile::parse(&source).unwrap()),
+        file,
+    );
     assert_passes(&workshop.run(&[file, "--client", "reference"]));
     workshop
 }
@@ -79,7 +84,7 @@ fn every_word_of_the_format_is_still_read() {
         }
         for word in row["words"].as_array().unwrap() {
             let text = template.to_string().replace("\"WORD\"", &word.to_string());
-            let parsed = serde_json::from_str::<Scenario>(&text);
+            let parsed = serde_json::from_str::<ScenarioFile>(&text);
             assert!(parsed.is_ok(), "{text}: {parsed:?}");
         }
     }
@@ -87,7 +92,7 @@ fn every_word_of_the_format_is_still_read() {
 
 #[test]
 fn a_setting_that_is_left_out_means_the_same() {
-    let bare: Scenario = toml::from_str("summary = 's'\nstep = []").unwrap();
+    let bare: ScenarioFile = toml::from_str("summary = 's'\nstep = []").unwrap();
     let now = json!({"as": bare.auth, "mcp": bare.mcp, "tls": bare.tls});
     for table in rows("lists/defaults.jsonl") {
         assert_kept(&table, &now, "defaults");

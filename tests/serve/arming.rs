@@ -31,11 +31,11 @@ async fn a_malformed_fault_is_explained_in_plain_words() {
     for (text, cause) in [
         (
             r#"{"on": {}, "reply": 503}"#,
-            "reply: found integer `503`, expected a table such as { status = 503 }",
+            "reply: invalid type: integer `503`, expected a table such as { status = 503 }",
         ),
         (
             "on = {}\nreply = 503",
-            "line 2: found integer `503`, expected a table such as",
+            "line 2: invalid type: integer `503`, expected a table such as",
         ),
         ("on = 'token'", "expected a table such as { endpoint"),
         ("on = {}\nreply.status = '503'", "expected a status"),

@@ -1,6 +1,7 @@
 //! What is done by hand, saved and replayed.
 
-use authstage::scenarios::Loaded;
+use authstage::scenarios::model::ScenarioFile;
+use authstage::scenarios::text::Source;
 
 use crate::{JOIN, User, assert_has};
 
@@ -16,13 +17,11 @@ fn save(user: &User, script: &str) -> Vec<String> {
         0,
         &format!("{JOIN}{VERBS}\n{script}\nctl findings; ctl save saved.toml"),
     );
-    let steps = Loaded::read(&user.home().join("saved.toml"))
-        .unwrap()
-        .scenario
-        .steps;
+    let source = Source::read(&user.home().join("saved.toml")).unwrap();
+    let steps = ScenarioFile::parse(&source).unwrap().steps;
     let brief = steps
         .iter()
-        .map(|it| format!("{} {} {}", it.action, it.outcome, it.faults.len()));
+        .map(|it| format!("{} {} {}", it.kind, it.outcome, it.faults.len()));
     brief.map(|step| step.replace(" success 0", "")).collect()
 }
 

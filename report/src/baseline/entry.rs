@@ -11,7 +11,7 @@ use crate::{Finding, Redacted, ScenarioResult};
 pub(super) const ANY_TEXT: &str = "**";
 
 /// A known bug. Each key that the entry has narrows it, and one that it lacks fits anything.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KnownFailure {
     pub scenario: Option<String>,

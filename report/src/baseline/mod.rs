@@ -17,7 +17,7 @@ use crate::{Finding, Redacted, RunResult, ScenarioResult, own_text, upgrade};
 pub type LookedFor<'a> = &'a dyn Fn(&str) -> bool;
 
 /// The contents of a baseline file.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Baseline {
     #[serde(default, deserialize_with = "upgrade::entries")]

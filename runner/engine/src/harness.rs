@@ -389,6 +389,7 @@ impl Harness {
             NoRecord::broken(self.secrets(), &error.context("no control run is possible"))
         };
         let file = layers.control_run(&written.scenario, via);
+        let file = file.map_err(|why| broke(anyhow!(why)))?;
         // One that failed before a habit was known says nothing of the client since.
         let settings = file.to_toml().map_err(|error| broke(error.into()))?;
         let settings = format!("{settings}{:?}", layers.habits.found);

@@ -60,9 +60,9 @@ impl Schema {
 /// Says what the file is.
 fn verify(file: &Path) -> Result<String, FileError> {
     let source = Source::read(file)?;
+    let keys = source.table()?;
     // A file that lacks its kind's required key gets the error of the kind that its other keys fit.
     let is_partial_profile = || {
-        let keys: toml::Table = source.parse().unwrap_or_default();
         let (profile, scenario) = (schema_for!(Profile), schema_for!(ScenarioFile));
         let count_in = |schema: &schemars::Schema| {
             let known = &schema.as_value()["properties"];

@@ -49,6 +49,7 @@ pub struct Profile {
     pub debug: BTreeMap<String, String>,
     /// Files to write under the sandbox home first.
     pub files: BTreeMap<String, String>,
+    #[schemars(extend("propertyNames" = generator.subschema_for::<Verb>()))]
     pub commands: BTreeMap<Verb, Commands>,
     /// A web application, which is running while the commands are.
     pub service: Option<Service>,
@@ -87,7 +88,7 @@ impl Profile {
         self.service.is_some()
             || self
                 .all_commands()
-                .any(|(verb, it)| it.is_web() && verb != Verb::Prepare)
+                .any(|(verb, command)| command.is_web() && verb != Verb::Prepare)
     }
 
     /// The port of a service that is not told one, as the first `open` or `http` names it.
@@ -97,9 +98,9 @@ impl Profile {
             .filter(|_| !self.tells_service("port"))?;
         let requests = self
             .all_commands()
-            .filter(|(_, it)| it.is_web() && !it.mentions("port"));
-        requests.into_iter().find_map(|(_, it)| {
-            WebRequest::of(it, &sample_values(it).with("port", ""))
+            .filter(|(_, command)| command.is_web() && !command.mentions("port"));
+        requests.into_iter().find_map(|(_, command)| {
+            WebRequest::of(command, &sample_values(command).with("port", ""))
                 .ok()?
                 .url
                 .port()
@@ -109,19 +110,22 @@ impl Profile {
     /// Whether a placeholder can reach the service as it starts.
     pub fn tells_service(&self, name: &str) -> bool {
         let words = self.service.iter().flat_map(|service| &service.run.0);
-        let setting_up = self.list(Verb::Prepare).iter().flat_map(|it| &it.run.0);
+        let setting_up = self
+            .list(Verb::Prepare)
+            .iter()
+            .flat_map(|command| &command.run.0);
         let mut texts = words
             .chain(setting_up)
             .chain(self.env.values())
             .chain(self.files.values());
-        texts.any(|text| names(text).any(|it| it == name))
+        texts.any(|text| names(text).any(|used| used == name))
     }
 
     pub fn has(&self, verb: Verb) -> bool {
         self.commands.contains_key(&verb)
     }
 
-    /// Whether it has a command that reaches the server on this path.
+    /// Whether the profile has a command that reaches the server on this path.
     pub fn has_path(&self, via: Via) -> bool {
         let verbs = match via {
             Via::Host => &[Verb::Login, Verb::Call, Verb::Connect, Verb::Setup][..],
@@ -130,7 +134,7 @@ impl Profile {
         verbs.iter().any(|verb| self.has(*verb))
     }
 
-    /// Where it says that secrets may rest, given the values for each server.
+    /// Where the profile says that secrets may rest, given the values for each server.
     pub fn store(&self, servers: &[Values]) -> Result<Store, globset::Error> {
         let fill = |text: &String| Vec::from_iter(servers.iter().map(|values| values.fill(text)));
         let globs = self
@@ -143,14 +147,17 @@ impl Profile {
     }
 
     pub fn has_placeholder(&self, name: &str) -> bool {
-        let in_commands = self.all_commands().flat_map(|(_, it)| it.templates());
+        let in_commands = self
+            .all_commands()
+            .flat_map(|(_, command)| command.templates());
         self.tells_service(name)
             || in_commands
                 .flat_map(|text| names(text))
-                .any(|it| it == name)
+                .any(|used| used == name)
     }
 
-    /// One that is only configured with a server has no way to be asked for another.
+    /// Whether a call can be told which server it is for. A client that learns its server only from
+    /// its config cannot be asked to call another.
     pub fn tells_servers_apart(&self) -> bool {
         let asks = |verb| {
             matches!(
@@ -160,14 +167,15 @@ impl Profile {
         };
         let commands = self.all_commands().filter(|(verb, _)| asks(*verb));
         let texts = commands
-            .flat_map(|(_, it)| it.templates())
-            .chain(self.service.iter().flat_map(|it| &it.run.0))
+            .flat_map(|(_, command)| command.templates())
+            .chain(self.service.iter().flat_map(|service| &service.run.0))
             .chain(self.env.values());
         texts
             .flat_map(|text| names(text))
-            .any(|it| it == "server" || it == "url")
+            .any(|name| name == "server" || name == "url")
     }
 
+    /// The settings that go under every scenario's own.
     pub fn settings(&self) -> Control {
         let mut mcp = self.mcp.clone();
         if let Some(url) = &self.url {

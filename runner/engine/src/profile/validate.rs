@@ -76,8 +76,8 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
         })?;
         check_placeholders(source, "client_metadata", text, &[])?;
     }
-    for (table, (name, text)) in (profile.env.iter().map(|it| ("env", it)))
-        .chain(profile.debug.iter().map(|it| ("debug", it)))
+    for (table, (name, text)) in (profile.env.iter().map(|variable| ("env", variable)))
+        .chain(profile.debug.iter().map(|variable| ("debug", variable)))
     {
         require(
             !name.is_empty() && !name.contains(['=', '\0']),
@@ -98,6 +98,10 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
     for (key, checked) in [("as", profile.auth.check()), ("mcp", profile.mcp.check())] {
         checked.map_err(|problem| source.error(key, problem, None))?;
     }
+    profile
+        .settings()
+        .tables()
+        .map_err(|problem| FileError::whole(&source.name, problem))?;
     check_abilities(source, "features", &profile.features, Ability::is_feature)?;
     check_abilities(source, "lacks", &profile.lacks, Ability::is_usual)
 }

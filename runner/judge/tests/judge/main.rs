@@ -3,6 +3,7 @@
 mod causes;
 mod checks;
 mod control_runs;
+mod corpus;
 mod counting;
 mod diagnosis;
 mod endings;

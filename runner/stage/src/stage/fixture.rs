@@ -20,15 +20,7 @@ use super::error::StageError;
 use super::running::Stage;
 
 impl StageBuilder {
-    /// Takes a scenario's `[as]`, `[mcp]` and `[tls]` settings, but not its faults.
-    pub fn settings_of(self, scenario: &authstage_scenarios::Scenario) -> Self {
-        (self.auth(scenario.auth.clone()))
-            .mcp(scenario.mcp.clone())
-            .tls(scenario.tls.clone())
-    }
-
-    /// The same for the format's model.
-    #[doc(hidden)]
+    /// Takes all of a scenario's settings, but not its faults.
     pub fn for_scenario(self, scenario: &Scenario) -> Self {
         (self.auth(scenario.auth.clone()))
             .network(scenario.network.clone())
@@ -69,7 +61,6 @@ impl Stage {
     }
 
     /// Arms a scenario's faults and those of its steps, each distinct one once.
-    #[doc(hidden)]
     pub fn arm_faults_of<'a>(&self, scenario: &'a Scenario) -> Vec<(FaultId, &'a Fault)> {
         let mut armed = Vec::new();
         for fault in scenario.all_faults() {
@@ -137,7 +128,7 @@ impl Stage {
         let reply = self.browser().get(url).send().await;
         let reply = reply.map_err(|error| error.without_url().to_string())?;
         let location = reply.headers().get(LOCATION);
-        match location.and_then(|it| Url::parse(it.to_str().ok()?).ok()) {
+        match location.and_then(|value| Url::parse(value.to_str().ok()?).ok()) {
             Some(callback) => Ok(callback),
             None => Err(format!(
                 "{}: {}",
@@ -197,10 +188,10 @@ impl Stage {
     /// If it holds one. The message names the secret and does not show it.
     #[track_caller]
     pub fn assert_no_leak(&self, text: impl AsRef<[u8]>) {
-        if let Some(it) = Secrets::of(self.ledger()).find(text).first() {
+        if let Some(leak) = Secrets::of(self.ledger()).find(text).first() {
             panic!(
                 "‹{}› appears {} at byte {}",
-                it.secret, it.encoding, it.range.start
+                leak.secret, leak.encoding, leak.range.start
             );
         }
     }

@@ -1,4 +1,4 @@
-//! The origins that are not simply one fake.
+//! The stage's other origins: a third party, an empty one, and one that several fakes share.
 
 use std::sync::Arc;
 
@@ -77,7 +77,7 @@ impl SharedOrigin {
         }
     }
 
-    /// It gets its own paths, where the resource does not have them.
+    /// Adds a server, which answers at those of its paths that the resource does not have.
     pub fn add(&mut self, server: Arc<dyn Server>) {
         let taken = self.mcp.routes();
         let paths = server.routes().into_iter().map(|(path, _)| path);
@@ -86,7 +86,7 @@ impl SharedOrigin {
     }
 
     fn owner(&self, request: &Request) -> &dyn Server {
-        let is_owner = |paths: &[String]| paths.iter().any(|it| it == request.url.path());
+        let is_owner = |paths: &[String]| paths.iter().any(|path| path == request.url.path());
         let other = self.others.iter().find(|(paths, _)| is_owner(paths));
         other.map_or(&*self.mcp as &dyn Server, |(_, server)| &**server)
     }
