@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use crate::point::{Point, is_judged_everywhere};
+use crate::own_verdict::OwnVerdict;
 use crate::problem::Problem;
+use crate::rule_group::{is_judged_everywhere, is_leak_rule};
 use crate::{RunResult, ScenarioResult};
 
 #[derive(Debug, Default, Serialize)]
@@ -21,7 +22,7 @@ impl<'a> Changes<'a> {
     /// None unless these are two runs of one client, the earlier first.
     pub fn among(runs: &'a [RunResult]) -> Option<Self> {
         let [earlier, later] = runs else { return None };
-        if lineage(&earlier.info.client) != lineage(&later.info.client) {
+        if base_name(&earlier.info.client) != base_name(&later.info.client) {
             return None;
         }
         let (before, after) = (earlier.problems(), later.problems());
@@ -63,7 +64,7 @@ impl<'a> Changes<'a> {
 /// A client's name without what tells its builds apart: a version, or the bugs after a colon.
 ///
 /// A version is a word of its own, so `app1` and `app2` are two clients.
-fn lineage(name: &str) -> String {
+fn base_name(name: &str) -> String {
     let name = name
         .strip_prefix("reference:")
         .map_or(name, |_| "reference");
@@ -82,13 +83,17 @@ fn lineage(name: &str) -> String {
 /// A scenario of a run, if the client got as far as what it is about.
 fn reached<'a>(run: &'a RunResult, name: &str) -> Option<&'a ScenarioResult> {
     let scenario = run.scenarios.iter().find(|scenario| scenario.name == name);
-    scenario.filter(|scenario| scenario.point() != Point::NotReached)
+    scenario.filter(|scenario| scenario.own_verdict() != OwnVerdict::NotReached)
 }
 
 /// A problem's name may change: a result from before causes were named has only the symptom, and
 /// a run of other scenarios may see another side of it.
 fn is_same(old: &Problem<'_>, new: &Problem<'_>) -> bool {
-    let shares_scenario = || old.scenarios.iter().any(|it| new.scenarios.contains(it));
+    let shares_scenario = || {
+        old.scenarios
+            .iter()
+            .any(|name| new.scenarios.contains(name))
+    };
     let is_renamed = new.symptoms.contains(old.rule) || old.symptoms.contains(new.rule);
     let [old_place, new_place] = [old, new].map(|problem| &problem.example.1.fingerprint.place);
     let is_other_file = old.rule == "leak/file" && old_place != new_place;
@@ -102,15 +107,15 @@ fn was_retested(problem: &Problem<'_>, earlier: &RunResult, later: &RunResult) -
         let before = earlier
             .scenarios
             .iter()
-            .filter(|it| it.name == scenario.name);
+            .filter(|old| old.name == scenario.name);
         let is_old = |rule: &str| {
             before
                 .clone()
-                .flat_map(|it| &it.findings)
-                .any(|it| it.rule == rule)
+                .flat_map(|old| &old.findings)
+                .any(|finding| finding.rule == rule)
         };
-        let mut causes = scenario.causes().filter(|it| it.fails(true));
-        causes.any(|it| !is_old(&it.rule) && !it.rule.starts_with("leak/"))
+        let mut causes = scenario.causes().filter(|cause| cause.fails(true));
+        causes.any(|cause| !is_old(&cause.rule) && !is_leak_rule(&cause.rule))
     };
     problem.scenarios.iter().all(|name| {
         reached(later, name)
@@ -120,7 +125,7 @@ fn was_retested(problem: &Problem<'_>, earlier: &RunResult, later: &RunResult) -
 
 #[cfg(test)]
 mod tests {
-    use super::lineage;
+    use super::base_name;
 
     #[test]
     fn only_a_version_is_left_out_of_a_name() {
@@ -133,10 +138,10 @@ mod tests {
             ("uvx acme==1.2", "uvx acme"),
             ("reference:no-state", "reference"),
         ] {
-            assert_eq!(lineage(one), lineage(other));
+            assert_eq!(base_name(one), base_name(other));
         }
-        assert_ne!(lineage("app1"), lineage("app2"));
-        assert_ne!(lineage("app-1"), lineage("app-2"));
-        assert_ne!(lineage("npx @acme/one"), lineage("npx @acme/two"));
+        assert_ne!(base_name("app1"), base_name("app2"));
+        assert_ne!(base_name("app-1"), base_name("app-2"));
+        assert_ne!(base_name("npx @acme/one"), base_name("npx @acme/two"));
     }
 }

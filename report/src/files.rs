@@ -6,9 +6,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::comparison::titles;
-use crate::junit::junit_from;
 use crate::text::counted;
-use crate::{ClientOutput, RunResult, Shelf, har, html, markdown_from, write_results_from};
+use crate::{ClientOutput, RunResult, har, html, junit, markdown, write_results};
 
 const RESULT: &str = "result.json";
 const JUNIT: &str = "junit.xml";
@@ -43,36 +42,28 @@ impl ReportFile {
 
     /// Writes the report. An error names the path.
     pub fn write(&self, runs: &[RunResult]) -> io::Result<()> {
-        self.write_from(runs, &Shelf::default())
-    }
-
-    /// The same, for a run whose evidence is on a shelf.
-    pub fn write_from(&self, runs: &[RunResult], shelf: &Shelf) -> io::Result<()> {
         match self {
-            Self::Junit(path) => write(path, junit_from(runs, shelf)?.as_bytes()),
-            Self::Html(path) => stream(path, |out| html::write_page(out, runs, shelf)),
-            Self::Folder(folder) => write_folder(folder, runs, shelf),
+            Self::Junit(path) => write(path, junit(runs)?.as_bytes()),
+            Self::Html(path) => stream(path, |out| html::write_page(out, runs)),
+            Self::Folder(folder) => write_folder(folder, runs),
             Self::StepSummary(path) => {
                 let file = OpenOptions::new().append(true).create(true).open(path);
-                let written =
-                    file.and_then(|mut file| writeln!(file, "{}", markdown_from(runs, shelf)));
+                let written = file.and_then(|mut file| writeln!(file, "{}", markdown(runs)));
                 written.map_err(|error| cannot_write(path, &error))
             }
         }
     }
 }
 
-fn write_folder(folder: &Path, runs: &[RunResult], shelf: &Shelf) -> io::Result<()> {
-    stream(&folder.join(RESULT), |out| {
-        write_results_from(out, runs, shelf)
-    })?;
-    ReportFile::Junit(folder.join(JUNIT)).write_from(runs, shelf)?;
-    ReportFile::Html(folder.join(PAGE)).write_from(runs, shelf)?;
+fn write_folder(folder: &Path, runs: &[RunResult]) -> io::Result<()> {
+    stream(&folder.join(RESULT), |out| write_results(out, runs))?;
+    ReportFile::Junit(folder.join(JUNIT)).write(runs)?;
+    ReportFile::Html(folder.join(PAGE)).write(runs)?;
 
     let mut taken = HashSet::new();
     for (run, client) in runs.iter().zip(titles(runs)) {
         for scenario in &run.scenarios {
-            let scenario = &*shelf.whole(scenario)?;
+            let scenario = &*scenario.with_evidence()?;
             let name = match runs.len() {
                 1 => file_name(&scenario.name, &mut taken),
                 _ => file_name(&format!("{client}/{}", scenario.name), &mut taken),
@@ -106,7 +97,7 @@ fn clear_evidence(folder: &Path) -> io::Result<()> {
 
 /// Whether a file begins as ours do. A user may keep journals and logs of their own beside them.
 fn is_evidence(path: &Path) -> bool {
-    let mark = match path.extension().and_then(|it| it.to_str()) {
+    let mark = match path.extension().and_then(|extension| extension.to_str()) {
         Some("har") if path.is_file() => r#""name": "authstage""#,
         Some("log") if path.is_file() => " in all\n",
         _ => return false,

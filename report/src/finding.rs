@@ -2,55 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fingerprint, Redacted, is_hang};
-
-/// How much a finding matters. The gravest sorts first.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Level {
-    /// Fails the scenario.
-    #[default]
-    Error,
-    /// Fails the run only under `--strict`.
-    Warning,
-    /// Changes no verdict.
-    Note,
-}
-
-/// Why a rule may be held against a client.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Basis {
-    /// A named clause of MCP or an RFC.
-    Spec,
-    /// The acceptance contract, and leaks.
-    #[default]
-    Contract,
-    /// The user loses a good login, or a server gets hammered.
-    Resilience,
-    /// A real provider bends the spec, and the client does not cope.
-    Interop,
-}
+use crate::{Basis, Fingerprint, Level, Redacted, is_hang};
 
 /// One broken rule, with what it takes to fix the bug.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Finding {
     /// The rule's id, such as `refresh/reused-token`.
     pub rule: Redacted,
@@ -72,6 +28,17 @@ pub struct Finding {
     pub request: Option<u64>,
     /// Why the baseline accepts this finding, if it does.
     pub known: Option<Redacted>,
+    /// The rule of the finding that explains this one, if this one is only a symptom.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Redacted>,
+    /// What the message quotes from the trace: the server's reason for a refusal, or the places
+    /// where the client looked for metadata. Findings with the same quote may be one problem.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<Redacted>,
+    /// For a leak, the labels of the secrets that the message names, such as `access-token#1`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaked: Vec<Redacted>,
+    /// What a baseline knows the finding by, beside its rule.
     #[serde(default, skip_serializing_if = "Fingerprint::is_empty")]
     pub fingerprint: Fingerprint,
     /// True if the finding rests on silence, on a timeout or on a step that lost time to load.
@@ -84,6 +51,7 @@ pub struct Finding {
 
 /// A line of a scenario file.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Location {
     pub file: Redacted,
     /// Counted from 1.
@@ -92,14 +60,45 @@ pub struct Location {
     pub source: Redacted,
 }
 
+impl Location {
+    /// `source` is the text that begins at `line`.
+    pub fn new(file: Redacted, line: usize, source: Redacted) -> Self {
+        Self { file, line, source }
+    }
+}
+
 impl Finding {
+    /// A finding with no details yet.
+    pub fn new(rule: Redacted, level: Level, basis: Basis, message: Redacted) -> Self {
+        Self {
+            rule,
+            level,
+            basis,
+            message,
+            clause: None,
+            expected: None,
+            actual: None,
+            hint: None,
+            location: None,
+            step: None,
+            request: None,
+            known: None,
+            cause: None,
+            quote: None,
+            leaked: Vec::new(),
+            fingerprint: Fingerprint::default(),
+            rests_on_timing: false,
+            flaky: false,
+        }
+    }
+
     /// Whether this is grave enough to fail a run, baseline aside.
     pub fn fails(&self, strict: bool) -> bool {
         self.level == Level::Error || (strict && self.level == Level::Warning)
     }
 
-    /// Whether a baseline must know it by itself, even as the symptom of a cause that it knows.
-    /// That cause need not make a client hang or leak.
+    /// Whether the finding needs a baseline entry of its own even when its cause has one. A hang or
+    /// a leak does, since a client can have the known bug without hanging or leaking.
     pub(crate) fn needs_own_entry(&self) -> bool {
         is_hang(&self.rule) || self.fingerprint.place.is_some()
     }

@@ -7,6 +7,7 @@ use crate::{Redacted, own_text};
 /// The facts of a finding that stay the same from run to run. A baseline entry is made from them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Fingerprint {
     /// The kinds of secret that leaked, such as `access-token`.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -1,12 +1,13 @@
-//! What a run does not show: checks that were not made, points not reached, a stage that adapted.
+//! What a run does not show: checks that were not made, scenarios whose subject the client never
+//! reached, and habits that the stage adapted to.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::point::Point;
+use crate::own_verdict::OwnVerdict;
 use crate::text::{counted, some_of};
-use crate::{Remark, RunResult, ScenarioResult, Verdict};
+use crate::{Note, RunResult, ScenarioResult, Verdict};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -28,7 +29,7 @@ pub(crate) struct Gap<'a> {
 }
 
 impl Gap<'_> {
-    /// Its text, with up to `most` of its scenarios.
+    /// The gap's text, with the names of up to `most` of its scenarios.
     pub fn told(&self, most: usize) -> String {
         match (self.kind, self.scenarios.len()) {
             (_, 0) => self.text.clone(),
@@ -41,9 +42,9 @@ impl Gap<'_> {
 }
 
 impl RunResult {
-    /// Skipped scenarios are not among them; see `skips`.
+    /// The gaps of the run and of its scenarios. Skipped scenarios are listed by `skips` instead.
     pub(crate) fn gaps(&self) -> Vec<Gap<'_>> {
-        let of_run = self.notes.iter().filter_map(|note| gap(Remark::of(note)));
+        let of_run = self.notes.iter().filter_map(gap_in);
         let mut gaps: BTreeMap<_, Vec<&str>> = of_run.map(|gap| (gap, Vec::new())).collect();
         for scenario in &self.scenarios {
             for gap in scenario.gaps() {
@@ -57,27 +58,23 @@ impl RunResult {
         });
         gaps.collect()
     }
-
-    /// The run's notes that are no gaps.
-    pub(crate) fn other_notes(&self) -> impl Iterator<Item = &str> {
-        let notes = self.notes.iter().map(|note| note.as_str());
-        notes.filter(|note| gap(Remark::of(note)).is_none())
-    }
 }
 
 impl ScenarioResult {
     pub(crate) fn gaps(&self) -> impl Iterator<Item = (GapKind, String)> {
-        let is_unreached = self.point() == Point::NotReached && self.verdict != Verdict::Skip;
-        let unreached = self.obstacle().filter(|_| is_unreached);
-        let unreached = unreached.map(|why| (GapKind::NotReached, why));
-        unreached.into_iter().chain(self.remarks().filter_map(gap))
+        let not_reached = match self.own_verdict() {
+            OwnVerdict::NotReached if self.verdict != Verdict::Skip => self.why_not_reached(),
+            _ => None,
+        };
+        let not_reached = not_reached.map(|why| (GapKind::NotReached, why));
+        (not_reached.into_iter()).chain(self.notes.iter().filter_map(gap_in))
     }
 }
 
-fn gap(remark: Remark<'_>) -> Option<(GapKind, String)> {
-    match remark {
-        Remark::NotChecked { what, why } => Some((GapKind::NotChecked, format!("{what}: {why}"))),
-        Remark::Adapted(how) => Some((GapKind::Adapted, how.to_owned())),
-        Remark::NotReached(_) | Remark::Follows { .. } | Remark::Other(_) => None,
+fn gap_in(note: &Note) -> Option<(GapKind, String)> {
+    match note {
+        Note::NotChecked { what, why } => Some((GapKind::NotChecked, format!("{what}: {why}"))),
+        Note::Adapted { how } => Some((GapKind::Adapted, how.to_string())),
+        Note::NotReached { .. } | Note::Other { .. } => None,
     }
 }

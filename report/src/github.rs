@@ -12,18 +12,27 @@ const MAX_NAMES: usize = 20;
 /// A workflow command for each new problem, and for each thing that went wrong with the run itself.
 ///
 /// GitHub shows ten of each level for a step, so the worst come first.
-pub fn annotations(run: &RunResult) -> String {
+pub fn annotations(runs: &[RunResult]) -> String {
+    // Of two runs of one client, only the later is still true.
+    let outdated = usize::from(Changes::among(runs).is_some());
+    runs[outdated..].iter().map(commands_for).collect()
+}
+
+fn commands_for(run: &RunResult) -> String {
     let mut commands = String::new();
     for (title, text) in run.mishaps() {
         commands += &command("error", &[("title", title)], text);
     }
     for (reason, scenarios) in run.breakdowns() {
-        let names: Vec<_> = scenarios.iter().map(|it| it.name.as_str()).collect();
+        let names: Vec<_> = scenarios
+            .iter()
+            .map(|scenario| scenario.name.as_str())
+            .collect();
         let title = format!("{}: the harness broke", some_of(&names, 1));
         commands += &command("error", &[("title", &title)], reason);
     }
     let problems = run.problems();
-    for problem in problems.iter().filter(|it| !it.known) {
+    for problem in problems.iter().filter(|problem| !problem.known) {
         commands += &annotation(problem, run.info.strict);
     }
     let skips =
@@ -37,20 +46,16 @@ pub fn annotations(run: &RunResult) -> String {
     commands
 }
 
-/// The same for several runs. Of two runs of one client, only the later is still true.
-#[doc(hidden)]
-pub fn annotations_of_all(runs: &[RunResult]) -> String {
-    let outdated = usize::from(Changes::among(runs).is_some());
-    runs[outdated..].iter().map(annotations).collect()
-}
-
 fn annotation(problem: &Problem<'_>, strict: bool) -> String {
     let (ScenarioResult { rerun, .. }, finding) = problem.example;
     let title = format!("{} in {}", problem.rule, problem.reach());
     let mut properties = vec![("title", title.as_str())];
     // A built-in scenario is no file of the user's repository.
-    let location = (finding.location.as_ref()).filter(|it| Path::new(it.file.as_str()).is_file());
-    let line = location.map(|it| it.line.to_string()).unwrap_or_default();
+    let location =
+        (finding.location.as_ref()).filter(|place| Path::new(place.file.as_str()).is_file());
+    let line = location
+        .map(|place| place.line.to_string())
+        .unwrap_or_default();
     if let Some(location) = location {
         properties.extend([("file", location.file.as_str()), ("line", &line)]);
     }

@@ -3,22 +3,33 @@
 use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
-use serde_json::ser::{CompactFormatter, Formatter};
+use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 use serde_json::{Serializer, json};
 
-use crate::stored::WithPoint;
-use crate::{Progress, Reporter, write_results};
+use crate::changes::Changes;
+use crate::serialize::sentences;
+use crate::{Progress, Reporter, RunResult, SCHEMA};
 
-/// Writes the whole result as one document when the run ends.
-pub struct Json<W>(pub W);
+/// The document that holds several runs.
+#[derive(Serialize)]
+struct Comparison<'a> {
+    schema: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Changes<'a>>,
+    runs: &'a [RunResult],
+}
 
-impl<W: Write + Send> Reporter for Json<W> {
-    fn report(&mut self, progress: Progress<'_>) -> io::Result<()> {
-        let Progress::RunFinished(run) = progress else {
-            return Ok(());
-        };
-        write_results(&mut self.0, std::slice::from_ref(run))
+/// Writes one run as `--format json` does, or several as `{"schema": 1, "runs": […]}`.
+pub fn write_results(out: impl Write, runs: &[RunResult]) -> io::Result<()> {
+    if let [run] = runs {
+        return write_json(out, run, PrettyFormatter::new());
     }
+    let comparison = Comparison {
+        schema: SCHEMA,
+        changes: Changes::among(runs),
+        runs,
+    };
+    write_json(out, &comparison, PrettyFormatter::new())
 }
 
 /// Writes each event as it happens, on a line of its own.
@@ -26,43 +37,30 @@ pub struct JsonLines<W>(pub W);
 
 impl<W: Write + Send> Reporter for JsonLines<W> {
     fn report(&mut self, progress: Progress<'_>) -> io::Result<()> {
-        match progress {
-            // The scenarios have had their own lines.
-            Progress::RunFinished(run) => write_json(
-                &mut self.0,
-                &json!({
-                                   "event": "run-finished",
-                                   "exit_code": run.exit_code(run.info.strict),
-                                   "summary": run.tally().to_string(),
-                                   "duration_ms": run.duration_ms,
-                                   "problems": run.problems(),
-                "gaps": run.gaps(),
-                "notes": run.notes,
-                                   "diagnosis": run.diagnosis,
-                                   "load_errors": run.load_errors,
-                                   "interrupted": run.interrupted,
-                                   "stale_baseline": run.stale_baseline,
-                               }),
-                CompactFormatter,
-            ),
-            Progress::ScenarioFinished(scenario) => {
-                let line = Line::ScenarioFinished(WithPoint::of(scenario));
-                write_json(&mut self.0, &line, CompactFormatter)
-            }
-            other => write_json(&mut self.0, &other, CompactFormatter),
-        }
+        let Progress::RunFinished(run) = progress else {
+            return write_json(&mut self.0, &progress, CompactFormatter);
+        };
+        // The scenarios are left out, since each has had its own line.
+        let line = json!({
+            "event": "run-finished",
+            "exit_code": run.exit_code(run.info.strict),
+            "summary": run.tally().to_string(),
+            "duration_ms": run.duration_ms,
+            "problems": run.problems(),
+            "gaps": run.gaps(),
+            "notes": sentences(&run.notes, &[]),
+            "typed_notes": run.notes,
+            "diagnosis": run.diagnosis,
+            "load_errors": run.load_errors,
+            "interrupted": run.interrupted,
+            "stale_baseline": run.stale_baseline,
+        });
+        write_json(&mut self.0, &line, CompactFormatter)
     }
 }
 
-/// An event that says more than its [`Progress`] holds.
-#[derive(Serialize)]
-#[serde(tag = "event", rename_all = "kebab-case")]
-enum Line<'a> {
-    ScenarioFinished(WithPoint<'a>),
-}
-
 /// Writes a value and a line break, and flushes them.
-pub(crate) fn write_json(
+fn write_json(
     out: impl Write,
     value: &impl Serialize,
     formatter: impl Formatter,

@@ -6,14 +6,10 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::comparison::titles;
-use crate::{RunResult, ScenarioResult, Shelf, Verdict};
+use crate::{RunResult, ScenarioResult, Verdict};
 
 /// One test suite for each of Authstage's, and a failed case wherever the run is red.
 pub fn junit(runs: &[RunResult]) -> io::Result<String> {
-    junit_from(runs, &Shelf::default())
-}
-
-pub(crate) fn junit_from(runs: &[RunResult], shelf: &Shelf) -> io::Result<String> {
     let mut report = Report::new("authstage");
     report.set_time(
         runs.iter()
@@ -41,7 +37,7 @@ pub(crate) fn junit_from(runs: &[RunResult], shelf: &Shelf) -> io::Result<String
         for (name, scenarios) in run.suites() {
             let cases = scenarios
                 .iter()
-                .map(|scenario| case_of(scenario, run.info.strict, shelf));
+                .map(|scenario| case_of(scenario, run.info.strict));
             report.add_test_suite(suite_of(name, cases.collect::<io::Result<_>>()?));
         }
         let mishaps: Vec<_> = run.mishaps().into_iter().map(mishap_case).collect();
@@ -55,14 +51,19 @@ pub(crate) fn junit_from(runs: &[RunResult], shelf: &Shelf) -> io::Result<String
 /// What holds for the whole run. JUnit has no place for that above the suites, so each has it.
 fn overview(run: &RunResult) -> String {
     let problems = run.problems();
-    let problems = problems
-        .iter()
-        .map(|it| format!("{} in {}: {}\n", it.title(), it.reach(), it.message));
+    let problems = problems.iter().map(|problem| {
+        format!(
+            "{} in {}: {}\n",
+            problem.title(),
+            problem.reach(),
+            problem.message
+        )
+    });
     let notes = run.notes.iter().map(|note| format!("{note}\n"));
     problems.chain(notes).collect()
 }
 
-fn case_of(scenario: &ScenarioResult, strict: bool, shelf: &Shelf) -> io::Result<TestCase> {
+fn case_of(scenario: &ScenarioResult, strict: bool) -> io::Result<TestCase> {
     let headline = scenario.headline().unwrap_or_default();
     let mut status = match scenario.verdict {
         Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
@@ -80,7 +81,7 @@ fn case_of(scenario: &ScenarioResult, strict: bool, shelf: &Shelf) -> io::Result
         }
         status
             .set_message(headline)
-            .set_description(shelf.whole(scenario)?.in_full());
+            .set_description(scenario.with_evidence()?.in_full());
     } else if scenario.is_known_failure() {
         status.set_message(format!("known failure: {headline}"));
     } else {
@@ -90,7 +91,7 @@ fn case_of(scenario: &ScenarioResult, strict: bool, shelf: &Shelf) -> io::Result
     let mut case = TestCase::new(scenario.name.as_str(), status);
     case.set_time(Duration::from_millis(scenario.duration_ms));
     if !scenario.fails_run(strict) && !scenario.findings.is_empty() {
-        case.set_system_out(shelf.whole(scenario)?.in_full());
+        case.set_system_out(scenario.with_evidence()?.in_full());
     } else if scenario.gaps().next().is_some() {
         let gaps = scenario
             .gaps()

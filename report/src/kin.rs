@@ -167,13 +167,13 @@ pub(crate) enum Root<'a> {
 }
 
 /// The causes that one run found.
-pub(crate) struct Kin<'a> {
-    /// Without those that only repeat the server.
+pub(crate) struct RunCauses<'a> {
+    /// Leaks of a secret that the server had echoed are left out.
     causes: Vec<&'a Finding>,
     broken: BTreeSet<&'a str>,
 }
 
-impl<'a> Kin<'a> {
+impl<'a> RunCauses<'a> {
     pub fn among(all: impl Iterator<Item = &'a Finding>) -> Self {
         let causes: Vec<_> = all.filter(|cause| !cause.fingerprint.echoed).collect();
         let broken = causes.iter().map(|it| it.rule.as_str()).collect();
@@ -189,13 +189,15 @@ impl<'a> Kin<'a> {
         Root::Rule(leads.take(IMPLIED.len()).last().unwrap_or(rule))
     }
 
+    /// For a finding that only quotes the trace, the rule of one that has the same quote and names the bug.
     fn namer_of(&self, cause: &Finding) -> Option<&'a str> {
-        let is_quoting = |it: &Finding| QUOTING.contains(&it.rule.as_str());
-        let quote = quote_in(cause).filter(|_| is_quoting(cause))?;
-        let mut naming = self.causes.iter().filter(|it| !is_quoting(it));
-        naming
-            .find(|it| quote_in(it) == Some(quote))
-            .map(|it| it.rule.as_str())
+        let only_quotes = |finding: &Finding| QUOTING.contains(&finding.rule.as_str());
+        if cause.quote.is_none() || !only_quotes(cause) {
+            return None;
+        }
+        let mut naming = self.causes.iter().filter(|other| !only_quotes(other));
+        let same = naming.find(|other| other.quote == cause.quote)?;
+        Some(&same.rule)
     }
 
     fn lead_of(&self, rule: &str) -> Option<&'a str> {
@@ -213,10 +215,4 @@ impl<'a> Kin<'a> {
             .chain(implying)
             .find_map(|lead| self.broken.get(lead).copied())
     }
-}
-
-/// The server's reason, or the places where the client looked.
-fn quote_in(finding: &Finding) -> Option<&str> {
-    let (_, quote) = finding.message.split_once(": ")?;
-    Some(quote)
 }

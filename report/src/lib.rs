@@ -4,8 +4,10 @@
 //! Each still escapes that text for its own format.
 
 mod baseline;
+mod cause;
 mod changes;
 mod comparison;
+mod evidence_file;
 mod files;
 mod finding;
 mod fingerprint;
@@ -19,14 +21,15 @@ mod junit;
 mod kin;
 mod markdown;
 mod merge;
-mod point;
+mod note;
+mod own_verdict;
 mod problem;
-mod remark;
 mod repeat;
 mod reporter;
 mod result;
+mod rule_group;
+mod serialize;
 mod shard;
-mod shelf;
 mod stored;
 mod tally;
 mod terminal;
@@ -36,37 +39,33 @@ mod upgrade;
 mod wording;
 
 pub use authstage_leak_scan::Redacted;
+pub use authstage_scenarios::{Basis, Level};
 pub use baseline::{Baseline, KnownFailure, UpdateError};
+pub use cause::link_to_cause;
+pub use evidence_file::{EvidenceFile, StoredEvidence};
 pub use files::ReportFile;
-pub use finding::{Basis, Finding, Level, Location};
+pub use finding::{Finding, Location};
 pub use fingerprint::{Fingerprint, place_pattern};
 pub use har::har;
-#[doc(hidden)]
 pub use harm::{HARMS, Harm};
-pub use json::{Json, JsonLines};
+pub use json::{JsonLines, write_results};
 pub use junit::junit;
-#[doc(hidden)]
 pub use kin::{FAMILIES, IMPLIED};
-pub use markdown::{markdown, markdown_from};
+pub use markdown::markdown;
 pub use merge::merge;
-#[doc(hidden)]
-pub use point::{is_hang, is_judged_everywhere};
-#[doc(hidden)]
+pub use note::Note;
 pub use problem::one_for_each_problem;
-#[doc(hidden)]
-pub use remark::Remark;
 pub use repeat::Repeats;
 pub use reporter::{Progress, Reporter};
 pub use result::{
     ClientOutput, LeakExcerpt, RunInfo, RunResult, SCHEMA, ScenarioResult, StepOutcome, StepResult,
     Verdict,
 };
+pub use rule_group::{is_client_rule, is_hang, is_judged_everywhere, is_leak_rule};
 pub use shard::Shard;
-pub use shelf::Shelf;
-pub use stored::{ReadError, read_results, write_results, write_results_from};
+pub use stored::{ReadError, read_results};
 pub use tally::Tally;
 pub use terminal::Terminal;
-#[doc(hidden)]
 pub use text::defuse;
 pub use trace::Trace;
 

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use crate::changes::Changes;
 use crate::comparison::{rows, titles};
+use crate::note::other_notes;
 use crate::problem::{Problem, count_of};
 use crate::text::{counted, duration, one_line, some_of};
-use crate::{Level, RunResult, ScenarioResult, Shelf, Verdict};
+use crate::{Level, RunResult, ScenarioResult, Verdict};
 
 const MAX_ROWS: usize = 200;
 /// GitHub refuses a step summary of more than 1 MiB.
@@ -14,19 +15,13 @@ const MAX_BYTES: usize = 512 << 10;
 
 /// The problems of one run, or the verdicts of several side by side.
 pub fn markdown(runs: &[RunResult]) -> String {
-    markdown_from(runs, &Shelf::default())
-}
-
-/// The same, for a run whose evidence is on a shelf.
-#[doc(hidden)]
-pub fn markdown_from(runs: &[RunResult], shelf: &Shelf) -> String {
     match runs {
-        [run] => summary(run, shelf),
+        [run] => summary(run),
         _ => side_by_side(runs),
     }
 }
 
-fn summary(run: &RunResult, shelf: &Shelf) -> String {
+fn summary(run: &RunResult) -> String {
     let strict = run.info.strict;
     let mark = if run.exit_code(strict) == 0 {
         "✅"
@@ -57,11 +52,12 @@ fn summary(run: &RunResult, shelf: &Shelf) -> String {
             code(&why)
         )
     });
-    let notes = run
-        .other_notes()
-        .map(|note| format!("\nNote: {}\n", code(note)));
+    let notes = other_notes(&run.notes).map(|note| format!("\nNote: {}\n", code(note)));
     let breakdowns = run.breakdowns().into_iter().map(|(reason, scenarios)| {
-        let names: Vec<_> = scenarios.iter().map(|it| it.name.as_str()).collect();
+        let names: Vec<_> = scenarios
+            .iter()
+            .map(|scenario| scenario.name.as_str())
+            .collect();
         format!(
             "\n**The harness broke** in {}\n\n{}",
             code(&some_of(&names, 3)),
@@ -70,10 +66,10 @@ fn summary(run: &RunResult, shelf: &Shelf) -> String {
     });
     let examples = problems
         .iter()
-        .filter(|it| it.fails_run(strict))
+        .filter(|problem| problem.fails_run(strict))
         .map(|problem| {
             let (scenario, _) = problem.example;
-            let scenario = shelf.whole(scenario).unwrap_or(Cow::Borrowed(scenario));
+            let scenario = scenario.with_evidence().unwrap_or(Cow::Borrowed(scenario));
             let details = format!(
                 "{}\nIn: {}",
                 scenario.in_full(),

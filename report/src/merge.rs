@@ -25,7 +25,7 @@ pub fn merge(parts: Vec<RunResult>) -> Vec<RunResult> {
         if let [only] = shards[..]
             && only.count() > 1
         {
-            let note = own_text(format!("this is only shard {only} of a run"));
+            let note = own_text(format!("this is only shard {only} of a run")).into();
             if !run.notes.contains(&note) {
                 run.notes.push(note);
             }
@@ -43,7 +43,7 @@ pub fn merge(parts: Vec<RunResult>) -> Vec<RunResult> {
 }
 
 impl RunResult {
-    /// `shards` are those that it holds.
+    /// Whether `other` is a further part of this run, which already holds `shards`.
     fn is_continued_by(&self, other: &Self, shards: &[Shard]) -> bool {
         let ours: HashSet<_> = self
             .scenarios
@@ -60,7 +60,10 @@ impl RunResult {
             let is_sibling = |ours: &Shard| ours.count() == theirs.count() && *ours != theirs;
             !shards.is_empty() && shards.iter().all(is_sibling)
         });
-        let overlaps = other.scenarios.iter().any(|it| ours.contains(&it.name));
+        let overlaps = other
+            .scenarios
+            .iter()
+            .any(|scenario| ours.contains(&scenario.name));
         self.info.client == other.info.client
             && versions.is_none_or(|(ours, theirs)| ours == theirs)
             && (is_other_shard || !overlaps)
@@ -85,13 +88,13 @@ impl RunResult {
         self.scenarios.dedup_by(|a, b| a.name == b.name);
         self.info.selected =
             (self.info.selected).saturating_sub(with_doubles - self.scenarios.len());
-        for (ours, mut theirs) in [
-            (&mut self.notes, other.notes),
-            (&mut self.load_errors, other.load_errors),
-            (&mut self.stale_baseline, other.stale_baseline),
-        ] {
-            theirs.retain(|text| !ours.contains(text));
-            ours.extend(theirs);
-        }
+        add_new(&mut self.notes, other.notes);
+        add_new(&mut self.load_errors, other.load_errors);
+        add_new(&mut self.stale_baseline, other.stale_baseline);
     }
+}
+
+fn add_new<T: PartialEq>(ours: &mut Vec<T>, mut theirs: Vec<T>) {
+    theirs.retain(|item| !ours.contains(item));
+    ours.extend(theirs);
 }

@@ -5,23 +5,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::kin::{Kin, Root};
-use crate::point::Point;
+use crate::kin::{Root, RunCauses};
+use crate::own_verdict::OwnVerdict;
 use crate::text::{counted, one_line};
 use crate::{Finding, Harm, Level, RunResult, ScenarioResult};
 
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct Problem<'a> {
     pub rule: &'a str,
-    /// That of its gravest finding.
+    /// The level of the problem's gravest finding.
     pub level: Level,
     pub message: &'a str,
     pub hint: Option<&'a str>,
-    /// The example's comes first.
+    /// The scenarios that show the problem, with that of `example` first.
     pub scenarios: Vec<&'a str>,
     /// The other rules that it breaks.
     pub symptoms: BTreeSet<&'a str>,
-    /// The baseline accepts all of it.
+    /// True if the baseline accepts all of the problem's findings.
     pub known: bool,
     /// The scenario that shows it best, and its finding there.
     #[serde(skip)]
@@ -40,11 +40,11 @@ impl RunResult {
     /// Worst first: new before known, errors before warnings, then by harm, then by reach.
     pub(crate) fn problems(&self) -> Vec<Problem<'_>> {
         let all: Vec<_> = self.scenarios.iter().flat_map(Case::all_in).collect();
-        let kin = Kin::among(all.iter().map(|case| case.cause));
+        let causes = RunCauses::among(all.iter().map(|case| case.cause));
         let mut cases: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for case in all {
             // Each file is written by code of its own, and a known bug must not pass for a new one.
-            let root = kin.root_of(case.cause);
+            let root = causes.root_of(case.cause);
             let place = case.cause.fingerprint.place.as_deref();
             let file = place.filter(|_| root == Root::Rule("leak/file"));
             cases
@@ -109,12 +109,13 @@ impl<'a> Case<'a> {
         })
     }
 
-    /// The less, the better it shows the problem: a scenario that is about it, and about little else.
+    /// Orders the cases of a problem so that the best example is least: a scenario that is about
+    /// the problem, and about little else.
     fn clutter(&self) -> impl Ord + use<> {
         let scenario = self.scenario;
         (
             self.level,
-            scenario.point() == Point::NotReached,
+            scenario.own_verdict() == OwnVerdict::NotReached,
             Self::all_in(scenario).count(),
             self.cause.request.is_none(),
             scenario.steps.len(),

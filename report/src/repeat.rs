@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, ScenarioResult, Verdict, own_text};
+use crate::{Finding, Note, ScenarioResult, Verdict, link_to_cause, own_text};
 
 /// How often a repeated scenario failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ impl ScenarioResult {
         })
     }
 
-    /// Takes the word of a second run, made alone, on the findings that rest on timing.
+    /// Drops the findings that rest on timing, unless a second run, made alone, shows them too.
     pub fn confirm_by(&mut self, mut second: Self) {
         let is_unconfirmed =
             |finding: &mut Finding| finding.rests_on_timing && second.same_as(finding).is_none();
@@ -74,18 +74,21 @@ impl ScenarioResult {
             |finding: &Finding| !finding.fails(true) || second.same_as(finding).is_some();
         if second.verdict == Verdict::Error || self.findings.iter().all(is_shown_again) {
             std::mem::swap(self, &mut second);
-            // What the first run noted of its own failure is not so in the second.
+            // The first run's notes and causes explain a failure that the second run's evidence lacks.
             second.notes.clear();
+            for finding in &mut second.findings {
+                finding.cause = None;
+            }
         }
         self.take_in(second);
         if matches!(self.verdict, Verdict::Fail | Verdict::Warn) {
             self.verdict = Verdict::of(&self.findings);
         }
         if let Some(first) = dropped.iter().find(|finding| finding.fails(true)) {
-            self.notes.push(own_text(format!(
+            self.notes.push(Note::from(own_text(format!(
                 "{} broke {} once, but not when it was run again alone, so that does not count: {}",
                 self.name, first.rule, first.message
-            )));
+            ))));
         }
     }
 
@@ -104,16 +107,24 @@ impl ScenarioResult {
         let other_sandbox = other
             .kept_sandbox
             .map(|path| format!("another run's sandbox was kept, with its secrets, in {path}"));
-        let notes = other.notes.into_iter().chain(other_sandbox.map(own_text));
+        let notes = (other.notes.into_iter()).chain(other_sandbox.map(own_text).map(Note::from));
         let new_notes: Vec<_> = notes.filter(|note| !self.notes.contains(note)).collect();
         self.notes.extend(new_notes);
+        let both = [&self.findings[..], &other.findings].concat();
         for finding in other.findings {
             if self.same_as(&finding).is_none() {
                 self.findings.push(Finding {
                     request: None,
+                    cause: None,
                     flaky: true,
                     ..finding
                 });
+            }
+        }
+        // A cause that either run found holds for the folded result. This run's comes first.
+        for symptom in &both {
+            if let Some(cause) = &symptom.cause {
+                link_to_cause(&mut self.findings, &symptom.rule, symptom.step, cause);
             }
         }
     }

@@ -1,10 +1,11 @@
 //! The result of a run: the one value that every report renders.
 //!
 //! Within a schema number fields are only ever added, each with a default, so old files still open.
+//! `serialize.rs` writes runs and scenarios, and [`read_results`](crate::read_results) reads them.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Level, Redacted, Repeats, Shard, Tally, Trace};
+use crate::{Finding, Level, Note, Redacted, Repeats, Shard, StoredEvidence, Tally, Trace};
 
 /// The version of the JSON format that this release writes.
 pub const SCHEMA: u32 = 1;
@@ -57,7 +58,7 @@ impl RunInfo {
 }
 
 /// Everything that one run of one client found.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 pub struct RunResult {
     #[serde(flatten)]
     pub info: RunInfo,
@@ -66,8 +67,8 @@ pub struct RunResult {
     /// The scenarios that finished. There are fewer than were selected if the run stopped early.
     pub scenarios: Vec<ScenarioResult>,
     /// What holds for the whole run, such as a folder that was not scanned.
-    #[serde(default)]
-    pub notes: Vec<Redacted>,
+    #[serde(default, rename = "typed_notes")]
+    pub notes: Vec<Note>,
     /// Why the client never got anywhere, when the run stopped for that reason.
     pub diagnosis: Option<Redacted>,
     /// Files that could not be loaded.
@@ -167,10 +168,12 @@ impl Verdict {
 }
 
 /// One scenario's verdict and evidence.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ScenarioResult {
     pub name: Redacted,
+    /// The path of the scenario's file, unless it is built in.
+    pub file: Option<Redacted>,
     pub suite: Redacted,
     pub summary: Redacted,
     pub verdict: Verdict,
@@ -185,7 +188,8 @@ pub struct ScenarioResult {
     pub enabled_by: Option<Redacted>,
     pub findings: Vec<Finding>,
     /// What the reader should know, such as a check that could not be made.
-    pub notes: Vec<Redacted>,
+    #[serde(rename = "typed_notes")]
+    pub notes: Vec<Note>,
     /// The command that runs this scenario again.
     pub rerun: Option<Redacted>,
     /// The sandbox, if it was kept. It holds secrets.
@@ -194,6 +198,9 @@ pub struct ScenarioResult {
     pub steps: Vec<StepResult>,
     pub trace: Trace,
     pub output: Vec<ClientOutput>,
+    /// While this is set, `trace` and `output` are empty; see [`with_evidence`](Self::with_evidence).
+    #[serde(skip)]
+    pub stored_evidence: Option<StoredEvidence>,
 }
 
 impl ScenarioResult {

@@ -1,12 +1,17 @@
-//! Brings what earlier releases stored up to date as it is read.
+//! Brings the results and baselines that earlier releases stored up to date as they are read.
 //!
-//! They had no fingerprints, so the facts are taken from the sentences that they wrote. No other
-//! code needs to know those sentences.
+//! Those releases had no fields for some facts, which are therefore taken from the sentences that
+//! they wrote. No other code reads such a sentence.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
-use crate::point::is_judged_everywhere;
-use crate::{Fingerprint, KnownFailure, Redacted, RunResult, own_text, place_pattern};
+use crate::rule_group::{is_client_rule, is_judged_everywhere, is_leak_rule};
+use crate::text::{Piece, pieces};
+use crate::{
+    Finding, Fingerprint, KnownFailure, Note, Redacted, RunResult, ScenarioResult, StepResult,
+    link_to_cause, own_text, place_pattern,
+};
 
 const SEEN_IN: &str = " (seen in ";
 const ECHOED: &str = ", copied from the server's reply";
@@ -15,6 +20,25 @@ const SEALED_STORE: &str = "the client reads its login back from ";
 /// The words that began the message of a `client/` rule, if they were a kind of step.
 const STEP_KINDS: [&str; 4] = ["login", "call", "logout", "status"];
 
+/// The messages that began with these words had a quote after their first colon.
+const QUOTING: [&str; 3] = [
+    "the server refused ",
+    "the client found no metadata where it looked",
+    "the client did not follow the challenge's ",
+];
+
+/// The notes of a stored run or scenario, as sentences.
+#[derive(Deserialize)]
+pub(crate) struct StoredNotes {
+    #[serde(default)]
+    notes: Vec<Redacted>,
+    /// Only an earlier release left this out.
+    typed_notes: Option<IgnoredAny>,
+    #[serde(default)]
+    scenarios: Vec<StoredNotes>,
+}
+
+/// Reads the entries of a baseline.
 pub(crate) fn entries<'de, D: Deserializer<'de>>(file: D) -> Result<Vec<KnownFailure>, D::Error> {
     let mut entries = Vec::deserialize(file)?;
     entries.iter_mut().for_each(entry);
@@ -30,7 +54,7 @@ fn entry(entry: &mut KnownFailure) {
         return;
     };
     let (message, scenario) = (message.to_owned(), Some(scenario.to_owned()));
-    match leak_in(&message).filter(|_| rule.starts_with("leak/")) {
+    match leak_in(&message).filter(|_| is_leak_rule(rule)) {
         Some(leak) => {
             entry.secret = leak.secrets.first().map(Redacted::to_string);
             entry.echoed = entry.secret.as_ref().map(|_| leak.echoed);
@@ -51,24 +75,87 @@ fn entry(entry: &mut KnownFailure) {
     }
 }
 
-pub(crate) fn result(run: &mut RunResult) {
-    for scenario in &mut run.scenarios {
-        for step in scenario
-            .steps
-            .iter_mut()
-            .filter(|step| step.kind.is_empty())
-        {
+/// Fills in the fields that a stored run lacks.
+pub(crate) fn run(run: &mut RunResult, stored: StoredNotes) {
+    if stored.typed_notes.is_none() {
+        run.notes = stored.notes.iter().map(note_in).collect();
+    }
+    for (result, stored) in run.scenarios.iter_mut().zip(stored.scenarios) {
+        if stored.typed_notes.is_none() {
+            scenario(result, &stored.notes);
+        }
+    }
+}
+
+fn scenario(scenario: &mut ScenarioResult, sentences: &[Redacted]) {
+    scenario.file = file_in_rerun(scenario);
+    for step in &mut scenario.steps {
+        if step.kind.is_empty() {
             step.kind = own_text(step.title.split(' ').next().unwrap_or_default());
         }
-        let findings = scenario.findings.iter_mut();
-        for finding in findings.filter(|finding| finding.fingerprint.is_empty()) {
-            if finding.rule.starts_with("leak/") {
-                finding.fingerprint = leak_in(&finding.message).unwrap_or_default();
-            } else if finding.rule.starts_with("client/") {
-                let step = finding.step.and_then(|index| scenario.steps.get(index));
-                finding.fingerprint.step = step.map(|step| step.kind.clone());
+    }
+    for old in &mut scenario.findings {
+        finding(old, &scenario.steps);
+    }
+    for sentence in sentences {
+        match link_in(sentence) {
+            Some((symptom, step, cause)) => {
+                link_to_cause(&mut scenario.findings, symptom, step, &own_text(cause));
             }
+            None => scenario.notes.push(note_in(sentence)),
         }
+    }
+}
+
+fn finding(finding: &mut Finding, steps: &[StepResult]) {
+    let message = finding.message.as_str();
+    if is_leak_rule(&finding.rule) {
+        let labels = pieces(message).into_iter().filter_map(|piece| match piece {
+            Piece::Label(label) => Some(own_text(label.trim_matches(['‹', '›']))),
+            Piece::Text(_) => None,
+        });
+        finding.leaked = labels.collect();
+        if finding.fingerprint.is_empty() {
+            finding.fingerprint = leak_in(message).unwrap_or_default();
+        }
+    } else if is_client_rule(&finding.rule) && finding.fingerprint.is_empty() {
+        let step = finding.step.and_then(|index| steps.get(index));
+        finding.fingerprint.step = step.map(|step| step.kind.clone());
+    }
+    if QUOTING.iter().any(|start| message.starts_with(start)) {
+        finding.quote = message.split_once(": ").map(|(_, quote)| own_text(quote));
+    }
+}
+
+/// Reads `scenario run SELECTOR …`. A selector that is not the scenario's name is its file.
+fn file_in_rerun(scenario: &ScenarioResult) -> Option<Redacted> {
+    let words = shlex::split(scenario.rerun.as_deref()?)?;
+    let selector = own_text(words.get(2)?);
+    (selector != scenario.name).then_some(selector)
+}
+
+fn note_in(sentence: &Redacted) -> Note {
+    if let Some(how) = sentence.strip_prefix("adapted: ") {
+        Note::Adapted { how: own_text(how) }
+    } else if let Some(why) = sentence.strip_prefix("its point was not reached: ") {
+        Note::NotReached { why: own_text(why) }
+    } else if let Some((what, why)) = sentence.split_once(" was not checked: ") {
+        let (what, why) = (own_text(what), own_text(why));
+        Note::NotChecked { what, why }
+    } else {
+        sentence.clone().into()
+    }
+}
+
+/// Reads `SYMPTOM in step N follows from CAUSE`, with or without the step.
+fn link_in(sentence: &str) -> Option<(&str, Option<usize>, &str)> {
+    match Vec::from_iter(sentence.split(' '))[..] {
+        [symptom, "follows", "from", cause] => Some((symptom, None, cause)),
+        [symptom, "in", "step", number, "follows", "from", cause] => {
+            let index = number.parse::<usize>().ok()?.checked_sub(1)?;
+            Some((symptom, Some(index), cause))
+        }
+        _ => None,
     }
 }
 

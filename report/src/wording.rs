@@ -50,7 +50,7 @@ impl ScenarioResult {
 }
 
 impl ClientOutput {
-    #[doc(hidden)]
+    /// The `stream` of a log file that the client wrote.
     pub const LOG_FILE: &str = "log file";
 
     pub(crate) fn is_log_file(&self) -> bool {
@@ -126,7 +126,7 @@ impl RunResult {
         for scenario in self
             .scenarios
             .iter()
-            .filter(|it| it.verdict == Verdict::Error)
+            .filter(|scenario| scenario.verdict == Verdict::Error)
         {
             let reason = scenario.reason.as_deref().unwrap_or_default();
             groups.entry(reason).or_default().push(scenario);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use crate::point::is_judged_everywhere;
+use crate::rule_group::is_judged_everywhere;
 use crate::{Finding, Redacted, ScenarioResult};
 
 /// In a `place`, this stands for any text.

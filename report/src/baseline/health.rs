@@ -1,7 +1,7 @@
 //! Whether the client works at all. No baseline excuses one that does not, since every scenario
 //! would then fail before it had tested anything.
 
-use crate::{Finding, Redacted, RunResult, StepOutcome, own_text};
+use crate::{Finding, Redacted, RunResult, StepOutcome, is_client_rule, own_text};
 
 /// The kinds of step that every scenario rests on, with the rule for failing at one with nothing wrong.
 const BASIC_STEPS: [(&str, &str); 2] = [
@@ -19,7 +19,7 @@ impl RunResult {
                 for (position, step) in steps.filter(|(_, step)| step.kind == kind) {
                     let is_breakdown = |finding: &&Finding| {
                         finding.step == Some(position)
-                            && finding.rule.starts_with("client/")
+                            && is_client_rule(&finding.rule)
                             && finding.fails(false)
                     };
                     let breakdowns = || scenario.findings.iter().filter(is_breakdown);

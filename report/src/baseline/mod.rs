@@ -10,7 +10,7 @@ pub use entry::KnownFailure;
 use entry::parts_of;
 pub use update::UpdateError;
 
-use crate::point::Point;
+use crate::own_verdict::OwnVerdict;
 use crate::{Finding, Redacted, RunResult, ScenarioResult, own_text, upgrade};
 
 /// Says whether a run was in a position to find a rule broken.
@@ -107,7 +107,7 @@ fn is_stale(entry: &KnownFailure, run: &RunResult, looked_for: LookedFor<'_>) ->
     let concerned = || (run.scenarios.iter()).filter(|scenario| entry.concerns(scenario));
     let was_judged = concerned().any(|scenario| {
         entry.witness().is_none_or(|name| scenario.name == name)
-            && scenario.point() != Point::NotReached
+            && scenario.own_verdict() != OwnVerdict::NotReached
             // A bug that needs a quick pace may not show on a busy machine.
             && !scenario.under_load
     });

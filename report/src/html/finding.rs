@@ -4,9 +4,9 @@ use std::{iter, ptr};
 
 use maud::{Markup, html};
 
-use super::output::{leak_link, marked};
+use super::output::{label_of, leak_link, marked};
 use super::{prose, request_link};
-use crate::{ClientOutput, Finding, Level, ScenarioResult};
+use crate::{ClientOutput, Finding, Level, ScenarioResult, is_leak_rule};
 
 /// A card for each finding. It links to requests in the diagram whose ids start with `prefix`.
 pub fn findings(findings: &[Finding], prefix: &str) -> Markup {
@@ -107,8 +107,14 @@ fn account(finding: &Finding, hint: Option<&str>, output: &[ClientOutput], prefi
 /// For a leak this is an excerpt of what the client wrote, and no prose.
 fn actual(finding: &Finding) -> Option<Markup> {
     let actual = finding.actual.as_deref()?;
-    Some(match finding.rule.starts_with("leak/") {
-        true => html! { pre.excerpt { (marked(actual, |label| finding.message.contains(label))) } },
+    let is_leaked = |label: &str| {
+        finding
+            .leaked
+            .iter()
+            .any(|secret| label == label_of(secret))
+    };
+    Some(match is_leak_rule(&finding.rule) {
+        true => html! { pre.excerpt { (marked(actual, is_leaked)) } },
         false => prose(actual),
     })
 }

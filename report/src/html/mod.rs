@@ -30,10 +30,10 @@ pub use finding::findings;
 
 use self::packed::Packer;
 use self::scenario::Section;
+use crate::RunResult;
 use crate::changes::Changes;
 use crate::comparison::{rows, titles};
 use crate::text::{Piece, pieces};
-use crate::{RunResult, Shelf};
 
 /// The style sheet for the parts that this module renders, in light and dark.
 pub const STYLE: &str = concat!(include_str!("page.css"), include_str!("evidence.css"));
@@ -50,16 +50,9 @@ const SLOT: &str = "<!--scenario-->";
 /// A list of scenarios folds away the names past this many.
 const NAMES_SHOWN: usize = 4;
 
-/// One self-contained page. Several runs are compared in a table, then shown in turn.
-pub fn page(runs: &[RunResult]) -> String {
-    let mut page = Vec::new();
-    // With nothing on the shelf and nothing but memory to write to, this cannot fail.
-    let _ = write_page(&mut page, runs, &Shelf::default());
-    String::from_utf8_lossy(&page).into_owned()
-}
-
-/// Writes the page one scenario at a time.
-pub(crate) fn write_page(out: &mut dyn Write, runs: &[RunResult], shelf: &Shelf) -> io::Result<()> {
+/// Writes one self-contained page, a scenario at a time. Several runs are compared in a table,
+/// then shown in turn.
+pub fn write_page(out: &mut dyn Write, runs: &[RunResult]) -> io::Result<()> {
     let mut sections = Vec::new();
     let frame = frame(runs, &mut sections).into_string();
     let mut sections = sections.iter();
@@ -67,7 +60,7 @@ pub(crate) fn write_page(out: &mut dyn Write, runs: &[RunResult], shelf: &Shelf)
     for part in frame.split(SLOT) {
         out.write_all(part.as_bytes())?;
         if let Some(section) = sections.next() {
-            out.write_all(section.render(shelf, &mut packer)?.into_string().as_bytes())?;
+            out.write_all(section.render(&mut packer)?.into_string().as_bytes())?;
         }
     }
     Ok(())

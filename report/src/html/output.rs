@@ -4,14 +4,14 @@ use maud::{Markup, html};
 
 use super::labelled;
 use crate::text::{Piece, counted, pieces};
-use crate::{ClientOutput, Finding, LeakExcerpt};
+use crate::{ClientOutput, Finding};
 
 /// Each stream that has something in it. Those with a leak start open, as do the last two.
 pub(super) fn streams(outputs: &[ClientOutput], prefix: &str) -> Markup {
     let streams: Vec<_> = (1..).zip(outputs).filter(|(_, it)| it.bytes > 0).collect();
     html! {
         @for (position, &(number, output)) in streams.iter().enumerate() {
-            @let leaked = |label: &str| output.leaks.iter().any(|leak| label == label_of(leak));
+            @let leaked = |label: &str| output.leaks.iter().any(|leak| label == label_of(&leak.secret));
             details.output open[!output.leaks.is_empty() || position + 2 >= streams.len()] {
                 summary { (labelled(&output.title())) " " span.quiet { (counted(output.bytes as usize, "byte")) } }
                 @for (index, leak) in (1..).zip(&output.leaks) {
@@ -50,7 +50,7 @@ pub(super) fn leak_link(
     // A finding does not name its excerpt, so take the first of those that agree with it most.
     let line = finding.actual.as_deref().unwrap_or_default();
     let (id, ..) = leaks
-        .filter(|(.., leak)| finding.message.contains(&label_of(leak)))
+        .filter(|(.., leak)| finding.leaked.contains(&leak.secret))
         .min_by_key(|(_, output, leak)| (!leak.text.contains(line), output.step != finding.step))?;
     Some(html! { a href={ "#" (id) } { "the leak in the output" } })
 }
@@ -67,8 +67,8 @@ pub(super) fn marked(text: &str, leaked: impl Fn(&str) -> bool) -> Markup {
     }
 }
 
-fn label_of(leak: &LeakExcerpt) -> String {
-    format!("‹{}›", leak.secret)
+pub(super) fn label_of(secret: &str) -> String {
+    format!("‹{secret}›")
 }
 
 fn leak_anchor(prefix: &str, stream: usize, leak: usize) -> String {

@@ -9,10 +9,10 @@ use super::finding::{causes, is_symptom};
 use super::output::streams;
 use super::packed::Packer;
 use super::{SLOT, anchor, prose, token_families};
-use crate::point::Point;
+use crate::own_verdict::OwnVerdict;
 use crate::problem::Problem;
 use crate::text::duration;
-use crate::{RunResult, ScenarioResult, Shelf, Verdict};
+use crate::{RunResult, ScenarioResult, Verdict};
 
 /// A scenario's part of the page, which is rendered only when it is written.
 pub(super) struct Section<'a> {
@@ -72,8 +72,8 @@ pub(super) fn list<'a>(
 }
 
 impl Section<'_> {
-    pub fn render(&self, shelf: &Shelf, packer: &mut Packer) -> io::Result<Markup> {
-        let scenario = &*shelf.whole(self.scenario)?;
+    pub fn render(&self, packer: &mut Packer) -> io::Result<Markup> {
+        let scenario = &*self.scenario.with_evidence()?;
         let id = &anchor(self.run_position, &scenario.name);
         Ok(html! {
             details.scenario id=(id) data-status=(scenario.status()) data-suite=(self.suite)
@@ -81,7 +81,7 @@ impl Section<'_> {
                 (summary(scenario))
                 div.body {
                     (causes(scenario, id))
-                    (remarks(scenario))
+                    (notes(scenario))
                     (actions(scenario, id))
                     @if let Some(evidence) = evidence(scenario, id) {
                         @match self.evidence {
@@ -100,30 +100,28 @@ impl Section<'_> {
 }
 
 fn summary(scenario: &ScenarioResult) -> Markup {
-    let point = scenario.point();
+    let point = scenario.own_verdict();
     html! {
         summary {
             span.badge { (scenario.status()) }
             span.name { (scenario.name) }
             span.about { (prose(&scenario.summary)) }
-            span.point.broke[point == Point::Broke].unreached[point == Point::NotReached] { "point " (point) }
+            span.point.broke[point == OwnVerdict::Broke].unreached[point == OwnVerdict::NotReached] { "point " (point) }
             span.time { @if scenario.verdict != Verdict::Skip { (duration(scenario.duration_ms)) } }
         }
     }
 }
 
-fn remarks(scenario: &ScenarioResult) -> Markup {
-    let is_noted = |why: &str| scenario.plain_notes().any(|note| note.ends_with(why));
-    let obstacle = scenario.obstacle().filter(|why| !is_noted(why));
+fn notes(scenario: &ScenarioResult) -> Markup {
     html! {
-        @if let Some(why) = obstacle.filter(|_| scenario.point() == Point::NotReached) {
+        @if let (OwnVerdict::NotReached, Some(why)) = (scenario.own_verdict(), scenario.why_cut_short()) {
             p.note { "Its point was not reached: " (prose(&why)) "." }
         }
         @if let Some(reason) = &scenario.reason { p.note { (prose(reason)) } }
         @if let Some(key) = &scenario.enabled_by { p.note { "To run it, the profile needs " code { (key) } "." } }
         @if let Some(repeats) = scenario.repeats { p.note { "Repeated: it " (repeats) "." } }
         @if let Some(path) = &scenario.kept_sandbox { p.note { "The sandbox was kept, with its secrets, in " code { (path) } "." } }
-        @for note in scenario.plain_notes() { p.note { (prose(note)) } }
+        @for note in &scenario.notes { p.note { (prose(&note.to_string())) } }
     }
 }
 

@@ -5,9 +5,10 @@ use std::io;
 
 use super::Terminal;
 use super::style::{BOLD, GREEN, Lines, RED, YELLOW, paint};
+use crate::note::other_notes;
 use crate::problem::Problem;
 use crate::text::{duration, one_line, some_of};
-use crate::{Remark, RunResult, ScenarioResult, Verdict};
+use crate::{RunResult, ScenarioResult, Verdict};
 
 /// Up to this many examples are shown with all their evidence.
 const FULL_EXAMPLES: usize = 4;
@@ -18,7 +19,10 @@ impl Terminal {
     pub(super) fn end(&mut self, run: &RunResult) -> io::Result<()> {
         let problems = run.problems();
         for scenarios in run.breakdowns().values() {
-            let names: Vec<_> = scenarios[1..].iter().map(|it| it.name.as_str()).collect();
+            let names: Vec<_> = scenarios[1..]
+                .iter()
+                .map(|scenario| scenario.name.as_str())
+                .collect();
             self.block(scenarios[0], |lines, scenario| {
                 lines.failure(scenario, true);
                 lines.wrapped("  also in   ", &names);
@@ -38,7 +42,11 @@ impl Terminal {
     /// The gravest come last, where a reader of a log starts.
     fn every_failure(&mut self, run: &RunResult) -> io::Result<()> {
         for verdict in [Verdict::Warn, Verdict::Fail] {
-            for scenario in run.scenarios.iter().filter(|it| it.verdict == verdict) {
+            for scenario in run
+                .scenarios
+                .iter()
+                .filter(|scenario| scenario.verdict == verdict)
+            {
                 self.block(scenario, |lines, scenario| lines.failure(scenario, true))?;
             }
         }
@@ -46,8 +54,8 @@ impl Terminal {
     }
 
     fn examples(&mut self, problems: &[Problem<'_>], strict: bool) -> io::Result<()> {
-        let new = || problems.iter().filter(|it| !it.known);
-        let examples: HashSet<_> = new().map(|it| &it.example.0.name).collect();
+        let new = || problems.iter().filter(|problem| !problem.known);
+        let examples: HashSet<_> = new().map(|problem| &problem.example.0.name).collect();
         let mut shown = HashSet::new();
         for problem in new().rev() {
             let (scenario, _) = problem.example;
@@ -76,7 +84,7 @@ impl Terminal {
     ) -> io::Result<()> {
         let mut lines = Lines::default();
         lines.blank();
-        write(&mut lines, &*self.shelf.whole(scenario)?);
+        write(&mut lines, &*scenario.with_evidence()?);
         self.print(&Lines(format!("{}\n", lines.0.trim_end())))
     }
 }
@@ -98,16 +106,10 @@ impl Lines {
         let passed = run
             .scenarios
             .iter()
-            .filter(|it| it.verdict == Verdict::Pass);
-        let of_passes = passed
-            .flat_map(|it| it.remarks())
-            .filter_map(|remark| match remark {
-                Remark::Other(note) => Some(note),
-                _ => None,
-            });
+            .filter(|scenario| scenario.verdict == Verdict::Pass);
+        let of_passes = passed.flat_map(|scenario| other_notes(&scenario.notes));
         let mut said = HashSet::new();
-        for note in run
-            .other_notes()
+        for note in other_notes(&run.notes)
             .chain(of_passes)
             .filter(|note| said.insert(*note))
         {

@@ -52,9 +52,9 @@ impl Lines {
             self.output(scenario);
         }
         self.blank();
-        scenario
-            .plain_notes()
-            .for_each(|note| self.field("note", Some(note)));
+        for note in &scenario.notes {
+            self.field("note", Some(&note.to_string()));
+        }
         self.field("rerun", scenario.rerun.as_deref());
     }
 

@@ -17,7 +17,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use self::style::{BOLD, DIM, Lines, paint};
 use crate::text::{counted, defuse, duration, one_line};
-use crate::{Progress, Redacted, Reporter, RunInfo, ScenarioResult, Shelf, Verdict};
+use crate::{Progress, Redacted, Reporter, RunInfo, ScenarioResult, Verdict};
 
 const NAME_COLUMN: usize = 44;
 /// The most of one line of somebody else's text.
@@ -32,7 +32,6 @@ pub struct Terminal {
     verbose: bool,
     bar: Option<ProgressBar>,
     running: Vec<Redacted>,
-    shelf: Shelf,
     selected: usize,
     finished: usize,
     /// The rules and the reasons that have had a line.
@@ -59,7 +58,6 @@ impl Terminal {
             verbose: false,
             bar: None,
             running: Vec::new(),
-            shelf: Shelf::default(),
             selected: 0,
             finished: 0,
             seen: HashSet::new(),
@@ -69,12 +67,6 @@ impl Terminal {
     /// Also prints the trace as it happens, every scenario with its notes, and all the evidence.
     pub fn verbose(mut self, verbose: bool) -> Self {
         self.verbose = verbose;
-        self
-    }
-
-    /// Takes the evidence of failures from this shelf.
-    pub fn shelf(mut self, shelf: Shelf) -> Self {
-        self.shelf = shelf;
         self
     }
 
@@ -209,7 +201,8 @@ impl Lines {
             .as_ref()
             .map(|path| format!("sandbox kept, with its secrets, in {path}"));
         let notes = scenario
-            .plain_notes()
+            .notes
+            .iter()
             .filter(|_| verbose)
             .map(|note| format!("note: {note}"));
         let remarks = scenario

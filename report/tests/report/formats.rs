@@ -64,8 +64,30 @@ fn json_lines_name_each_event() {
 
 #[test]
 fn github_annotations_and_summary() {
-    assert_snapshot!("annotations", github::annotations(&sample::run()));
+    assert_snapshot!("annotations", github::annotations(&[sample::run()]));
     assert_snapshot!("summary", markdown(&[sample::run()]));
+}
+
+#[test]
+fn evidence_on_disk_gives_the_same_reports() {
+    let (mut run, mut file) = (sample::run(), EvidenceFile::default());
+    for scenario in &mut run.scenarios {
+        file.store(scenario);
+        file.store(scenario);
+        assert!(scenario.trace.entries.is_empty() && scenario.output.is_empty());
+    }
+    let reports = |run: RunResult| {
+        let terminal = sample::printed(|mut terminal| terminal.replay(&run));
+        let runs = &[run];
+        [
+            terminal,
+            sample::json(runs),
+            sample::page(runs),
+            markdown(runs),
+            junit(runs).unwrap(),
+        ]
+    };
+    assert_eq!(reports(run), reports(sample::run()));
 }
 
 #[test]

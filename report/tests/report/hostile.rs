@@ -38,12 +38,10 @@ fn hostile_run() -> RunResult {
 #[test]
 fn in_a_log() {
     let runs = [hostile_run(), hostile_run()];
-    let mut json = Vec::new();
-    Json(&mut json).replay(&runs[0]).unwrap();
     let logs = [
         printed(|terminal| terminal.verbose(true).replay(&runs[0])),
         printed(|mut terminal| terminal.side_by_side(&runs)),
-        String::from_utf8(json).unwrap(),
+        sample::json(&runs[..1]),
     ];
     for log in logs {
         assert!(log.contains("<script>") && !log.contains("##["));
@@ -56,7 +54,7 @@ fn in_a_log() {
 
 #[test]
 fn in_workflow_commands() {
-    let commands = github::annotations(&hostile_run());
+    let commands = github::annotations(&[hostile_run()]);
     let names: Vec<_> = commands
         .lines()
         .map(|line| line.split(' ').next().unwrap())
@@ -128,7 +126,7 @@ fn in_html() {
         ..run.scenarios[1].clone()
     });
     for runs in [&[run.clone()][..], &[run.clone(), run]] {
-        let page = html::page(runs);
+        let page = sample::page(runs);
         let count = |text| page.matches(text).count();
         assert_eq!(
             count("<script class=\"packed\" type=\"text/plain\">"),

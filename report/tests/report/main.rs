@@ -9,3 +9,4 @@ mod results;
 mod sample;
 mod terminal;
 mod trace;
+mod upgrade;

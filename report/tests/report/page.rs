@@ -9,12 +9,9 @@ fn text(text: impl AsRef<str>) -> Redacted {
 }
 
 fn finding(rule: &str) -> Finding {
-    Finding {
-        rule: text(rule),
-        message: text(format!("it broke {rule}")),
-        hint: Some(text(format!("mend {rule}"))),
-        ..Finding::default()
-    }
+    let mut finding = sample::finding(rule, Level::Error, &format!("it broke {rule}"));
+    finding.hint = Some(text(format!("mend {rule}")));
+    finding
 }
 
 fn failing(name: &'static str, findings: Vec<Finding>) -> ScenarioResult {
@@ -24,19 +21,14 @@ fn failing(name: &'static str, findings: Vec<Finding>) -> ScenarioResult {
     }
 }
 
-fn follows(symptom: &str, cause: &str) -> Redacted {
-    text(
-        Remark::Follows {
-            symptom,
-            step: None,
-            cause,
-        }
-        .to_string(),
-    )
+fn symptom(rule: &str, cause: &str) -> Finding {
+    let mut symptom = finding(rule);
+    symptom.cause = Some(text(cause));
+    symptom
 }
 
 fn page(scenarios: Vec<ScenarioResult>) -> String {
-    html::page(&[run_of(scenarios)])
+    sample::page(&[run_of(scenarios)])
 }
 
 /// From the first `start` to the next `end`.
@@ -66,21 +58,14 @@ fn requests(count: u64, per_step: u64, keep: &[u64]) -> Trace {
 }
 
 fn lost_login(name: &'static str) -> ScenarioResult {
-    ScenarioResult {
-        notes: vec![follows("refresh/login-lost", "refresh/guessed")],
-        ..failing(
-            name,
-            vec![finding("refresh/login-lost"), finding("refresh/guessed")],
-        )
-    }
+    let lost = symptom("refresh/login-lost", "refresh/guessed");
+    failing(name, vec![lost, finding("refresh/guessed")])
 }
 
 #[test]
 fn problems_come_first_and_worst_first() {
-    let known = Finding {
-        known: Some("upstream".into()),
-        ..finding("leak/file")
-    };
+    let mut known = finding("leak/file");
+    known.known = Some("upstream".into());
     let page = page(vec![
         failing("a/known", vec![known]),
         scenario("a/warned", Verdict::Warn),
@@ -126,10 +111,8 @@ fn a_problem_names_every_scenario_that_it_reaches() {
 #[test]
 fn a_cause_leads_and_holds_its_symptoms() {
     let mut chain = lost_login("a/one");
-    chain.findings.insert(0, finding("client/call-failed"));
-    chain
-        .notes
-        .push(follows("client/call-failed", "refresh/login-lost"));
+    let failed_call = symptom("client/call-failed", "refresh/login-lost");
+    chain.findings.insert(0, failed_call);
     let page = page(vec![chain]);
     assert_eq!(page.matches("<article class=\"finding\"").count(), 1);
     assert_in_order(
@@ -149,9 +132,7 @@ fn a_cause_leads_and_holds_its_symptoms() {
 #[test]
 fn findings_that_follow_from_each_other_are_still_shown() {
     let mut circle = lost_login("a/one");
-    circle
-        .notes
-        .push(follows("refresh/guessed", "refresh/login-lost"));
+    circle.findings[1].cause = Some("refresh/login-lost".into());
     assert_eq!(
         page(vec![circle])
             .matches("<article class=\"finding\"")
@@ -166,7 +147,6 @@ fn the_request_that_a_cause_marks_is_not_folded() {
     (scenario.trace, scenario.steps) = (requests(15, 5, &[]), vec![StepResult::default(); 3]);
     (scenario.findings[0].step, scenario.findings[0].request) = (Some(2), Some(12));
     scenario.findings[1].request = Some(7);
-    scenario.notes = vec!["refresh/login-lost in step 3 follows from refresh/guessed".into()];
     assert_in_order(
         &page(vec![scenario]),
         &[
@@ -181,17 +161,19 @@ fn the_request_that_a_cause_marks_is_not_folded() {
 
 #[test]
 fn it_says_what_was_left_open_and_whether_each_point_held() {
-    let unchecked = Remark::NotChecked {
-        what: "storage/token-left",
-        why: "no store",
+    let unchecked = Note::NotChecked {
+        what: "storage/token-left".into(),
+        why: "no store".into(),
     };
     let mut run = run_of(vec![
         failing("a/broke", vec![finding("retry/loop")]),
         failing("a/cut", vec![finding("client/hang")]),
         ScenarioResult {
             notes: vec![
-                text(unchecked.to_string()),
-                text(Remark::Adapted("it is slow").to_string()),
+                unchecked,
+                Note::Adapted {
+                    how: "it is slow".into(),
+                },
             ],
             ..failing("a/held", vec![finding("leak/file")])
         },
@@ -205,7 +187,7 @@ fn it_says_what_was_left_open_and_whether_each_point_held() {
         },
     ]);
     run.notes.push("a folder was too large".into());
-    let page = html::page(&[run]);
+    let page = sample::page(&[run]);
     assert_in_order(
         between(&page, "<section class=\"gaps\">", "</section>"),
         &[
@@ -249,7 +231,7 @@ fn two_runs_of_one_client_show_what_changed() {
         with("a/three", "x/new"),
     ]);
     assert_in_order(
-        &html::page(&[earlier.clone(), later.clone()]),
+        &sample::page(&[earlier.clone(), later.clone()]),
         &[
             "Problems: 1 new, 1 fixed, 1 unchanged, 1 not tested again",
             "The verdicts differ in 2 of 4 scenarios",
@@ -268,7 +250,7 @@ fn two_runs_of_one_client_show_what_changed() {
         ],
     );
     later.info.client = "other".into();
-    let page = html::page(&[earlier, later]);
+    let page = sample::page(&[earlier, later]);
     assert!(!page.contains("Fixed: "));
     assert_in_order(
         &page,
@@ -281,7 +263,7 @@ fn the_meter_is_all_green_only_if_the_run_passed() {
     let meter = |change: fn(&mut RunResult)| {
         let mut run = run_of(vec![scenario("a/one", Verdict::Pass)]);
         change(&mut run);
-        let page = html::page(&[run]);
+        let page = sample::page(&[run]);
         let parts = between(&page, "<div class=\"meter\"", "</div>").split("data-status=\"");
         let statuses = parts.skip(1).map(|it| it.split('"').next().unwrap());
         statuses.collect::<Vec<_>>().join(" ")
@@ -330,10 +312,8 @@ fn a_gap_in_a_long_trace_is_marked_where_it_is() {
 
 #[test]
 fn a_step_with_a_gap_is_not_folded() {
-    let blame = [Finding {
-        step: Some(1),
-        ..finding("a/b")
-    }];
+    let mut blame = [finding("a/b")];
+    blame[0].step = Some(1);
     let steps = vec![StepResult::default(); 2];
     let diagram = html::sequence_diagram(&requests(300, 290, &[]), &blame, &steps, "r");
     assert_in_order(
@@ -358,10 +338,10 @@ fn a_token_does_not_link_to_a_request_that_was_left_out() {
 
 #[test]
 fn a_leak_has_its_excerpt_marked_and_links_to_its_own_stream() {
-    let leak = |rule, actual: &str| Finding {
-        message: "‹code#1› appears in plain text".into(),
-        actual: Some(text(actual)),
-        ..finding(rule)
+    let leak = |rule, actual: &str| {
+        let mut leak = finding(rule);
+        (leak.leaked, leak.actual) = (vec!["code#1".into()], Some(text(actual)));
+        leak
     };
     let output = |stream: &str, line: &str| ClientOutput {
         stream: text(stream),

@@ -4,42 +4,28 @@ use authstage_report::Level::{Error, Warning};
 use authstage_report::*;
 use serde_json::{Value, json};
 
-use crate::sample::{run_of, scanner};
+use crate::sample::{self, run_of};
 
 /// The first rule is the cause of the others.
 fn broke(name: &'static str, level: Level, rules: &[&'static str]) -> ScenarioResult {
-    let finding = |rule: &&'static str| Finding {
-        rule: (*rule).into(),
-        level,
-        message: "it went wrong".into(),
-        ..Finding::default()
-    };
-    let follows = |symptom: &&str| {
-        let (step, cause) = (None, rules[0]);
-        scanner().redact(
-            Remark::Follows {
-                symptom,
-                step,
-                cause,
-            }
-            .to_string(),
-        )
-    };
-    let findings: Vec<_> = rules.iter().map(finding).collect();
+    let findings = rules
+        .iter()
+        .map(|rule| sample::finding(rule, level, "it went wrong"));
+    let mut findings = Vec::from_iter(findings);
+    for symptom in findings.iter_mut().skip(1) {
+        symptom.cause = Some(rules[0].into());
+    }
     ScenarioResult {
         name: name.into(),
         verdict: Verdict::of(&findings),
         findings,
-        notes: rules.iter().skip(1).map(follows).collect(),
         steps: vec![StepResult::default()],
         ..ScenarioResult::default()
     }
 }
 
 fn as_json(runs: &[RunResult]) -> Value {
-    let mut out = Vec::new();
-    write_results(&mut out, runs).unwrap();
-    serde_json::from_slice(&out).unwrap()
+    serde_json::from_str(&sample::json(runs)).unwrap()
 }
 
 fn rules(problems: &Value) -> Vec<&str> {
@@ -90,6 +76,41 @@ fn what_a_bug_implies_joins_it_only_if_that_bug_is_there() {
         rules(&as_json(&[run_of(all)])["problems"]),
         ["retry/unbounded"]
     );
+}
+
+#[test]
+fn a_rule_that_names_the_bug_takes_over_a_refusal_with_the_same_quote() {
+    let quoting = |name, rule, quote: &'static str| {
+        let mut scenario = broke(name, Error, &[rule]);
+        scenario.findings[0].quote = Some(quote.into());
+        scenario
+    };
+    let problems = |quote| {
+        let refusal = quoting("a", "grants/request-refused", quote);
+        let named = quoting("b", "registration/two-methods", "two methods");
+        as_json(&[run_of(vec![refusal, named])])["problems"].take()
+    };
+    assert_eq!(
+        rules(&problems("two methods")),
+        ["registration/two-methods"]
+    );
+    assert_eq!(rules(&problems("no such code")).len(), 2);
+}
+
+#[test]
+fn a_cause_that_only_one_repeat_found_holds_for_the_folded_result() {
+    let unexplained = broke("a", Error, &["refresh/login-lost"]);
+    let explained = broke("a", Error, &["refresh/guessed-url", "refresh/login-lost"]);
+    for (mut first, second) in [
+        (unexplained.clone(), explained.clone()),
+        (explained, unexplained),
+    ] {
+        first.add_repeat(second, false);
+        assert_eq!(
+            rules(&as_json(&[run_of(vec![first])])["problems"]),
+            ["refresh/guessed-url"]
+        );
+    }
 }
 
 #[test]

@@ -29,9 +29,7 @@ fn exit_codes() {
 #[test]
 fn results_survive_a_round_trip() {
     for runs in [vec![sample::run()], vec![sample::run(), sample::run()]] {
-        let mut json = Vec::new();
-        write_results(&mut json, &runs).unwrap();
-        assert_eq!(read_results(str::from_utf8(&json).unwrap()).unwrap(), runs);
+        assert_eq!(read_results(&sample::json(&runs)).unwrap(), runs);
     }
 }
 

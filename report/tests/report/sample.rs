@@ -166,18 +166,18 @@ pub fn race() -> Vec<Event> {
     journal.events
 }
 
+pub fn finding(rule: &str, level: Level, message: &str) -> Finding {
+    let [rule, message] = [rule, message].map(|text| scanner().redact(text));
+    Finding::new(rule, level, Basis::Contract, message)
+}
+
 pub fn scenario(name: &'static str, verdict: Verdict) -> ScenarioResult {
     let level = match verdict {
         Verdict::Fail => Some(Level::Error),
         Verdict::Warn => Some(Level::Warning),
         _ => None,
     };
-    let finding = |level| Finding {
-        rule: "retry/loop".into(),
-        level,
-        message: "The call was resent again".into(),
-        ..Finding::default()
-    };
+    let finding = |level| finding("retry/loop", level, "The call was resent again");
     ScenarioResult {
         name: name.into(),
         suite: name.split('/').next().unwrap().into(),
@@ -199,27 +199,20 @@ fn failure() -> ScenarioResult {
         detail: detail.map(Into::into),
         ..StepResult::default()
     };
+    let message = "‹refresh-token#1› was presented after it had been replaced";
+    let mut reuse = finding("refresh/reused-token", Level::Error, message);
+    reuse.basis = Basis::Spec;
+    reuse.clause = Some("RFC 6749 §6".into());
+    reuse.expected = Some("one refresh with each token".into());
+    reuse.actual = Some("two".into());
+    reuse.hint = Some("Take a file lock, then read the store again.".into());
+    let source = "rule = \"refresh/reused-token\"".into();
+    reuse.location = Some(Location::new("Cargo.toml".into(), 12, source));
+    (reuse.step, reuse.request) = (Some(1), Some(3));
     ScenarioResult {
         summary: "Two processes must take turns to refresh".into(),
         started_at_ms: 1_800_000_000_000,
-        findings: vec![Finding {
-            rule: "refresh/reused-token".into(),
-            level: Level::Error,
-            basis: Basis::Spec,
-            clause: Some("RFC 6749 §6".into()),
-            message: "‹refresh-token#1› was presented after it had been replaced".into(),
-            expected: Some("one refresh with each token".into()),
-            actual: Some("two".into()),
-            hint: Some("Take a file lock, then read the store again.".into()),
-            location: Some(Location {
-                file: "Cargo.toml".into(),
-                line: 12,
-                source: "rule = \"refresh/reused-token\"".into(),
-            }),
-            step: Some(1),
-            request: Some(3),
-            ..Finding::default()
-        }],
+        findings: vec![reuse],
         notes: vec!["The store was guessed.".into()],
         rerun: Some("scenario run refresh/two-processes --client acme.toml --seed 7".into()),
         steps: vec![
@@ -274,6 +267,18 @@ pub fn run() -> RunResult {
         needs_logout("storage/logout"),
         needs_logout("storage/logout-twice"),
     ])
+}
+
+pub fn page(runs: &[RunResult]) -> String {
+    let mut page = Vec::new();
+    html::write_page(&mut page, runs).unwrap();
+    String::from_utf8(page).unwrap()
+}
+
+pub fn json(runs: &[RunResult]) -> String {
+    let mut json = Vec::new();
+    write_results(&mut json, runs).unwrap();
+    String::from_utf8(json).unwrap()
 }
 
 /// What `write` prints to a plain terminal.

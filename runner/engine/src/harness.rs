@@ -11,7 +11,7 @@ use authstage_judge::traffic::was_reached;
 use authstage_judge::{
     ControlRun, Diagnosis, Judgement, Secrets, blank_result, judge, skipped_result,
 };
-use authstage_report::{Redacted, Remark, ScenarioResult};
+use authstage_report::{Note, Redacted, ScenarioResult};
 use authstage_sandbox::{Environment, Trust};
 use authstage_scenarios::model::{Ability, Loaded, Provider, Via};
 use authstage_stage::stage::PROXIED_NAMES;
@@ -292,9 +292,9 @@ impl Harness {
                 }
                 let adapted = layers.bearing_on(&written.scenario);
                 let adapted = adapted.filter(|habit| habit.about().owner != Some(&written.name));
-                judgement.notes.extend(
-                    adapted.map(|it| self.redact(Remark::Adapted(&it.describe()).to_string())),
-                );
+                judgement.notes.extend(adapted.map(|habit| Note::Adapted {
+                    how: self.redact(habit.describe()),
+                }));
                 return Ok(write_up(&loaded, &recorded, judgement));
             }
             habits = learned;

@@ -65,6 +65,8 @@ pub struct Violation {
     /// More exact than the rule's hint.
     pub advice: Option<&'static str>,
     pub leak: Option<Leak>,
+    /// What the message quotes from the trace; see [`authstage_report::Finding::quote`].
+    pub quote: Option<String>,
 }
 
 /// What leaked and where, which tells one leak from another of the same rule.
@@ -72,6 +74,8 @@ pub struct Violation {
 pub struct Leak {
     /// The kinds of secret, as their labels name them.
     pub kinds: BTreeSet<String>,
+    /// The label of the first secret of each kind.
+    pub labels: Vec<String>,
     /// The place as a pattern that holds from run to run.
     pub place: Redacted,
     /// True if the server had put these secrets into a reply.

@@ -1,6 +1,6 @@
 //! Finds the rules that a run broke. This is where a pass must be earned, and an accusation proved.
 
-use authstage_report::Remark;
+use authstage_report::{Note, is_client_rule};
 use authstage_scenarios::model::{Ability, Check, Expect, Goal, Level, Scenario, StepKind, Test};
 use authstage_wire::Pattern;
 use authstage_wire::placeholder::Fill;
@@ -22,7 +22,7 @@ pub struct Charges {
     pub charges: Vec<Charge>,
     /// Why the run proves nothing, if the client never met what the scenario is about.
     pub unmet: Option<Lack>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// Why the client never got a token on a healthy stage.
     pub diagnosis: Option<Diagnosis>,
     /// A charge rests on the control run having failed.
@@ -54,7 +54,7 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
     links::link(&mut search.found.charges, evidence, control);
     search.unanswered();
     for note in timing::mark(&mut search.found.charges, evidence) {
-        search.note(note);
+        search.note(evidence.run.secrets.redact(note).into());
     }
     search.found
 }
@@ -67,8 +67,8 @@ struct Search<'a> {
     explained: Vec<usize>,
     /// Whether any of the scenario's own checks had something to judge. A step's `rule` is one.
     any_check_made: bool,
-    /// The note on the first of them that had not.
-    unmade_check: Option<String>,
+    /// The note on the first of the scenario's own checks that had nothing to judge.
+    unmade_check: Option<Note>,
     found: Charges,
 }
 
@@ -306,7 +306,7 @@ impl Search<'_> {
                 (charges.iter()).filter(|charge| charge.violation.step == Some(step.position));
             (step.kind() == StepKind::Call || self.explained.contains(&step.position))
                 && timing::was_left_unanswered(evidence, step)
-                && !here.any(|charge| charge.rule.as_str().starts_with("client/"))
+                && !here.any(|charge| is_client_rule(charge.rule.as_str()))
         };
         let Some(step) = evidence.steps.iter().find(is_unanswered) else {
             return;
@@ -395,8 +395,10 @@ impl Search<'_> {
     }
 
     /// Notes that a check was not made, and returns the note.
-    fn not_checked(&mut self, what: &str, why: &str) -> String {
-        let note = Remark::NotChecked { what, why }.to_string();
+    fn not_checked(&mut self, what: &str, why: &str) -> Note {
+        let secrets = &self.evidence.run.secrets;
+        let (what, why) = (secrets.redact(what), secrets.redact(why));
+        let note = Note::NotChecked { what, why };
         self.note(note.clone());
         note
     }
@@ -404,11 +406,11 @@ impl Search<'_> {
     /// A scenario none of whose own checks could be made has shown nothing.
     fn skip_if_unchecked(&mut self) {
         if let Some(note) = self.unmade_check.take().filter(|_| !self.any_check_made) {
-            self.unmet(note);
+            self.unmet(note.to_string());
         }
     }
 
-    fn note(&mut self, note: String) {
+    fn note(&mut self, note: Note) {
         if !self.found.notes.contains(&note) {
             self.found.notes.push(note);
         }

@@ -90,7 +90,7 @@ impl ControlFailure {
     }
 }
 
-/// Its request is in no trace that a report shows.
+/// Why the control run failed. The cause marks no request, since no report shows that run's trace.
 fn cause_of_failure(evidence: &Evidence<'_>) -> Option<Cause> {
     let step = evidence.first_failure()?;
     let symptom = Symptom {
@@ -100,10 +100,13 @@ fn cause_of_failure(evidence: &Evidence<'_>) -> Option<Cause> {
         has_worked: false,
     };
     let cause = Cause::of_ending(step).or_else(|| cause_of(symptom))?;
-    let message = evidence.run.secrets.redact(&cause.violation.message);
+    let redact = |text: &String| evidence.run.secrets.redact(text).to_string();
     Some(Cause {
-        violation: Violation::new(message.as_str())
-            .actual("this was in the control run, on a healthy stage"),
+        violation: Violation {
+            quote: cause.violation.quote.as_ref().map(redact),
+            ..Violation::new(redact(&cause.violation.message))
+                .actual("this was in the control run, on a healthy stage")
+        },
         ..cause
     })
 }

@@ -1,12 +1,11 @@
 //! The verdict on a run, with every word of it redacted.
 
 use authstage_leak_scan::Redacted;
-use authstage_report as report;
 use authstage_report::{
-    ClientOutput, Finding, Fingerprint, Location, Remark, ScenarioResult, StepOutcome, StepResult,
-    Trace, Verdict, is_hang,
+    ClientOutput, Finding, Fingerprint, Location, Note, ScenarioResult, StepOutcome, StepResult,
+    Trace, Verdict, is_client_rule, is_hang, link_to_cause,
 };
-use authstage_scenarios::model::{Basis, Goal, Level, Loaded, Rule, Scenario};
+use authstage_scenarios::model::{Goal, Level, Loaded, Rule, Scenario};
 
 use crate::charge::{Charge, Origin};
 use crate::charges;
@@ -28,7 +27,7 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// Why the verdict is `skip` or `error`.
     pub reason: Option<Redacted>,
-    pub notes: Vec<Redacted>,
+    pub notes: Vec<Note>,
     pub steps: Vec<StepResult>,
     /// Why the client never got a token on a healthy stage.
     pub diagnosis: Option<Diagnosis>,
@@ -48,18 +47,16 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
     let revision = run.revision().max(control.and_then(|it| it.revision));
     let (mut unknown_rule, mut is_softened) = (None, false);
     let mut findings: Vec<(Finding, _)> = Vec::new();
-    // A cause is as grave as the worst that came of it.
     let level_of = |charge: &Charge| Some(scenario.rule(&charge.rule)?.level_for(revision));
+    // A cause is as grave as its worst symptom.
     let weight = |cause: &Charge| {
         let symptoms = found
             .charges
             .iter()
             .filter(|it| it.cause.as_ref() == Some(&cause.rule));
-        symptoms
-            .filter_map(level_of)
-            .min_by_key(|level| *level as u8)
+        symptoms.filter_map(level_of).min()
     };
-    let mut notes = found.notes.clone();
+    let (mut notes, mut links) = (found.notes.clone(), Vec::new());
     // Each cause is told before what follows from it.
     let (causes, symptoms): (Vec<_>, Vec<_>) =
         found.charges.iter().partition(|it| it.cause.is_none());
@@ -84,7 +81,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
             let (id, spoken) = (&charge.rule, revision.unwrap_or("no known revision"));
             let note =
                 format!("{id} is an error from revision {since} on; this client speaks {spoken}");
-            notes.push(note);
+            notes.push(secrets.redact(note).into());
             is_softened = true;
         }
         let step = evidence.step(charge.violation.step);
@@ -106,14 +103,13 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
             if !is_hang(&finding.rule) {
                 finding.hint = cause.hint.clone();
             }
-            let follows = Remark::Follows {
-                symptom: &finding.rule,
-                step: finding.step,
-                cause: &cause.rule,
-            };
-            notes.push(follows.to_string());
+            links.push((finding.rule.clone(), finding.step, cause.rule.clone()));
         }
         findings.push((finding, charge.path.clone().or(of_step)));
+    }
+    for (symptom, step, cause) in links {
+        let all = findings.iter_mut().map(|(finding, _)| finding);
+        link_to_cause(all, &symptom, step, &cause);
     }
     findings.sort_by_key(|(finding, _)| finding.level);
 
@@ -122,7 +118,8 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         _ if unknown_rule.is_some() => (Verdict::Error, None),
         (Verdict::Pass, Some(lack)) => (Verdict::Skip, Some(lack)),
         (verdict, lack) => {
-            notes.extend(lack.map(|lack| Remark::NotReached(&lack.reason).to_string()));
+            let why = lack.map(|lack| secrets.redact(&lack.reason));
+            notes.extend(why.map(|why| Note::NotReached { why }));
             (verdict, None)
         }
     };
@@ -131,7 +128,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         .iter()
         .any(|it| it.rule == Everywhere::DebugLeak.into());
     let blamed = control.and_then(|it| it.failure.as_ref().filter(|_| found.blames_control));
-    let notes = notes.iter().map(|note| secrets.redact(note));
+    notes.extend(blamed.map(|failure| failure.traffic.clone().into()));
     let not_taken = run.not_taken.iter().map(|planned| StepResult {
         title: secrets.redact(planned.step.title()),
         kind: secrets.redact(planned.step.kind().to_string()),
@@ -148,7 +145,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         reason: unknown_rule.or(lack.as_ref().map(|lack| secrets.redact(&lack.reason))),
         enabled_by: lack.and_then(|lack| Some(secrets.redact(lack.enabled_by?))),
         findings,
-        notes: notes.chain(blamed.map(|it| it.traffic.clone())).collect(),
+        notes,
         steps: steps.chain(not_taken).collect(),
         diagnosis: found.diagnosis,
         needs_control: control.is_none()
@@ -178,15 +175,15 @@ impl Judgement {
         let pages = Vec::from_iter(steps.flat_map(|step| pages_of(step, secrets)));
         let locate = |path: String| {
             let (line, text) = loaded.source.line(&path);
-            Location {
-                file: secrets.redact(&loaded.source.name),
+            Location::new(
+                secrets.redact(&loaded.source.name),
                 line,
-                source: secrets.redact(text),
-            }
+                secrets.redact(text),
+            )
         };
-        let findings = self.findings.into_iter().map(|(finding, path)| Finding {
-            location: path.map(locate),
-            ..finding
+        let findings = self.findings.into_iter().map(|(mut finding, path)| {
+            finding.location = path.map(locate);
+            finding
         });
         let output = run.outputs.iter().map(|output| output.shown.clone());
         ScenarioResult {
@@ -243,7 +240,7 @@ pub fn skipped_result(loaded: &Loaded, lack: &Lack, secrets: &Secrets) -> Scenar
 
 fn finding(charge: &Charge, rule: &Rule, level: Level, secrets: &Secrets) -> Finding {
     let violation = &charge.violation;
-    let quote = |text: &str| secrets.start_of(text, MAX_TEXT_BYTES);
+    let shorten = |text: &str| secrets.start_of(text, MAX_TEXT_BYTES);
     let expected = violation.expected.as_ref().map_or_else(
         || rule.summary.clone(),
         |exactly| format!("{} ({exactly})", rule.summary.trim_end_matches('.')),
@@ -257,30 +254,19 @@ fn finding(charge: &Charge, rule: &Rule, level: Level, secrets: &Secrets) -> Fin
         false => violation.message.clone(),
     };
     let hint = Some(charge.advice.unwrap_or(&rule.hint)).filter(|hint| !hint.is_empty());
-    Finding {
-        rule: secrets.redact(charge.rule.as_str()),
-        level: match level {
-            Level::Error => report::Level::Error,
-            Level::Warning => report::Level::Warning,
-            Level::Note => report::Level::Note,
-        },
-        basis: match rule.basis {
-            Basis::Spec => report::Basis::Spec,
-            Basis::Contract => report::Basis::Contract,
-            Basis::Resilience => report::Basis::Resilience,
-            Basis::Interop => report::Basis::Interop,
-        },
-        clause: rule.clause.as_ref().map(|clause| secrets.redact(clause)),
-        message: quote(&message),
-        expected: Some(quote(&expected)),
-        actual: violation.actual.as_deref().map(quote),
-        hint: hint.map(|hint| secrets.redact(hint)),
-        location: None,
-        step: violation.step,
-        request: violation.request.map(|id| id.0),
-        rests_on_timing: charge.rests_on_timing,
-        ..Finding::default()
-    }
+    let labels = violation.leak.iter().flat_map(|leak| &leak.labels);
+    let id = secrets.redact(charge.rule.as_str());
+    let mut finding = Finding::new(id, level, rule.basis, shorten(&message));
+    finding.clause = rule.clause.as_ref().map(|clause| secrets.redact(clause));
+    finding.expected = Some(shorten(&expected));
+    finding.actual = violation.actual.as_deref().map(shorten);
+    finding.hint = hint.map(|hint| secrets.redact(hint));
+    finding.step = violation.step;
+    finding.request = violation.request.map(|id| id.0);
+    finding.quote = violation.quote.as_deref().map(shorten);
+    finding.leaked = labels.map(|label| secrets.redact(label)).collect();
+    finding.rests_on_timing = charge.rests_on_timing;
+    finding
 }
 
 fn fingerprint(charge: &Charge, rule: &Rule, evidence: &Evidence<'_>) -> Fingerprint {
@@ -288,15 +274,15 @@ fn fingerprint(charge: &Charge, rule: &Rule, evidence: &Evidence<'_>) -> Fingerp
     let leak = charge.violation.leak.as_ref();
     let kinds = leak.into_iter().flat_map(|leak| &leak.kinds);
     let step = evidence.step(charge.violation.step);
-    let step = step.filter(|_| charge.rule.as_str().starts_with("client/"));
+    let step = step.filter(|_| is_client_rule(charge.rule.as_str()));
     let race = rule.race.clone().filter(|_| had_race(evidence));
-    Fingerprint {
-        secrets: kinds.map(|kind| redact(kind.to_string())).collect(),
-        place: leak.map(|leak| leak.place.clone()),
-        echoed: leak.is_some_and(|leak| leak.echoed),
-        step: step.map(|step| redact(step.kind().to_string())),
-        race: race.map(redact),
-    }
+    let mut fingerprint = Fingerprint::default();
+    fingerprint.secrets = kinds.map(|kind| redact(kind.to_string())).collect();
+    fingerprint.place = leak.map(|leak| leak.place.clone());
+    fingerprint.echoed = leak.is_some_and(|leak| leak.echoed);
+    fingerprint.step = step.map(|step| redact(step.kind().to_string()));
+    fingerprint.race = race.map(redact);
+    fingerprint
 }
 
 /// `first_troubled` is the position of the first step in which a fault fired.

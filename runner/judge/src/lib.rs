@@ -41,7 +41,7 @@ pub use goal::{Progress, is_past_count, progress};
 pub use judgement::{Judgement, blank_result, judge, skipped_result};
 pub use log_text::reads_as_log;
 pub use owners::Owners;
-pub use rules::{Everywhere, is_healthy_step_rule, is_leak_rule};
+pub use rules::{Everywhere, is_healthy_step_rule};
 pub use secrets::{Secrets, Sighting};
 pub use store::{LearnedStore, Role, Store, generalised};
 pub use timing::awaits_user;

@@ -1,5 +1,6 @@
 //! Ties each charge that is only a symptom to the charge that explains it.
 
+use authstage_report::is_leak_rule;
 use authstage_scenarios::model::{RuleId, StepKind};
 use authstage_wire::Exchange;
 
@@ -10,7 +11,7 @@ use crate::causes::{
 use crate::charge::{Charge, Origin};
 use crate::control_run::ControlRun;
 use crate::evidence::Evidence;
-use crate::rules::{Everywhere, is_leak_rule};
+use crate::rules::Everywhere;
 use crate::traffic::{is_login, refusal};
 
 /// Adds a charge for each cause that has none, and removes none.
@@ -149,6 +150,7 @@ fn adopt(charges: &mut Vec<Charge>, index: usize, cause: Cause) {
     if rule == charge.rule || !is_better {
         // The rule names the bug already, and gains the request that shows it.
         let outcome = std::mem::replace(&mut charge.violation.message, cause.violation.message);
+        charge.violation.quote = cause.violation.quote;
         charge.violation.actual = cause.violation.actual.or(Some(outcome));
         (charge.violation.request, charge.violation.is_bare) = (cause.violation.request, false);
         charge.advice = cause

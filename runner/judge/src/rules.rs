@@ -73,10 +73,6 @@ impl From<Everywhere> for RuleId {
     }
 }
 
-pub fn is_leak_rule(id: &str) -> bool {
-    id.starts_with("leak/")
-}
-
 /// Whether the rule says that a step failed with nothing wrong on the stage.
 pub fn is_healthy_step_rule(id: &str) -> bool {
     Everywhere::HEALTHY_STEP_FAILED
@@ -88,6 +84,7 @@ pub fn is_healthy_step_rule(id: &str) -> bool {
 mod tests {
     use std::collections::BTreeSet;
 
+    use authstage_report::is_judged_everywhere;
     use authstage_scenarios::model::rule_book;
     use strum::VariantArray;
 
@@ -96,7 +93,7 @@ mod tests {
     #[test]
     fn these_are_the_client_and_leak_rules_of_the_book() {
         let in_book = rule_book().keys().map(RuleId::as_str);
-        let in_book = in_book.filter(|id| is_leak_rule(id) || id.starts_with("client/"));
+        let in_book = in_book.filter(|id| is_judged_everywhere(id));
         let named = Everywhere::VARIANTS.iter().map(|rule| rule.id());
         assert_eq!(BTreeSet::from_iter(named), BTreeSet::from_iter(in_book));
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use authstage_certs::Authority;
-use authstage_report::{Redacted, Remark};
+use authstage_report::Note;
 use authstage_scenarios::model::{Ability, Loaded, Provider, Scenario};
 use authstage_scenarios::text::Source;
 use clap::Args;
@@ -296,34 +296,27 @@ impl Attach {
 }
 
 /// What the reader of any result from this client should know.
-pub async fn notes(harness: &Harness) -> Vec<Redacted> {
+pub async fn notes(harness: &Harness) -> Vec<Note> {
     let client = harness.client();
     let habits = harness.habits().await.describe().into_iter();
-    let adapted = habits.map(|habit| harness.redact(Remark::Adapted(&habit).to_string()));
+    let mut notes = Vec::from_iter(habits.map(|habit| Note::Adapted {
+        how: harness.redact(habit),
+    }));
     if client.attachment == Attachment::Profile {
-        return adapted.collect();
+        return notes;
     }
-    let unscanned = Remark::NotChecked {
-        what: "your current folder",
-        why: "the client ran there, but it is not scanned for leaks",
-    };
-    let unfilled = unknown_placeholders(&client.name).map(|(name, hint)| {
+    if harness.options.watching.absent.is_some() {
+        notes.push(Note::NotChecked {
+            what: "your current folder".into(),
+            why: "the client ran there, but it is not scanned for leaks".into(),
+        });
+    }
+    for (name, hint) in unknown_placeholders(&client.name) {
         let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-        harness.redact(format!(
-            "`{{{{{name}}}}}` is no placeholder, and was passed on as it is{hint}"
-        ))
-    });
-    adapted
-        .chain(
-            harness
-                .options
-                .watching
-                .absent
-                .as_ref()
-                .map(|_| harness.redact(unscanned.to_string())),
-        )
-        .chain(unfilled)
-        .collect()
+        let text = format!("`{{{{{name}}}}}` is no placeholder, and was passed on as it is{hint}");
+        notes.push(harness.redact(text).into());
+    }
+    notes
 }
 
 fn load_authority(cert: &Path, key: &Path) -> Result<Authority> {

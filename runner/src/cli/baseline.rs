@@ -117,14 +117,14 @@ impl BaselineFile {
         let looked_for = |rule: &str| looked_for.contains(rule);
         if self.update {
             match self.rewrite(run, &looked_for) {
-                Ok(note) => run.notes.push(secrets.redact(note)),
+                Ok(note) => run.notes.push(secrets.redact(note).into()),
                 Err(error) => run.load_errors.push(secrets.redact(format!("{error:#}"))),
             }
         }
         self.baseline.apply(run, &looked_for);
         let notes = self.unknown_names(run, catalogue);
         run.notes
-            .extend(notes.iter().map(|note| secrets.redact(note)));
+            .extend(notes.iter().map(|note| secrets.redact(note).into()));
     }
 
     /// Reads the file again under a lock, since another run or the user may have changed it.

@@ -43,10 +43,7 @@ impl Choice {
     ) -> Result<Chosen> {
         let mut earlier = self.earlier()?;
         earlier.iter_mut().for_each(|run| run.info.strict |= strict);
-        let failed = earlier
-            .as_ref()
-            .map(|run| failed_in(run, catalogue))
-            .transpose()?;
+        let failed = earlier.as_ref().map(failed_in).transpose()?;
         let mut selection = match &failed {
             Some(failed) if failed.is_empty() => Selection::default(),
             Some(failed) => catalogue.select(failed)?,
@@ -133,18 +130,11 @@ impl Choice {
     }
 }
 
-/// Their selectors.
-fn failed_in(run: &RunResult, catalogue: &Catalogue) -> Result<Vec<String>> {
+/// A selector for each scenario that failed the run: its file, or the name of a built-in one.
+fn failed_in(run: &RunResult) -> Result<Vec<String>> {
     let strict = run.info.strict;
-    // A file that was given by its path is known by its stem, and its command has the path.
-    let selector = |scenario: &ScenarioResult| {
-        let words = scenario.rerun.as_deref().and_then(shlex::split);
-        let path = words.and_then(|words| words.into_iter().nth(2));
-        let is_known =
-            |path: &String| catalogue.get(&scenario.name).is_some() && !path.ends_with(".toml");
-        path.filter(|path| !is_known(path))
-            .unwrap_or_else(|| scenario.name.to_string())
-    };
+    let selector =
+        |scenario: &ScenarioResult| scenario.file.as_ref().unwrap_or(&scenario.name).to_string();
     let failed: Vec<_> = run
         .scenarios
         .iter()

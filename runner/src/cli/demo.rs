@@ -1,16 +1,18 @@
 //! What may be run when no client is named. A job in the wrong folder must not be green.
 
 use anyhow::anyhow;
-use authstage_report::Remark;
+use authstage_report::Note;
 
 use super::attach::{Attach, LOCAL_PROFILE};
 use super::failure::Failure;
 
 /// What every report of the demo says.
-pub const NOT_YOUR_CLIENT: Remark<'_> = Remark::NotChecked {
-    what: "your client",
-    why: "none was named, so this run tested the built-in reference client, and not yours. Use --client, --stdio or --command",
-};
+pub fn not_your_client() -> Note {
+    Note::NotChecked {
+        what: "your client".into(),
+        why: "none was named, so this run tested the built-in reference client, and not yours. Use --client, --stdio or --command".into(),
+    }
+}
 
 /// Fails unless the options or the current folder name a client.
 pub fn require_client(attach: &Attach) -> Result<(), Failure> {

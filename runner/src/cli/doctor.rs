@@ -3,8 +3,8 @@
 use anyhow::anyhow;
 use authstage_engine::{Habits, Harness, NoRecord, Plan, Recorded, Slots};
 use authstage_judge::record::{RunRecord, Stream, Verb};
-use authstage_judge::{Link, diagnose, is_leak_rule, judge};
-use authstage_report::StepOutcome;
+use authstage_judge::{Link, diagnose, judge};
+use authstage_report::{StepOutcome, is_leak_rule};
 use authstage_scenarios::model::{HostKind, Loaded, ScenarioFile, StepKind, StepTable, Via};
 use authstage_wire::{Actor, Exchange};
 use clap::Args;
@@ -168,11 +168,7 @@ async fn examine(harness: &Harness, file: &ScenarioFile) -> Result<bool, Failure
             it.rule, it.message
         )
     }));
-    let notes = judgement
-        .notes
-        .iter()
-        .filter(|note| !note.contains(" follows from "));
-    lines.extend(notes.map(|note| format!("note: {note}")));
+    lines.extend(judgement.notes.iter().map(|note| format!("note: {note}")));
     lines.extend(kept_sandbox.map(|path| {
         format!(
             "note: the sandbox, which holds secrets, is kept at {}",

@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use authstage_engine::browser::PrintedUrl;
 use authstage_engine::{ClientObserver, exit_of, gather};
+use authstage_judge::Secrets;
 use authstage_judge::live::judge_whole;
 use authstage_judge::record::{Exit, RunRecord, Verb};
-use authstage_judge::{Secrets, is_leak_rule};
-use authstage_report::{Finding, Level};
+use authstage_report::{Finding, Level, is_leak_rule};
 use authstage_sandbox::{
     Environment, Launch, Process, Processes, Program, Stdin, private_folder, shell_line,
 };

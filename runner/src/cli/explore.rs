@@ -97,6 +97,7 @@ impl Explore {
         let found = summary.discoveries.iter().map(|discovery| {
             let mut result = discovery.result.clone();
             let file = discovery.file.display().to_string();
+            result.file = Some(harness.redact(&file));
             result.rerun = Some(harness.redact(self.attach.rerun(file, seed, 1, self.strict)));
             result
         });

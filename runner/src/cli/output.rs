@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use authstage_report::{
-    JsonLines, Progress, ReportFile, Reporter, RunResult, ScenarioResult, Shelf, Terminal, Verdict,
-    github, markdown_from, write_results_from,
+    EvidenceFile, JsonLines, Progress, ReportFile, Reporter, RunResult, ScenarioResult, Terminal,
+    Verdict, github, markdown, write_results,
 };
 use clap::{Args, ValueEnum};
 
@@ -85,9 +85,7 @@ impl Output {
             .try_for_each(ReportFile::prepare)
             .map_err(Failure::usage)?;
 
-        let shelf = Shelf::default();
-        let terminal =
-            |terminal: Terminal| Box::new(terminal.verbose(self.verbose).shelf(shelf.clone()));
+        let terminal = |terminal: Terminal| Box::new(terminal.verbose(self.verbose));
         let live: Option<Box<dyn Reporter>> = match self.format {
             Format::Pretty => Some(terminal(Terminal::stdout())),
             Format::Jsonl => Some(Box::new(JsonLines(io::stdout()))),
@@ -101,7 +99,7 @@ impl Output {
             on_github,
             files,
             live,
-            shelf,
+            evidence: EvidenceFile::default(),
             broken: None,
         })
     }
@@ -109,11 +107,11 @@ impl Output {
 
 /// The reports of one command.
 pub struct Reports {
-    /// Whether one of them shows the trace as it happens.
+    /// Whether a report shows the trace as it happens.
     pub traced: bool,
-    /// Whether one of them shows, at the end, the evidence of scenarios that passed.
+    /// Whether a report shows, at the end, the evidence of scenarios that passed.
     shows_passes: bool,
-    shelf: Shelf,
+    evidence: EvidenceFile,
     format: Format,
     on_github: bool,
     files: Vec<ReportFile>,
@@ -131,23 +129,24 @@ impl Reports {
     /// Reports a scenario that has ended, and takes its evidence out of memory.
     pub fn conclude(&mut self, result: &mut ScenarioResult) {
         self.tell(Progress::ScenarioFinished(result));
-        self.put_away(result);
+        self.free_memory(result);
     }
 
     /// Changes the result of a scenario that has been reported, with its evidence at hand.
     pub fn amend(&mut self, result: &mut ScenarioResult, change: impl FnOnce(&mut ScenarioResult)) {
-        if let Ok(Cow::Owned(whole)) = self.shelf.whole(result) {
+        if let Ok(Cow::Owned(whole)) = result.with_evidence() {
             *result = whole;
         }
         change(result);
-        self.put_away(result);
+        self.free_memory(result);
     }
 
-    fn put_away(&self, result: &mut ScenarioResult) {
+    /// Moves a scenario's evidence to disk, or drops it if no report will show it.
+    fn free_memory(&mut self, result: &mut ScenarioResult) {
         if result.verdict == Verdict::Pass && !self.shows_passes {
             (result.trace, result.output) = Default::default();
         } else {
-            self.shelf.put_away(result);
+            self.evidence.store(result);
         }
     }
 
@@ -170,11 +169,11 @@ impl Reports {
         let mut errors: Vec<_> = self
             .files
             .iter()
-            .filter_map(|file| file.write_from(runs, &self.shelf).err())
+            .filter_map(|file| file.write(runs).err())
             .collect();
         let printed = match self.format {
-            Format::Json => write_results_from(io::stdout(), runs, &self.shelf),
-            Format::Markdown => io::stdout().write_all(markdown_from(runs, &self.shelf).as_bytes()),
+            Format::Json => write_results(io::stdout(), runs),
+            Format::Markdown => io::stdout().write_all(markdown(runs).as_bytes()),
             Format::Pretty | Format::Jsonl => Ok(()),
         };
         let unprinted = self.broken.or(printed.err());
@@ -183,7 +182,7 @@ impl Reports {
         );
         if self.on_github {
             // The runner reads both streams, and stdout may be JSON.
-            let annotations = github::annotations_of_all(runs);
+            let annotations = github::annotations(runs);
             errors.extend(io::stderr().write_all(annotations.as_bytes()).err());
         }
         if !errors.is_empty() {

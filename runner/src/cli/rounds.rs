@@ -161,7 +161,10 @@ impl Rounds<'_> {
                     let version = &mut self.info.client_version;
                     *version = version.take().or(run.client_version);
                     let mut result = run.result;
-                    result.rerun = Some(harness.redact((self.rerun)(&scenarios[order[job]])));
+                    let loaded = &scenarios[order[job]];
+                    result.file = (loaded.path.as_ref())
+                        .map(|path| harness.redact(path.display().to_string()));
+                    result.rerun = Some(harness.redact((self.rerun)(loaded)));
                     result.started_at_ms = now_ms().saturating_sub(result.duration_ms);
                     self.excuse(&mut result);
                     next = finished(self, order[job], result);

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use authstage_report::{Progress, RunInfo, RunResult, Shard};
+use authstage_report::{Note, Progress, RunInfo, RunResult, Shard};
 use authstage_scenarios::model::{Catalogue, Loaded};
 use clap::Args;
 
@@ -12,7 +12,7 @@ use super::Folders;
 use super::attach::{self, Attach};
 use super::baseline::{BaselineFile, BaselineOptions};
 use super::choice::{Choice, Chosen};
-use super::demo::{NOT_YOUR_CLIENT, require_client};
+use super::demo::{not_your_client, require_client};
 use super::failure::{Failure, Outcome};
 use super::output::Output;
 use super::rounds::Rounds;
@@ -182,7 +182,7 @@ impl Run {
             harness.redact(format!("{}:{line}: {}", warning.file, warning.message))
         });
         let is_empty_shard = self.shard.is_some() && selection.scenarios.is_empty();
-        let stand_in = is_demo.then(|| harness.redact(NOT_YOUR_CLIENT.to_string()));
+        let stand_in = is_demo.then(not_your_client);
         let failed_fast = self.fail_fast && run.scenarios.iter().any(|it| it.fails_run(strict));
         let stopped = failed_fast && run.scenarios.len() < run.info.selected;
         let mut run = RunResult {
@@ -192,7 +192,7 @@ impl Run {
                 .into_iter()
                 .chain(stand_in)
                 .chain(stopped.then(|| "--fail-fast stopped the run".into()))
-                .chain(warnings)
+                .chain(warnings.map(Note::from))
                 .chain(
                     is_empty_shard.then(|| "this shard got no scenario: use fewer shards".into()),
                 )

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use authstage_report::{Finding, Remark, Repeats, ScenarioResult};
+use authstage_report::{Finding, Repeats, ScenarioResult, is_leak_rule};
 use authstage_scenarios::model::RuleId;
 use serde::Serialize;
 
@@ -11,7 +11,7 @@ use super::case::{Case, Kind, Quirk};
 use super::script::Script;
 use super::shrink::shrink;
 use super::{Explorer, file, judged};
-use authstage_judge::{Everywhere, is_leak_rule};
+use authstage_judge::Everywhere;
 
 /// How many runs the shrinking of one case may take.
 const SHRINK_RUNS: u32 = 150;
@@ -170,17 +170,11 @@ impl Explorer<'_> {
             // The witness is from before the file was written, and points at no line of it.
             (result.findings.iter_mut()).for_each(|finding| finding.location = None);
         }
-        let deeper = result
-            .notes
-            .iter()
-            .filter_map(|note| match Remark::of(note) {
-                Remark::Follows { symptom, cause, .. } if symptom == rule.as_str() => Some(cause),
-                _ => None,
-            });
-        let told: Vec<_> = deeper.chain([rule.as_str()]).collect();
-        result
-            .findings
-            .retain(|it| told.contains(&it.rule.as_str()));
+        let causes_of_rule = findings(&result, rule).filter_map(|finding| finding.cause.clone());
+        let causes_of_rule = Vec::from_iter(causes_of_rule);
+        (result.findings).retain(|finding| {
+            finding.rule == rule.as_str() || causes_of_rule.contains(&finding.rule)
+        });
         result.verdict = authstage_report::Verdict::of(&result.findings);
 
         let message = result.findings.first().map(|it| it.message.as_str());

@@ -34,6 +34,15 @@ impl Cause {
         })
     }
 
+    /// Adds words from the trace, if there are any, to the message and as the finding's quote.
+    pub(super) fn quoting(mut self, quote: Option<String>) -> Self {
+        if let Some(quote) = &quote {
+            self.violation.message += &format!(": {quote}");
+        }
+        self.violation.quote = quote;
+        self
+    }
+
     pub(super) fn bug(rule: CauseRule, at: &Exchange, message: String) -> Self {
         Self {
             stands_alone: true,

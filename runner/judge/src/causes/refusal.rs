@@ -61,19 +61,18 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
     let message = format!(
         "the server refused {} with {}",
         titled(refused),
-        reason(refused)
+        outcome(refused)
     );
-    let known = scope_left_out(refused, symptom.before())
-        .or_else(|| refused_redirect(refused, symptom, &message));
-    if let Some(cause) = known {
+    if let Some(cause) = scope_left_out(refused, symptom.before()) {
         return Some(cause);
     }
     let is_unknown_token = tries_refresh(refused) && is_error(refused, "invalid_grant");
-    Some(Cause {
+    let cause = refused_redirect(refused, symptom, &message).unwrap_or_else(|| Cause {
         advice: is_unknown_token
             .then_some("Send the `refresh_token` of the last token reply, exactly as it came."),
         ..Cause::failure(rule_for(refused, symptom), refused, message)
-    })
+    });
+    Some(cause.quoting(reason(refused)))
 }
 
 fn is_error(exchange: &Exchange, code: &str) -> bool {
@@ -118,16 +117,14 @@ fn scope_left_out(refused: &Exchange, before: &[Exchange]) -> Option<Cause> {
     Some(Cause::bug(CauseRule::ScopeSelection, login, message))
 }
 
-fn reason(refused: &Exchange) -> String {
+/// Why the server says that it refused a request.
+fn reason(refused: &Exchange) -> Option<String> {
     let body = reply_json(refused);
     let told = body["error_description"]
         .as_str()
         .or(body["error"]["message"].as_str());
     let detail = refusal(refused).map(|(_, detail)| detail).or(told);
-    outcome(refused)
-        + &detail
-            .map(|detail| format!(": {detail}"))
-            .unwrap_or_default()
+    detail.map(str::to_owned)
 }
 
 fn rule_for(refused: &Exchange, symptom: Symptom<'_>) -> CauseRule {

@@ -73,24 +73,20 @@ pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
     let was_read = |it: &Exchange| {
         it.request.endpoint == Endpoint::ResourceMetadata && it.status() == Some(200)
     };
-    let places = places.join(", ");
     let message = if places.is_empty() {
         format!(
             "the client sent {} without reading the authorization server's metadata",
             titled(last)
         )
     } else if symptom.in_step().any(names_metadata) && !since.clone().any(was_read) {
-        format!(
-            "the client did not follow the challenge's `resource_metadata`, and looked in vain at: {places}"
-        )
+        "the client did not follow the challenge's `resource_metadata`, and looked in vain at"
+            .into()
     } else {
-        format!("the client found no metadata where it looked: {places}")
+        "the client found no metadata where it looked".into()
     };
-    Some(Cause::failure(
-        CauseRule::WrongPlace,
-        sought.clone().next().unwrap_or(last),
-        message,
-    ))
+    let first_miss = sought.clone().next().unwrap_or(last);
+    let quote = (!places.is_empty()).then(|| places.join(", "));
+    Some(Cause::failure(CauseRule::WrongPlace, first_miss, message).quoting(quote))
 }
 
 fn name_of(party: Party) -> &'static str {

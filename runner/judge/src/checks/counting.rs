@@ -124,14 +124,19 @@ fn unwanted(exchange: &Exchange, pattern: &Pattern) -> Violation {
         .chain(&pattern.json);
     let missing = wanted.filter(|(_, wanted)| **wanted == Wanted::Present(false));
     let missing: Vec<_> = missing.map(|(name, _)| format!("`{name}`")).collect();
-    Violation::new(
-        match refusal(exchange).filter(|_| pattern.refused.is_some()) {
-            Some((error, detail)) => format!("the server refused {title} with {error}: {detail}"),
-            None if !missing.is_empty() => format!("{title} had no {}", missing.join(" or ")),
-            None if pattern.authenticated == Some(false) => format!("{title} carried no token"),
-            None => return Violation::bare(format!("the client should not have sent {title}")),
+    match refusal(exchange).filter(|_| pattern.refused.is_some()) {
+        Some((error, detail)) => Violation {
+            quote: Some(detail.to_owned()),
+            ..Violation::new(format!("the server refused {title} with {error}: {detail}"))
         },
-    )
+        None if !missing.is_empty() => {
+            Violation::new(format!("{title} had no {}", missing.join(" or ")))
+        }
+        None if pattern.authenticated == Some(false) => {
+            Violation::new(format!("{title} carried no token"))
+        }
+        None => Violation::bare(format!("the client should not have sent {title}")),
+    }
 }
 
 /// What the server said of the deviation that a pattern names.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use authstage_leak_scan::Encoding;
-use authstage_report::{Remark, place_pattern};
+use authstage_report::{Note, place_pattern};
 use authstage_wire::{
     Actor, Endpoint, EventKind, Exchange, RECORDED_BODY_LIMIT, RequestId, SecretId, SecretKind,
 };
@@ -29,7 +29,7 @@ const TOO_LARGE: u16 = 413;
 #[derive(Default)]
 pub struct Leaks {
     pub violations: Vec<(Everywhere, Violation)>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// A secret in a place is judged where it first shows there.
     seen: HashSet<(Everywhere, String, SecretId)>,
 }
@@ -108,6 +108,7 @@ impl Search<'_> {
         };
         let new = Leak {
             kinds: [kind.clone()].into(),
+            labels: vec![secret.to_string()],
             echoed: rest.request.is_some() && !is_sent,
             ..self.leak_at(&name)
         };
@@ -120,6 +121,7 @@ impl Search<'_> {
             if (&leak.place, leak.echoed) == (&new.place, new.echoed) {
                 if leak.kinds.insert(kind) {
                     known.message += &format!("; so does ‹{secret}›");
+                    leak.labels.push(secret.to_string());
                 }
                 return;
             }
@@ -222,11 +224,11 @@ impl Search<'_> {
         let watched = &self.evidence.run.watched;
         if let Some(why) = &watched.absent {
             let what = "the client's conduct between looks (files outside the sandbox, files and processes that are soon gone, the kernel keyring, connections)";
-            self.note(Remark::NotChecked { what, why }.to_string());
+            self.not_checked(what, why);
         }
         for part in &watched.unwatched {
             let (what, why) = (part.what, part.why);
-            self.note(Remark::NotChecked { what, why }.to_string());
+            self.not_checked(what, why);
         }
         if watched.keyring_refused {
             self.note(
@@ -288,7 +290,7 @@ impl Search<'_> {
         }
         if self.evidence.run.arguments_hidden {
             let (what, why) = (Everywhere::ArgumentsLeak.id(), "this system has no /proc");
-            self.note(Remark::NotChecked { what, why }.to_string());
+            self.not_checked(what, why);
         }
     }
 
@@ -438,7 +440,17 @@ impl Search<'_> {
         }
     }
 
-    pub fn note(&mut self, note: String) {
+    fn not_checked(&mut self, what: &str, why: &str) {
+        let secrets = &self.evidence.run.secrets;
+        let (what, why) = (secrets.redact(what), secrets.redact(why));
+        self.add_note(Note::NotChecked { what, why });
+    }
+
+    pub fn note(&mut self, text: String) {
+        self.add_note(self.evidence.run.secrets.redact(text).into());
+    }
+
+    fn add_note(&mut self, note: Note) {
         if !self.leaks.notes.contains(&note) {
             self.leaks.notes.push(note);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use authstage_report::Finding;
+use authstage_report::{Finding, is_leak_rule};
 use authstage_scenarios::model::{Action, Call, Check, Expect, Goal, Scenario, Task, Terms};
 use authstage_wire::{Event, Exchange, Ledger, RequestId};
 use bytes::Bytes;
@@ -13,7 +13,6 @@ use super::refusals::{implied_by, redeems_denial};
 use super::steps::StepCounter;
 use crate::judgement::judge;
 use crate::record::{Planned, RunRecord, StepRecord};
-use crate::rules::is_leak_rule;
 
 /// This holds only in a step that follows a denial.
 const ERROR_IGNORED: &str = "consent/error-ignored";
@@ -106,7 +105,7 @@ impl Review {
         if let Some((_, known)) = all.find(|(at, it)| it.rule == finding.rule && *at == occasion) {
             // A loop is caught while it runs, and its count goes on rising.
             if known.request == finding.request {
-                *known = without_step(finding);
+                *known = standing_alone(finding);
             }
             return;
         }
@@ -115,7 +114,7 @@ impl Review {
         if is_repeat && self.findings.len() >= MAX_FINDINGS {
             self.left_out += 1;
         } else {
-            self.findings.push((occasion, without_step(finding)));
+            self.findings.push((occasion, standing_alone(finding)));
         }
     }
 }
@@ -123,15 +122,15 @@ impl Review {
 /// The findings in a record that has no steps, such as the leaks in a command's output.
 pub fn judge_whole(run: &RunRecord) -> Vec<Finding> {
     let judgement = judge(&Scenario::default(), run, None);
-    judgement.findings().map(without_step).collect()
+    judgement.findings().map(standing_alone).collect()
 }
 
-/// An inferred step is none that the user could look up.
-fn without_step(finding: &Finding) -> Finding {
-    Finding {
-        step: None,
-        ..finding.clone()
-    }
+/// A finding for a stage that runs no scenario. Its step was inferred, so the user could not look
+/// it up, and its cause may not be among the findings that are kept.
+fn standing_alone(finding: &Finding) -> Finding {
+    let mut finding = finding.clone();
+    (finding.step, finding.cause) = (None, None);
+    finding
 }
 
 /// How a scenario holds all of its steps to a rule that was broken here, unless the rule is about

@@ -79,7 +79,7 @@ fn a_client_that_never_works_has_refused_nothing() {
     assert_eq!(judged.diagnosis.as_ref().unwrap().link, Link::Connect);
     assert_eq!(
         judged.notes,
-        ["no request reached the stage in the control run"]
+        ["no request reached the stage in the control run".into()]
     );
 }
 
@@ -125,8 +125,12 @@ fn a_control_run_that_is_blamed_is_shown() {
     let control = cannot_log_in().send(get(Endpoint::AsMetadata));
     let control = control.exposes(Stream::Stderr, ACCESS_1);
     let result = refused_login().result(Some(&control));
-    assert!(result.notes[0].starts_with("the control run ended with:\n"));
-    assert!(result.notes[0].contains("/as-metadata"));
+    assert!(
+        result.notes[0]
+            .to_string()
+            .starts_with("the control run ended with:\n")
+    );
+    assert!(result.notes[0].to_string().contains("/as-metadata"));
     assert_eq!(result.output[0].stream, "control run's stderr");
     assert_eq!(works().result(Some(&control)).output, []);
 }

@@ -264,7 +264,10 @@ fn load_on_a_held_reply_is_told_with_what_follows() {
         let run = run.send(refresh(1).gives(2).faulted()).calls();
         let run = run.edit_step(|step| step.lost_to_load = Duration::from_secs(5));
         let judged = run.step("call").complains("no").judged();
-        judged.notes.iter().any(|note| note.contains("under load"))
+        judged
+            .notes
+            .iter()
+            .any(|note| note.to_string().contains("under load"))
     };
     let on = "[[step.fault]]\non = { endpoint = 'token' }\n";
     assert!(notes(&format!(

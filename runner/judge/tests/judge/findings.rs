@@ -112,7 +112,11 @@ fn a_rule_newer_than_the_clients_revision_only_warns() {
     for (asked, spoken) in [("2025-03-26", "2025-03-26"), ("9999", "no known revision")] {
         let judged = failing(speaking(asked), SINCE_2025_06).judged();
         judged.warns(SINCE_2025_06, "call failed");
-        assert!(judged.notes[0].ends_with(&format!("this client speaks {spoken}")));
+        assert!(
+            judged.notes[0]
+                .to_string()
+                .ends_with(&format!("this client speaks {spoken}"))
+        );
         assert!(judged.needs_control);
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use authstage_judge::record::{ArmedFault, Planned, RunRecord};
 use authstage_judge::{ControlRun, Judgement, judge};
-use authstage_report::{Finding, Redacted, Remark, ScenarioResult, Verdict};
+use authstage_report::{Finding, ScenarioResult, Verdict};
 use authstage_scenarios::model::Loaded;
 use authstage_scenarios::text::Source;
 use authstage_wire::{EventKind, Fault, FaultId};
@@ -79,7 +79,7 @@ impl Run {
 pub struct Judged(pub Judgement);
 
 impl Judged {
-    /// A pass with nothing to remark on.
+    /// A pass with no note.
     #[track_caller]
     pub fn passes(&self) {
         self.has(Verdict::Pass, &[]);
@@ -90,7 +90,7 @@ impl Judged {
     pub fn passes_with_note(&self, words: &str) {
         self.has(Verdict::Pass, &[]);
         assert_eq!(self.notes.len(), 1, "{:#?}", self.0);
-        assert!(self.notes[0].contains(words), "{:#?}", self.0);
+        assert!(self.notes[0].to_string().contains(words), "{:#?}", self.0);
     }
 
     #[track_caller]
@@ -113,17 +113,15 @@ impl Judged {
 
     /// The findings, but for a cut-off that only follows from another. `endings.rs` is about that.
     pub fn apart_from_cut_offs(&self) -> impl Iterator<Item = &Finding> {
-        self.findings().filter(|finding| {
-            let is_symptom = |note: &Redacted| note.starts_with("client/no-answer in step");
-            finding.rule != "client/no-answer" || !self.notes.iter().any(is_symptom)
-        })
+        self.findings()
+            .filter(|finding| finding.rule != "client/no-answer" || finding.cause.is_none())
     }
 
     /// Causes that are not expected are passed over: `causes.rs` is about them.
     fn apart_from_causes<'a>(&'a self, expected: &'a [&str]) -> impl Iterator<Item = &'a Finding> {
         self.apart_from_cut_offs().filter(|finding| {
-            let explains = |note: &Redacted| matches!(Remark::of(note), Remark::Follows { cause, .. } if finding.rule == cause);
-            expected.contains(&finding.rule.as_str()) || !self.notes.iter().any(explains)
+            let follows_from_it = |other: &Finding| other.cause.as_ref() == Some(&finding.rule);
+            expected.contains(&finding.rule.as_str()) || !self.findings().any(follows_from_it)
         })
     }
 
