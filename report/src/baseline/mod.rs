@@ -1,5 +1,6 @@
 //! Known failures, which let a pipeline gate on what is new.
 
+mod comments;
 mod entry;
 mod health;
 mod update;

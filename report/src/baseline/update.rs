@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TomlError, Value, value};
 
+use super::comments::{prepend_comments, take_entries, take_loose_comments};
 use super::entry::{ANY_TEXT, KnownFailure, parts_of};
 use super::{Baseline, LookedFor, is_stale};
 use crate::{Finding, Redacted, RunResult, ScenarioResult, Verdict};
@@ -31,22 +32,25 @@ impl Baseline {
             return Err(UpdateError::Unhealthy);
         }
         let mut document: DocumentMut = text.parse()?;
-        let old_tables = document
-            .remove("known")
-            .and_then(|item| item.into_array_of_tables().ok());
-        // The comments above the first entry, up to their last empty line, head the whole file.
-        let mut old_tables: Vec<Table> = old_tables.into_iter().flatten().collect();
-        let header = match old_tables.first_mut() {
-            Some(first) => take_header(first),
-            None if text.trim().is_empty() => HEADER.to_owned(),
-            None => comments_of(&std::mem::take(&mut document)),
-        };
+        let (mut header, mut old_tables) = take_entries(&mut document);
+        if text.trim().is_empty() {
+            header = HEADER.to_owned();
+        }
 
-        let entries = std::mem::take(&mut self.known).into_iter().zip(old_tables);
-        let mut tables: Vec<Table>;
-        (self.known, tables) = entries
-            .filter(|(entry, _)| !is_stale(entry, run, looked_for))
-            .unzip();
+        let (mut tables, mut loose_comments) = (Vec::new(), String::new());
+        for (entry, table) in std::mem::take(&mut self.known)
+            .into_iter()
+            .zip(&mut old_tables)
+        {
+            if is_stale(&entry, run, looked_for) {
+                loose_comments += &take_loose_comments(table);
+            } else {
+                prepend_comments(table, &std::mem::take(&mut loose_comments));
+                self.known.push(entry);
+                tables.push(std::mem::take(table));
+            }
+        }
+        document.set_trailing(loose_comments + document.trailing().as_str().unwrap_or_default());
         self.add_new_failures(run);
         tables.resize_with(self.known.len(), Table::new);
         for (entry, table) in self.known.iter().zip(&mut tables) {
@@ -120,7 +124,7 @@ fn folder_of_random_name<'a>(finding: &'a Finding, scenario: &ScenarioResult) ->
     is_renamed.then_some(folder)
 }
 
-/// Sets the keys that the table lacks or has otherwise, so that the rest stay as they were typed.
+/// Sets only the keys that are missing or differ, so that the others stay as they were typed.
 fn write_entry(entry: &KnownFailure, table: &mut Table) {
     let text = |text: &Option<String>| text.as_ref().map(Value::from);
     let keys = [
@@ -146,20 +150,4 @@ fn write_entry(entry: &KnownFailure, table: &mut Table) {
             Some(_) => {}
         }
     }
-}
-
-fn take_header(first: &mut Table) -> String {
-    let comments = first
-        .decor()
-        .prefix()
-        .and_then(|prefix| prefix.as_str())
-        .unwrap_or_default()
-        .to_owned();
-    let (header, own) = comments.rsplit_once("\n\n").unwrap_or(("", &comments));
-    first.decor_mut().set_prefix(own);
-    header.to_owned()
-}
-
-fn comments_of(empty: &DocumentMut) -> String {
-    empty.trailing().as_str().unwrap_or_default().to_owned()
 }

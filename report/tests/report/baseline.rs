@@ -90,3 +90,37 @@ fn an_update_starts_from_any_valid_file() {
     assert!(updated("known = [{ scenario = 'old', reason = 'inline' }]").contains("inline"));
     assert!(updated("known = []").contains("[[known]]"));
 }
+
+#[test]
+fn a_stale_entry_takes_only_its_own_comments_with_it() {
+    let stale = "# Gone.\n[[known]]\nscenario = 'fixed'\nreason = 'x'\n";
+    let kept = "[[known]]\nscenario = 'old'\nreason = 'y'\n";
+    let text = updated(&format!(
+        "{kept}\n# A section.\n\n{stale}\n# Its own.\n{kept}\n# [[known]]\n# rule = 'a/b'\n\n{stale}# The end.\n"
+    ));
+    assert!(
+        text.starts_with(&format!("{kept}\n# A section.\n\n# Its own.\n{kept}")),
+        "{text}"
+    );
+    assert!(
+        text.ends_with("\n\n# [[known]]\n# rule = 'a/b'\n# The end.\n"),
+        "{text}"
+    );
+    assert!(!text.contains("Gone"), "{text}");
+    assert_eq!(updated(&text), text);
+}
+
+#[test]
+fn an_update_keeps_the_comments_of_an_inline_list() {
+    let text = updated(
+        "# Ours.\nknown = [ # Opens.\n  # Above.\n  { scenario = 'old', # Within.\n reason = 'y' }, # Beside.\n  \
+         { scenario = 'fixed', reason = 'x' }, # Gone.\n  # Last.\n] # Closes.\n# The end.\n",
+    );
+    let start = "# Ours.\n# Opens.\n# Last.\n# Closes.\n\n# Above.\n# Beside.\n# Within.\n[[known]]\nscenario = 'old'\nreason = 'y'\n";
+    assert!(
+        text.starts_with(start) && text.ends_with("# The end.\n"),
+        "{text}"
+    );
+    assert!(!text.contains("Gone"), "{text}");
+    assert!(updated("# None yet.\nknown = []\n").starts_with("# None yet.\n\n[[known]]"));
+}
