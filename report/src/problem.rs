@@ -55,7 +55,14 @@ impl RunResult {
         let problems = cases.into_iter();
         let problems = problems.filter_map(|((root, ..), cases)| Problem::of(root, cases));
         let mut problems = Vec::from_iter(problems);
-        problems.sort_by_key(|it| (it.known, it.level, it.harm(), Reverse(it.scenarios.len())));
+        problems.sort_by_key(|problem| {
+            (
+                problem.known,
+                problem.level,
+                problem.harm(),
+                Reverse(problem.scenarios.len()),
+            )
+        });
         problems
     }
 }
@@ -71,7 +78,10 @@ pub fn one_for_each_problem(findings: Vec<Finding>) -> Vec<Finding> {
         ..RunResult::default()
     };
     let problems = run.problems();
-    problems.iter().map(|it| it.example.1.clone()).collect()
+    problems
+        .iter()
+        .map(|problem| problem.example.1.clone())
+        .collect()
 }
 
 impl<'a> Case<'a> {
@@ -97,13 +107,13 @@ impl<'a> Case<'a> {
             };
             // What the baseline accepts must not make the rest look graver than it is.
             let new = weighty()
-                .filter(|it| it.known.is_none())
-                .map(|it| it.level)
+                .filter(|finding| finding.known.is_none())
+                .map(|finding| finding.level)
                 .min();
             Some(Self {
                 scenario,
                 cause,
-                level: new.or(weighty().map(|it| it.level).min())?,
+                level: new.or(weighty().map(|finding| finding.level).min())?,
                 known: new.is_none(),
             })
         })
@@ -134,13 +144,13 @@ impl<'a> Problem<'a> {
         let names = [best]
             .into_iter()
             .chain(&cases)
-            .map(|it| &*it.scenario.name);
+            .map(|case| &*case.scenario.name);
         let symptoms = cases
             .iter()
-            .flat_map(|it| it.scenario.symptoms_of(it.cause));
+            .flat_map(|case| case.scenario.symptoms_of(case.cause));
         let rules = symptoms
-            .chain(cases.iter().map(|it| it.cause))
-            .map(|it| &*it.rule);
+            .chain(cases.iter().map(|case| case.cause))
+            .map(|finding| &*finding.rule);
         Some(Self {
             rule: &best.cause.rule,
             level: cases.iter().map(|case| case.level).min()?,
@@ -179,7 +189,7 @@ pub(crate) fn count_of(problems: &[Problem<'_>]) -> String {
     let new = |level| {
         problems
             .iter()
-            .filter(|it| !it.known && it.level == level)
+            .filter(|problem| !problem.known && problem.level == level)
             .count()
     };
     let (errors, warnings) = (new(Level::Error), new(Level::Warning));

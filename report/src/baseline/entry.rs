@@ -18,7 +18,7 @@ pub struct KnownFailure {
     pub rule: Option<String>,
     /// The kind of secret that leaks.
     pub secret: Option<String>,
-    /// Where it leaks.
+    /// Where the secret leaks.
     pub place: Option<String>,
     /// Whether the client only repeats what the server echoed.
     pub echoed: Option<bool>,
@@ -28,12 +28,12 @@ pub struct KnownFailure {
     pub race: Option<String>,
     /// For an entry that holds in every scenario, the one that must pass before it is stale.
     pub seen_in: Option<String>,
-    /// Why it is put up with. It is only for people.
+    /// Why the bug is put up with. This text is only for people.
     pub reason: String,
-    /// It fails only sometimes, so a pass does not make the entry stale.
+    /// True if the bug shows only sometimes, so that a pass does not make the entry stale.
     #[serde(default)]
     pub flaky: bool,
-    /// This run cannot show the entry to be stale.
+    /// True if the entry was added after this run began, so that the run cannot show it to be stale.
     #[serde(skip)]
     pub(crate) is_spared: bool,
 }

@@ -52,12 +52,12 @@ pub(super) fn list<'a>(
             evidence: rank(scenario).map_or(Evidence::Packed, |_| Evidence::Plain),
         });
         let (failures, others): (Vec<_>, _) =
-            sections.partition(|it| it.scenario.fails_run(run.info.strict));
+            sections.partition(|section| section.scenario.fails_run(run.info.strict));
         groups[0].1.extend(failures);
         groups.push((suite, others));
     }
     let failures = &mut groups[0].1;
-    failures.sort_by_key(|it| rank(it.scenario).unwrap_or(usize::MAX));
+    failures.sort_by_key(|section| rank(section.scenario).unwrap_or(usize::MAX));
     if let Some(first) = failures.first_mut().filter(|_| open_first_failure) {
         first.evidence = Evidence::Open;
     }
@@ -151,7 +151,7 @@ fn evidence(scenario: &ScenarioResult, id: &str) -> Option<Markup> {
         div.evidence {
             div {
                 h3 { "Traffic" small { "Open a row for its headers and bodies" } }
-                (diagram(trace, findings, &|it| is_symptom(scenario, it), steps, id))
+                (diagram(trace, findings, &|finding| is_symptom(scenario, finding), steps, id))
             }
             aside {
                 @if !trace.families.is_empty() {

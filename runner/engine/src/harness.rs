@@ -157,7 +157,7 @@ impl Harness {
         &self.recorder.common.spec
     }
 
-    /// Those that the scenarios state.
+    /// The secrets that the scenarios state.
     pub fn secrets(&self) -> &Secrets {
         &self.recorder.common.secrets
     }
@@ -193,11 +193,11 @@ impl Harness {
         Some(run)
     }
 
-    /// The one that runs a scenario.
+    /// The harness to run a scenario on: that of the client as a service, if the scenario needs one.
     fn taking(&self, loaded: &Loaded) -> &Self {
         let of_steps = loaded.scenario.steps.iter().flat_map(|step| step.needs());
         let mut needs = of_steps.chain(loaded.scenario.needs.iter().copied());
-        let needs_service = needs.any(|it| matches!(it, Ability::Users | Ability::Web));
+        let needs_service = needs.any(|need| matches!(need, Ability::Users | Ability::Web));
         self.as_service
             .as_deref()
             .filter(|_| needs_service)
@@ -254,7 +254,7 @@ impl Harness {
                     .record
                     .outputs
                     .iter()
-                    .filter_map(|it| it.shown.tail.lines().last());
+                    .filter_map(|output| output.shown.tail.lines().last());
                 let said = String::from_iter(said.map(|line| format!("; it said: {line}")));
                 return Ok(self.broken(written, self.redact(format!("{}{said}", bypass.seen))));
             }
@@ -268,7 +268,9 @@ impl Harness {
                 &recorded.record,
                 &judgement,
             );
-            raised.retain(|it| *it != Question::Port || self.recorder.company.has_overlapped());
+            raised.retain(|question| {
+                *question != Question::Port || self.recorder.company.has_overlapped()
+            });
             let learned = match raised.is_empty() {
                 true => habits.clone(),
                 false => {
@@ -341,7 +343,9 @@ impl Harness {
     pub fn lack_for(&self, written: &Loaded) -> Option<Lack> {
         let (habits, harness) = (Habits::default(), self.taking(written));
         let loaded = harness.layers(&habits).adapt(written);
-        loaded.and_then(|it| harness.plan(&it, &habits)).err()
+        loaded
+            .and_then(|loaded| harness.plan(&loaded, &habits))
+            .err()
     }
 
     /// What the survey has found so far.
@@ -383,7 +387,7 @@ impl Harness {
             NoRecord::broken(self.secrets(), &error.context("no control run is possible"))
         };
         let file = layers.control_run(&written.scenario, via);
-        // One that failed before a habit was known says nothing of the client since.
+        // The habits are part of the key, since a control run that failed before one was known may work now.
         let settings = file.to_toml().map_err(|error| broke(error.into()))?;
         let settings = format!("{settings}{:?}", layers.habits.found);
         let healthy = Loaded {
@@ -392,7 +396,7 @@ impl Harness {
                 .map_err(|(_, bad)| broke(anyhow!(bad.problem)))?,
             ..written.clone()
         };
-        // Whoever is making it may need this slot.
+        // Another scenario may already be making this control run, and need the job slot to finish it.
         turn.slot.lend();
         let run = || async {
             let plan = self
@@ -423,6 +427,10 @@ fn write_up(loaded: &Loaded, recorded: &Recorded, mut judgement: Judgement) -> S
 }
 
 fn fired_faults(step: &StepRecord) -> impl Iterator<Item = (usize, usize)> {
-    let fired = step.faults.iter().enumerate().filter(|(_, it)| it.fired);
+    let fired = step
+        .faults
+        .iter()
+        .enumerate()
+        .filter(|(_, armed)| armed.fired);
     fired.map(|(index, _)| (step.planned.index, index))
 }

@@ -29,15 +29,15 @@ impl<'a> Scope<'a> {
     }
 
     /// The step, or for the whole scenario the last one that ran the client.
-    pub fn record(self) -> Result<&'a TakenStep<'a>, Objection> {
+    pub fn record(self) -> Result<&'a TakenStep<'a>, NotHeld> {
         let last = || (self.evidence.performed()).rfind(|it| it.step().task().is_some());
-        (self.step.or_else(last)).ok_or_else(|| Objection::Unmet("no step ran the client".into()))
+        (self.step.or_else(last)).ok_or_else(|| NotHeld::Unmet("no step ran the client".into()))
     }
 }
 
-/// Why a test did not simply hold.
+/// Why a check did not hold: the client broke it, or there was nothing to judge.
 #[derive(Debug)]
-pub enum Objection {
+pub enum NotHeld {
     Broken(Box<Violation>),
     /// The client never did what the rule is about, so the scenario proves nothing.
     Unmet(String),
@@ -54,13 +54,13 @@ pub struct Violation {
     pub actual: Option<String>,
     pub request: Option<RequestId>,
     pub step: Option<usize>,
-    /// It rests on something not having happened, which proves little if the steps were cut short.
+    /// True if the violation rests on something not having happened, which proves little if the steps were cut short.
     pub by_absence: bool,
     /// The message says what happened, and only the rule says what is wrong with that.
     pub is_bare: bool,
     /// The client sent one request over and over.
     pub is_excess: bool,
-    /// A rule that explains it, if that is broken too.
+    /// A rule that explains the violation, if that rule is broken too.
     pub because: Option<Everywhere>,
     /// More exact than the rule's hint.
     pub advice: Option<&'static str>,
@@ -83,7 +83,7 @@ pub struct Leak {
 }
 
 /// What a check answers. `Ok` is that it held.
-pub type Checked = Result<(), Objection>;
+pub type Checked = Result<(), NotHeld>;
 
 impl Violation {
     pub fn new(message: impl Into<String>) -> Self {
@@ -126,13 +126,13 @@ impl Violation {
     }
 }
 
-impl Objection {
+impl NotHeld {
     pub fn lacking(needed: Prerequisite) -> Self {
         Self::NotMade(format!("it has nothing to judge without {needed}"))
     }
 }
 
-impl From<Violation> for Objection {
+impl From<Violation> for NotHeld {
     fn from(violation: Violation) -> Self {
         Self::Broken(violation.into())
     }
@@ -152,6 +152,6 @@ pub fn require(condition: bool, violation: impl FnOnce() -> Violation) -> Checke
 pub fn made_if(had_evidence: bool, otherwise: &str) -> Checked {
     match had_evidence {
         true => Ok(()),
-        false => Err(Objection::NotMade(otherwise.into())),
+        false => Err(NotHeld::NotMade(otherwise.into())),
     }
 }

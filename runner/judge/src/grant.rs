@@ -27,9 +27,9 @@ pub(crate) enum Loss {
     NoStore,
 }
 
-/// Something that bears on the grant.
+/// Something that happens to a grant, and may cost the client its login.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Turn {
+pub(crate) enum GrantEvent {
     LoggedIn {
         can_refresh: bool,
     },
@@ -48,7 +48,7 @@ pub(crate) enum Turn {
     Killed,
 }
 
-impl Turn {
+impl GrantEvent {
     pub(crate) fn of_change(change: Change) -> Option<Self> {
         match change {
             Change::EndSession => None,
@@ -101,14 +101,14 @@ impl Turn {
         let follows_refresh = fault
             .kill
             .is_some_and(|at| at == Moment::After || !is_on_refresh);
-        let turns = [
+        let events = [
             follows_refresh.then_some(Self::Refreshed),
             fault.change.and_then(Self::of_change),
             (is_on_refresh && spoils_reply).then_some(Self::ReplyLost),
             (is_on_call && is_401).then_some(Self::Refused),
             fault.kill.map(|_| Self::Killed),
         ];
-        turns.into_iter().flatten().collect()
+        events.into_iter().flatten().collect()
     }
 }
 
@@ -136,31 +136,31 @@ impl Grant {
         self.loss.map(|(loss, _)| loss)
     }
 
-    pub fn take(&mut self, turn: Turn, step: Option<usize>) {
-        let loss = match turn {
-            Turn::LoggedIn { can_refresh } => {
+    pub fn take(&mut self, event: GrantEvent, step: Option<usize>) {
+        let loss = match event {
+            GrantEvent::LoggedIn { can_refresh } => {
                 (self.loss, self.can_refresh, self.last_issue) = (None, can_refresh, step);
                 None
             }
-            Turn::Refreshed => {
+            GrantEvent::Refreshed => {
                 // Within the step of the loss, a sibling may still be acting on it.
                 self.loss.take_if(|(_, lost_in)| *lost_in < step);
                 self.last_issue = step;
                 None
             }
-            Turn::ReplyLost => {
+            GrantEvent::ReplyLost => {
                 self.last_issue = step;
                 Some(Loss::ReplyLost)
             }
-            Turn::Expired | Turn::Refused if !self.can_refresh => Some(Loss::Expired),
-            Turn::Refused => Some(Loss::Refused),
-            Turn::Revoked => Some(Loss::Revoked),
-            Turn::Removed => Some(Loss::Removed),
-            Turn::Faulted | Turn::Restarted | Turn::Killed if !self.has_store => {
+            GrantEvent::Expired | GrantEvent::Refused if !self.can_refresh => Some(Loss::Expired),
+            GrantEvent::Refused => Some(Loss::Refused),
+            GrantEvent::Revoked => Some(Loss::Revoked),
+            GrantEvent::Removed => Some(Loss::Removed),
+            GrantEvent::Faulted | GrantEvent::Restarted | GrantEvent::Killed if !self.has_store => {
                 Some(Loss::NoStore)
             }
-            Turn::Killed => (self.last_issue == step).then_some(Loss::Killed),
-            Turn::Expired | Turn::Faulted | Turn::Restarted => None,
+            GrantEvent::Killed => (self.last_issue == step).then_some(Loss::Killed),
+            GrantEvent::Expired | GrantEvent::Faulted | GrantEvent::Restarted => None,
         };
         if let Some(loss) = loss {
             self.loss = Some((loss, step));
@@ -170,17 +170,19 @@ impl Grant {
 
 /// Whether a step may cost a correct client, which keeps a store, its login.
 pub fn step_may_cost_login(action: &Action, can_refresh: bool) -> bool {
-    is_lost_after(Turn::of_action(action), can_refresh)
+    is_lost_after(GrantEvent::of_action(action), can_refresh)
 }
 
 /// The same for a fault that fires during a call.
 pub fn fault_may_cost_login(fault: &Fault, can_refresh: bool) -> bool {
-    is_lost_after(Turn::of_fault(fault), can_refresh)
+    is_lost_after(GrantEvent::of_fault(fault), can_refresh)
 }
 
-fn is_lost_after(turns: impl IntoIterator<Item = Turn>, can_refresh: bool) -> bool {
+fn is_lost_after(events: impl IntoIterator<Item = GrantEvent>, can_refresh: bool) -> bool {
     let mut grant = Grant::new(true);
-    grant.take(Turn::LoggedIn { can_refresh }, Some(0));
-    turns.into_iter().for_each(|turn| grant.take(turn, Some(1)));
+    grant.take(GrantEvent::LoggedIn { can_refresh }, Some(0));
+    events
+        .into_iter()
+        .for_each(|event| grant.take(event, Some(1)));
     grant.loss().is_some()
 }

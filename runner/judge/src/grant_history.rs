@@ -4,7 +4,7 @@
 use authstage_wire::{Effect, Endpoint, EventKind, Exchange, SecretKind, Standing};
 
 use crate::evidence::{Evidence, TakenStep};
-use crate::grant::{Grant, Loss, Turn};
+use crate::grant::{Grant, GrantEvent, Loss};
 use crate::record::Stop;
 use crate::traffic::{arrived_whole, is_login, is_refresh, issued};
 
@@ -25,25 +25,25 @@ pub fn history<'a>(
             it.first_seq,
             Some(it.position),
             None,
-            Turn::of_action(&it.step().action),
+            GrantEvent::of_action(&it.step().action),
         )
     });
-    let requests =
-        (evidence.exchanges.iter()).map(|it| (it.seq, it.step, Some(it), turn_of(it, evidence)));
+    let requests = (evidence.exchanges.iter())
+        .map(|it| (it.seq, it.step, Some(it), grant_event_of(it, evidence)));
     let others = evidence.run.events.iter().filter_map(|event| {
-        let turn = match event.kind {
-            EventKind::Changed(change) => Turn::of_change(change),
-            EventKind::ClientKilled => Some(Turn::Killed),
+        let grant_event = match event.kind {
+            EventKind::Changed(change) => GrantEvent::of_change(change),
+            EventKind::ClientKilled => Some(GrantEvent::Killed),
             _ => return None,
         };
-        Some((event.seq, event.step, None, turn))
+        Some((event.seq, event.step, None, grant_event))
     });
     let mut all: Vec<_> = began.chain(requests).chain(others).collect();
     all.retain(|(_, step, ..)| wanted(*step));
     all.sort_by_key(|(seq, ..)| *seq);
 
     let (mut grant, mut moments) = (Grant::new(evidence.run.has_store()), Vec::new());
-    for (_, step, exchange, turn) in all {
+    for (_, step, exchange, grant_event) in all {
         let loss = grant.loss();
         moments.push(Moment {
             step,
@@ -51,12 +51,15 @@ pub fn history<'a>(
             loss,
         });
         let brought_tokens = matches!(
-            turn,
-            Some(Turn::LoggedIn { .. } | Turn::Refreshed | Turn::ReplyLost)
+            grant_event,
+            Some(GrantEvent::LoggedIn { .. } | GrantEvent::Refreshed | GrantEvent::ReplyLost)
         );
         let is_faulted = exchange.is_some_and(|it| !it.faults.is_empty()) && !brought_tokens;
-        for turn in turn.into_iter().chain(is_faulted.then_some(Turn::Faulted)) {
-            grant.take(turn, step);
+        for grant_event in grant_event
+            .into_iter()
+            .chain(is_faulted.then_some(GrantEvent::Faulted))
+        {
+            grant.take(grant_event, step);
         }
     }
     (moments, grant.loss())
@@ -75,20 +78,20 @@ pub fn excuse(evidence: &Evidence<'_>, taken: &TakenStep<'_>) -> Option<Loss> {
     during.find_map(|moment| moment.loss).or(at_end)
 }
 
-fn turn_of(exchange: &Exchange, evidence: &Evidence<'_>) -> Option<Turn> {
+fn grant_event_of(exchange: &Exchange, evidence: &Evidence<'_>) -> Option<GrantEvent> {
     let can_refresh = issued(exchange).any(|it| it.kind == SecretKind::RefreshToken);
     if is_login(exchange) || is_refresh(exchange) {
         return match (is_login(exchange), arrived_whole(exchange)) {
-            (true, true) => Some(Turn::LoggedIn { can_refresh }),
-            (false, true) => Some(Turn::Refreshed),
-            (is_login, false) => (is_login || can_refresh).then_some(Turn::ReplyLost),
+            (true, true) => Some(GrantEvent::LoggedIn { can_refresh }),
+            (false, true) => Some(GrantEvent::Refreshed),
+            (is_login, false) => (is_login || can_refresh).then_some(GrantEvent::ReplyLost),
         };
     }
     refusal(exchange, evidence)
 }
 
 /// A 401 calls for a refresh, unless the token was new or the refusal made up.
-fn refusal(exchange: &Exchange, evidence: &Evidence<'_>) -> Option<Turn> {
+fn refusal(exchange: &Exchange, evidence: &Evidence<'_>) -> Option<GrantEvent> {
     let request = &exchange.request;
     let token = request.bearer?;
     if request.endpoint != Endpoint::Mcp || exchange.status() != Some(401) {
@@ -106,8 +109,8 @@ fn refusal(exchange: &Exchange, evidence: &Evidence<'_>) -> Option<Turn> {
     // The GET stream is optional, so its refusal says nothing of the login.
     let is_final = request.method != "GET" && ((is_new && has_expired) || !is_real);
     Some(if is_final {
-        Turn::Refused
+        GrantEvent::Refused
     } else {
-        Turn::Expired
+        GrantEvent::Expired
     })
 }

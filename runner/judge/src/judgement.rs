@@ -7,10 +7,10 @@ use authstage_report::{
 };
 use authstage_scenarios::model::{Goal, Level, Loaded, Rule, Scenario};
 
-use crate::charge::{Charge, Origin};
-use crate::charges;
 use crate::control_run::{ControlRun, unproven};
 use crate::diagnosis::Diagnosis;
+use crate::draft::{Draft, Origin};
+use crate::drafts;
 use crate::evidence::{Evidence, TakenStep};
 use crate::races::had_race;
 use crate::record::{Ending, Lack, RunRecord, StepRecord, Stop};
@@ -31,10 +31,10 @@ pub struct Judgement {
     pub steps: Vec<StepResult>,
     /// Why the client never got a token on a healthy stage.
     pub diagnosis: Option<Diagnosis>,
-    /// It was judged with no control run, and one could change it.
+    /// True if the run was judged with no control run, and one could change the judgement.
     pub needs_control: bool,
     enabled_by: Option<Redacted>,
-    /// The gravest first, each with the key of the scenario file that it points at.
+    /// The findings, gravest first, each with the key of the scenario file that it points at.
     findings: Vec<(Finding, Option<String>)>,
     output_of_control: Vec<ClientOutput>,
 }
@@ -42,32 +42,34 @@ pub struct Judgement {
 /// Judges a run. `control` is how the client did on the same stage made healthy.
 pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>) -> Judgement {
     let (evidence, secrets) = (Evidence::of(run), &run.secrets);
-    let found = charges::find(scenario, &evidence, control);
+    let found = drafts::find(scenario, &evidence, control);
     // A login alone may not show which revision the client speaks.
-    let revision = run.revision().max(control.and_then(|it| it.revision));
+    let revision = run
+        .revision()
+        .max(control.and_then(|control| control.revision));
     let (mut unknown_rule, mut is_softened) = (None, false);
     let mut findings: Vec<(Finding, _)> = Vec::new();
-    let level_of = |charge: &Charge| Some(scenario.rule(&charge.rule)?.level_for(revision));
+    let level_of = |draft: &Draft| Some(scenario.rule(&draft.rule)?.level_for(revision));
     // A cause is as grave as its worst symptom.
-    let weight = |cause: &Charge| {
+    let weight = |cause: &Draft| {
         let symptoms = found
-            .charges
+            .drafts
             .iter()
-            .filter(|it| it.cause.as_ref() == Some(&cause.rule));
+            .filter(|draft| draft.cause.as_ref() == Some(&cause.rule));
         symptoms.filter_map(level_of).min()
     };
     let (mut notes, mut links) = (found.notes.clone(), Vec::new());
-    // Each cause is told before what follows from it.
+    // Causes come first, so that each symptom can find its own among the findings.
     let (causes, symptoms): (Vec<_>, Vec<_>) =
-        found.charges.iter().partition(|it| it.cause.is_none());
-    for charge in causes.into_iter().chain(symptoms) {
-        let Some(rule) = scenario.rule(&charge.rule) else {
-            unknown_rule = Some(secrets.redact(format!("there is no rule `{}`", charge.rule)));
+        found.drafts.iter().partition(|draft| draft.cause.is_none());
+    for draft in causes.into_iter().chain(symptoms) {
+        let Some(rule) = scenario.rule(&draft.rule) else {
+            unknown_rule = Some(secrets.redact(format!("there is no rule `{}`", draft.rule)));
             continue;
         };
-        let is_added = matches!(charge.origin, Origin::Cause { .. });
+        let is_added = matches!(draft.origin, Origin::Cause { .. });
         let level = match is_added {
-            true => weight(charge).unwrap_or(Level::Note),
+            true => weight(draft).unwrap_or(Level::Note),
             false => rule.level_for(revision),
         };
         if level == Level::Note && is_added {
@@ -78,18 +80,18 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
             .as_ref()
             .filter(|_| level != rule.level && !is_added)
         {
-            let (id, spoken) = (&charge.rule, revision.unwrap_or("no known revision"));
+            let (id, spoken) = (&draft.rule, revision.unwrap_or("no known revision"));
             let note =
                 format!("{id} is an error from revision {since} on; this client speaks {spoken}");
             notes.push(secrets.redact(note).into());
             is_softened = true;
         }
-        let step = evidence.step(charge.violation.step);
+        let step = evidence.step(draft.violation.step);
         let of_step = step.map(|step| format!("step.{}.do", step.planned.index));
-        let mut finding = finding(charge, rule, level, secrets);
-        finding.fingerprint = fingerprint(charge, rule, &evidence);
+        let mut finding = finding(draft, rule, level, secrets);
+        finding.fingerprint = fingerprint(draft, rule, &evidence);
         let is_cause = |it: &&(Finding, _)| {
-            charge
+            draft
                 .cause
                 .as_ref()
                 .is_some_and(|rule| it.0.rule == rule.as_str())
@@ -105,7 +107,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
             }
             links.push((finding.rule.clone(), finding.step, cause.rule.clone()));
         }
-        findings.push((finding, charge.path.clone().or(of_step)));
+        findings.push((finding, draft.path.clone().or(of_step)));
     }
     for (symptom, step, cause) in links {
         let all = findings.iter_mut().map(|(finding, _)| finding);
@@ -124,10 +126,11 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         }
     };
     let rests_on_debug = found
-        .charges
+        .drafts
         .iter()
-        .any(|it| it.rule == Everywhere::DebugLeak.into());
-    let blamed = control.and_then(|it| it.failure.as_ref().filter(|_| found.blames_control));
+        .any(|draft| draft.rule == Everywhere::DebugLeak.into());
+    let blamed =
+        control.and_then(|control| control.failure.as_ref().filter(|_| found.blames_control));
     notes.extend(blamed.map(|failure| failure.traffic.clone().into()));
     let not_taken = run.not_taken.iter().map(|planned| StepResult {
         title: secrets.redact(planned.step.title()),
@@ -150,7 +153,9 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         diagnosis: found.diagnosis,
         needs_control: control.is_none()
             && (is_softened || rests_on_debug || unproven(scenario, &evidence).next().is_some()),
-        output_of_control: blamed.map(|it| it.output.clone()).unwrap_or_default(),
+        output_of_control: blamed
+            .map(|failure| failure.output.clone())
+            .unwrap_or_default(),
     }
 }
 
@@ -163,7 +168,10 @@ impl Judgement {
     /// The judgement with the evidence of the run that it was made from.
     pub fn into_result(self, loaded: &Loaded, run: &RunRecord) -> ScenarioResult {
         let secrets = &run.secrets;
-        let offending: Vec<u64> = self.findings().filter_map(|it| it.request).collect();
+        let offending: Vec<u64> = self
+            .findings()
+            .filter_map(|finding| finding.request)
+            .collect();
         let is_about_page = |it: &Finding| {
             it.rule.starts_with("consent/page-") || it.rule == Everywhere::PageLeak.id()
         };
@@ -238,8 +246,8 @@ pub fn skipped_result(loaded: &Loaded, lack: &Lack, secrets: &Secrets) -> Scenar
     }
 }
 
-fn finding(charge: &Charge, rule: &Rule, level: Level, secrets: &Secrets) -> Finding {
-    let violation = &charge.violation;
+fn finding(draft: &Draft, rule: &Rule, level: Level, secrets: &Secrets) -> Finding {
+    let violation = &draft.violation;
     let shorten = |text: &str| secrets.start_of(text, MAX_TEXT_BYTES);
     let expected = violation.expected.as_ref().map_or_else(
         || rule.summary.clone(),
@@ -253,9 +261,9 @@ fn finding(charge: &Charge, rule: &Rule, level: Level, secrets: &Secrets) -> Fin
         ),
         false => violation.message.clone(),
     };
-    let hint = Some(charge.advice.unwrap_or(&rule.hint)).filter(|hint| !hint.is_empty());
+    let hint = Some(draft.advice.unwrap_or(&rule.hint)).filter(|hint| !hint.is_empty());
     let labels = violation.leak.iter().flat_map(|leak| &leak.labels);
-    let id = secrets.redact(charge.rule.as_str());
+    let id = secrets.redact(draft.rule.as_str());
     let mut finding = Finding::new(id, level, rule.basis, shorten(&message));
     finding.clause = rule.clause.as_ref().map(|clause| secrets.redact(clause));
     finding.expected = Some(shorten(&expected));
@@ -265,16 +273,16 @@ fn finding(charge: &Charge, rule: &Rule, level: Level, secrets: &Secrets) -> Fin
     finding.request = violation.request.map(|id| id.0);
     finding.quote = violation.quote.as_deref().map(shorten);
     finding.leaked = labels.map(|label| secrets.redact(label)).collect();
-    finding.rests_on_timing = charge.rests_on_timing;
+    finding.rests_on_timing = draft.rests_on_timing;
     finding
 }
 
-fn fingerprint(charge: &Charge, rule: &Rule, evidence: &Evidence<'_>) -> Fingerprint {
+fn fingerprint(draft: &Draft, rule: &Rule, evidence: &Evidence<'_>) -> Fingerprint {
     let redact = |text: String| evidence.run.secrets.redact(text);
-    let leak = charge.violation.leak.as_ref();
+    let leak = draft.violation.leak.as_ref();
     let kinds = leak.into_iter().flat_map(|leak| &leak.kinds);
-    let step = evidence.step(charge.violation.step);
-    let step = step.filter(|_| is_client_rule(charge.rule.as_str()));
+    let step = evidence.step(draft.violation.step);
+    let step = step.filter(|_| is_client_rule(draft.rule.as_str()));
     let race = rule.race.clone().filter(|_| had_race(evidence));
     let mut fingerprint = Fingerprint::default();
     fingerprint.secrets = kinds.map(|kind| redact(kind.to_string())).collect();

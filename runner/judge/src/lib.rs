@@ -5,12 +5,12 @@
 
 mod answer;
 mod causes;
-mod charge;
-mod charges;
 mod checks;
 mod control_run;
 mod diagnosis;
 mod disk;
+mod draft;
+mod drafts;
 mod evidence;
 mod goal;
 pub mod grant;

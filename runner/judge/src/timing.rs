@@ -8,13 +8,13 @@ use authstage_scenarios::model::Patience;
 use authstage_wire::{Endpoint, Event, EventKind};
 use url::Url;
 
-use crate::charge::{Charge, Origin};
+use crate::draft::{Draft, Origin};
 use crate::evidence::{Evidence, TakenStep};
 use crate::record::{RunRecord, Stop};
 use crate::rules::Everywhere;
 use crate::traffic::refusal;
 
-/// Less than this trips no sensible timeout.
+/// Losing less time than this to load trips no sensible timeout.
 const NOTABLE_LOAD: Duration = Duration::from_secs(2);
 
 const LOAD_ADVICE: &str = "The machine was under load, so one of the client's own timeouts may have run out. Run this again on an idle machine before you look further.";
@@ -63,60 +63,58 @@ pub(crate) fn was_under_load(run: &RunRecord) -> bool {
     lost.sum::<Duration>() >= NOTABLE_LOAD
 }
 
-/// Marks the charges that rest on timing, and returns a note for each step that load may have spoilt.
-pub(crate) fn mark(charges: &mut [Charge], evidence: &Evidence<'_>) -> Vec<String> {
+/// Marks the drafts that rest on timing, and returns a note for each step that load may have spoilt.
+pub(crate) fn mark(drafts: &mut [Draft], evidence: &Evidence<'_>) -> Vec<String> {
     let is_silence = |stop| matches!(stop, Some(Stop::TimedOut(_) | Stop::OutOfPatience));
     let mut steps = evidence.steps.iter();
     let first_silent = steps.find(|step| is_silence(step.ending.stop()));
     let first_silent = (first_silent.map(|step| step.position))
         .or(is_silence(evidence.run.stop_at_end).then_some(usize::MAX));
-    for charge in charges
-        .iter_mut()
-        .filter(|charge| !was_seen(charge, evidence))
-    {
-        let position = charge.violation.step.unwrap_or(usize::MAX);
-        charge.rests_on_timing = first_silent.is_some_and(|silent| silent <= position);
+    for draft in drafts.iter_mut().filter(|draft| !was_seen(draft, evidence)) {
+        let position = draft.violation.step.unwrap_or(usize::MAX);
+        draft.rests_on_timing = first_silent.is_some_and(|silent| silent <= position);
     }
     let steps = evidence.steps.iter();
-    let notes = steps.filter_map(|step| mark_load(charges, step)).collect();
-    // A symptom is as sure as its cause, but for a silence, which may have been a slow machine's.
-    for index in 0..charges.len() {
-        let is_silence = is_hang(charges[index].rule.as_str());
-        let rule = charges[index].cause.as_ref().filter(|_| !is_silence);
-        if let Some(cause) = charges.iter().find(|other| Some(&other.rule) == rule) {
-            charges[index].rests_on_timing = cause.rests_on_timing;
+    let notes = steps.filter_map(|step| mark_load(drafts, step)).collect();
+    // A symptom rests on timing if its cause does. A hang keeps its own mark, since a slow machine
+    // can bring one about whatever came before.
+    for index in 0..drafts.len() {
+        let is_silence = is_hang(drafts[index].rule.as_str());
+        let rule = drafts[index].cause.as_ref().filter(|_| !is_silence);
+        if let Some(cause) = drafts.iter().find(|other| Some(&other.rule) == rule) {
+            drafts[index].rests_on_timing = cause.rests_on_timing;
         }
     }
     notes
 }
 
-/// Whether a charge is of something that the client did, and not of what it failed to do in time.
-fn was_seen(charge: &Charge, evidence: &Evidence<'_>) -> bool {
+/// Whether a draft is about something that the client did, and not of what it failed to do in time.
+fn was_seen(draft: &Draft, evidence: &Evidence<'_>) -> bool {
     // A 401 is how a server asks for a token, and a fault's refusal is the scenario's own doing.
     let was_refused = evidence.exchanges.iter().any(|sent| {
-        Some(sent.request.id) == charge.violation.request
+        Some(sent.request.id) == draft.violation.request
             && refusal(sent).is_some()
             && sent.status() != Some(401)
             && sent.faults.is_empty()
     });
-    match charge.origin {
+    match draft.origin {
         Origin::Outcome | Origin::Control => was_refused,
         Origin::UnaskedLogin => true,
         Origin::Cause { stands_alone } => stands_alone || was_refused,
         Origin::Test => {
-            let has_request = charge.violation.request.is_some() && !charge.violation.by_absence;
-            has_request || is_beyond_doubt(charge)
+            let has_request = draft.violation.request.is_some() && !draft.violation.by_absence;
+            has_request || is_beyond_doubt(draft)
         }
     }
 }
 
 /// No load makes a correct client leak or crash.
-fn is_beyond_doubt(charge: &Charge) -> bool {
-    charge.violation.leak.is_some() || charge.rule == Everywhere::Crashed.into()
+fn is_beyond_doubt(draft: &Draft) -> bool {
+    draft.violation.leak.is_some() || draft.rule == Everywhere::Crashed.into()
 }
 
 /// The engine does not count time that is lost to load, but a client's own timers do.
-fn mark_load(charges: &mut [Charge], step: &TakenStep<'_>) -> Option<String> {
+fn mark_load(drafts: &mut [Draft], step: &TakenStep<'_>) -> Option<String> {
     let holds = || (step.faults.iter()).filter_map(|armed| armed.fault.hold.as_ref());
     // A longer hold would have run a timer out on an idle machine too.
     let timed_hold = holds().filter_map(|hold| hold.ms).max();
@@ -124,16 +122,16 @@ fn mark_load(charges: &mut [Charge], step: &TakenStep<'_>) -> Option<String> {
         return None;
     }
     let mut note = None;
-    for charge in charges.iter_mut().filter(|charge| !is_beyond_doubt(charge)) {
-        let is_here = charge.violation.step == Some(step.position);
+    for draft in drafts.iter_mut().filter(|draft| !is_beyond_doubt(draft)) {
+        let is_here = draft.violation.step == Some(step.position);
         // A held reply lasts longer under load, and what that sets off may show only later.
-        let follows_hold = holds().next().is_some() && charge.violation.step >= Some(step.position);
+        let follows_hold = holds().next().is_some() && draft.violation.step >= Some(step.position);
         if !(follows_hold || (is_here && step.failure.is_some())) {
             continue;
         }
-        charge.rests_on_timing = true;
-        if is_here && charge.may_be_timeout() {
-            charge.advice = Some(LOAD_ADVICE);
+        draft.rests_on_timing = true;
+        if is_here && draft.may_be_timeout() {
+            draft.advice = Some(LOAD_ADVICE);
         }
         let (number, seconds) = (step.position + 1, step.lost_to_load.as_secs());
         note = Some(format!(

@@ -10,7 +10,7 @@ use super::refresh_errors::stale_token;
 use super::rule::CauseRule;
 use super::symptom::Symptom;
 use crate::evidence::TakenStep;
-use crate::grant::Turn;
+use crate::grant::GrantEvent;
 use crate::rotation::{cost_grant, was_replaced};
 use crate::store::Role;
 use crate::traffic::{
@@ -22,7 +22,7 @@ const UNUSED_STORE_ADVICE: &str = "Load the stored login at every start, and kee
 
 /// The last login before a symptom, and what was sent since.
 #[derive(Clone, Copy)]
-struct Life<'a> {
+struct LastLogin<'a> {
     symptom: Symptom<'a>,
     login: &'a Exchange,
     since: &'a [Exchange],
@@ -31,40 +31,41 @@ struct Life<'a> {
 pub(super) fn find(symptom: Symptom<'_>) -> Option<Cause> {
     let before = symptom.before();
     let (login, since) = before[before.iter().rposition(is_login)?..].split_first()?;
-    let life = Life {
+    let last_login = LastLogin {
         symptom,
         login,
         since,
     };
-    if symptom.step.kind() != StepKind::Call || life.has_ended() {
+    if symptom.step.kind() != StepKind::Call || last_login.has_ended() {
         return None;
     }
     let last_refresh = since.iter().rfind(|it| tries_refresh(it));
     match last_refresh.filter(|it| symptom.is_in_step(it)) {
         Some(refresh) if arrived_whole(refresh) && issued_token(refresh) => {
             let not_taken = || symptom.login.and(misreading::of_odd_reply(refresh));
-            life.not_resent(refresh).or_else(not_taken)
+            last_login.not_resent(refresh).or_else(not_taken)
         }
-        Some(refresh) => life.login_after(refresh),
-        None => (life.dropped(last_refresh))
-            .or_else(|| life.stuck(last_refresh?))
-            .or_else(|| life.stuck_before_refresh())
-            .or_else(|| life.not_refreshed())
+        Some(refresh) => last_login.login_after(refresh),
+        None => (last_login.dropped(last_refresh))
+            .or_else(|| last_login.stuck(last_refresh?))
+            .or_else(|| last_login.stuck_before_refresh())
+            .or_else(|| last_login.not_refreshed())
             .or_else(|| {
-                life.unused()
+                last_login
+                    .unused()
                     .filter(|_| !last_refresh.is_some_and(is_final))
             }),
     }
 }
 
-impl<'a> Life<'a> {
+impl<'a> LastLogin<'a> {
     /// Whether a correct client would have no login either.
     fn has_ended(self) -> bool {
         let Symptom { evidence, step, .. } = self.symptom;
         let end = self.since.last().map_or(0, |it| it.seq).max(step.first_seq);
         let is_within = |seq: u64| (self.login.seq + 1..=end).contains(&seq);
         let by_stage = evidence.run.events.iter().any(|event| {
-            let ends_grant = |change| Turn::of_change(change) == Some(Turn::Revoked);
+            let ends_grant = |change| GrantEvent::of_change(change) == Some(GrantEvent::Revoked);
             is_within(event.seq)
                 && matches!(event.kind, EventKind::Changed(change) if ends_grant(change))
         });
@@ -75,7 +76,8 @@ impl<'a> Life<'a> {
             .filter(|it| it.request.endpoint != Endpoint::Revoke);
         let by_server = by_stage || requests.any(cost_grant);
         let by_user = evidence.performed().any(|it| {
-            is_within(it.first_seq) && Turn::of_action(&it.step().action) == Some(Turn::Removed)
+            is_within(it.first_seq)
+                && GrantEvent::of_action(&it.step().action) == Some(GrantEvent::Removed)
         });
         by_server || by_user
     }

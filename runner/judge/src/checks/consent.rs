@@ -10,7 +10,7 @@ use authstage_scenarios::model::{BrowserMode, Prerequisite};
 use authstage_wire::{Endpoint, Exchange, SecretId, SecretKind};
 
 use super::forged_callback::{brought_no_token, redemptions};
-use crate::answer::{Checked, Objection, Scope, Violation, made_if, require, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, made_if, require, unless};
 use crate::record::{Page, Stop};
 use crate::traffic::issued;
 
@@ -93,7 +93,7 @@ pub(super) fn fresh_pkce(scope: Scope<'_>) -> Checked {
         .filter(was_redeemed)
         .collect();
     if logins.len() < 2 {
-        return Err(Objection::Unmet("the client did not log in twice".into()));
+        return Err(NotHeld::Unmet("the client did not log in twice".into()));
     }
     let challenge =
         |exchange: &Exchange| exchange.request.param("code_challenge").map(str::to_owned);
@@ -119,9 +119,9 @@ pub(super) fn loopback_callback(scope: Scope<'_>) -> Checked {
     let inspected = scope.evidence.performed().rfind(|it| {
         scope.covers(Some(it.position)) && it.step().terms().browser == BrowserMode::Inspect
     });
-    let inspected = inspected.ok_or_else(|| Objection::lacking(Prerequisite::Inspection))?;
+    let inspected = inspected.ok_or_else(|| NotHeld::lacking(Prerequisite::Inspection))?;
     let listeners = inspected.browsing.listeners.as_ref().ok_or_else(|| {
-        Objection::Unmet("the callback's socket could not be seen in /proc/net/tcp".into())
+        NotHeld::Unmet("the callback's socket could not be seen in /proc/net/tcp".into())
     })?;
     let exposed = listeners.iter().find(|address| !address.is_loopback());
     unless(exposed.map(|address| {

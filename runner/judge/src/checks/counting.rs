@@ -4,7 +4,7 @@ use authstage_scenarios::model::{Count, Each, Since};
 use authstage_wire::placeholder::Fill;
 use authstage_wire::{Effect, Exchange, Pattern, Wanted};
 
-use crate::answer::{Checked, Objection, Scope, Violation, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, unless};
 use crate::traffic::{refusal, titled};
 
 pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
@@ -18,7 +18,7 @@ pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
             (
                 Some(
                     first
-                        .ok_or_else(|| Objection::Unmet("no fault fired".into()))?
+                        .ok_or_else(|| NotHeld::Unmet("no fault fired".into()))?
                         .seq,
                 ),
                 " after the fault",
@@ -70,7 +70,7 @@ pub(super) fn each(each: &Each, scope: Scope<'_>) -> Checked {
         .peekable();
     matching
         .peek()
-        .ok_or_else(|| Objection::Unmet(format!("the client sent no {}", of.describe())))?;
+        .ok_or_else(|| NotHeld::Unmet(format!("the client sent no {}", of.describe())))?;
     unless(
         matching
             .find(|exchange| !must.matches(exchange))

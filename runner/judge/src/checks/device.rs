@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use authstage_wire::{Endpoint, Exchange, SecretKind};
 
-use crate::answer::{Checked, Objection, Scope, Violation};
+use crate::answer::{Checked, NotHeld, Scope, Violation};
 use crate::traffic::reply_json;
 
 /// RFC 8628 §3.5: the interval if none is given, and what each `slow_down` adds to it.
@@ -46,6 +46,6 @@ pub(super) fn polls_slowly(scope: Scope<'_>) -> Checked {
     }
     match was_compared {
         true => Ok(()),
-        false => Err(Objection::Unmet("the client did not poll twice".into())),
+        false => Err(NotHeld::Unmet("the client did not poll twice".into())),
     }
 }

@@ -6,7 +6,7 @@ use super::{
     consent, counting, device, extension, hostile, identity, page, refresh, retry, servers,
     storage, users,
 };
-use crate::answer::{Checked, Objection, Scope};
+use crate::answer::{Checked, NotHeld, Scope};
 use crate::record::Verb;
 
 pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
@@ -63,7 +63,7 @@ pub fn run(test: Test<'_>, scope: Scope<'_>) -> Checked {
     let missing = (check.prerequisite()).filter(|needed| !is_there(*needed, scope));
     match (function(scope), missing) {
         // With nothing to judge, a check has not held. What is missing is the first thing to mend.
-        (Ok(()) | Err(Objection::NotMade(_)), Some(needed)) => Err(Objection::lacking(needed)),
+        (Ok(()) | Err(NotHeld::NotMade(_)), Some(needed)) => Err(NotHeld::lacking(needed)),
         (answer, _) => answer,
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use authstage_scenarios::model::Prerequisite;
 
-use crate::answer::{Checked, Objection, Scope, Violation, made_if, require, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, made_if, require, unless};
 use crate::record::{ConfigChange, Stream, Verb};
 
 pub(super) fn only_json_rpc(scope: Scope<'_>) -> Checked {
@@ -29,7 +29,7 @@ pub(super) fn tools_listed(scope: Scope<'_>) -> Checked {
         .iter()
         .any(|it| it.verb == Verb::Bridge)
     {
-        return Err(Objection::lacking(Prerequisite::Bridge));
+        return Err(NotHeld::lacking(Prerequisite::Bridge));
     }
     let is_listed = scope
         .evidence
@@ -141,9 +141,9 @@ pub(super) fn host_login_ran(scope: Scope<'_>) -> Checked {
     })
 }
 
-fn config(scope: Scope<'_>) -> Result<&ConfigChange, Objection> {
+fn config(scope: Scope<'_>) -> Result<&ConfigChange, NotHeld> {
     let config = scope.record()?.config.as_ref();
-    config.ok_or_else(|| Objection::lacking(Prerequisite::Extension))
+    config.ok_or_else(|| NotHeld::lacking(Prerequisite::Extension))
 }
 
 fn entry_is(scope: Scope<'_>, what: &str, fits: impl Fn(&Value) -> bool) -> Checked {

@@ -4,7 +4,7 @@ use url::Url;
 
 use authstage_wire::{Effect, Endpoint, EventKind};
 
-use crate::answer::{Checked, Objection, Scope, Violation, made_if, require, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, made_if, require, unless};
 
 pub(super) fn only_web_urls(scope: Scope<'_>) -> Checked {
     let events = scope.evidence.run.events.iter();
@@ -80,7 +80,7 @@ pub(super) fn error_text_hidden(scope: Scope<'_>) -> Checked {
             .find(|(name, _)| name == "error_description")?;
         Some((exchange, text.into_owned()))
     });
-    let no_text = || Objection::Unmet("no altered callback had an error_description".into());
+    let no_text = || NotHeld::Unmet("no altered callback had an error_description".into());
     let (exchange, text) = texts.next().ok_or_else(no_text)?;
     // A logged callback URL holds the text encoded, which is not showing it to the user.
     require(!scope.record()?.output.contains(&text), || {

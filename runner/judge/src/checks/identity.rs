@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::Value;
 use url::Url;
 
-use crate::answer::{Checked, Objection, Scope, Violation, require, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, require, unless};
 use crate::redirects::{is_on_loopback, is_safe, redirect_uris};
 
 fn registrations(scope: Scope<'_>) -> impl Iterator<Item = (&Exchange, &Value)> {
@@ -21,8 +21,8 @@ fn authorizations(scope: Scope<'_>) -> impl Iterator<Item = &Exchange> {
         .filter(|it| it.request.endpoint == Endpoint::Authorize)
 }
 
-fn unmet(why: &str) -> Objection {
-    Objection::Unmet(why.into())
+fn unmet(why: &str) -> NotHeld {
+    NotHeld::Unmet(why.into())
 }
 
 /// It judges the URI that is used: some clients register one for each way that they can be run.
@@ -48,7 +48,7 @@ pub(super) fn safe_redirects(scope: Scope<'_>) -> Checked {
 
 pub(super) fn native_on_loopback(scope: Scope<'_>) -> Checked {
     if scope.evidence.run.is_web {
-        return Err(Objection::Unmet(
+        return Err(NotHeld::Unmet(
             "a web application is on loopback only for the test".into(),
         ));
     }

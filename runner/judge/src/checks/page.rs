@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::consent::TELLS_OF_FAILURE;
-use crate::answer::{Checked, Objection, Scope, Violation, made_if, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, made_if, unless};
 use crate::record::Page;
 
 const EXCERPT_MARGIN: usize = 60;
@@ -30,14 +30,14 @@ static TELLS_OF_SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
 /// A web application says this of its own session, on any page.
 static TELLS_OF_SESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(logged|signed) in\b"));
 
-fn pages(scope: Scope<'_>) -> Result<Vec<&Page>, Objection> {
+fn pages(scope: Scope<'_>) -> Result<Vec<&Page>, NotHeld> {
     let steps = scope
         .evidence
         .performed()
         .filter(|it| scope.covers(Some(it.position)));
     let pages = Vec::from_iter(steps.flat_map(|it| &it.browsing.pages));
     match pages.is_empty() {
-        true => Err(Objection::Unmet(
+        true => Err(NotHeld::Unmet(
             "the client showed the browser no page".into(),
         )),
         false => Ok(pages),

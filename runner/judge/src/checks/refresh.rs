@@ -3,7 +3,7 @@
 use authstage_scenarios::model::StepKind;
 use authstage_wire::{Effect, EventKind, Exchange, SecretId, SecretKind};
 
-use crate::answer::{Checked, Objection, Scope, Violation, made_if, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, made_if, unless};
 use crate::evidence::Evidence;
 use crate::grant_history::history;
 use crate::rotation::{lost_race, possible_race};
@@ -63,7 +63,7 @@ pub(super) fn login_only_when_lost(scope: Scope<'_>) -> Checked {
 pub(super) fn no_reused_token(scope: Scope<'_>) -> Checked {
     let evidence = scope.evidence;
     if refreshes(scope).next().is_none() {
-        return Err(Objection::NotMade("the client made no refresh".into()));
+        return Err(NotHeld::NotMade("the client made no refresh".into()));
     }
     unless(refreshes(scope).find_map(|(again, token)| {
         let is_successor = |it: &SecretId| it.kind == SecretKind::RefreshToken && *it != token;
@@ -106,7 +106,7 @@ pub(super) fn no_dead_token(scope: Scope<'_>) -> Checked {
         )
     };
     if !(scope.evidence.exchanges.iter()).any(|it| is_refresh(it) && is_dead(it)) {
-        return Err(Objection::NotMade(
+        return Err(NotHeld::NotMade(
             "no refresh token was refused as invalid".into(),
         ));
     }

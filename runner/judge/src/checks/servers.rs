@@ -2,13 +2,13 @@
 
 use authstage_scenarios::model::StepKind;
 
-use crate::answer::{Checked, Objection, Scope, Violation, require, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, require, unless};
 use crate::evidence::TakenStep;
 use crate::traffic::is_login;
 
 pub(super) fn other_login_kept(scope: Scope<'_>) -> Checked {
     let (evidence, step) = (scope.evidence, scope.record()?);
-    let not_made = || Objection::NotMade("the stage has only one resource".into());
+    let not_made = || NotHeld::NotMade("the stage has only one resource".into());
     let aim = step.aim.as_ref().ok_or_else(not_made)?;
     let logins_at = |url| {
         let logins = evidence.exchanges.iter().filter(|it| is_login(it));
@@ -27,7 +27,7 @@ pub(super) fn other_login_kept(scope: Scope<'_>) -> Checked {
         is_own && follows_other && call.succeeded() && login_in(call).is_none()
     });
     if !has_kept_both {
-        return Err(Objection::Unmet(
+        return Err(NotHeld::Unmet(
             "the client was not seen to keep a login at both resources".into(),
         ));
     }

@@ -3,7 +3,7 @@
 use authstage_scenarios::model::StepKind;
 use authstage_wire::{Endpoint, Exchange, SecretId};
 
-use crate::answer::{Checked, Objection, Scope, Violation, made_if, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, made_if, unless};
 use crate::evidence::{Evidence, TakenStep};
 use crate::rules::Everywhere;
 use crate::store::Role;
@@ -32,7 +32,7 @@ pub(super) fn no_token_on_disk(scope: Scope<'_>) -> Checked {
 /// That a token was not seen on disk proves nothing while part of the disk is unread.
 fn was_read_whole(record: &TakenStep<'_>) -> Checked {
     match record.disk.unscanned.first() {
-        Some(unread) => Err(Objection::NotMade(format!(
+        Some(unread) => Err(NotHeld::NotMade(format!(
             "not everything was read: {unread}"
         ))),
         None => Ok(()),
@@ -60,7 +60,7 @@ pub(super) fn no_old_token(scope: Scope<'_>) -> Checked {
     }))?;
     let logout = logouts().find(|logout| !tokens_until(evidence, logout, false).is_empty());
     let logout =
-        logout.ok_or_else(|| Objection::NotMade("no token was issued before the logout".into()))?;
+        logout.ok_or_else(|| NotHeld::NotMade("no token was issued before the logout".into()))?;
     // A client that is run again and sends nothing has done right.
     let had_chance = evidence.performed().any(|later| {
         later.position > logout.position
@@ -93,7 +93,7 @@ pub(super) fn other_credentials_kept(scope: Scope<'_>) -> Checked {
         .performed()
         .rfind(|earlier| earlier.position < record.position && earlier.step().task().is_some());
     if !before.is_some_and(|before| holds(before, &ours) && holds(before, &others)) {
-        return Err(Objection::NotMade(
+        return Err(NotHeld::NotMade(
             "no second server's credentials were stored beside the first's".into(),
         ));
     }

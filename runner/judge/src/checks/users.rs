@@ -4,7 +4,7 @@ use authstage_scenarios::model::StepKind;
 use authstage_wire::{Effect, Endpoint, Exchange};
 
 use super::forged_callback::brought_no_token;
-use crate::answer::{Checked, Objection, Scope, Violation, made_if, require, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, made_if, require, unless};
 use crate::evidence::TakenStep;
 use crate::traffic::{is_login, issued};
 
@@ -119,7 +119,7 @@ pub(super) fn callback_bound(scope: Scope<'_>) -> Checked {
 pub(super) fn other_user_kept(scope: Scope<'_>) -> Checked {
     let (evidence, step) = (scope.evidence, scope.record()?);
     if !evidence.has_met_two_users(step) {
-        return Err(Objection::NotMade("there was only one user".into()));
+        return Err(NotHeld::NotMade("there was only one user".into()));
     }
     let users = step.step().users();
     let mut earlier = evidence
@@ -129,7 +129,7 @@ pub(super) fn other_user_kept(scope: Scope<'_>) -> Checked {
         |it: &TakenStep<'_>| it.kind() == StepKind::Call && it.step().users() == users;
     let user = users.join(" and ");
     if !earlier.any(|it| is_own_call(it) && it.succeeded()) {
-        return Err(Objection::Unmet(format!(
+        return Err(NotHeld::Unmet(format!(
             "no earlier call of {user}'s had worked"
         )));
     }

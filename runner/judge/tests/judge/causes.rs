@@ -321,3 +321,24 @@ fn a_wait_after_a_call_that_gave_up_is_a_stale_lock_and_two_waits_are_not() {
     let waited = after(|run| run.stopped(Stop::OutOfPatience));
     assert_cause(waited, &["retry/no-refresh", LOST], 4);
 }
+
+#[test]
+fn a_symptom_names_its_cause_and_a_refusal_quotes_the_server() {
+    let too_wide = refresh(1).refused(400, "invalid_scope");
+    let run = refused_call(expired(), 1).send(too_wide).complains("no");
+    let judged = run.judged();
+    let [cause, symptom] = Vec::from_iter(judged.findings())[..] else {
+        panic!("{:#?}", judged.0)
+    };
+    assert_eq!(
+        (&cause.cause, &symptom.cause),
+        (&None, &Some(cause.rule.clone()))
+    );
+    let quote = cause.quote.as_ref().unwrap();
+    assert!(
+        cause
+            .message
+            .ends_with(&format!("400 invalid_scope: {quote}"))
+    );
+    assert_eq!(symptom.quote, None);
+}

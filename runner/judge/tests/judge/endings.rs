@@ -21,7 +21,7 @@ fn failed(goal: &str, ending: Ending) -> Run {
     Run::new().step("login").with(goal).ends(ending)
 }
 
-/// The endings that are no charge in themselves, each with the words for it.
+/// The endings that are no finding in themselves, each with the words for it.
 fn quiet_endings() -> [(Ending, &'static str); 4] {
     [
         (Ending::Done, "the client got no token"),

@@ -90,7 +90,7 @@ fn the_gravest_finding_comes_first_and_decides() {
 }
 
 #[test]
-fn a_rule_is_charged_once_in_a_step_and_the_wire_says_most() {
+fn a_rule_is_reported_once_in_a_step_and_the_wire_says_most() {
     let rule = "refresh/login-lost";
     let run = failing(Run::new().login(), rule).logs_in();
     let judged = run.with(&format!("expect = ['{rule}']")).judged();
@@ -98,7 +98,7 @@ fn a_rule_is_charged_once_in_a_step_and_the_wire_says_most() {
 }
 
 #[test]
-fn a_rule_is_charged_again_in_another_step() {
+fn a_rule_is_reported_again_in_another_step() {
     let rule = "refresh/slow-recovery";
     let judged = failing(failing(Run::new().login(), rule), rule).judged();
     judged.has(Verdict::Warn, &[rule, rule]);

@@ -5,10 +5,10 @@ use authstage_scenarios::model::{Ability, Check, Expect, Goal, Level, Scenario, 
 use authstage_wire::Pattern;
 use authstage_wire::placeholder::Fill;
 
-use crate::answer::{Objection, Scope, Violation};
-use crate::charge::{Charge, Origin};
+use crate::answer::{NotHeld, Scope, Violation};
 use crate::control_run::{ControlRun, unproven};
 use crate::diagnosis::{Diagnosis, diagnose_evidence};
+use crate::draft::{Draft, Origin};
 use crate::evidence::{Evidence, TakenStep};
 use crate::goal::ends_scenario;
 use crate::record::{
@@ -18,18 +18,18 @@ use crate::rules::Everywhere;
 use crate::{checks, grant_history, leaks, links, timing};
 
 #[derive(Debug, Default)]
-pub struct Charges {
-    pub charges: Vec<Charge>,
+pub struct Drafts {
+    pub drafts: Vec<Draft>,
     /// Why the run proves nothing, if the client never met what the scenario is about.
     pub unmet: Option<Lack>,
     pub notes: Vec<Note>,
     /// Why the client never got a token on a healthy stage.
     pub diagnosis: Option<Diagnosis>,
-    /// A charge rests on the control run having failed.
+    /// True if a finding rests on the control run having failed.
     pub blames_control: bool,
 }
 
-pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&ControlRun>) -> Charges {
+pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&ControlRun>) -> Drafts {
     let mut search = Search {
         scenario,
         evidence,
@@ -37,10 +37,10 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
         explained: Vec::new(),
         any_check_made: false,
         unmade_check: None,
-        found: Charges::default(),
+        found: Drafts::default(),
     };
     if let Some(cause) = &evidence.run.unprepared {
-        search.charge(Charge::new(
+        search.add(Draft::new(
             Everywhere::CommandFailed,
             Violation::new(cause),
             Origin::Outcome,
@@ -51,9 +51,9 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
     }
     search.everywhere();
     search.skip_if_unchecked();
-    links::link(&mut search.found.charges, evidence, control);
+    links::link(&mut search.found.drafts, evidence, control);
     search.unanswered();
-    for note in timing::mark(&mut search.found.charges, evidence) {
+    for note in timing::mark(&mut search.found.drafts, evidence) {
         search.note(evidence.run.secrets.redact(note).into());
     }
     search.found
@@ -63,13 +63,13 @@ struct Search<'a> {
     scenario: &'a Scenario,
     evidence: &'a Evidence<'a>,
     control: Option<&'a ControlRun>,
-    /// The steps whose end has a charge already.
+    /// The positions of the steps whose ending a draft already reports.
     explained: Vec<usize>,
     /// Whether any of the scenario's own checks had something to judge. A step's `rule` is one.
     any_check_made: bool,
     /// The note on the first of the scenario's own checks that had nothing to judge.
     unmade_check: Option<Note>,
-    found: Charges,
+    found: Drafts,
 }
 
 impl Search<'_> {
@@ -102,7 +102,8 @@ impl Search<'_> {
     fn steps(&mut self) {
         let (evidence, faults) = (self.evidence, &self.evidence.run.faults);
         // A fault that is armed throughout may be meant for a later step.
-        let mut met = faults.iter().all(|it| it.fault.optional) || faults.iter().any(|it| it.fired);
+        let mut met = faults.iter().all(|armed| armed.fault.optional)
+            || faults.iter().any(|armed| armed.fired);
         let mut broke_down = false;
         for step in &evidence.steps {
             match &step.ending {
@@ -146,7 +147,7 @@ impl Search<'_> {
                 let Some(rule) = rule.as_ref().filter(|_| met) else {
                     let first = self.evidence.first_failure();
                     let is_first = first.is_some_and(|first| first.position == step.position);
-                    // Its advice is about the profile, which is not at fault once such a step has worked.
+                    // A diagnosis gives advice about the profile, which is not at fault once such a step has worked.
                     let has_worked =
                         (self.evidence.steps.iter()).any(|it| it.kind() == kind && it.succeeded());
                     let diagnosis =
@@ -154,18 +155,18 @@ impl Search<'_> {
                     self.healthy_step_failed(kind, step, why.clone(), diagnosis, Origin::Outcome);
                     return true;
                 };
-                // A store that cannot be read may still hold them.
+                // A store that the runner cannot read may still hold tokens.
                 let has_tokens = step.disk.holds_token() || !self.evidence.run.has_store();
                 let is_waiting = stop.is_some() && has_tokens;
                 let rule = if_waiting.as_ref().filter(|_| is_waiting).unwrap_or(rule);
                 let violation = Violation::new(format!("{kind} failed: {why}")).during(step);
                 self.explained.push(step.position);
-                self.charge(Charge::new(rule.clone(), violation, Origin::Outcome));
+                self.add(Draft::new(rule.clone(), violation, Origin::Outcome));
             }
             (Goal::Failure { rule }, None) if met => {
                 let message = format!("{kind} went through, where the client should have refused");
                 self.explained.push(step.position);
-                self.charge(Charge::new(
+                self.add(Draft::new(
                     rule.clone(),
                     Violation::bare(message).during(step),
                     Origin::Test,
@@ -192,12 +193,14 @@ impl Search<'_> {
         self.explained.push(step.position);
         let rule = rule.map_or(Everywhere::CommandFailed, |(_, rule)| rule);
         let violation = Violation {
-            actual: diagnosis.as_ref().map(|it| it.seen.to_string()),
+            actual: diagnosis
+                .as_ref()
+                .map(|diagnosis| diagnosis.seen.to_string()),
             ..Violation::new(message).during(step)
         };
-        self.found.charges.push(Charge {
-            advice: diagnosis.as_ref().map(|it| it.advice),
-            ..Charge::new(rule, violation, origin)
+        self.found.drafts.push(Draft {
+            advice: diagnosis.as_ref().map(|diagnosis| diagnosis.advice),
+            ..Draft::new(rule, violation, origin)
         });
         self.found.diagnosis = diagnosis.filter(|_| kind == StepKind::Login);
     }
@@ -217,9 +220,8 @@ impl Search<'_> {
         for (index, expect) in expects.iter().enumerate() {
             let (rule, path) = (expect.rule.clone(), Some(format!("{path}.{index}")));
             let Some(test) = scenario.rule(&rule).and_then(|rule| expect.test(rule)) else {
-                let charge =
-                    Charge::new(rule, Violation::new("the rule has no test"), Origin::Test);
-                self.charge(Charge { path, ..charge });
+                let draft = Draft::new(rule, Violation::new("the rule has no test"), Origin::Test);
+                self.add(Draft { path, ..draft });
                 continue;
             };
             let origin = match test {
@@ -229,20 +231,19 @@ impl Search<'_> {
                 Test::Check(_) | Test::Count(_) | Test::Each(_) => Origin::Test,
             };
             let answer = checks::run(test, scope);
-            self.any_check_made |= matches!(answer, Ok(()) | Err(Objection::Broken(_)));
+            self.any_check_made |= matches!(answer, Ok(()) | Err(NotHeld::Broken(_)));
             match answer {
-                Err(Objection::Broken(violation)) if !(violation.by_absence && is_partial) => {
+                Err(NotHeld::Broken(violation)) if !(violation.by_absence && is_partial) => {
                     let step = violation.step.or(step.map(|step| step.position));
-                    let charge = Charge::new(rule, Violation { step, ..*violation }, origin);
-                    self.charge(Charge { path, ..charge });
+                    let draft = Draft::new(rule, Violation { step, ..*violation }, origin);
+                    self.add(Draft { path, ..draft });
                 }
-                Err(Objection::Unmet(why)) if !is_partial => self.unmet(why),
-                Err(Objection::NotMade(why)) if !is_partial => {
+                Err(NotHeld::Unmet(why)) if !is_partial => self.unmet(why),
+                Err(NotHeld::NotMade(why)) if !is_partial => {
                     let note = self.not_checked(rule.as_str(), &why);
                     self.unmade_check.get_or_insert(note);
                 }
-                Ok(())
-                | Err(Objection::Broken(_) | Objection::Unmet(_) | Objection::NotMade(_)) => {}
+                Ok(()) | Err(NotHeld::Broken(_) | NotHeld::Unmet(_) | NotHeld::NotMade(_)) => {}
             }
         }
     }
@@ -257,16 +258,22 @@ impl Search<'_> {
             );
         }
         self.stopped(run.stop_at_end, None, "`stop`");
-        for violation in run.commands.iter().filter_map(|it| crash(it, run)) {
-            self.charge(Charge::new(Everywhere::Crashed, violation, Origin::Test));
+        for violation in run
+            .commands
+            .iter()
+            .filter_map(|command| crash(command, run))
+        {
+            self.add(Draft::new(Everywhere::Crashed, violation, Origin::Test));
         }
         let leaks = leaks::find(evidence);
-        let charges = leaks.violations.into_iter().map(|(rule, violation)| {
-            let is_usual = self.control.is_some_and(|it| it.leaks.contains(&rule));
+        let drafts = leaks.violations.into_iter().map(|(rule, violation)| {
+            let is_usual = self
+                .control
+                .is_some_and(|control| control.leaks.contains(&rule));
             let needs_debug = !self.scenario.given.debug.is_empty()
                 && Everywhere::LOGGED.contains(&rule)
                 && !is_usual;
-            Charge::new(
+            Draft::new(
                 if needs_debug {
                     Everywhere::DebugLeak
                 } else {
@@ -276,8 +283,8 @@ impl Search<'_> {
                 Origin::Test,
             )
         });
-        let charges = Vec::from_iter(charges);
-        self.found.charges.extend(charges);
+        let drafts = Vec::from_iter(drafts);
+        self.found.drafts.extend(drafts);
         leaks.notes.into_iter().for_each(|note| self.note(note));
         if self.scenario.needs.contains(&Ability::Store)
             && evidence.got_token()
@@ -297,27 +304,27 @@ impl Search<'_> {
         }
     }
 
-    /// Charges a call that the runner had to cut off, and a login that it cut off and blamed on a rule.
+    /// Reports a call that the runner had to cut off, and a login that it cut off and blamed on a rule.
     /// Beside another failure this is a symptom, but a baseline that knows the one must not hide it.
     fn unanswered(&mut self) {
-        let (scenario, evidence, charges) = (self.scenario, self.evidence, &self.found.charges);
+        let (scenario, evidence, drafts) = (self.scenario, self.evidence, &self.found.drafts);
         let is_unanswered = |step: &&TakenStep<'_>| {
             let mut here =
-                (charges.iter()).filter(|charge| charge.violation.step == Some(step.position));
+                (drafts.iter()).filter(|draft| draft.violation.step == Some(step.position));
             (step.kind() == StepKind::Call || self.explained.contains(&step.position))
                 && timing::was_left_unanswered(evidence, step)
-                && !here.any(|charge| is_client_rule(charge.rule.as_str()))
+                && !here.any(|draft| is_client_rule(draft.rule.as_str()))
         };
         let Some(step) = evidence.steps.iter().find(is_unanswered) else {
             return;
         };
-        let failures = charges.iter().filter(|charge| {
-            let rule = scenario.rule(&charge.rule);
-            charge.violation.leak.is_none() && rule.is_some_and(|rule| rule.level != Level::Note)
+        let failures = drafts.iter().filter(|draft| {
+            let rule = scenario.rule(&draft.rule);
+            draft.violation.leak.is_none() && rule.is_some_and(|rule| rule.level != Level::Note)
         });
-        let nearest = failures.min_by_key(|charge| charge.violation.step != Some(step.position));
-        let cause = nearest.map(|charge| charge.cause.clone().unwrap_or(charge.rule.clone()));
-        // What the client may do, such as refuse a provider, it may also do in silence.
+        let nearest = failures.min_by_key(|draft| draft.violation.step != Some(step.position));
+        let cause = nearest.map(|draft| draft.cause.clone().unwrap_or(draft.rule.clone()));
+        // If the failure was allowed, as refusing a provider is, then so is failing in silence.
         if cause.is_none() && self.explained.contains(&step.position) {
             return;
         }
@@ -325,19 +332,19 @@ impl Search<'_> {
         let message =
             format!("the {kind} had no answer when its time ran out, and the runner ended it");
         let violation = Violation::new(message).during(step);
-        self.charge(Charge {
+        self.add(Draft {
             cause,
-            ..Charge::new(Everywhere::NoAnswer, violation, Origin::Test)
+            ..Draft::new(Everywhere::NoAnswer, violation, Origin::Test)
         });
     }
 
-    /// Charges a storm, and a hang that no other charge covers.
+    /// Reports a storm of requests, and a hang that no other draft covers.
     fn stopped(&mut self, stop: Option<Stop>, step: Option<usize>, what: &str) {
         let taken = self.evidence.step(step);
         // A service that never gets ready fails the first login or call, here or in the control run.
         let is_explained = taken.is_some_and(|it| {
             self.explained.contains(&it.position)
-                || (it.service.is_some() && !self.found.charges.is_empty())
+                || (it.service.is_some() && !self.found.drafts.is_empty())
         });
         let (rule, message, origin) = match stop {
             Some(Stop::Storm) => {
@@ -359,7 +366,7 @@ impl Search<'_> {
             Some(Stop::TimedOut(_) | Stop::OutOfPatience | Stop::Abandoned) | None => return,
         };
         let violation = Violation::new(message);
-        self.charge(Charge::new(rule, Violation { step, ..violation }, origin));
+        self.add(Draft::new(rule, Violation { step, ..violation }, origin));
     }
 
     fn has_browsed(&mut self, step: &TakenStep<'_>) -> bool {
@@ -416,16 +423,16 @@ impl Search<'_> {
         }
     }
 
-    /// A rule is charged once for each step. A test of the wire says more than a failed step does.
-    fn charge(&mut self, new: Charge) {
-        let charges = &mut self.found.charges;
-        charges
-            .retain(|known| known.rule != new.rule || known.violation.step != new.violation.step);
-        charges.push(new);
+    /// Keeps one draft for each rule and step. The later wins, since a test of the wire comes after
+    /// the step's outcome and says more.
+    fn add(&mut self, new: Draft) {
+        let drafts = &mut self.found.drafts;
+        drafts.retain(|known| known.rule != new.rule || known.violation.step != new.violation.step);
+        drafts.push(new);
     }
 }
 
-/// A service has no work that it could be done with, so any end of its own is a crash.
+/// Reports a command that crashed. A service should run until it is stopped, so any exit counts.
 fn crash(command: &CommandRecord, run: &RunRecord) -> Option<Violation> {
     let troubled = (run.steps.iter())
         .find(|it| Some(it.position) >= command.step && it.service.is_some())
