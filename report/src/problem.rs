@@ -5,23 +5,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::kin::{Kin, Root};
-use crate::point::Point;
+use crate::kin::{Root, RunCauses};
+use crate::own_verdict::OwnVerdict;
 use crate::text::{counted, one_line};
 use crate::{Finding, Harm, Level, RunResult, ScenarioResult};
 
 #[derive(Debug, Clone, Serialize)]
 pub(crate) struct Problem<'a> {
     pub rule: &'a str,
-    /// That of its gravest finding.
+    /// The level of the problem's gravest finding.
     pub level: Level,
     pub message: &'a str,
     pub hint: Option<&'a str>,
-    /// The example's comes first.
+    /// The scenarios that show the problem, with that of `example` first.
     pub scenarios: Vec<&'a str>,
     /// The other rules that it breaks.
     pub symptoms: BTreeSet<&'a str>,
-    /// The baseline accepts all of it.
+    /// True if the baseline accepts all of the problem's findings.
     pub known: bool,
     /// The scenario that shows it best, and its finding there.
     #[serde(skip)]
@@ -40,11 +40,11 @@ impl RunResult {
     /// Worst first: new before known, errors before warnings, then by harm, then by reach.
     pub(crate) fn problems(&self) -> Vec<Problem<'_>> {
         let all: Vec<_> = self.scenarios.iter().flat_map(Case::all_in).collect();
-        let kin = Kin::among(all.iter().map(|case| case.cause));
+        let causes = RunCauses::among(all.iter().map(|case| case.cause));
         let mut cases: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for case in all {
             // Each file is written by code of its own, and a known bug must not pass for a new one.
-            let root = kin.root_of(case.cause);
+            let root = causes.root_of(case.cause);
             let place = case.cause.fingerprint.place.as_deref();
             let file = place.filter(|_| root == Root::Rule("leak/file"));
             cases
@@ -55,7 +55,14 @@ impl RunResult {
         let problems = cases.into_iter();
         let problems = problems.filter_map(|((root, ..), cases)| Problem::of(root, cases));
         let mut problems = Vec::from_iter(problems);
-        problems.sort_by_key(|it| (it.known, it.level, it.harm(), Reverse(it.scenarios.len())));
+        problems.sort_by_key(|problem| {
+            (
+                problem.known,
+                problem.level,
+                problem.harm(),
+                Reverse(problem.scenarios.len()),
+            )
+        });
         problems
     }
 }
@@ -71,7 +78,10 @@ pub fn one_for_each_problem(findings: Vec<Finding>) -> Vec<Finding> {
         ..RunResult::default()
     };
     let problems = run.problems();
-    problems.iter().map(|it| it.example.1.clone()).collect()
+    problems
+        .iter()
+        .map(|problem| problem.example.1.clone())
+        .collect()
 }
 
 impl<'a> Case<'a> {
@@ -97,24 +107,25 @@ impl<'a> Case<'a> {
             };
             // What the baseline accepts must not make the rest look graver than it is.
             let new = weighty()
-                .filter(|it| it.known.is_none())
-                .map(|it| it.level)
+                .filter(|finding| finding.known.is_none())
+                .map(|finding| finding.level)
                 .min();
             Some(Self {
                 scenario,
                 cause,
-                level: new.or(weighty().map(|it| it.level).min())?,
+                level: new.or(weighty().map(|finding| finding.level).min())?,
                 known: new.is_none(),
             })
         })
     }
 
-    /// The less, the better it shows the problem: a scenario that is about it, and about little else.
+    /// Orders the cases of a problem so that the best example is least: a scenario that is about
+    /// the problem, and about little else.
     fn clutter(&self) -> impl Ord + use<> {
         let scenario = self.scenario;
         (
             self.level,
-            scenario.point() == Point::NotReached,
+            scenario.own_verdict() == OwnVerdict::NotReached,
             Self::all_in(scenario).count(),
             self.cause.request.is_none(),
             scenario.steps.len(),
@@ -133,13 +144,13 @@ impl<'a> Problem<'a> {
         let names = [best]
             .into_iter()
             .chain(&cases)
-            .map(|it| &*it.scenario.name);
+            .map(|case| &*case.scenario.name);
         let symptoms = cases
             .iter()
-            .flat_map(|it| it.scenario.symptoms_of(it.cause));
+            .flat_map(|case| case.scenario.symptoms_of(case.cause));
         let rules = symptoms
-            .chain(cases.iter().map(|it| it.cause))
-            .map(|it| &*it.rule);
+            .chain(cases.iter().map(|case| case.cause))
+            .map(|finding| &*finding.rule);
         Some(Self {
             rule: &best.cause.rule,
             level: cases.iter().map(|case| case.level).min()?,
@@ -178,7 +189,7 @@ pub(crate) fn count_of(problems: &[Problem<'_>]) -> String {
     let new = |level| {
         problems
             .iter()
-            .filter(|it| !it.known && it.level == level)
+            .filter(|problem| !problem.known && problem.level == level)
             .count()
     };
     let (errors, warnings) = (new(Level::Error), new(Level::Warning));

@@ -2,5 +2,3 @@
 
 pub mod model;
 pub mod text;
-
-pub use model::{Basis, Level, providers};

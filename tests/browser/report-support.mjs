@@ -20,11 +20,11 @@ export function made(name, findings = [], rest = {}) {
   const levels = findings.map(({ level }) => level);
   const verdict = levels.includes("error") ? "fail" : levels.includes("warning") ? "warn" : "pass";
   const model = real.scenarios.find((it) => it.name === REUSE);
-  return { ...model, name, suite: name.split("/")[0], summary: "A summary", notes: [], verdict, findings, ...rest };
+  return { ...model, name, suite: name.split("/")[0], summary: "A summary", typed_notes: [], verdict, findings, ...rest };
 }
 
 export const finding = (rule, rest = {}) => ({ rule, level: "error", basis: "spec", message: `it broke ${rule}`, ...rest });
-export const runOf = (scenarios, rest = {}) => ({ ...real, client: "acme", notes: [], selected: scenarios.length, scenarios, ...rest });
+export const runOf = (scenarios, rest = {}) => ({ ...real, client: "acme", typed_notes: [], selected: scenarios.length, scenarios, ...rest });
 
 /** Renders runs as a user would, from stored files, and gives the page's address. */
 export function render(exitCode, name, ...runs) {
@@ -37,12 +37,11 @@ export function render(exitCode, name, ...runs) {
 /** A run with a cause and its symptom, a warning, a known failure, a pass that was adapted, and a skip. */
 export function mixed() {
   const [{ step, request }] = real.scenarios.flatMap((it) => it.findings).filter((it) => it.rule === "refresh/reused-token");
-  const findings = [finding("client/call-failed", { step }), finding("refresh/reused-token", { step, request, hint: "Take a lock." })];
-  const notes = [`client/call-failed in step ${step + 1} follows from refresh/reused-token`];
+  const findings = [finding("client/call-failed", { step, cause: "refresh/reused-token" }), finding("refresh/reused-token", { step, request, hint: "Take a lock." })];
   return runOf([
-    made("refresh/first", findings, { notes }),
-    made("refresh/second", findings, { notes }),
-    made("retry/late-401", [], { notes: ["adapted: the client is slow"] }),
+    made("refresh/first", findings),
+    made("refresh/second", findings),
+    made("retry/late-401", [], { typed_notes: [{ kind: "adapted", how: "the client is slow" }] }),
     made("retry/noisy", [finding("retry/loop", { level: "warning", actual: "eleven resends" })]),
     made("storage/readable", [finding("leak/readable-store", { known: "waiting for upstream" })]),
     { name: "storage/logout", suite: "storage", verdict: "skip", enabled_by: "commands.logout" },

@@ -159,7 +159,7 @@ test("what a hostile client prints and calls itself stays text", async (t) => {
 test("hostile text stays text when evidence is unpacked", async (t) => {
   const text = `</noscript></script><!--<script><0 ${HOSTILE}`;
   const output = [{ command: text, stream: "stderr", bytes: 1, tail: text }];
-  const hostile = (number, findings) => made(`${text}${number}`, findings, { suite: text, rerun: text, notes: [`adapted: ${text}`], output });
+  const hostile = (number, findings) => made(`${text}${number}`, findings, { suite: text, rerun: text, typed_notes: [{ kind: "adapted", how: text }], output });
   const run = runOf([hostile(1, [finding(text)]), hostile(2, [finding("a/b", { hint: text })]), hostile(3), hostile(4)]);
   const page = await open(t, `${render(1, "packed", run)}#?q=${encodeURIComponent(text)}`, { bypassCSP: true });
   await expandEverything(page);

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use authstage::scenarios::providers;
+use authstage::scenarios::model::providers;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 

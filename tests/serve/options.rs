@@ -178,7 +178,7 @@ fn only_an_address_beyond_loopback_brings_a_warning() {
 #[tokio::test]
 async fn a_provider_and_a_scenario_set_the_stage_and_reset_restores_their_faults() {
     let user = User::new();
-    let preset = &authstage::scenarios::providers()["github"];
+    let preset = &authstage::scenarios::model::providers()["github"];
     let stage = user.serve(&["--provider", "github"]);
     assert!(stage.get("issuer").ends_with(&preset.auth.issuer_path));
     let faults = stage.api("GET /faults").await["faults"]

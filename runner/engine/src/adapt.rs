@@ -1,8 +1,9 @@
 //! Puts the profile's settings, a provider's and those of the client's habits under a scenario.
 //! A setting that the scenario states is never changed.
 
+use authstage_judge::Judgement;
 use authstage_judge::record::Lack;
-use authstage_judge::{Judgement, is_leak_rule};
+use authstage_report::is_leak_rule;
 use authstage_scenarios::model::{
     Control, Loaded, Provider, Scenario, ScenarioFile, SettingsTables, Via,
 };

@@ -11,7 +11,7 @@ use authstage_judge::traffic::was_reached;
 use authstage_judge::{
     ControlRun, Diagnosis, Judgement, Secrets, blank_result, judge, skipped_result,
 };
-use authstage_report::{Redacted, Remark, ScenarioResult};
+use authstage_report::{Note, Redacted, ScenarioResult};
 use authstage_sandbox::{Environment, Trust};
 use authstage_scenarios::model::{Ability, Loaded, Provider, Via};
 use authstage_stage::stage::PROXIED_NAMES;
@@ -23,8 +23,8 @@ use crate::follow::Follower;
 use crate::habits::Habits;
 use crate::plan::{Plan, holds_usual_port};
 use crate::proxy_proof::ProxyProof;
-use crate::recorder::{NoRecord, Recorded, Recorder, Turn};
-use crate::slot::{Company, Slot};
+use crate::recorder::{NoRecord, Recorded, Recorder, RunContext};
+use crate::slot::{RunningClients, Slot};
 use crate::spec::ClientSpec;
 use crate::survey::{Question, Survey, is_store_unclear, lost_its_port, questions};
 use crate::testbed::Common;
@@ -125,7 +125,7 @@ impl Harness {
             recorder: Recorder {
                 timeout: options.timeout,
                 interrupt,
-                company: Company::default(),
+                running_clients: RunningClients::default(),
                 proxy_proof: ProxyProof::default(),
                 common: Common {
                     values: spec
@@ -157,7 +157,7 @@ impl Harness {
         &self.recorder.common.spec
     }
 
-    /// Those that the scenarios state.
+    /// The secrets that the scenarios state.
     pub fn secrets(&self) -> &Secrets {
         &self.recorder.common.secrets
     }
@@ -177,14 +177,14 @@ impl Harness {
         user_pause: Duration,
     ) -> Option<ScenarioRun> {
         let started = Instant::now();
-        let turn = Turn {
+        let context = RunContext {
             seed,
             slot,
             follower,
             keep: self.options.keep,
             user_pause,
         };
-        let mut run = match self.taking(loaded).try_run(loaded, turn).await {
+        let mut run = match self.taking(loaded).try_run(loaded, context).await {
             Ok(run) => run,
             Err(NoRecord::Interrupted) => return None,
             Err(NoRecord::Broken(reason)) => self.broken(loaded, reason),
@@ -193,11 +193,11 @@ impl Harness {
         Some(run)
     }
 
-    /// The one that runs a scenario.
+    /// The harness to run a scenario on: that of the client as a service, if the scenario needs one.
     fn taking(&self, loaded: &Loaded) -> &Self {
         let of_steps = loaded.scenario.steps.iter().flat_map(|step| step.needs());
         let mut needs = of_steps.chain(loaded.scenario.needs.iter().copied());
-        let needs_service = needs.any(|it| matches!(it, Ability::Users | Ability::Web));
+        let needs_service = needs.any(|need| matches!(need, Ability::Users | Ability::Web));
         self.as_service
             .as_deref()
             .filter(|_| needs_service)
@@ -218,8 +218,12 @@ impl Harness {
 
     /// Runs a scenario, and again if that leads the survey to a habit which was in its way,
     /// or if chance took its port.
-    async fn try_run(&self, written: &Loaded, turn: Turn<'_>) -> Result<ScenarioRun, NoRecord> {
-        let mut habits = self.survey.habits(Some(turn.slot)).await;
+    async fn try_run(
+        &self,
+        written: &Loaded,
+        context: RunContext<'_>,
+    ) -> Result<ScenarioRun, NoRecord> {
+        let mut habits = self.survey.habits(Some(context.slot)).await;
         let mut may_be_chance = true;
         loop {
             let layers = self.layers(&habits);
@@ -241,12 +245,12 @@ impl Harness {
                 let mut trials = Trials {
                     recorder: &self.recorder,
                     via,
-                    turn: turn.aside(),
+                    context: context.aside(),
                     habits: habits.clone(),
                 };
                 plan.usual_port = trials.run(&[], &[]).await?.usual_port();
             }
-            let recorded = self.recorder.record(&loaded, plan, turn).await?;
+            let recorded = self.recorder.record(&loaded, plan, context).await?;
             self.survey.note_ports(&recorded.record);
             let mut judgement = judge(&loaded.scenario, &recorded.record, None);
             if let Some(bypass) = self.bypass() {
@@ -254,13 +258,13 @@ impl Harness {
                     .record
                     .outputs
                     .iter()
-                    .filter_map(|it| it.shown.tail.lines().last());
+                    .filter_map(|output| output.shown.tail.lines().last());
                 let said = String::from_iter(said.map(|line| format!("; it said: {line}")));
                 return Ok(self.broken(written, self.redact(format!("{}{said}", bypass.seen))));
             }
             let mut control_record = None;
             if judgement.needs_control {
-                let control = self.control_run(written, layers, via, turn).await?;
+                let control = self.control_run(written, layers, via, context).await?;
                 judgement = judge(&loaded.scenario, &recorded.record, Some(&control.run));
                 control_record = control.record;
             }
@@ -270,12 +274,14 @@ impl Harness {
                 &recorded.record,
                 &judgement,
             );
-            raised.retain(|it| *it != Question::Port || self.recorder.company.has_overlapped());
+            raised.retain(|question| {
+                *question != Question::Port || self.recorder.running_clients.has_overlapped()
+            });
             let learned = match raised.is_empty() {
                 true => habits.clone(),
                 false => {
                     self.survey
-                        .answer(&raised, &self.recorder, via, turn)
+                        .answer(&raised, &self.recorder, via, context)
                         .await?
                 }
             };
@@ -294,12 +300,12 @@ impl Harness {
                 }
                 let adapted = layers.bearing_on(&written.scenario);
                 let adapted = adapted.filter(|habit| habit.about().owner != Some(&written.name));
-                judgement.notes.extend(
-                    adapted.map(|it| self.redact(Remark::Adapted(&it.describe()).to_string())),
-                );
+                judgement.notes.extend(adapted.map(|habit| Note::Adapted {
+                    how: self.redact(habit.describe()),
+                }));
                 if let Err(error) = recorded.keep(&loaded.scenario, control_record.as_deref()) {
                     let note = format!("the record could not be kept: {error}");
-                    judgement.notes.push(self.redact(note));
+                    judgement.notes.push(self.redact(note).into());
                 }
                 return Ok(write_up(&loaded, &recorded, judgement));
             }
@@ -315,7 +321,7 @@ impl Harness {
         via: Via,
         slot: &Slot,
     ) -> Result<Recorded, NoRecord> {
-        let turn = Turn {
+        let context = RunContext {
             seed: 0,
             slot,
             follower: None,
@@ -326,7 +332,7 @@ impl Harness {
             let unfit = |lack: Lack| NoRecord::Broken(self.redact(lack.reason));
             let loaded = self.layers(habits).adapt(written).map_err(unfit)?;
             let plan = self.plan(&loaded, habits).map_err(unfit)?;
-            self.recorder.record(&loaded, plan, turn).await
+            self.recorder.record(&loaded, plan, context).await
         };
         // A client that reaches nothing has no habit to find, and each try may take a whole timeout.
         let first = record(&Habits::default()).await?;
@@ -335,7 +341,10 @@ impl Harness {
         }
         let mut all = vec![Question::Port, Question::Refresh, Question::Store];
         all.extend(is_store_unclear(self.client(), &first.record).then_some(Question::StoreFiles));
-        let habits = self.survey.answer(&all, &self.recorder, via, turn).await?;
+        let habits = self
+            .survey
+            .answer(&all, &self.recorder, via, context)
+            .await?;
         if habits == Habits::default() {
             return Ok(first);
         }
@@ -347,7 +356,9 @@ impl Harness {
     pub fn lack_for(&self, written: &Loaded) -> Option<Lack> {
         let (habits, harness) = (Habits::default(), self.taking(written));
         let loaded = harness.layers(&habits).adapt(written);
-        loaded.and_then(|it| harness.plan(&it, &habits)).err()
+        loaded
+            .and_then(|loaded| harness.plan(&loaded, &habits))
+            .err()
     }
 
     /// What the survey has found so far.
@@ -383,14 +394,14 @@ impl Harness {
         written: &Loaded,
         layers: Layers<'_>,
         via: Via,
-        turn: Turn<'_>,
+        context: RunContext<'_>,
     ) -> Result<Control, NoRecord> {
         let broke = |error: anyhow::Error| {
             NoRecord::broken(self.secrets(), &error.context("no control run is possible"))
         };
         let file = layers.control_run(&written.scenario, via);
         let file = file.map_err(|why| broke(anyhow!(why)))?;
-        // One that failed before a habit was known says nothing of the client since.
+        // The habits are part of the key, since a control run that failed before one was known may work now.
         let settings = file.to_toml().map_err(|error| broke(error.into()))?;
         let settings = format!("{settings}{:?}", layers.habits.found);
         let healthy = Loaded {
@@ -399,16 +410,19 @@ impl Harness {
                 .map_err(|(_, bad)| broke(anyhow!(bad.problem)))?,
             ..written.clone()
         };
-        // Whoever is making it may need this slot.
-        turn.slot.lend();
+        // Another scenario may already be making this control run, and need the job slot to finish it.
+        context.slot.lend();
         let run = || async {
             let plan = self
                 .plan(&healthy, layers.habits)
                 .map_err(|lack| broke(anyhow!(lack.reason)))?;
-            let recorded = self.recorder.record(&healthy, plan, turn.aside()).await?;
+            let recorded = self
+                .recorder
+                .record(&healthy, plan, context.aside())
+                .await?;
             Ok(Control {
                 run: ControlRun::of(&recorded.record),
-                record: turn.keep.then(|| Arc::new(recorded.record)),
+                record: context.keep.then(|| Arc::new(recorded.record)),
             })
         };
         self.control_runs.get(settings, run).await
@@ -433,6 +447,10 @@ fn write_up(loaded: &Loaded, recorded: &Recorded, mut judgement: Judgement) -> S
 }
 
 fn fired_faults(step: &StepRecord) -> impl Iterator<Item = (usize, usize)> {
-    let fired = step.faults.iter().enumerate().filter(|(_, it)| it.fired);
+    let fired = step
+        .faults
+        .iter()
+        .enumerate()
+        .filter(|(_, armed)| armed.fired);
     fired.map(|(index, _)| (step.planned.index, index))
 }

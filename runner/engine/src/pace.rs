@@ -55,7 +55,7 @@ impl Pace {
 
     /// How long to wait for work that the client may still be doing after its reply. It ends before
     /// the step's patience does, which would say that the client had kept the user waiting.
-    pub fn afterthought(&self) -> Duration {
+    pub fn wait_after_reply(&self) -> Duration {
         let patience = *self.patience.lock();
         patience.map_or(4 * self.default_patience(), |it| it.mul_f64(0.9))
     }

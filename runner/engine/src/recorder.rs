@@ -21,7 +21,7 @@ use crate::follow::{Follower, follow};
 use crate::plan::Plan;
 use crate::proxy_proof::ProxyProof;
 use crate::shortage::measuring;
-use crate::slot::{Company, Slot};
+use crate::slot::{RunningClients, Slot};
 use crate::spec::ClientSpec;
 use crate::testbed::{Common, Setup, Testbed};
 use crate::watching::{Sight, Watching};
@@ -35,13 +35,13 @@ pub struct Recorder {
     pub timeout: Duration,
     pub interrupt: CancellationToken,
     /// Each run has a share of it, or all of it if it must be alone.
-    pub company: Company,
+    pub running_clients: RunningClients,
     pub proxy_proof: ProxyProof,
 }
 
 /// What all the runs that one scenario leads to have in common.
 #[derive(Clone, Copy)]
-pub struct Turn<'a> {
+pub struct RunContext<'a> {
     pub seed: u64,
     pub slot: &'a Slot,
     pub follower: Option<Follower<'a>>,
@@ -51,7 +51,7 @@ pub struct Turn<'a> {
     pub user_pause: Duration,
 }
 
-impl Turn<'_> {
+impl RunContext<'_> {
     /// For a run that is not the scenario's own.
     pub fn aside(self) -> Self {
         Self {
@@ -115,17 +115,21 @@ impl Recorder {
         &self,
         loaded: &Loaded,
         mut plan: Plan,
-        turn: Turn<'_>,
+        context: RunContext<'_>,
     ) -> Result<Recorded, NoRecord> {
         let fixed_url = self.common.spec.profile.url.as_ref();
-        let _alone = OptionFuture::from(fixed_url.map(|_| self.proxy_proof.turn(turn.slot))).await;
+        let _alone =
+            OptionFuture::from(fixed_url.map(|_| self.proxy_proof.turn(context.slot))).await;
         if self.proxy_proof.bypass().is_some() {
             return Err(NoRecord::Interrupted);
         }
-        let _company = self.company.join(plan.runs_alone, turn.slot).await;
+        let _running_clients = self
+            .running_clients
+            .join(plan.runs_alone, context.slot)
+            .await;
         // These futures are boxed, since each that wraps one would have another copy on the stack.
         let Candidate { record, sandbox } =
-            Box::pin(self.run_undisturbed(loaded, &mut plan, turn)).await?;
+            Box::pin(self.run_undisturbed(loaded, &mut plan, context)).await?;
         fixed_url.inspect(|url| self.proxy_proof.note(&record, url));
         let kept_sandbox = sandbox.map(|mut sandbox| {
             sandbox.keep();
@@ -143,19 +147,19 @@ impl Recorder {
         &self,
         loaded: &Loaded,
         plan: &mut Plan,
-        turn: Turn<'_>,
+        context: RunContext<'_>,
     ) -> Result<Candidate, NoRecord> {
         let scenario = &loaded.scenario;
-        let first = self.run_once(loaded, plan, turn, Sight::Whole).await?;
+        let first = self.run_once(loaded, plan, context, Sight::Whole).await?;
         if !is_in_doubt(scenario, &first.record) {
             return Ok(first);
         }
-        let mut spared = self.run_spared(loaded, plan, turn).await?;
+        let mut spared = self.run_spared(loaded, plan, context).await?;
         if is_alike(scenario, &first.record, &spared.record) {
             return Ok(first);
         }
         // An interruption is mostly rare, and a run under the whole watch shows more.
-        let second = self.run_once(loaded, plan, turn, Sight::Whole).await?;
+        let second = self.run_once(loaded, plan, context, Sight::Whole).await?;
         if !is_in_doubt(scenario, &second.record)
             || is_alike(scenario, &second.record, &spared.record)
         {
@@ -171,11 +175,11 @@ impl Recorder {
         &self,
         loaded: &Loaded,
         plan: &mut Plan,
-        turn: Turn<'_>,
+        context: RunContext<'_>,
     ) -> Result<Candidate, NoRecord> {
         for _ in 0..MAX_SPARED_RUNS {
             let spared = self
-                .run_once(loaded, plan, turn, Sight::OnlyRefusals)
+                .run_once(loaded, plan, context, Sight::OnlyRefusals)
                 .await?;
             if !is_in_doubt(&loaded.scenario, &spared.record) {
                 return Ok(spared);
@@ -189,7 +193,7 @@ impl Recorder {
         &self,
         loaded: &Loaded,
         plan: &mut Plan,
-        turn: Turn<'_>,
+        context: RunContext<'_>,
         sight: Sight,
     ) -> Result<Candidate, NoRecord> {
         let broke = |error| NoRecord::broken(&self.common.secrets, &error);
@@ -202,7 +206,7 @@ impl Recorder {
             watching.absent = Some("the client works only without the watch".into());
         }
         let setup = Setup {
-            seed: turn.seed,
+            seed: context.seed,
             watching,
             follows_reads: plan.follows_reads,
             learned_store: plan.learned_store.clone(),
@@ -210,12 +214,12 @@ impl Recorder {
         let building = Box::pin(Testbed::build(&self.common, loaded, setup));
         let built = self.interrupt.run_until_cancelled(building).await;
         let bed = built.ok_or(NoRecord::Interrupted)?.map_err(broke)?;
-        bed.browser.set_user_pause(turn.user_pause);
-        let steps = step_loop::run(&bed, &loaded.scenario, plan, turn.slot, self.timeout);
+        bed.browser.set_user_pause(context.user_pause);
+        let steps = step_loop::run(&bed, &loaded.scenario, plan, context.slot, self.timeout);
         let steps = self
             .interrupt
             .run_until_cancelled(measuring(Box::pin(steps)));
-        let steps = follow(&bed, turn.follower, steps).await;
+        let steps = follow(&bed, context.follower, steps).await;
         let arguments = bed.processes().finish().await;
         bed.browser.end_step().await;
         let (steps, supply) = steps.ok_or(NoRecord::Interrupted)?;
@@ -227,7 +231,7 @@ impl Recorder {
             });
             Ok(Candidate {
                 record: record.map_err(|error| NoRecord::broken(&bed.secrets(), &error))?,
-                sandbox: turn.keep.then_some(bed.sandbox),
+                sandbox: context.keep.then_some(bed.sandbox),
             })
         })
     }

@@ -84,12 +84,12 @@ impl Slot {
 }
 
 /// The runs that have a client going, which may find out that one of them must be alone.
-pub struct Company {
+pub struct RunningClients {
     shares: Semaphore,
     has_overlapped: AtomicBool,
 }
 
-impl Default for Company {
+impl Default for RunningClients {
     fn default() -> Self {
         Self {
             shares: Semaphore::new(Self::ALL as usize),
@@ -98,7 +98,7 @@ impl Default for Company {
     }
 }
 
-impl Company {
+impl RunningClients {
     const ALL: u32 = 1 << 20;
 
     /// Returns with the slot held. Those that it waits for may need that slot in order to end.

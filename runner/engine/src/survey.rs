@@ -12,7 +12,7 @@ use authstage_wire::{Endpoint, Exchange, SecretKind};
 use tokio::sync::{Mutex, MutexGuard};
 
 use crate::habits::{Habit, Habits};
-use crate::recorder::{NoRecord, Recorder, Turn};
+use crate::recorder::{NoRecord, Recorder, RunContext};
 use crate::slot::Slot;
 use crate::spec::ClientSpec;
 use crate::trials::Trials;
@@ -182,13 +182,13 @@ impl Survey {
         questions: &[Question],
         recorder: &Recorder,
         via: Via,
-        turn: Turn<'_>,
+        context: RunContext<'_>,
     ) -> Result<Habits, NoRecord> {
-        let mut known = self.known(Some(turn.slot)).await;
+        let mut known = self.known(Some(context.slot)).await;
         let mut trials = Trials {
             recorder,
             via,
-            turn: turn.aside(),
+            context: context.aside(),
             habits: known.habits.clone(),
         };
         for question in questions {

@@ -12,7 +12,7 @@ use authstage_wire::{Endpoint, Exchange};
 use crate::adapt::Layers;
 use crate::habits::{Habit, Habits};
 use crate::plan::Plan;
-use crate::recorder::{NoRecord, Recorder, Turn};
+use crate::recorder::{NoRecord, Recorder, RunContext};
 use crate::stage_steps::HeldPorts;
 
 /// A shorter pause makes no difference to how long a client is waited for.
@@ -24,7 +24,7 @@ const MAX_SUSPECTS: usize = 3;
 pub struct Trials<'a> {
     pub recorder: &'a Recorder,
     pub via: Via,
-    pub turn: Turn<'a>,
+    pub context: RunContext<'a>,
     pub habits: Habits,
 }
 
@@ -283,7 +283,11 @@ impl Trials<'_> {
             follows_reads,
             ..plan
         };
-        let record = self.recorder.record(&loaded, plan, self.turn).await?.record;
+        let record = self
+            .recorder
+            .record(&loaded, plan, self.context)
+            .await?
+            .record;
         let on_disk = record.disks().flat_map(|(_, disk)| &disk.files);
         let files = on_disk.chain(record.watched.files.iter().map(|it| &it.file));
         let token_files = files

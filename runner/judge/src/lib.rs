@@ -5,12 +5,12 @@
 
 mod answer;
 mod causes;
-mod charge;
-mod charges;
 mod checks;
 mod control_run;
 mod diagnosis;
 mod disk;
+mod draft;
+mod drafts;
 mod evidence;
 mod goal;
 pub mod grant;
@@ -43,7 +43,7 @@ pub use judgement::{Judgement, blank_result, judge, skipped_result};
 pub use log_text::reads_as_log;
 pub use owners::Owners;
 pub use replay::Replay;
-pub use rules::{Everywhere, is_healthy_step_rule, is_leak_rule};
+pub use rules::{Everywhere, is_healthy_step_rule};
 pub use secrets::{Secrets, Sighting};
 pub use store::{LearnedStore, Role, Store, generalised};
 pub use timing::awaits_user;

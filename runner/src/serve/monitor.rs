@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use authstage_report::trace::Entry;
-use authstage_report::{Finding, Terminal};
+use authstage_report::{Finding, Terminal, is_leak_rule};
 use parking_lot::{Mutex, MutexGuard};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,6 @@ use serde_json::{Map, Value};
 use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::traffic::Traffic;
-use authstage_judge::is_leak_rule;
 use authstage_judge::live::recent;
 use authstage_judge::live::{Review, counts_loop};
 use authstage_leak_scan::Scanner;

@@ -59,7 +59,7 @@ async fn until_login_ends(bed: &Testbed, first_seq: u64) {
     };
     tokio::select! {
         () = ended => {}
-        () = bed.pace.until_quiet(bed.pace.afterthought()) => {}
+        () = bed.pace.until_quiet(bed.pace.wait_after_reply()) => {}
     }
 }
 

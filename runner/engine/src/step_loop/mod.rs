@@ -140,7 +140,7 @@ struct StepLoop<'a> {
 enum Work<'a> {
     Prepare,
     /// To the other resource.
-    Turn(Resource),
+    SwitchServer(Resource),
     LeadIn(usize),
     Task(&'a Task, usize),
     AskAgain(&'a Task, usize),
@@ -274,7 +274,7 @@ impl StepLoop<'_> {
         let working = async {
             match work {
                 Work::Prepare => client.prepare(bed).await,
-                Work::Turn(resource) => servers.turn_to(bed, &mut **client, resource).await,
+                Work::SwitchServer(resource) => servers.turn_to(bed, &mut **client, resource).await,
                 Work::LeadIn(position) => client.lead_in(bed, position).await,
                 Work::Task(task, position) => client.perform(bed, task, position).await,
                 Work::AskAgain(task, position) => client.ask_again(bed, task, position).await,

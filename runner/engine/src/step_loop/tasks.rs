@@ -135,7 +135,11 @@ impl StepLoop<'_> {
         let resource = step.at.unwrap_or_default();
         if !self.servers.is_at(resource) {
             return self
-                .watch(Work::Turn(resource), Limits::plain(self.timeout), &[])
+                .watch(
+                    Work::SwitchServer(resource),
+                    Limits::plain(self.timeout),
+                    &[],
+                )
                 .await;
         }
         if !self.client.has_lead_in(position) {

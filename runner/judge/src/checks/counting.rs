@@ -4,7 +4,7 @@ use authstage_scenarios::model::{Count, Each, Since};
 use authstage_wire::placeholder::Fill;
 use authstage_wire::{Effect, Exchange, Pattern, Wanted};
 
-use crate::answer::{Checked, Objection, Scope, Violation, unless};
+use crate::answer::{Checked, NotHeld, Scope, Violation, unless};
 use crate::traffic::{refusal, titled};
 
 pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
@@ -18,7 +18,7 @@ pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
             (
                 Some(
                     first
-                        .ok_or_else(|| Objection::Unmet("no fault fired".into()))?
+                        .ok_or_else(|| NotHeld::Unmet("no fault fired".into()))?
                         .seq,
                 ),
                 " after the fault",
@@ -70,7 +70,7 @@ pub(super) fn each(each: &Each, scope: Scope<'_>) -> Checked {
         .peekable();
     matching
         .peek()
-        .ok_or_else(|| Objection::Unmet(format!("the client sent no {}", of.describe())))?;
+        .ok_or_else(|| NotHeld::Unmet(format!("the client sent no {}", of.describe())))?;
     unless(
         matching
             .find(|exchange| !must.matches(exchange))
@@ -124,14 +124,19 @@ fn unwanted(exchange: &Exchange, pattern: &Pattern) -> Violation {
         .chain(&pattern.json);
     let missing = wanted.filter(|(_, wanted)| **wanted == Wanted::Present(false));
     let missing: Vec<_> = missing.map(|(name, _)| format!("`{name}`")).collect();
-    Violation::new(
-        match refusal(exchange).filter(|_| pattern.refused.is_some()) {
-            Some((error, detail)) => format!("the server refused {title} with {error}: {detail}"),
-            None if !missing.is_empty() => format!("{title} had no {}", missing.join(" or ")),
-            None if pattern.authenticated == Some(false) => format!("{title} carried no token"),
-            None => return Violation::bare(format!("the client should not have sent {title}")),
+    match refusal(exchange).filter(|_| pattern.refused.is_some()) {
+        Some((error, detail)) => Violation {
+            quote: Some(detail.to_owned()),
+            ..Violation::new(format!("the server refused {title} with {error}: {detail}"))
         },
-    )
+        None if !missing.is_empty() => {
+            Violation::new(format!("{title} had no {}", missing.join(" or ")))
+        }
+        None if pattern.authenticated == Some(false) => {
+            Violation::new(format!("{title} carried no token"))
+        }
+        None => Violation::bare(format!("the client should not have sent {title}")),
+    }
 }
 
 /// What the server said of the deviation that a pattern names.

@@ -21,7 +21,7 @@ fn failed(goal: &str, ending: Ending) -> Run {
     Run::new().step("login").with(goal).ends(ending)
 }
 
-/// The endings that are no charge in themselves, each with the words for it.
+/// The endings that are no finding in themselves, each with the words for it.
 fn quiet_endings() -> [(Ending, &'static str); 4] {
     [
         (Ending::Done, "the client got no token"),
@@ -264,7 +264,10 @@ fn load_on_a_held_reply_is_told_with_what_follows() {
         let run = run.send(refresh(1).gives(2).faulted()).calls();
         let run = run.edit_step(|step| step.lost_to_load = Duration::from_secs(5));
         let judged = run.step("call").complains("no").judged();
-        judged.notes.iter().any(|note| note.contains("under load"))
+        judged
+            .notes
+            .iter()
+            .any(|note| note.to_string().contains("under load"))
     };
     let on = "[[step.fault]]\non = { endpoint = 'token' }\n";
     assert!(notes(&format!(
