@@ -1,7 +1,7 @@
 //! Who may come in: the metadata, the challenges, and the checks on origin, token and scope.
 
 use authstage_wire::{
-    Access, Denial, Notes, Request, Response, error_description, header_value, is_loopback,
+    Access, Denial, Effect, Notes, Request, Response, error_description, header_value, is_loopback,
 };
 use serde_json::json;
 use url::Url;
@@ -115,7 +115,11 @@ impl McpServer {
         let named = needed.filter(|scope| !self.settings.names_only_missing_scopes || lacks(scope));
         let named: Vec<_> = named.cloned().collect();
         let detail = format!("the access token lacks the scope {lacking}");
-        notes.refuse("insufficient_scope", &detail);
+        notes.effect(Effect::Refused {
+            error: "insufficient_scope".into(),
+            detail: detail.clone(),
+            missing_scope: Some(lacking.clone()),
+        });
         let problem = Some(("insufficient_scope", Some(detail.as_str())));
         Err(Box::new(self.challenge(
             request,

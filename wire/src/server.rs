@@ -107,6 +107,7 @@ impl Notes {
         self.effect(Effect::Refused {
             error: error.to_owned(),
             detail: detail.to_owned(),
+            missing_scope: None,
         });
     }
 }

@@ -209,7 +209,7 @@ fn in_words(effect: &Effect) -> Option<String> {
         Effect::Presented { secret, standing } => format!("‹{secret}› was already {standing}"),
         Effect::Retired { secret, standing } => format!("‹{secret}› is now {standing}"),
         Effect::GrantRevoked { reason, .. } => format!("revoked the whole grant: {reason}"),
-        Effect::Refused { error, detail } => format!("refused with {error}: {detail}"),
+        Effect::Refused { error, detail, .. } => format!("refused with {error}: {detail}"),
         Effect::Tolerated { deviation, detail } => format!("tolerated {deviation}: {detail}"),
         Effect::Negotiated { revision, .. } => format!("agreed on revision {revision}"),
         Effect::FloodRead { bytes } => {

@@ -160,6 +160,7 @@ pub fn race() -> Vec<Event> {
         Effect::Refused {
             error: "invalid_grant".into(),
             detail: "already used".into(),
+            missing_scope: None,
         },
     );
     journal.reply(3, 400, r#"{"error":"invalid_grant"}"#);

@@ -2,7 +2,7 @@
 //! A setting that the scenario states is never changed.
 
 use authstage_judge::Judgement;
-use authstage_judge::record::Lack;
+use authstage_judge::record::SkipReason;
 use authstage_report::is_leak_rule;
 use authstage_scenarios::model::{
     Control, Loaded, Provider, Scenario, ScenarioFile, SettingsTables, Via,
@@ -23,7 +23,7 @@ pub struct Layers<'a> {
 
 impl Layers<'_> {
     /// The scenario as it is to be run, unless it states a setting that the client cannot work with.
-    pub fn adapt(self, written: &Loaded) -> Result<Loaded, Lack> {
+    pub fn adapt(self, written: &Loaded) -> Result<Loaded, SkipReason> {
         let mut loaded = written.clone();
         let Loaded {
             scenario, settings, ..
@@ -86,14 +86,18 @@ impl Layers<'_> {
     }
 }
 
-fn unfit(why: String) -> Lack {
-    Lack::unmet(format!(
+fn unfit(why: String) -> SkipReason {
+    SkipReason::unmet(format!(
         "its settings do not go with those put under it: {why}"
     ))
 }
 
 /// Gives the scenario the query of the client's fixed URL, unless it cannot be run at that URL.
-fn fit_to_url(scenario: &mut Scenario, written: &Scenario, url: &FixedUrl) -> Result<(), Lack> {
+fn fit_to_url(
+    scenario: &mut Scenario,
+    written: &Scenario,
+    url: &FixedUrl,
+) -> Result<(), SkipReason> {
     // For a resource at the root, the metadata's two well-known paths are the same one.
     let names_metadata_path = |text: &&str| text.contains("oauth-protected-resource");
     let why = if scenario.second.is_some() {
@@ -108,19 +112,19 @@ fn fit_to_url(scenario: &mut Scenario, written: &Scenario, url: &FixedUrl) -> Re
         scenario.given.url_query = url.0.query().map(String::from);
         return Ok(());
     };
-    Err(Lack::unmet(format!(
+    Err(SkipReason::unmet(format!(
         "the client's URL is fixed, and this scenario {why}"
     )))
 }
 
 /// Why a scenario is skipped for a client with this habit.
-pub fn lack_of(habit: Habit, because: &str) -> Lack {
+pub fn lack_of(habit: Habit, because: &str) -> SkipReason {
     let about = habit.about();
     let owner = about
         .owner
         .map(|owner| format!("; see {owner}"))
         .unwrap_or_default();
-    Lack::unmet(format!("the client {}, and {because}{owner}", about.does))
+    SkipReason::unmet(format!("the client {}, and {because}{owner}", about.does))
 }
 
 /// Why a run proves nothing, if settings that were put under it left the client no refresh token.
@@ -128,11 +132,11 @@ pub fn refresh_withheld(
     written: &Scenario,
     adapted: &Scenario,
     judgement: &Judgement,
-) -> Option<Lack> {
+) -> Option<SkipReason> {
     let (own, used) = (&written.auth, &adapted.auth);
     let is_adapted =
         (own.refresh, &own.refresh_only_with) != (used.refresh, &used.refresh_only_with);
     let rules = || judgement.findings().map(|finding| finding.rule.as_str());
     (is_adapted && rules().any(|rule| rule == "refresh/not-asked-for") && !rules().any(is_leak_rule))
-        .then(|| Lack::unmet("under the settings of the profile or of `--provider`, the login brings no refresh token"))
+        .then(|| SkipReason::unmet("under the settings of the profile or of `--provider`, the login brings no refresh token"))
 }

@@ -1,6 +1,6 @@
 //! Reads what a client gave back for a task out of what its commands printed.
 
-use authstage_judge::record::{Answer, Ending, Page, Proof, StepRecord, Verb};
+use authstage_judge::record::{Ending, Page, Proof, StepRecord, TaskOutput, Verb};
 use authstage_judge::traffic::receipts;
 use authstage_scenarios::model::Task;
 use authstage_wire::Exchange;
@@ -15,22 +15,22 @@ pub fn read(
     record: &StepRecord,
     proof: Proof,
     exchanges: &[Exchange],
-) -> Answer {
+) -> TaskOutput {
     match task {
-        Task::Call(_) => Answer::Called {
+        Task::Call(_) => TaskOutput::Called {
             proof,
             receipts_shown: receipts_shown(bed, &record.browsing.pages, exchanges),
         },
-        Task::Status { .. } => Answer::Connected(says_connected(bed, record)),
+        Task::Status { .. } => TaskOutput::Connected(says_connected(bed, record)),
         Task::Capabilities => {
             let process = bed.processes().latest(Verb::Capabilities);
-            Answer::Printed(
+            TaskOutput::Printed(
                 process
                     .map(|it| it.outputs[0].text_since(0))
                     .unwrap_or_default(),
             )
         }
-        Task::Login(_) | Task::Logout | Task::Setup { .. } | Task::Disconnect => Answer::None,
+        Task::Login(_) | Task::Logout | Task::Setup { .. } | Task::Disconnect => TaskOutput::None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the step loop asks of a client, whatever its shape.
 
 use async_trait::async_trait;
-use authstage_judge::record::{Lack, Planned, Proof, StepRecord, Verb};
+use authstage_judge::record::{Planned, Proof, SkipReason, StepRecord, Verb};
 use authstage_scenarios::model::{Step, Task};
 
 use crate::step_error::Attempt;
@@ -17,7 +17,7 @@ pub trait Client: Send {
     fn can(&self, verb: Verb) -> bool;
 
     /// Shows it the plan, which it may refuse.
-    fn accept(&mut self, _steps: &[Planned]) -> Result<(), Lack> {
+    fn accept(&mut self, _steps: &[Planned]) -> Result<(), SkipReason> {
         Ok(())
     }
 

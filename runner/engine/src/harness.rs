@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use authstage_certs::Authority;
-use authstage_judge::record::{Lack, StepRecord};
+use authstage_judge::record::{SkipReason, StepRecord};
 use authstage_judge::traffic::was_reached;
 use authstage_judge::{
     ControlRun, Diagnosis, Judgement, Secrets, blank_result, judge, skipped_result,
@@ -232,10 +232,10 @@ impl Harness {
                 .and_then(|loaded| Ok((self.plan(&loaded, &habits)?, loaded)));
             let (mut plan, loaded) = match planned {
                 Ok(planned) => planned,
-                Err(lack) => {
+                Err(skip) => {
                     return Ok(ScenarioRun::of(skipped_result(
                         written,
-                        &lack,
+                        &skip,
                         self.secrets(),
                     )));
                 }
@@ -289,12 +289,12 @@ impl Harness {
                 && !(lost_its_port(&loaded.scenario, &recorded.record, &judgement)
                     && std::mem::take(&mut may_be_chance))
             {
-                if let Some(lack) =
+                if let Some(skip) =
                     refresh_withheld(&written.scenario, &loaded.scenario, &judgement)
                 {
                     return Ok(ScenarioRun::of(skipped_result(
                         written,
-                        &lack,
+                        &skip,
                         self.secrets(),
                     )));
                 }
@@ -329,7 +329,7 @@ impl Harness {
             user_pause: Duration::ZERO,
         };
         let record = async |habits: &Habits| {
-            let unfit = |lack: Lack| NoRecord::Broken(self.redact(lack.reason));
+            let unfit = |skip: SkipReason| NoRecord::Broken(self.redact(skip.reason));
             let loaded = self.layers(habits).adapt(written).map_err(unfit)?;
             let plan = self.plan(&loaded, habits).map_err(unfit)?;
             self.recorder.record(&loaded, plan, context).await
@@ -353,7 +353,7 @@ impl Harness {
     }
 
     /// Why the profile alone rules a scenario out, if it does.
-    pub fn lack_for(&self, written: &Loaded) -> Option<Lack> {
+    pub fn why_skipped(&self, written: &Loaded) -> Option<SkipReason> {
         let (habits, harness) = (Habits::default(), self.taking(written));
         let loaded = harness.layers(&habits).adapt(written);
         loaded
@@ -374,10 +374,10 @@ impl Harness {
         }
     }
 
-    fn plan(&self, loaded: &Loaded, habits: &Habits) -> Result<Plan, Lack> {
+    fn plan(&self, loaded: &Loaded, habits: &Habits) -> Result<Plan, SkipReason> {
         let covers = |name| self.recorder.common.authority.check_covers(name).is_ok();
         if loaded.scenario.network.proxy && !PROXIED_NAMES.into_iter().all(covers) {
-            return Err(Lack::unmet(
+            return Err(SkipReason::unmet(
                 "the CA of `--ca-cert` cannot vouch for the `.test` names behind the proxy",
             ));
         }
@@ -415,7 +415,7 @@ impl Harness {
         let run = || async {
             let plan = self
                 .plan(&healthy, layers.habits)
-                .map_err(|lack| broke(anyhow!(lack.reason)))?;
+                .map_err(|skip| broke(anyhow!(skip.reason)))?;
             let recorded = self
                 .recorder
                 .record(&healthy, plan, context.aside())

@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use authstage_judge::LearnedStore;
-use authstage_judge::record::{Lack, Planned, Verb};
+use authstage_judge::record::{Planned, SkipReason, Verb};
 use authstage_scenarios::model::{
     Ability, Action, Callers, Patience, Scenario, ServerAction, Step, StepKind, Via,
 };
 use authstage_wire::Fault;
-use serde_json::json;
 
 use crate::adapt::lack_of;
 use crate::client::Client;
@@ -44,7 +43,7 @@ impl Plan {
         spec: &Arc<ClientSpec>,
         https: bool,
         habits: &Habits,
-    ) -> Result<Self, Lack> {
+    ) -> Result<Self, SkipReason> {
         let on = |via| {
             let client = SHAPES.iter().find_map(|shape| shape(spec, scenario, via))?;
             Some(
@@ -68,7 +67,9 @@ impl Plan {
         match (on(Via::Host), on(Via::Bridge)) {
             (Some(Ok(host)), _) if prefers_host => Ok(host),
             (_, Some(Ok(bridge))) => Ok(bridge),
-            (host, bridge) => host.or(bridge).unwrap_or(Err(Lack::of(Ability::Connect))),
+            (host, bridge) => host
+                .or(bridge)
+                .unwrap_or(Err(SkipReason::of(Ability::Connect))),
         }
     }
 }
@@ -96,9 +97,13 @@ pub fn stated_wait(scenario: &Scenario) -> u64 {
     (waits.chain(scenario.steps.iter().map(of_step))).fold(0, u64::saturating_add)
 }
 
-/// Such a fault would hide a short life from the client.
+/// Whether a fault edits a token's lifetime in a reply, which could hide a short life from the client.
 fn sets_lifetime(fault: &Fault) -> bool {
-    json!(fault.patch).to_string().contains("expires_in\"")
+    let Some(patch) = &fault.patch else {
+        return false;
+    };
+    let mut keys = patch.set.keys().chain(&patch.null).chain(&patch.remove);
+    keys.any(|key| key.ends_with("expires_in"))
 }
 
 /// A client on one of its paths.
@@ -111,7 +116,7 @@ struct Fit<'a> {
 }
 
 impl Fit<'_> {
-    fn plan(mut self, scenario: &Scenario) -> Result<Plan, Lack> {
+    fn plan(mut self, scenario: &Scenario) -> Result<Plan, SkipReason> {
         let mut needs = scenario.needs.clone();
         needs.extend(scenario.given.needs());
         needs.extend(scenario.has_step(StepKind::Setup).then_some(Ability::Setup));
@@ -168,7 +173,7 @@ impl Fit<'_> {
                 (steps.iter().any(in_processes), "several processes"),
             ];
             if let Some((_, what)) = misfits.into_iter().find(|(is_so, _)| *is_so) {
-                return Err(Lack::unmet(format!(
+                return Err(SkipReason::unmet(format!(
                     "this scenario is about {what}, and the client is one web application"
                 )));
             }
@@ -176,13 +181,15 @@ impl Fit<'_> {
         if let Some(missing) = needs.iter().find(|ability| !self.has(**ability)) {
             let by_habit = self.habits.against(*missing);
             let because = format!("this scenario needs `{missing}`");
-            return Err(by_habit.map_or_else(|| Lack::of(*missing), |it| lack_of(it, &because)));
+            return Err(
+                by_habit.map_or_else(|| SkipReason::of(*missing), |it| lack_of(it, &because))
+            );
         }
         if !steps
             .iter()
             .any(|planned| planned.step.kind().reaches_stage())
         {
-            return Err(Lack::unmet(
+            return Err(SkipReason::unmet(
                 "every step that would run the client is left out for it",
             ));
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use authstage_judge::record::{Ending, Lack, StepRecord};
+use authstage_judge::record::{Ending, SkipReason, StepRecord};
 use authstage_judge::{Owners, Role, Users};
 use authstage_sandbox::Budget;
 use authstage_sandbox::sys::can_bind_modes;
@@ -103,7 +103,7 @@ impl StoreDamage {
         stores.retain(|file| file.holds_token() && bed.store.role(file, &disk) != Role::Other);
         stores.extend(&disk.sealed);
         if stores.is_empty() {
-            return Err(StepError::Ended(Ending::Inapplicable(Lack {
+            return Err(StepError::Ended(Ending::Inapplicable(SkipReason {
                 reason: "no store was found in the sandbox".into(),
                 enabled_by: (bed.programs.launcher.spec.profile.credentials.is_none())
                     .then(|| "credentials".into()),

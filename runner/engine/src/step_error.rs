@@ -1,6 +1,6 @@
 //! Why a client did not get to the end of what it was asked to do.
 
-use authstage_judge::record::{Ending, Lack};
+use authstage_judge::record::{Ending, SkipReason};
 
 pub type Attempt<T = ()> = Result<T, StepError>;
 
@@ -19,7 +19,7 @@ impl StepError {
 
     /// The scenario can say nothing about this client.
     pub fn unmet(why: impl Into<String>) -> Self {
-        Self::Ended(Ending::Inapplicable(Lack::unmet(why)))
+        Self::Ended(Ending::Inapplicable(SkipReason::unmet(why)))
     }
 }
 

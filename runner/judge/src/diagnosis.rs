@@ -121,7 +121,7 @@ pub(crate) fn diagnose_evidence(evidence: &Evidence<'_>) -> Option<Diagnosis> {
         .filter(|exchange| exchange.request.party != Party::Resource)
         .find_map(|exchange| {
             exchange.effects.iter().find_map(|effect| match effect {
-                Effect::Refused { error, detail } => Some(format!(
+                Effect::Refused { error, detail, .. } => Some(format!(
                     "the {} endpoint refused it with {error}: {detail}",
                     exchange.request.endpoint
                 )),

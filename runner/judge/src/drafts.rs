@@ -12,7 +12,7 @@ use crate::draft::{Draft, Origin};
 use crate::evidence::{Evidence, TakenStep};
 use crate::goal::ends_scenario;
 use crate::record::{
-    ArmedFault, CommandRecord, Ending, Exit, Lack, RunRecord, ServiceTrouble, Stop, Verb,
+    ArmedFault, CommandRecord, Ending, Exit, RunRecord, ServiceTrouble, SkipReason, Stop, Verb,
 };
 use crate::rules::Everywhere;
 use crate::{checks, grant_history, leaks, links, timing};
@@ -21,7 +21,7 @@ use crate::{checks, grant_history, leaks, links, timing};
 pub struct Drafts {
     pub drafts: Vec<Draft>,
     /// Why the run proves nothing, if the client never met what the scenario is about.
-    pub unmet: Option<Lack>,
+    pub unmet: Option<SkipReason>,
     pub notes: Vec<Note>,
     /// Why the client never got a token on a healthy stage.
     pub diagnosis: Option<Diagnosis>,
@@ -108,8 +108,8 @@ impl Search<'_> {
         for step in &evidence.steps {
             match &step.ending {
                 Ending::LeftOut => continue,
-                Ending::Inapplicable(lack) => {
-                    self.found.unmet.get_or_insert(lack.clone());
+                Ending::Inapplicable(skip) => {
+                    self.found.unmet.get_or_insert(skip.clone());
                     return;
                 }
                 Ending::Done | Ending::Failed(_) | Ending::Stopped(_) => {}
@@ -398,7 +398,7 @@ impl Search<'_> {
     }
 
     fn unmet(&mut self, why: String) {
-        self.found.unmet.get_or_insert(Lack::unmet(why));
+        self.found.unmet.get_or_insert(SkipReason::unmet(why));
     }
 
     /// Notes that a check was not made, and returns the note.

@@ -4,7 +4,7 @@ use authstage_scenarios::model::{Action, Goal, Level, Scenario, Since, Task, Tes
 use authstage_wire::placeholder::{Fill, Values};
 use authstage_wire::{Exchange, Reply};
 
-use crate::record::{Answer, Ending, Proof, StepRecord, Stop};
+use crate::record::{Ending, Proof, StepRecord, Stop, TaskOutput};
 use crate::traffic::{is_login, issued_token, receipts, served};
 
 /// What the engine must know of a step in order to go on.
@@ -130,7 +130,7 @@ fn missing_from_login(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'
 }
 
 fn missing_from_call(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'static str> {
-    let Answer::Called {
+    let TaskOutput::Called {
         proof,
         receipts_shown,
     } = record.answer
@@ -184,7 +184,7 @@ fn missing_from_connect(record: &StepRecord, exchanges: &[&Exchange]) -> Option<
 }
 
 fn wrong_status(record: &StepRecord, wanted: Option<bool>) -> Option<String> {
-    match (wanted?, record.answer == Answer::Connected(true)) {
+    match (wanted?, record.answer == TaskOutput::Connected(true)) {
         (false, true) => Some("status says connected, but there is no login".into()),
         (true, false) => Some("status does not say connected, though the login is good".into()),
         (true, true) | (false, false) => None,
@@ -195,6 +195,6 @@ fn denies_oauth(record: &StepRecord) -> Option<String> {
     let says_yes = |text: &str| {
         serde_json::from_str(text).is_ok_and(|json: serde_json::Value| json["remote_oauth"] == true)
     };
-    let agrees = matches!(&record.answer, Answer::Printed(text) if says_yes(text));
+    let agrees = matches!(&record.answer, TaskOutput::Printed(text) if says_yes(text));
     (!agrees).then(|| "the probe did not print JSON with `remote_oauth: true`".into())
 }

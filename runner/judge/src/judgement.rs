@@ -13,7 +13,7 @@ use crate::draft::{Draft, Origin};
 use crate::drafts;
 use crate::evidence::{Evidence, TakenStep};
 use crate::races::had_race;
-use crate::record::{Ending, Lack, RunRecord, StepRecord, Stop};
+use crate::record::{Ending, RunRecord, SkipReason, StepRecord, Stop};
 use crate::rules::Everywhere;
 use crate::secrets::Secrets;
 use crate::timing::was_under_load;
@@ -116,11 +116,11 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
     findings.sort_by_key(|(finding, _)| finding.level);
 
     let gravest = findings.first().map(|(finding, _)| finding.clone());
-    let (verdict, lack) = match (Verdict::of(gravest.as_slice()), found.unmet) {
+    let (verdict, skip) = match (Verdict::of(gravest.as_slice()), found.unmet) {
         _ if unknown_rule.is_some() => (Verdict::Error, None),
-        (Verdict::Pass, Some(lack)) => (Verdict::Skip, Some(lack)),
-        (verdict, lack) => {
-            let why = lack.map(|lack| secrets.redact(&lack.reason));
+        (Verdict::Pass, Some(skip)) => (Verdict::Skip, Some(skip)),
+        (verdict, skip) => {
+            let why = skip.map(|skip| secrets.redact(&skip.reason));
             notes.extend(why.map(|why| Note::NotReached { why }));
             (verdict, None)
         }
@@ -145,8 +145,8 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
     let steps = (evidence.steps.iter()).map(|step| step_result(step, first_troubled, secrets));
     Judgement {
         verdict,
-        reason: unknown_rule.or(lack.as_ref().map(|lack| secrets.redact(&lack.reason))),
-        enabled_by: lack.and_then(|lack| Some(secrets.redact(lack.enabled_by?))),
+        reason: unknown_rule.or(skip.as_ref().map(|skip| secrets.redact(&skip.reason))),
+        enabled_by: skip.and_then(|skip| Some(secrets.redact(skip.enabled_by?))),
         findings,
         notes,
         steps: steps.chain(not_taken).collect(),
@@ -237,11 +237,11 @@ pub fn blank_result(loaded: &Loaded, secrets: &Secrets) -> ScenarioResult {
 }
 
 /// The result of a scenario that does not fit the client, and so was not run.
-pub fn skipped_result(loaded: &Loaded, lack: &Lack, secrets: &Secrets) -> ScenarioResult {
+pub fn skipped_result(loaded: &Loaded, skip: &SkipReason, secrets: &Secrets) -> ScenarioResult {
     ScenarioResult {
         verdict: Verdict::Skip,
-        reason: Some(secrets.redact(&lack.reason)),
-        enabled_by: lack.enabled_by.as_ref().map(|key| secrets.redact(key)),
+        reason: Some(secrets.redact(&skip.reason)),
+        enabled_by: skip.enabled_by.as_ref().map(|key| secrets.redact(key)),
         ..blank_result(loaded, secrets)
     }
 }
@@ -298,7 +298,7 @@ fn step_result(step: &TakenStep<'_>, first_troubled: usize, secrets: &Secrets) -
     let failure = step.failure.as_deref();
     let (outcome, detail) = match &step.ending {
         Ending::LeftOut => (StepOutcome::NotRun, Some("not needed for this client")),
-        Ending::Inapplicable(lack) => (StepOutcome::NotRun, Some(lack.reason.as_str())),
+        Ending::Inapplicable(skip) => (StepOutcome::NotRun, Some(skip.reason.as_str())),
         Ending::Stopped(Stop::TimedOut(_)) => (StepOutcome::TimedOut, failure),
         Ending::Done | Ending::Failed(_) | Ending::Stopped(_) => match failure {
             Some(_) => (StepOutcome::Failed, failure),

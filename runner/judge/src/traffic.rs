@@ -104,7 +104,7 @@ pub fn went_badly(exchange: &Exchange) -> bool {
 /// The error code and the reason with which the server itself turned a request down.
 pub fn refusal(exchange: &Exchange) -> Option<(&str, &str)> {
     exchange.effects.iter().find_map(|effect| match effect {
-        Effect::Refused { error, detail } => Some((error.as_str(), detail.as_str())),
+        Effect::Refused { error, detail, .. } => Some((error.as_str(), detail.as_str())),
         _ => None,
     })
 }

@@ -94,10 +94,10 @@ impl List {
                 "official": scenario.official,
             });
             if let Some(harness) = &harness {
-                let lack = harness.lack_for(loaded);
-                row["plan"] = json!(if lack.is_some() { "skip" } else { "run" });
-                row["reason"] = json!(lack.as_ref().map(|it| harness.redact(&it.reason)));
-                row["enabled_by"] = json!(lack.and_then(|it| it.enabled_by));
+                let skip = harness.why_skipped(loaded);
+                row["plan"] = json!(if skip.is_some() { "skip" } else { "run" });
+                row["reason"] = json!(skip.as_ref().map(|it| harness.redact(&it.reason)));
+                row["enabled_by"] = json!(skip.and_then(|it| it.enabled_by));
             }
             row
         });

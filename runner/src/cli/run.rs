@@ -158,7 +158,7 @@ impl Run {
         let habits = harness.habits().await;
         let owners = habits.owners().filter(|name| !never_added.contains(*name));
         let owners = owners.filter_map(|name| Some(Arc::new(catalogue.get(name)?.load().ok()?)));
-        let owners = Vec::from_iter(owners.filter(|owner| harness.lack_for(owner).is_none()));
+        let owners = Vec::from_iter(owners.filter(|owner| harness.why_skipped(owner).is_none()));
         rounds.info.selected += owners.len();
         scenarios.extend(rounds.run(&owners).await);
 

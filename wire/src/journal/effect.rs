@@ -38,6 +38,8 @@ pub enum Effect {
     Refused {
         error: String,
         detail: String,
+        /// For `insufficient_scope`: the first scope that the token lacks.
+        missing_scope: Option<String>,
     },
     /// The client strayed in a way that the server put up with.
     Tolerated {

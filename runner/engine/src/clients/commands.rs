@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use authstage_judge::record::{Lack, Planned, Proof, StepRecord, Verb};
+use authstage_judge::record::{Planned, Proof, SkipReason, StepRecord, Verb};
 use authstage_scenarios::model::{Ability, Login, Scenario, Step, StepKind, Task, Via};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
@@ -163,7 +163,7 @@ impl Client for Commands {
         self.spec.profile.has(verb)
     }
 
-    fn accept(&mut self, steps: &[Planned]) -> Result<(), Lack> {
+    fn accept(&mut self, steps: &[Planned]) -> Result<(), SkipReason> {
         if self.can(Verb::Start) && self.can(Verb::Login) && !self.spec.profile.is_web() {
             self.early_calls = calls_before_login(steps);
         }

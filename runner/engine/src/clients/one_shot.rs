@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
-use authstage_judge::record::{Ending, Lack, Planned, Proof, StepRecord, Verb};
+use authstage_judge::record::{Ending, Planned, Proof, SkipReason, StepRecord, Verb};
 use authstage_judge::traffic::{issued, receipts, served, uses_login};
 use authstage_scenarios::model::{Ability, Action, Scenario, Step, StepKind, Task, Via};
 use authstage_wire::placeholder::{Fill, Values};
@@ -248,9 +248,9 @@ async fn listing_settled(bed: &Testbed, first_seq: u64) {
 }
 
 fn without_store(reason: &str) -> Ending {
-    Ending::Inapplicable(Lack {
+    Ending::Inapplicable(SkipReason {
         reason: reason.into(),
-        ..Lack::of(Ability::Store)
+        ..SkipReason::of(Ability::Store)
     })
 }
 
@@ -260,8 +260,8 @@ impl Client for OneShot {
         matches!(verb, Verb::Call | Verb::Connect | Verb::Disconnect) && self.commands.can(verb)
     }
 
-    fn accept(&mut self, steps: &[Planned]) -> Result<(), Lack> {
-        self.steps = runs_of(steps).ok_or_else(|| Lack::of(Ability::Store))?;
+    fn accept(&mut self, steps: &[Planned]) -> Result<(), SkipReason> {
+        self.steps = runs_of(steps).ok_or_else(|| SkipReason::of(Ability::Store))?;
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! A request that the server turned down, and that the client did not get past.
 
-use authstage_wire::{Endpoint, Exchange, SecretKind};
+use authstage_wire::{Effect, Endpoint, Exchange, SecretKind};
 use serde_json::Value;
 use url::Url;
 
@@ -101,7 +101,10 @@ fn scope_left_out(refused: &Exchange, before: &[Exchange]) -> Option<Cause> {
                 .to_owned(),
         )
     };
-    let (_, detail) = refusal(refused).filter(|(error, _)| *error == "insufficient_scope")?;
+    let scope = refused.effects.iter().find_map(|effect| match effect {
+        Effect::Refused { missing_scope, .. } => missing_scope.as_deref(),
+        _ => None,
+    })?;
     let named = before
         .iter()
         .find(|it| it.status() == Some(401))
@@ -110,9 +113,10 @@ fn scope_left_out(refused: &Exchange, before: &[Exchange]) -> Option<Cause> {
         .iter()
         .find(|it| it.request.endpoint == Endpoint::Authorize)?;
     let asked = login.request.param("scope").unwrap_or_default();
-    let is_left_out =
-        |scope: &&str| detail.ends_with(scope) && asked.split(' ').all(|it| it != *scope);
-    let scope = named.split(' ').find(is_left_out)?;
+    let lists_scope = |scopes: &str| scopes.split(' ').any(|listed| listed == scope);
+    if !lists_scope(&named) || lists_scope(asked) {
+        return None;
+    }
     let message = format!("the login did not ask for the scope {scope}, which the challenge named");
     Some(Cause::bug(CauseRule::ScopeSelection, login, message))
 }

@@ -62,6 +62,7 @@ pub(super) fn implied_by(event: &Event) -> Option<Event> {
             effect: Effect::Refused {
                 error: INVALID_GRANT.into(),
                 detail: "the reply says so".into(),
+                missing_scope: None,
             },
         },
         ..event.clone()

@@ -10,8 +10,8 @@ use authstage_wire::{Fault, FaultId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::lack::Lack;
 use super::page::Page;
+use super::skip_reason::SkipReason;
 use crate::disk::Snapshot;
 
 /// Starts the text of every call, which is each caller's own.
@@ -43,7 +43,7 @@ pub struct StepRecord {
     pub longest_pause: Duration,
     /// How long the client or the stage waited for a core.
     pub lost_to_load: Duration,
-    pub answer: Answer,
+    pub answer: TaskOutput,
     pub faults: Vec<ArmedFault>,
     pub browsing: Browsing,
     /// The end of what the client wrote during the step.
@@ -98,7 +98,7 @@ pub enum Ending {
     /// This client does not need it, and the scenario went on.
     LeftOut,
     /// It showed that the scenario can say nothing about this client.
-    Inapplicable(Lack),
+    Inapplicable(SkipReason),
 }
 
 impl Ending {
@@ -145,7 +145,7 @@ impl fmt::Display for Stop {
 
 /// What the client gave back.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub enum Answer {
+pub enum TaskOutput {
     #[default]
     None,
     /// `status`: whether it said that it is connected.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use authstage_judge::record::{Ending, Lack, Planned, Stop};
+use authstage_judge::record::{Ending, Planned, SkipReason, Stop};
 use authstage_judge::{is_past_count, progress};
 use authstage_report::{StepOutcome, Verdict};
 use authstage_scenarios::model::Ability;
@@ -144,7 +144,7 @@ fn a_step_that_was_left_out_is_not_judged() {
 #[test]
 fn an_inapplicable_step_skips_and_says_what_would_enable_it() {
     for goal in GOALS {
-        let run = failed(goal, Ending::Inapplicable(Lack::of(Ability::Store)));
+        let run = failed(goal, Ending::Inapplicable(SkipReason::of(Ability::Store)));
         run.judged().skips("keeps no credentials");
         let result = run.result(None);
         assert_eq!(result.enabled_by.as_deref(), Some("credentials"));
@@ -157,7 +157,7 @@ fn an_inapplicable_step_hides_no_earlier_finding() {
     let run = Run::new().login().with("expect = ['consent/silent']");
     let run = run
         .step("call")
-        .ends(Ending::Inapplicable(Lack::unmet("no")));
+        .ends(Ending::Inapplicable(SkipReason::unmet("no")));
     run.judged().warns("consent/silent", "nothing");
 }
 
@@ -226,7 +226,7 @@ fn some_endings_decide_whether_a_scenario_goes_on_under_every_goal() {
     for (ending, ends) in [
         (Ending::Stopped(HUNG), true),
         (Ending::Stopped(Stop::Storm), true),
-        (Ending::Inapplicable(Lack::unmet("no")), true),
+        (Ending::Inapplicable(SkipReason::unmet("no")), true),
         (Ending::LeftOut, false),
     ] {
         let found = GOALS.map(|goal| ends_scenario(failed(goal, ending.clone())));

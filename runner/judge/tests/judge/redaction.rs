@@ -1,7 +1,7 @@
 //! No text of a judgement holds a secret, wherever the record had one.
 
 use authstage_judge::Secrets;
-use authstage_judge::record::{Ending, Lack, Planned};
+use authstage_judge::record::{Ending, Planned, SkipReason};
 use authstage_scenarios::model::{Action, Login, Task, Terms};
 use authstage_wire::{Endpoint, EventKind, Ledger, Party, SecretKind};
 
@@ -60,10 +60,12 @@ fn a_leak_is_not_leaked_again_by_its_finding() {
 
 #[test]
 fn the_reason_for_a_skip_is_redacted() {
-    let run = Run::new().step("login").ends(Ending::Inapplicable(Lack {
-        reason: token(),
-        enabled_by: Some(token()),
-    }));
+    let run = Run::new()
+        .step("login")
+        .ends(Ending::Inapplicable(SkipReason {
+            reason: token(),
+            enabled_by: Some(token()),
+        }));
     is_redacted(run, None, &["/reason", "/enabled_by", "/steps/0/detail"]);
 }
 

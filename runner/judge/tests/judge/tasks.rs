@@ -1,6 +1,6 @@
 //! When each task has reached its goal, and what each proof of a call takes.
 
-use authstage_judge::record::{Answer, Proof, Stop};
+use authstage_judge::record::{Proof, Stop, TaskOutput};
 use authstage_wire::{Actor, Effect, Endpoint};
 
 use crate::support::*;
@@ -60,7 +60,7 @@ fn a_call_needs_the_tool_to_have_run_whatever_the_client_shows() {
 
 #[test]
 fn a_call_with_no_answer_was_not_made() {
-    let run = after_login("call").answers(Answer::None);
+    let run = after_login("call").answers(TaskOutput::None);
     run.judged().fails(CALL_FAILED, "the call was not made");
 }
 
@@ -135,7 +135,7 @@ fn an_rpc_result_needs_the_receipt_and_no_error() {
 
 fn status(wanted: bool, said: bool) -> Run {
     let run = after_login("status").with(&format!("connected = {wanted}"));
-    run.answers(Answer::Connected(said))
+    run.answers(TaskOutput::Connected(said))
 }
 
 #[test]
@@ -157,7 +157,8 @@ fn a_status_that_is_not_judged_must_still_end() {
 
 #[test]
 fn capabilities_must_print_json_that_says_yes() {
-    let printing = |text: &str| after_login("capabilities").answers(Answer::Printed(text.into()));
+    let printing =
+        |text: &str| after_login("capabilities").answers(TaskOutput::Printed(text.into()));
     let yes = printing(" {\"other\": 1,\n\"remote_oauth\": true}\n");
     yes.judged().passes();
     yes.complains("exit 2")

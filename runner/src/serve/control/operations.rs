@@ -32,7 +32,7 @@ pub(super) const JSON: &str = "application/json";
 
 type Shape = fn(&mut SchemaGenerator) -> Schema;
 type Here = State<Arc<LiveStage>>;
-type Answer<T> = Result<Json<T>, Refusal>;
+type JsonReply<T> = Result<Json<T>, Refusal>;
 
 pub(super) struct Operation {
     pub method: Method,
@@ -227,13 +227,13 @@ async fn advance(State(live): Here, Body(Advance { seconds }): Body<Advance>) ->
     done(|| live.take(ServerAction::AdvanceClock { seconds }))
 }
 
-async fn arm(State(live): Here, text: String) -> Answer<Option<ArmedFault>> {
+async fn arm(State(live): Here, text: String) -> JsonReply<Option<ArmedFault>> {
     let fault = fault_text::parse(&text).map_err(bad)?;
     let id = block_in_place(|| live.arm(&fault)).map_err(bad)?;
     Ok(Json(ArmedFault::all(&live, vec![(id, fault)]).pop()))
 }
 
-async fn disarm(State(live): Here, Path(id): Path<FaultId>) -> Answer<Done> {
+async fn disarm(State(live): Here, Path(id): Path<FaultId>) -> JsonReply<Done> {
     let armed = live.stage.faults().armed();
     if armed.iter().all(|(known, _)| *known != id) {
         return Err((StatusCode::NOT_FOUND, "no armed fault has this id".into()));
@@ -241,12 +241,12 @@ async fn disarm(State(live): Here, Path(id): Path<FaultId>) -> Answer<Done> {
     Ok(done(|| live.disarm(Some(id))))
 }
 
-async fn mint(State(live): Here, Body(wanted): Body<Mint>) -> Answer<Tokens> {
+async fn mint(State(live): Here, Body(wanted): Body<Mint>) -> JsonReply<Tokens> {
     let minted = block_in_place(|| live.mint(&wanted)).map_err(bad)?;
     Ok(Json(minted.into()))
 }
 
-async fn authorize(State(live): Here, Body(wanted): Body<Authorization>) -> Answer<Callback> {
+async fn authorize(State(live): Here, Body(wanted): Body<Authorization>) -> JsonReply<Callback> {
     let callback = live.stage.authorize(&wanted.url).await.map_err(bad)?;
     let callback_url = callback.into();
     Ok(Json(Callback { callback_url }))
@@ -264,7 +264,7 @@ async fn follow(State(live): Here) -> impl IntoResponse {
     Sse::new(events).keep_alive(KeepAlive::default())
 }
 
-async fn save(State(live): Here) -> Answer<Saved> {
+async fn save(State(live): Here) -> JsonReply<Saved> {
     let toml = block_in_place(|| live.save()).map_err(|why| (StatusCode::CONFLICT, why))?;
     Ok(Json(Saved { toml }))
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use authstage_judge::Store;
 use authstage_judge::record::{
-    Aim, Answer, CommandRecord, Ending, Page, Proof, RunRecord, StepRecord, Stop, Verb,
+    Aim, CommandRecord, Ending, Page, Proof, RunRecord, StepRecord, Stop, TaskOutput, Verb,
 };
 use authstage_wire::{
     Actor, Change, Effect, Event, EventKind, FaultId, RECORDED_BODY_LIMIT, RequestId, SecretKind,
@@ -198,13 +198,13 @@ impl Run {
         self.ends(Ending::Stopped(stop))
     }
 
-    pub fn answers(self, answer: Answer) -> Self {
+    pub fn answers(self, answer: TaskOutput) -> Self {
         self.edit_step(|step| step.answer = answer)
     }
 
     /// How many receipts the client showed. Otherwise it shows each that it is sent.
     pub fn shows(self, proof: Proof, receipts_shown: usize) -> Self {
-        self.answers(Answer::Called {
+        self.answers(TaskOutput::Called {
             proof,
             receipts_shown,
         })
@@ -281,7 +281,7 @@ impl Run {
             (Effect::Issued { secret, .. }, _) if secret.kind == SecretKind::AccessToken => {
                 self.newest = secret.number;
             }
-            (Effect::ToolRan { .. }, Some(Answer::Called { receipts_shown, .. })) => {
+            (Effect::ToolRan { .. }, Some(TaskOutput::Called { receipts_shown, .. })) => {
                 *receipts_shown += usize::from(is_delivered);
             }
             _ => {}

@@ -170,6 +170,7 @@ impl Sent {
         self.effects = vec![Effect::Refused {
             error: error.into(),
             detail: "it will not do".into(),
+            missing_scope: None,
         }];
         self.reply(json!({ "error": error }))
     }

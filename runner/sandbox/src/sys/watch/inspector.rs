@@ -10,7 +10,7 @@ use super::caller::{Caller, KeptMemories};
 use super::calls::{Does, Place};
 use super::event::{Blindness, Event, Watch};
 use super::paths;
-use super::seccomp::{self, Answer, Listener};
+use super::seccomp::{self, Decision, Listener};
 use super::written::Written;
 use crate::sys::limits::is_shortage;
 
@@ -32,35 +32,35 @@ impl Inspector {
         })
     }
 
-    pub fn decide(&mut self, does: Does, call: &seccomp_notif, listener: &Listener) -> Answer {
+    pub fn decide(&mut self, does: Does, call: &seccomp_notif, listener: &Listener) -> Decision {
         self.written.sweep();
         let caller = Caller::of(call.pid, call.data.args, &self.memories);
         let is_hidden = caller.as_ref().is_ok_and(|caller| caller.is_hidden);
         let looked = match does {
             Does::UseKeyring => {
                 self.tell(Event::KeyringRefused);
-                Ok(Answer::Fail(libc::ENOSYS))
+                Ok(Decision::Fail(libc::ENOSYS))
             }
             Does::MakeSocket if is_hidden => Ok(self.confine_socket(call, listener)),
             _ => caller.and_then(|caller| self.look(does, &caller)),
         };
         looked.unwrap_or_else(|error| {
             if !listener.is_waiting(call.id) {
-                return Answer::GoOn;
+                return Decision::GoOn;
             }
             if is_hidden && error.kind() == io::ErrorKind::PermissionDenied {
                 self.tell(Event::Blind(Blindness::HiddenProcess));
             } else if !fails_the_call_too(&error) {
                 (self.written.log).miss_for("one of the client's calls", &error);
                 if self.offline && matches!(does, Does::Connect(_) | Does::MakeSocket) {
-                    return Answer::Fail(libc::ENETUNREACH);
+                    return Decision::Fail(libc::ENETUNREACH);
                 }
             }
-            Answer::GoOn
+            Decision::GoOn
         })
     }
 
-    fn look(&mut self, does: Does, caller: &Caller) -> io::Result<Answer> {
+    fn look(&mut self, does: Does, caller: &Caller) -> io::Result<Decision> {
         let (args, written) = (caller.args, &mut self.written);
         let masked = |mode: u64| move || Ok(mode as u32 & !caller.umask()?);
         match does {
@@ -96,7 +96,7 @@ impl Inspector {
                 {
                     self.tell(Event::Connected(far));
                     if self.offline {
-                        return Ok(Answer::Fail(libc::ENETUNREACH));
+                        return Ok(Decision::Fail(libc::ENETUNREACH));
                     }
                 }
             }
@@ -104,7 +104,7 @@ impl Inspector {
             Does::Listen(_) => self.tell(Event::Hindered),
             Does::UseKeyring | Does::MakeSocket => {}
         }
-        Ok(Answer::GoOn)
+        Ok(Decision::GoOn)
     }
 
     fn execute(&mut self, caller: &Caller, place: Place, list: u64) -> io::Result<()> {
@@ -122,13 +122,13 @@ impl Inspector {
 
     /// The watch may be unable to read where a hidden process connects to. So it makes the
     /// process's socket itself, as one that the kernel lets reach nothing but this machine.
-    fn confine_socket(&mut self, call: &seccomp_notif, listener: &Listener) -> Answer {
+    fn confine_socket(&mut self, call: &seccomp_notif, listener: &Listener) -> Decision {
         let [family, kind, protocol, ..] = call.data.args.map(|argument| argument as i32);
         let socket = match seccomp::socket(family, kind, protocol) {
             Ok(socket) => socket,
             // The process would have got the same error, as for a family that the system lacks.
             Err(error) if !is_shortage(&error) => {
-                return Answer::Fail(error.raw_os_error().unwrap_or(libc::EINVAL));
+                return Decision::Fail(error.raw_os_error().unwrap_or(libc::EINVAL));
             }
             Err(error) => return self.cannot_confine(&error),
         };
@@ -136,18 +136,20 @@ impl Inspector {
         let handed = seccomp::tie_to_loopback(&socket)
             .and_then(|()| listener.hand_over(call.id, &socket, closes_on_exec));
         match handed {
-            Ok(descriptor) => Answer::Return(descriptor),
-            Err(error) if error.raw_os_error() == Some(libc::EMFILE) => Answer::Fail(libc::EMFILE),
+            Ok(descriptor) => Decision::Return(descriptor),
+            Err(error) if error.raw_os_error() == Some(libc::EMFILE) => {
+                Decision::Fail(libc::EMFILE)
+            }
             Err(error) if listener.is_waiting(call.id) => self.cannot_confine(&error),
-            Err(_) => Answer::Fail(libc::EINTR),
+            Err(_) => Decision::Fail(libc::EINTR),
         }
     }
 
-    fn cannot_confine(&mut self, error: &io::Error) -> Answer {
+    fn cannot_confine(&mut self, error: &io::Error) -> Decision {
         self.tell(Event::Failed(format!(
             "a process that hides its memory cannot be kept to loopback, which needs Linux 5.9: {error}"
         )));
-        Answer::Fail(libc::EACCES)
+        Decision::Fail(libc::EACCES)
     }
 
     fn tell(&mut self, event: Event) {

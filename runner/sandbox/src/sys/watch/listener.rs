@@ -17,7 +17,7 @@ use super::calls::WATCHED;
 use super::event::{Event, Watch};
 use super::filter::{self, ARCHITECTURE};
 use super::inspector::Inspector;
-use super::seccomp::{self, Answer, Listener};
+use super::seccomp::{self, Decision, Listener};
 use crate::sys::activity::fields;
 
 /// The first that can let a stopped call go on.
@@ -132,7 +132,7 @@ impl Shared {
                 let watched = WATCHED
                     .iter()
                     .find(|(number, _)| *number == i64::from(call.data.nr));
-                let answer = watched.map_or(Answer::GoOn, |(_, does)| {
+                let answer = watched.map_or(Decision::GoOn, |(_, does)| {
                     self.inspector.lock().decide(*does, &call, listener)
                 });
                 listener.answer(call.id, answer)

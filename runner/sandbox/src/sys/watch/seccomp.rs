@@ -13,7 +13,7 @@ pub(super) struct Listener(OwnedFd);
 
 /// What becomes of a stopped call.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Answer {
+pub(super) enum Decision {
     GoOn,
     /// The call is not made, and fails with this error number.
     Fail(i32),
@@ -58,11 +58,11 @@ impl Listener {
     }
 
     /// Fails with `NotFound` if a signal has interrupted the call or killed its caller.
-    pub fn answer(&self, id: u64, answer: Answer) -> io::Result<()> {
+    pub fn answer(&self, id: u64, answer: Decision) -> io::Result<()> {
         let (val, error, flags) = match answer {
-            Answer::GoOn => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            Answer::Fail(errno) => (0, -errno, 0),
-            Answer::Return(value) => (value.into(), 0, 0),
+            Decision::GoOn => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Decision::Fail(errno) => (0, -errno, 0),
+            Decision::Return(value) => (value.into(), 0, 0),
         };
         let answer = seccomp_notif_resp {
             id,

@@ -4,13 +4,13 @@ use authstage_scenarios::model::Ability;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lack {
+pub struct SkipReason {
     pub reason: String,
     /// What would let the scenario run.
     pub enabled_by: Option<String>,
 }
 
-impl Lack {
+impl SkipReason {
     /// A working client that never met what the scenario is about.
     pub fn unmet(reason: impl Into<String>) -> Self {
         Self {
