@@ -8,13 +8,13 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use crate::files::{self, Lock};
-use crate::{Error, Result, Settings, faults};
+use crate::{Bug, Error, Result, Settings};
 
 const SERVERS: &str = "mcpServers";
 
 pub struct Config {
-    path: PathBuf,
-    document: Value,
+    pub path: PathBuf,
+    pub document: Value,
 }
 
 /// An entry for a server that is reached over HTTP.
@@ -42,7 +42,10 @@ impl Config {
             Some(bytes) => {
                 serde_json::from_slice(&bytes).map_err(|why| malformed(why.to_string()))?
             }
-            None => faults::on_missing_config(&path).map(|()| Map::new())?,
+            None if Bug::RequiresConfigFile.is_on() => {
+                return Err(Error::file("read", &path, "it does not exist"));
+            }
+            None => Map::new(),
         };
         if !fields.entry(SERVERS).or_insert(json!({})).is_object() {
             return Err(malformed(format!("`{SERVERS}` is not an object")));
@@ -55,8 +58,8 @@ impl Config {
 
     /// Keeps other writers out. Take it before loading a config that will be saved.
     pub async fn lock(settings: &Settings) -> Result<Lock> {
-        let patience = settings.timeout + settings.habits.slack();
-        Lock::acquire(&settings.host_folder()?.join("mcp.lock"), patience).await
+        let timeout = settings.timeout + settings.habits.pause_allowance();
+        Lock::acquire(&settings.host_folder()?.join("mcp.lock"), timeout).await
     }
 
     pub fn entry(&self, name: &str) -> Option<&Value> {
@@ -75,18 +78,14 @@ impl Config {
         })
     }
 
-    /// Sets the entry, or with `None` removes it, and writes the file.
-    pub fn save_entry(&mut self, name: &str, entry: Option<Value>) -> Result<()> {
-        let name = faults::damage_config(&mut self.document, name, entry.is_none());
+    /// Sets the entry, or with `None` removes it. The file is not written.
+    pub fn set_entry(&mut self, name: &str, entry: Option<Value>) {
         if let Some(servers) = self.document[SERVERS].as_object_mut() {
             match entry {
-                Some(entry) => servers.insert(name, entry),
-                None => servers.shift_remove(&name),
+                Some(entry) => servers.insert(name.into(), entry),
+                None => servers.shift_remove(name),
             };
         }
-        files::write_json(&self.path, &self.document)?;
-        faults::after_config_write(&self.path);
-        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::*;
+use url::Url;
 
 /// 256 random bits as 43 URL-safe characters.
 pub fn random_text() -> String {
@@ -24,4 +25,10 @@ pub fn hex(bytes: &[u8]) -> String {
 
 pub fn form_encode(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}
+
+/// The decoded value of the first query parameter with this name.
+pub fn query_param(url: &Url, name: &str) -> Option<String> {
+    let (_, value) = url.query_pairs().find(|(key, _)| key == name)?;
+    Some(value.into_owned())
 }

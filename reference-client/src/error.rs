@@ -1,4 +1,4 @@
-//! What can go wrong, told apart as far as recovery needs.
+//! The client's errors. Two failures are different variants where the client recovers differently.
 
 use std::fmt;
 use std::path::Path;
@@ -43,6 +43,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// The HTTP status with which the MCP server refused a request.
+    pub fn status(&self) -> Option<u16> {
+        match self {
+            Self::Status { status, .. } => Some(status.as_u16()),
+            _ => None,
+        }
+    }
+
     pub fn file(action: &str, path: &Path, cause: impl fmt::Display) -> Self {
         Self::Local(format!("cannot {action} {}: {cause}", path.display()))
     }
@@ -65,8 +73,8 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    /// Whether the server is in trouble, so that its error code says nothing about the grant.
-    pub fn is_passing(&self) -> bool {
+    /// Whether the server is failing or overloaded, so that its error says nothing about the grant.
+    pub fn is_transient(&self) -> bool {
         self.status.is_server_error() || self.status == StatusCode::TOO_MANY_REQUESTS
     }
 }
@@ -78,7 +86,7 @@ impl fmt::Display for Refusal {
         if let Some(description) = &self.description {
             write!(f, " ({description})")?;
         }
-        if self.is_passing() {
+        if self.is_transient() {
             write!(f, "; try again later")?;
         }
         Ok(())

@@ -36,7 +36,7 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write().map_err(|cause| Error::file("write", path, cause))
 }
 
-/// Tries what [`write_json`] would do, and leaves nothing of it.
+/// Fails if [`write_json`] would. The file that it writes to find out is removed again.
 pub fn check_writable(path: &Path) -> Result<()> {
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let draft = target.with_added_extension("probe");
@@ -79,10 +79,10 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// Waits up to `patience` for the lock. Its file is never removed, since a waiter may have it open.
-    pub async fn acquire(path: &Path, patience: Duration) -> Result<Self> {
+    /// Waits up to `timeout` for the lock. Its file is never removed, since a waiter may have it open.
+    pub async fn acquire(path: &Path, timeout: Duration) -> Result<Self> {
         let file = open_private(path).map_err(|cause| Error::file("open", path, cause))?;
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + timeout;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Self { _file: file }),

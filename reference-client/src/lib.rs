@@ -1,17 +1,18 @@
 //! A correct OAuth MCP client, stdio bridge and extension, with switchable bugs and habits.
 //!
-//! To copy it, start with `oauth::Authorizer`, which keeps a login alive, and `mcp::Endpoint`, which
-//! decides what a 401 or a 403 leads to. Leave out `faults`, `habits` and `switches`, and every
+//! To copy it, start with `oauth::Authorizer`, which keeps a login alive, and `mcp::Remedies`, which
+//! decides what a 401 or a 403 leads to. Leave out `bugs`, `habits` and `switches`, and every
 //! mention of them.
 
+mod bugs;
 mod clock;
 mod commands;
 mod config;
 mod encoding;
 mod error;
-mod faults;
 mod files;
 mod habits;
+mod host;
 mod http;
 mod mcp;
 mod oauth;
@@ -22,15 +23,17 @@ mod settings;
 mod switches;
 #[cfg(test)]
 mod tests;
+mod transport;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
 
+use bugs::Bug;
+pub use bugs::bugs;
 use commands::Cli;
 use error::{Error, Result};
-pub use faults::{Bug, Fault, bugs};
 pub use habits::habits;
 use settings::Settings;
 use switches::Switches;
@@ -51,24 +54,20 @@ pub fn main(args: Vec<OsString>, own_command: Vec<OsString>) -> ExitCode {
 }
 
 fn run(cli: Cli, own_command: &[OsString]) -> Result<ExitCode> {
-    let Switches {
-        fault,
-        bugs,
-        habits,
-    } = Switches::from_environment()?;
-    faults::switch_on(fault, bugs);
-    let settings = Settings {
+    let Switches { bugs, habits } = Switches::from_environment()?;
+    bugs::switch_on(bugs);
+    let mut settings = Settings {
         habits,
         ..Settings::read(|name| std::env::var(name).ok())?
     };
+    bugs::misread_settings(&mut settings);
+    // Every task runs on this thread, which is the one that the bugs are switched on for.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(|cause| Error::Local(format!("cannot start the runtime: {cause}")))?;
     let code = runtime.block_on(habits.around_process(async {
-        let outcome = cli
-            .run(faults::override_settings(settings), own_command)
-            .await;
+        let outcome = cli.run(settings, own_command).await;
         outcome.map_or_else(report, |()| ExitCode::SUCCESS)
     }));
     // A read of stdin cannot be cancelled, so do not wait for it.
@@ -77,7 +76,6 @@ fn run(cli: Cli, own_command: &[OsString]) -> Result<ExitCode> {
 }
 
 fn report(error: Error) -> ExitCode {
-    faults::on_failure();
-    output::note(format_args!("error: {error}"));
+    output::terminal().failure(&error);
     ExitCode::from(1 + u8::from(matches!(error, Error::Usage(_))))
 }

@@ -15,7 +15,7 @@ const SHORTEST: usize = 6;
 pub struct Redactor {
     secrets: HashSet<String>,
     windows: HashSet<[u8; WINDOW]>,
-    /// Whether any window starts with a given two bytes. It spares most text the hashing.
+    /// Whether any window starts with a given two bytes. With it, most text needs no hashing.
     openings: Vec<bool>,
 }
 

@@ -5,9 +5,7 @@ use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::Fault;
 use crate::redactor::{MASK, Redactor};
 
 static KNOWN: LazyLock<Mutex<Redactor>> = LazyLock::new(Mutex::default);
@@ -44,21 +42,5 @@ impl fmt::Debug for Secret {
 
 /// Masks every secret that this process has seen.
 pub fn redact(text: &str) -> String {
-    if Fault::NoRedaction.is_on() {
-        return text.to_owned();
-    }
     KNOWN.lock().redact(text)
-}
-
-/// Masks secrets in every string and key, before escaping can disguise them.
-pub fn redact_json(value: Value) -> Value {
-    match value {
-        Value::String(text) => redact(&text).into(),
-        Value::Array(items) => items.into_iter().map(redact_json).collect(),
-        Value::Object(fields) => fields
-            .into_iter()
-            .map(|(key, value)| (redact(&key), redact_json(value)))
-            .collect(),
-        other => other,
-    }
 }

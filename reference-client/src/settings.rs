@@ -10,7 +10,7 @@ use url::Url;
 use crate::habits::Habits;
 use crate::oauth::Relay;
 use crate::secret::Secret;
-use crate::{Bug, Error, Result};
+use crate::{Error, Result};
 
 const PREFIX: &str = "AUTHSTAGE_REFERENCE_";
 
@@ -19,11 +19,11 @@ pub struct Settings {
     pub home: Option<PathBuf>,
     /// A PEM file of the only roots to trust, in place of the system's.
     pub ca: Option<PathBuf>,
-    /// For each request to an authorization server or for metadata.
+    /// The time limit of each request to an authorization server or for metadata.
     pub timeout: Duration,
-    /// For each reply from the MCP server.
+    /// The time limit of each reply from the MCP server.
     pub call_timeout: Duration,
-    /// For the user to give consent.
+    /// How long the user has to give consent.
     pub login_timeout: Duration,
     /// Permits plain HTTP on loopback, for an MCP server that is itself on plain HTTP.
     pub allow_http: bool,
@@ -34,17 +34,17 @@ pub struct Settings {
     /// The newest protocol revision to try.
     pub protocol: Option<String>,
     pub callback_port: u16,
-    /// On loopback. It stands in place of `callback_port`.
+    /// A redirect URI on loopback that was registered beforehand. It overrides `callback_port`.
     pub redirect_uri: Option<Url>,
-    /// In a web application, it stands in place of the browser and of the callback's listener.
+    /// Set by the web application, which reaches the user's browser and receives the callback itself.
     pub relay: Option<Relay>,
     /// The scopes to ask for in a first login, in place of those that the server names.
     pub scope: Option<String>,
-    /// For the MCP server alone, such as a gateway's API key.
+    /// Headers that only the MCP server is sent, such as a gateway's API key.
     pub headers: HeaderMap,
     pub grant: Grant,
     pub credentials: Credentials,
-    /// The authorization server that `credentials` belong to. No other is shown them.
+    /// The authorization server that `credentials` belong to. No other server is sent them.
     pub client_issuer: Option<String>,
     pub client_metadata_url: Option<String>,
     pub habits: Habits,
@@ -153,7 +153,7 @@ impl Settings {
         let redirect_uri = get("REDIRECT_URI").map(|text| {
             let uri = Url::parse(&text)
                 .ok()
-                .filter(|it| it.as_str().starts_with("http://127.0.0.1:"));
+                .filter(|uri| uri.as_str().starts_with("http://127.0.0.1:"));
             uri.ok_or_else(|| wrong("REDIRECT_URI", "a URL like http://127.0.0.1:8080/callback"))
         });
 
@@ -170,10 +170,8 @@ impl Settings {
             prefer_dpop: flag("DPOP")?,
             protocol: get("PROTOCOL"),
             headers: HeaderMap::from_iter(header.transpose()?),
-            redirect_uri: redirect_uri
-                .transpose()?
-                .filter(|_| !Bug::IgnoresGivenRedirect.is_on()),
-            scope: get("SCOPE").filter(|_| !Bug::IgnoresGivenScope.is_on()),
+            redirect_uri: redirect_uri.transpose()?,
+            scope: get("SCOPE"),
             callback_port: port.map_err(|_| wrong("CALLBACK_PORT", "a port number"))?,
             grant: grant.map_err(|_| wrong("GRANT", &format!("one of {}", grants.join(", "))))?,
             credentials,

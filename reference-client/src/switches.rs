@@ -1,18 +1,18 @@
 //! The bugs and habits that a list of names switches on.
 
 use crate::habits::{CONTRADICTIONS, Habit, Habits};
-use crate::{Bug, Error, Fault, Result};
+use crate::{Bug, Error, Result};
 
 const VARIABLE: &str = "AUTHSTAGE_REFERENCE_FAULT";
 
 #[derive(Debug)]
 pub struct Switches {
-    pub fault: Option<Fault>,
     pub bugs: Vec<Bug>,
     pub habits: Habits,
 }
 
-/// Checks that `names`, joined by `+`, are bugs and habits that can all be on at once.
+/// Checks that `names`, joined by `+`, are bugs and habits that can all be on at once. Bugs
+/// always can, but some habits contradict each other.
 pub fn check_combination(names: &str) -> Result<(), String> {
     Switches::parse(names).map(drop)
 }
@@ -34,18 +34,12 @@ impl Switches {
     }
 
     fn parse(names: &str) -> Result<Self, String> {
-        let (mut fault, mut bugs, mut habits) = (None::<Fault>, Vec::new(), Vec::new());
+        let (mut bugs, mut habits) = (Vec::new(), Vec::new());
         for name in names.split_terminator('+') {
             if let Ok(habit) = name.parse::<Habit>() {
                 habits.push(habit);
             } else if let Ok(bug) = name.parse() {
                 bugs.push(bug);
-            } else if let Ok(next) = name.parse() {
-                if let Some(first) = fault.replace(next).filter(|first| *first != next) {
-                    return Err(format!(
-                        "`{first}` and `{next}` cannot be combined: both are bugs of the enum `Fault`, of which only one can be on"
-                    ));
-                }
             } else {
                 return Err(format!(
                     "there is no bug or habit `{name}`; `scenario list --bugs` and `scenario list --habits` show them"
@@ -58,10 +52,6 @@ impl Switches {
                 return Err(format!("`{one}` and `{other}` cannot be combined: {why}"));
             }
         }
-        Ok(Self {
-            fault,
-            bugs,
-            habits,
-        })
+        Ok(Self { bugs, habits })
     }
 }

@@ -33,7 +33,7 @@ pub fn named(name: &str) -> Result<ClientSpec> {
     match name {
         REFERENCE => return reference(),
         REFERENCE_WEB => return reference_web(),
-        _ if built_in_names().any(|it| it == name) => return built_in(name),
+        _ if built_in_names().any(|known| known == name) => return built_in(name),
         _ => {}
     }
     let path = Path::new(name);
@@ -50,7 +50,7 @@ pub fn named(name: &str) -> Result<ClientSpec> {
 
 fn built_in(name: &str) -> Result<ClientSpec> {
     let file = BUILT_IN.get_file(format!("{name}.toml"));
-    let text = String::from_utf8_lossy(file.map_or(&[], |it| it.contents()));
+    let text = String::from_utf8_lossy(file.map_or(&[], |file| file.contents()));
     ClientSpec::from_source(&Source::new(name, text))
 }
 
@@ -64,7 +64,7 @@ fn reference() -> Result<ClientSpec> {
 fn reference_web() -> Result<ClientSpec> {
     let mut web = built_in(REFERENCE_WEB)?;
     web.profile.env = built_in(REFERENCE)?.profile.env;
-    // Its redirect URI is the application's own.
+    // A web application receives the callback at a route of its own.
     web.profile.env.remove(REDIRECT_URI);
     Ok(web)
 }
@@ -79,13 +79,12 @@ pub fn built_in_names() -> impl Iterator<Item = &'static str> {
 fn with_switches(mut client: ClientSpec, names: &str) -> Result<ClientSpec> {
     names.split('+').try_for_each(check_name)?;
     check_combination(names).map_err(Error::msg)?;
-    let as_service = client
-        .as_service
-        .take()
-        .filter(|_| !names.split('+').any(|it| it == "one-shot"));
-    client.as_service = as_service
-        .map(|it| with_switches(*it, names).map(Box::new))
-        .transpose()?;
+    // A one-shot client has no form as a web application.
+    let is_one_shot = names.split('+').any(|name| name == "one-shot");
+    client.as_service = match client.as_service.take() {
+        Some(web) if !is_one_shot => Some(with_switches(*web, names)?.into()),
+        _ => None,
+    };
     let profile = &mut client.profile;
     let mut switches = Vec::new();
     for name in names.split('+') {
@@ -147,8 +146,15 @@ mod tests {
         assert_eq!(client.profile.env[SWITCHES], "slow-exit+no-state");
         assert!(client.keeps_nothing() && client.profile.extension.is_none());
         let commands = client.profile.all_commands();
-        let commands = Vec::from_iter(commands.map(|(verb, it)| (verb, it.run.0.join(" "))));
+        let commands =
+            Vec::from_iter(commands.map(|(verb, command)| (verb, command.run.0.join(" "))));
         assert_eq!(commands, [(Verb::Call, ONCE.to_owned())]);
+    }
+
+    #[test]
+    fn two_bugs_reach_the_variable_together() {
+        let client = named("reference:crash+hang").unwrap();
+        assert_eq!(client.profile.env[SWITCHES], "crash+hang");
     }
 
     #[test]
@@ -166,7 +172,6 @@ mod tests {
             ("no-state+slow-strat", "`slow-start`"),
             ("slow-start+", "no bug or habit ``"),
             ("zzz", "scenario list --habits"),
-            ("crash+hang", "`crash` and `hang` cannot be combined"),
             ("eager-refresh+clock-refresh", "cannot be combined"),
         ] {
             let error = named(&format!("reference:{names}")).err().unwrap();

@@ -10,12 +10,12 @@ use tokio::task::JoinSet;
 use url::Url;
 
 use crate::mcp::{Connection, Endpoint, Inbox, LARGEST_MESSAGE, Prompt, rpc};
-use crate::oauth::Store;
-use crate::{Error, Result, Settings, faults, output};
+use crate::oauth::store;
+use crate::{Error, Result, Settings, output};
 
-/// The bridge's way to `url`. Its store is apart from the host's.
+/// The bridge's endpoint for `url`. The bridge keeps its logins apart from the host's.
 pub fn endpoint(settings: &Settings, url: Url) -> Result<Endpoint> {
-    let store = Store::in_folder(&settings.extension_folder()?, url.as_str(), settings.habits);
+    let store = store::in_folder(&settings.extension_folder()?, url.as_str(), settings.habits);
     Endpoint::with_oauth(settings, url, None, store)
 }
 
@@ -31,13 +31,8 @@ pub async fn run(settings: &Settings, url: Url) -> Result<()> {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     };
     let input = BufReader::new(tokio::io::stdin());
-    relay(
-        endpoint(settings, url)?,
-        input,
-        |frame| output::json(faults::misframe(frame)),
-        stop,
-    )
-    .await
+    let write = |frame| output::terminal().frame(frame);
+    relay(endpoint(settings, url)?, input, write, stop).await
 }
 
 /// Relays until `input` ends and every request has its answer, or until `stop`.
@@ -82,19 +77,12 @@ async fn read_messages(
             Err(error) => break Err(error),
         };
         let Ok(messages) = rpc::parse(&line) else {
-            let is_json = serde_json::from_slice::<Value>(&line).is_ok();
-            let code = if is_json {
-                rpc::INVALID_REQUEST
-            } else {
-                rpc::PARSE_ERROR
+            let code = match serde_json::from_slice::<Value>(&line) {
+                Ok(_) => rpc::INVALID_REQUEST,
+                Err(_) => rpc::PARSE_ERROR,
             };
-            let _ = outbox
-                .send(rpc::failure(
-                    &Value::Null,
-                    code,
-                    "the line is not a JSON-RPC message",
-                ))
-                .await;
+            let failure = rpc::failure(&Value::Null, code, "the line is not a JSON-RPC message");
+            let _ = outbox.send(failure).await;
             continue;
         };
         for message in messages {
@@ -129,7 +117,8 @@ async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> Result<Vec<u8>> {
     }
 }
 
-/// Whether the message got through. A request is answered either way, and nothing else ever is.
+/// Sends one of the host's messages, and says whether it got through. A request that did not is
+/// answered with an error.
 async fn forward(connection: Arc<Connection>, message: Value, outbox: Inbox) -> bool {
     let outcome = async {
         if rpc::method(&message) == "tools/call" {
@@ -140,19 +129,11 @@ async fn forward(connection: Arc<Connection>, message: Value, outbox: Inbox) -> 
     .await;
     let delivered = outcome.is_ok();
     let answer = outcome.unwrap_or_else(|error| {
-        faults::on_failure();
-        output::note(format_args!("error: {error}"));
-        let mut answer = rpc::failure(
-            rpc::request_id(&message)?,
-            rpc::INTERNAL_ERROR,
-            &error.to_string(),
-        );
-        if let Error::Status {
-            rpc: Some(original),
-            ..
-        } = error
-        {
-            answer["error"] = *original;
+        output::terminal().failure(&error);
+        let id = rpc::request_id(&message)?;
+        let mut answer = rpc::failure(id, rpc::INTERNAL_ERROR, &error.to_string());
+        if let Error::Status { rpc: Some(rpc), .. } = error {
+            answer["error"] = *rpc;
         }
         Some(answer)
     });

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{bridge, host, host_program};
+use super::bridge;
 use crate::config::{self, Config};
 use crate::encoding::sha256_hex;
-use crate::{Error, Fault, Result, Settings, faults, files, output};
+use crate::{Bug, Error, Result, Settings, files, host, output};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -49,7 +49,7 @@ struct Managed {
     mode: Mode,
     url: Url,
     fingerprint: String,
-    /// Of the entry being replaced, which is still there if setup was killed between its writes.
+    /// The fingerprint of the entry being replaced, which remains if setup is killed between its writes.
     #[serde(skip_serializing_if = "Option::is_none")]
     replacing: Option<String>,
 }
@@ -61,7 +61,7 @@ impl Managed {
     }
 }
 
-/// The same for any order of keys, since a host may rewrite the file.
+/// A digest of the entry. It ignores the order of keys, since a host may rewrite the file.
 fn fingerprint(entry: &Value) -> String {
     let mut entry = entry.clone();
     entry.sort_all_objects();
@@ -112,7 +112,7 @@ async fn setup(
     own_command: &[OsString],
 ) -> Result<()> {
     crate::http::Http::new(settings, &url)?;
-    let (mode, entry) = match host_program::speaks_oauth(settings).await {
+    let (mode, entry) = match host::speaks_oauth(settings).await {
         true => (Mode::Native, config::native_entry(&url)),
         false => (Mode::Bridge, bridge_entry(&url, own_command)?),
     };
@@ -121,13 +121,19 @@ async fn setup(
     let (mut config, mut state) = (Config::load(settings)?, State::load(settings)?);
     let (earlier, existing) = (state.entries.get(server).cloned(), config.entry(server));
     let is_ours = |entry| earlier.as_ref().is_some_and(|managed| managed.owns(entry));
-    if existing.is_some_and(|entry| !is_ours(entry)) && !Fault::OverwritesForeignEntry.is_on() {
+    if existing.is_some_and(|entry| !is_ours(entry)) && !Bug::OverwritesForeignEntry.is_on() {
         return Err(Error::Local(format!(
             "conflict: the host's config has an entry `{server}` that this extension did not write, \
              or that has been edited since; remove it, or choose another name with --server"
         )));
     }
-    let entry = faults::misplan_entry(entry, existing)?;
+    let entry = match existing {
+        Some(_) if Bug::SetupFailsSecondTime.is_on() => {
+            return Err(Error::Local("conflict: the entry exists".into()));
+        }
+        Some(existing) if Bug::NeverDowngrades.is_on() => existing.clone(),
+        _ => entry,
+    };
     let managed = Managed {
         mode,
         url,
@@ -141,19 +147,16 @@ async fn setup(
             ..managed.clone()
         }),
     )?;
-    config.save_entry(server, Some(entry))?;
+    host::program().save_entry(&mut config, server, Some(entry))?;
     state.save(server, Some(managed))?;
     drop(lock);
 
     if let Some(earlier) = earlier.filter(|earlier| earlier.mode == Mode::Bridge) {
         log_bridge_out(settings, &state, &earlier.url).await?;
     }
-    output::say(format_args!("{server} is set up in {mode} mode"));
-    if mode == Mode::Native
-        && !host_program::is_connected(settings, server).await
-        && !Fault::SetupSkipsLogin.is_on()
-    {
-        host_program::run("login", server).await?;
+    output::print(format_args!("{server} is set up in {mode} mode"));
+    if mode == Mode::Native && !host::is_connected(settings, server).await {
+        host::program().run("login", server).await?;
     }
     Ok(())
 }
@@ -170,7 +173,7 @@ fn bridge_entry(url: &Url, own_command: &[OsString]) -> Result<Value> {
 
 async fn status(settings: &Settings, server: &str) -> Result<()> {
     let Some(managed) = State::load(settings)?.entries.remove(server) else {
-        output::say(format_args!("{server} is not set up"));
+        output::print(format_args!("{server} is not set up"));
         return Ok(());
     };
     let note = match Config::load(settings)?.entry(server) {
@@ -178,15 +181,16 @@ async fn status(settings: &Settings, server: &str) -> Result<()> {
         Some(_) => ", but its entry has been edited",
         None => ", but its entry has been removed",
     };
-    output::say(format_args!(
+    output::print(format_args!(
         "{server} is set up in {} mode{note}",
         managed.mode
     ));
     if managed.mode == Mode::Native {
-        return host_program::run("status", server).await;
+        return host::program().run("status", server).await;
     }
     if let Some(authorizer) = bridge::endpoint(settings, managed.url)?.authorizer() {
-        host::print_status(server, authorizer.stored()?, false);
+        let tokens = authorizer.stored()?.map(|login| login.tokens);
+        output::terminal().status(server, tokens.as_ref(), false);
     }
     Ok(())
 }
@@ -197,31 +201,30 @@ async fn disconnect(settings: &Settings, server: &str) -> Result<()> {
     let managed = state.entries.get(server).cloned();
     let is_ours = |managed: &Managed| config.entry(server).is_none_or(|entry| managed.owns(entry));
     let Some(managed) = managed.filter(is_ours) else {
-        faults::on_foreign_entry(&mut config, server)?;
-        output::say(format_args!(
+        if Bug::OverwritesForeignEntry.is_on() {
+            host::program().save_entry(&mut config, server, None)?;
+        }
+        output::print(format_args!(
             "`{server}` is not an entry as this extension wrote it, so nothing was removed"
         ));
         return Ok(());
     };
     // Credentials go first: while the entry and the state remain, a failure can be retried.
-    if !Fault::DisconnectKeepsCredentials.is_on() {
-        match host_program::run("logout", server).await {
-            Err(error)
-                if managed.mode == Mode::Native && host_program::speaks_oauth(settings).await =>
-            {
+    if !Bug::DisconnectKeepsCredentials.is_on() {
+        match host::program().run("logout", server).await {
+            Err(error) if managed.mode == Mode::Native && host::speaks_oauth(settings).await => {
                 return Err(error);
             }
-            // An old host has no logout, and in bridge mode a login is left only by a downgrade.
+            // Other failures do no harm: an old host has no logout, and in bridge mode the host has a
+            // login only if it has been downgraded.
             _ => {}
         }
         state.entries.remove(server);
         log_bridge_out(settings, &state, &managed.url).await?;
     }
-    if !Fault::DisconnectKeepsEntry.is_on() {
-        config.save_entry(server, None)?;
-    }
+    host::program().save_entry(&mut config, server, None)?;
     state.save(server, None)?;
-    output::say(format_args!("{server} is disconnected"));
+    output::print(format_args!("{server} is disconnected"));
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! `mcp …`: a host that speaks OAuth itself.
 
+use std::sync::Arc;
+
 use clap::Subcommand;
 use reqwest::header::{HeaderMap, HeaderName};
 use serde_json::{Value, json};
@@ -7,9 +9,9 @@ use url::Url;
 
 use crate::config::{self, Auth, Config};
 use crate::mcp::{Endpoint, Prompt, ToolClient};
-use crate::oauth::{Authorizer, Login, Store};
+use crate::oauth::{Authorizer, Store, store};
 use crate::secret::Secret;
-use crate::{Error, Fault, Result, Settings, clock, faults, output};
+use crate::{Bug, Error, Result, Settings, host, output};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -44,20 +46,20 @@ impl Command {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         match self {
             Self::Capabilities { json: true } => {
-                output::json(json!({"remote_oauth": !Fault::DeniesOauth.is_on()}))
+                output::print_json(json!({"remote_oauth": !Bug::DeniesOauth.is_on()}))
             }
-            Self::Capabilities { json: false } => output::say("remote_oauth: true"),
+            Self::Capabilities { json: false } => output::print("remote_oauth: true"),
             Self::Add { server, url } => add(settings, &server, &url).await?,
             Self::Login { server } => {
                 let endpoint = endpoint(settings, &server)?;
-                authorizer(&endpoint, &server)?
-                    .log_in(&endpoint.challenge().await?)
-                    .await?;
-                output::say(format_args!("Logged in to {server}"));
+                authorizer(&endpoint, &server)?;
+                endpoint.log_in().await?;
+                output::print(format_args!("Logged in to {server}"));
             }
             Self::Status { server, json } => {
                 let login = authorizer(&endpoint(settings, &server)?, &server)?.stored()?;
-                print_status(&server, login, json);
+                let tokens = login.map(|login| login.tokens);
+                output::terminal().status(&server, tokens.as_ref(), json);
             }
             Self::Logout { server } => {
                 // The tokens must go even if the entry has since changed or gone.
@@ -68,7 +70,7 @@ impl Command {
                     None => endpoint(settings, &server)?,
                 };
                 authorizer(&endpoint, &server)?.log_out().await?;
-                output::say(format_args!("Logged out of {server}"));
+                output::print(format_args!("Logged out of {server}"));
             }
             Self::Call {
                 server,
@@ -77,7 +79,7 @@ impl Command {
             } => {
                 let endpoint = endpoint(settings, &server)?;
                 let choose = |_: &[String]| Ok((tool, arguments));
-                output::say(
+                output::print(
                     ToolClient::call_once(settings, endpoint, Prompt::ForMoreScope, choose).await?,
                 );
             }
@@ -98,31 +100,11 @@ async fn add(settings: &Settings, server: &str, url: &Url) -> Result<()> {
             "the config already has another server named `{server}`"
         )));
     }
-    config.save_entry(server, Some(entry))
+    host::program().save_entry(&mut config, server, Some(entry))
 }
 
-/// `connected` covers a token that is past its time but can be refreshed.
-pub fn print_status(server: &str, login: Option<Login>, as_json: bool) {
-    let tokens = faults::misreport(login).map(|login| login.tokens);
-    let status = match &tokens {
-        Some(tokens) if tokens.is_expired() && tokens.refresh_token.is_none() => "expired",
-        Some(_) => "connected",
-        None => "disconnected",
-    };
-    let expiry = tokens.and_then(|tokens| clock::format(tokens.expires_at_ms?));
-    match expiry {
-        _ if as_json => {
-            output::json(json!({"server": server, "status": status, "expires_at": expiry}))
-        }
-        Some(expiry) => output::say(format_args!(
-            "{server}: {status} (access token valid until {expiry})"
-        )),
-        None => output::say(format_args!("{server}: {status}")),
-    }
-}
-
-fn store(settings: &Settings, server: &str) -> Result<Store> {
-    Ok(Store::in_folder(
+fn store(settings: &Settings, server: &str) -> Result<Arc<dyn Store>> {
+    Ok(store::in_folder(
         &settings.host_folder()?,
         server,
         settings.habits,
@@ -136,7 +118,7 @@ fn endpoint(settings: &Settings, server: &str) -> Result<Endpoint> {
     }
     let mut headers = HeaderMap::new();
     for (name, value) in entry.headers {
-        // Any of them may be an API key.
+        // Any header may hold an API key, so the redactor has to learn its value.
         let value = Secret::from(value);
         let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), value.expose().parse()) else {
             return Err(Error::Usage(format!(

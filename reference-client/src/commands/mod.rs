@@ -3,9 +3,8 @@
 pub mod bridge;
 mod extension;
 mod host;
-mod host_program;
 mod once;
-mod web;
+pub mod web;
 
 use std::ffi::OsString;
 
@@ -13,7 +12,7 @@ use clap::{Parser, Subcommand};
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::{Result, Settings};
+use crate::{Result, Settings, bugs, output};
 
 /// A correct OAuth MCP client: a host, a stdio bridge, an extension and a web application.
 ///
@@ -55,7 +54,9 @@ impl Cli {
             Command::Once(command) => command.run(settings).await,
             Command::Web { port } => web::serve(settings, port).await,
             Command::Faults => {
-                crate::faults::list();
+                for (name, description) in bugs() {
+                    output::print(format_args!("{name:32}{description}"));
+                }
                 Ok(())
             }
         }

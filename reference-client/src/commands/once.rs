@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::mcp::{Endpoint, Prompt, ToolClient};
-use crate::oauth::Store;
+use crate::oauth::store;
 use crate::settings::{Credentials, Grant};
 use crate::{Error, Result, Settings, output};
 
@@ -28,7 +28,7 @@ impl Command {
         if let Ok(scenario) = std::env::var("MCP_CONFORMANCE_SCENARIO") {
             adapt_to_suite(&mut settings, &scenario)?;
         }
-        let endpoint = Endpoint::with_oauth(&settings, self.url, None, Store::in_memory())?;
+        let endpoint = Endpoint::with_oauth(&settings, self.url, None, store::in_memory())?;
         let choose = |listed: &[String]| {
             // Calling just any tool of a real server could do harm.
             let harmless = ["test-tool", "echo"]
@@ -48,7 +48,7 @@ impl Command {
             };
             Ok((tool, self.args.unwrap_or(usual)))
         };
-        output::say(ToolClient::call_once(&settings, endpoint, Prompt::Whenever, choose).await?);
+        output::print(ToolClient::call_once(&settings, endpoint, Prompt::Whenever, choose).await?);
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Switchable habits: unusual but legal ways to behave, which no scenario may take for a bug.
 //!
-//! They travel in the settings. With none on, every seam does nothing.
+//! The settings carry them to the places where they act.
 
 pub mod cipher;
 mod habit;
@@ -51,7 +51,7 @@ impl Habits {
         }
     }
 
-    /// Runs all that the process has to do.
+    /// Runs the process's `work`, between the pauses of `slow-start` and `slow-exit`.
     pub async fn around_process<T>(self, work: impl Future<Output = T>) -> T {
         self.pause(Habit::SlowStart).await;
         let outcome = work.await;
@@ -61,7 +61,7 @@ impl Habits {
 
     /// What to add to a wait that may span this client's own pauses. Each counts twice, since a
     /// token request may be repeated with a nonce.
-    pub fn slack(self) -> Duration {
+    pub fn pause_allowance(self) -> Duration {
         SLOW.iter()
             .filter(|habit| self.has(**habit))
             .map(|_| PAUSE * 2)

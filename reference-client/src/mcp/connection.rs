@@ -10,16 +10,16 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use super::legacy::Legacy;
-use super::stateless::{self, Mirror};
+use super::stateless::{self, MirroredHeaders};
 use super::streamable::{Streamable, VERSION_HEADER};
 use super::{Endpoint, Inbox, Prompt, rpc};
 use crate::encoding::random_text;
 use crate::habits::{Habit, OLD_REVISION};
-use crate::{Bug, Error, Fault, Result, output};
+use crate::{Bug, Error, Result, output};
 
 /// How long messages wait for the server's stream to open, so that nothing they cause is missed.
 const STREAM_HEAD_START: Duration = Duration::from_secs(1);
-const FAREWELL: Duration = Duration::from_secs(3);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_ROUNDS: usize = 10;
 
 pub struct Connection {
@@ -28,18 +28,19 @@ pub struct Connection {
     prompt: Prompt,
     /// Locked while a session is being replaced, so that this happens once.
     session: tokio::sync::Mutex<Arc<Session>>,
-    mirror: Mutex<Mirror>,
+    mirror: Mutex<MirroredHeaders>,
     listener: Mutex<Option<JoinHandle<()>>>,
 }
 
 struct Session {
     /// The parameters of `initialize`, kept to start over with.
     hello: Value,
-    transport: Transport,
+    channel: Channel,
 }
 
-enum Transport {
-    /// With the headers that name the session and its revision.
+/// Which of MCP's transports a session uses.
+enum Channel {
+    /// Holds the headers that name the session and its revision.
     Streamable(HeaderMap),
     Stateless,
     Legacy(Legacy),
@@ -47,22 +48,15 @@ enum Transport {
 
 impl Connection {
     pub fn new(endpoint: Endpoint, inbox: Inbox, prompt: Prompt) -> Self {
-        let session = if endpoint.habits.has(Habit::Only2026) {
-            Session {
-                hello: rpc::hello(stateless::REVISION),
-                transport: Transport::Stateless,
-            }
-        } else {
-            Session {
-                hello: Value::Null,
-                transport: Transport::Streamable(HeaderMap::new()),
-            }
+        let (hello, channel) = match endpoint.habits.has(Habit::Only2026) {
+            true => (rpc::hello(stateless::REVISION), Channel::Stateless),
+            false => (Value::Null, Channel::Streamable(HeaderMap::new())),
         };
         Self {
             endpoint: endpoint.into(),
             inbox,
             prompt,
-            session: Arc::new(session).into(),
+            session: Arc::new(Session { hello, channel }).into(),
             mirror: Mutex::default(),
             listener: Mutex::default(),
         }
@@ -72,14 +66,11 @@ impl Connection {
     pub async fn try_stateless(&self, hello: &Value) -> Result<bool> {
         match self.discover(hello).await {
             Ok(found) if stateless::is_offered_in(&found) => {
-                *self.session.lock().await = Session {
-                    hello: hello.clone(),
-                    transport: Transport::Stateless,
-                }
-                .into();
+                let (hello, channel) = (hello.clone(), Channel::Stateless);
+                *self.session.lock().await = Session { hello, channel }.into();
                 Ok(true)
             }
-            Err(error) if Fault::NoHandshakeFallback.is_on() => Err(error),
+            Err(error) if Bug::NoHandshakeFallback.is_on() => Err(error),
             Err(error) if Bug::NoVersionRetry.is_on() && lists_revisions(&error) => Err(error),
             Ok(_) if self.has(Habit::Only2026) => Err(lacks_revision(stateless::REVISION)),
             Err(error) if self.has(Habit::Only2026) => Err(error),
@@ -104,24 +95,15 @@ impl Connection {
             *self.session.lock().await = session.into();
             return self.check_revision(response);
         }
-        if self.has(Habit::Only2025) && stateless::is_stamped(message) {
-            // This sends a newer host back to `initialize`.
+        if self.has(Habit::Only2025) && stateless::has_meta(message) {
+            // A host of a newer revision falls back to `initialize` when its request is refused.
             let refuse = |id| rpc::failure(id, rpc::METHOD_NOT_FOUND, "Method not found");
             return Ok(rpc::request_id(message).map(refuse));
         }
         let session = self.session.lock().await.clone();
         match self.exchange_in(&session, message).await {
-            Err(Error::SessionEnded) if Bug::GoesOnWithoutSession.is_on() => {
-                let transport = Transport::Streamable(HeaderMap::new());
-                let session = Arc::new(Session {
-                    hello: session.hello.clone(),
-                    transport,
-                });
-                *self.session.lock().await = session.clone();
-                self.exchange_in(&session, message).await
-            }
             // The server did not act on the message, so it is safe to send again.
-            Err(Error::SessionEnded) if !Fault::KeepsEndedSession.is_on() => {
+            Err(Error::SessionEnded) if !Bug::KeepsEndedSession.is_on() => {
                 let session = self.replace(&session).await?;
                 self.exchange_in(&session, message).await
             }
@@ -138,10 +120,9 @@ impl Connection {
     /// Stops listening, and runs `cancel` at a moment when cancelling a request loses no token.
     pub async fn interrupt(&self, cancel: impl FnOnce()) {
         let cancel = || {
-            self.listener
-                .lock()
-                .take()
-                .inspect(|listener| listener.abort());
+            if let Some(listener) = self.listener.lock().take() {
+                listener.abort();
+            }
             cancel();
         };
         match self.endpoint.authorizer() {
@@ -153,8 +134,8 @@ impl Connection {
     /// Ends the session, without letting a stalled server hold the exit up.
     pub async fn close(&self) {
         self.interrupt(|| ()).await;
-        let farewell = async {
-            if let Transport::Streamable(headers) = &self.session.lock().await.transport {
+        let closing = async {
+            if let Channel::Streamable(headers) = &self.session.lock().await.channel {
                 let streamable = Streamable {
                     prompt: Prompt::Never,
                     ..self.streamable(headers.clone())
@@ -163,15 +144,15 @@ impl Connection {
             }
         };
         let giving_up = async {
-            tokio::time::sleep(FAREWELL + self.endpoint.habits.slack()).await;
+            tokio::time::sleep(CLOSE_TIMEOUT + self.endpoint.habits.pause_allowance()).await;
             self.interrupt(|| ()).await;
         };
-        tokio::select! { () = farewell => {}, () = giving_up => {} }
+        tokio::select! { () = closing => {}, () = giving_up => {} }
     }
 
     async fn handshake(&self, initialize: &Value) -> Result<(Session, Option<Value>)> {
         if self.has(Habit::Only2026) {
-            return self.stand_in(initialize).await;
+            return self.emulate_handshake(initialize).await;
         }
         let is_old = self.has(Habit::Only2025);
         let mut initialize = initialize.clone();
@@ -181,7 +162,7 @@ impl Connection {
         let initialize = &initialize;
         let hello = initialize["params"].clone();
         let mut streamable = self.streamable(HeaderMap::new());
-        let (transport, response) = match streamable.exchange(initialize).await {
+        let (channel, response) = match streamable.exchange(initialize).await {
             Ok(response) => {
                 let revision = response
                     .as_ref()
@@ -191,13 +172,13 @@ impl Connection {
                 {
                     streamable.headers.insert(VERSION_HEADER, revision);
                 }
-                (Transport::Streamable(streamable.headers), response)
+                (Channel::Streamable(streamable.headers), response)
             }
-            // The caller expects a handshake that this server no longer has, so stand in for it.
+            // The caller expects a handshake, but a stateless server has none.
             Err(Error::Status {
                 rpc: Some(error), ..
             }) if stateless::is_own_error(&error) && !is_old => {
-                return self.stand_in(initialize).await;
+                return self.emulate_handshake(initialize).await;
             }
             Err(error) if is_wrong_transport(&error) => {
                 let legacy =
@@ -208,25 +189,23 @@ impl Connection {
                 let response = legacy
                     .exchange(&self.endpoint, initialize, self.prompt)
                     .await?;
-                (Transport::Legacy(legacy), response)
+                (Channel::Legacy(legacy), response)
             }
             Err(error) => return Err(error),
         };
-        Ok((Session { hello, transport }, response))
+        Ok((Session { hello, channel }, response))
     }
 
     /// Answers `initialize` from `server/discover`.
-    async fn stand_in(&self, initialize: &Value) -> Result<(Session, Option<Value>)> {
+    async fn emulate_handshake(&self, initialize: &Value) -> Result<(Session, Option<Value>)> {
         let hello = initialize["params"].clone();
         let found = self.discover(&hello).await?;
         if self.has(Habit::Only2026) && !stateless::is_offered_in(&found) {
             return Err(lacks_revision(stateless::REVISION));
         }
         let result = stateless::as_initialize_result(&found, &hello);
-        let session = Session {
-            hello,
-            transport: Transport::Stateless,
-        };
+        let channel = Channel::Stateless;
+        let session = Session { hello, channel };
         Ok((session, Some(rpc::success(&initialize["id"], result))))
     }
 
@@ -237,7 +216,7 @@ impl Connection {
             .and_then(|response| response.get("result"));
         if self.has(Habit::Only2025)
             && result.is_some_and(|result| result["protocolVersion"] != OLD_REVISION)
-            && !Fault::AcceptsAnyRevision.is_on()
+            && !Bug::AcceptsAnyRevision.is_on()
         {
             return Err(lacks_revision(OLD_REVISION));
         }
@@ -251,38 +230,36 @@ impl Connection {
     async fn discover(&self, hello: &Value) -> Result<Value> {
         let request = rpc::request(own_id(), "server/discover", json!({}));
         rpc::result(
-            self.exchange_stamped(&stateless::stamp(&request, hello))
+            self.exchange_stateless(&stateless::with_meta(&request, hello))
                 .await?,
         )
     }
 
     async fn exchange_in(&self, session: &Session, message: &Value) -> Result<Option<Value>> {
-        match &session.transport {
-            _ if stateless::is_stamped(message) => self.exchange_stamped(message).await,
-            Transport::Streamable(headers) => {
+        match &session.channel {
+            _ if stateless::has_meta(message) => self.exchange_stateless(message).await,
+            Channel::Streamable(headers) => {
                 self.streamable(headers.clone()).exchange(message).await
             }
-            Transport::Legacy(legacy) => {
-                legacy.exchange(&self.endpoint, message, self.prompt).await
-            }
-            Transport::Stateless => match rpc::method(message) {
+            Channel::Legacy(legacy) => legacy.exchange(&self.endpoint, message, self.prompt).await,
+            Channel::Stateless => match rpc::method(message) {
                 rpc::INITIALIZED | "ping" => {
                     Ok(rpc::request_id(message).map(|id| rpc::success(id, json!({}))))
                 }
                 _ => {
-                    self.exchange_in_rounds(stateless::stamp(message, &session.hello))
+                    self.exchange_in_rounds(stateless::with_meta(message, &session.hello))
                         .await
                 }
             },
         }
     }
 
-    /// A stateless server may hand its state back in place of an answer. The caller knows nothing of
-    /// that, so the rounds are made here.
+    /// A stateless server may answer with `requestState`, to have the request sent again with it. That
+    /// is done here, since the caller speaks an older revision.
     async fn exchange_in_rounds(&self, mut request: Value) -> Result<Option<Value>> {
         let id = request["id"].clone();
         for _ in 0..MAX_ROUNDS {
-            let Some(mut response) = self.exchange_stamped(&request).await? else {
+            let Some(mut response) = self.exchange_stateless(&request).await? else {
                 return Ok(None);
             };
             let result = &response["result"];
@@ -303,7 +280,7 @@ impl Connection {
                 }
                 _ => break,
             }
-            if !Fault::ReusesIds.is_on() {
+            if !Bug::ReusesIds.is_on() {
                 request["id"] = own_id().into();
             }
         }
@@ -312,12 +289,11 @@ impl Connection {
         ))
     }
 
-    async fn exchange_stamped(&self, message: &Value) -> Result<Option<Value>> {
+    async fn exchange_stateless(&self, message: &Value) -> Result<Option<Value>> {
         let headers = self.mirror.lock().headers(message);
         let response = self.streamable(headers).exchange(message).await?;
-        if let Some(response) = response
-            .as_ref()
-            .filter(|_| rpc::method(message) == "tools/list")
+        if let Some(response) = &response
+            && rpc::method(message) == "tools/list"
         {
             self.mirror.lock().learn(response);
         }
@@ -328,6 +304,11 @@ impl Connection {
     async fn replace(&self, ended: &Arc<Session>) -> Result<Arc<Session>> {
         let mut current = self.session.lock().await;
         if Arc::ptr_eq(&current, ended) {
+            if Bug::GoesOnWithoutSession.is_on() {
+                let (hello, channel) = (ended.hello.clone(), Channel::Streamable(HeaderMap::new()));
+                *current = Session { hello, channel }.into();
+                return Ok(current.clone());
+            }
             let initialize = rpc::request(own_id(), "initialize", ended.hello.clone());
             let (session, response) = self.handshake(&initialize).await?;
             rpc::result(response)?;
@@ -342,7 +323,7 @@ impl Connection {
     }
 
     async fn listen_in(&self, session: &Session) {
-        let Transport::Streamable(headers) = &session.transport else {
+        let Channel::Streamable(headers) = &session.channel else {
             return;
         };
         self.interrupt(|| ()).await;
@@ -387,7 +368,7 @@ fn lacks_revision(revision: &str) -> Error {
 }
 
 fn is_wrong_transport(error: &Error) -> bool {
-    matches!(error, Error::Status { status, .. } if matches!(status.as_u16(), 400 | 404 | 405))
+    matches!(error.status(), Some(400 | 404 | 405))
 }
 
 fn lists_revisions(error: &Error) -> bool {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use reqwest::{Method, StatusCode};
+use reqwest::Method;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
@@ -13,8 +13,8 @@ use url::Url;
 
 use super::sse::{Cursor, EventStream};
 use super::{Endpoint, Inbox, Prompt, rpc};
-use crate::http::peer;
-use crate::{Error, Fault, Result};
+use crate::transport::peer;
+use crate::{Bug, Error, Result};
 
 /// Callers by the id of their request, or `None` once the stream has ended.
 type Waiting = Arc<Mutex<Option<HashMap<String, oneshot::Sender<Value>>>>>;
@@ -30,7 +30,7 @@ impl Legacy {
         let response = endpoint
             .send(&endpoint.request(Method::GET, None, prompt))
             .await?;
-        let mut stream = EventStream::new(response, Cursor::default());
+        let mut stream = EventStream::new(&endpoint.http, response, Cursor::default());
         let mut post_url = stream
             .next(endpoint.deadline())
             .await?
@@ -39,11 +39,11 @@ impl Legacy {
             .ok_or_else(|| {
                 Error::Invalid("the server's stream does not start with an endpoint".into())
             })?;
-        if Fault::DropsEndpointQuery.is_on() {
+        if Bug::DropsEndpointQuery.is_on() {
             post_url.set_query(None);
         }
-        // The token goes with every message.
-        if post_url.origin() != endpoint.url.origin() && !Fault::TrustsLegacyEndpoint.is_on() {
+        // Every message carries the access token, which must not reach another origin.
+        if post_url.origin() != endpoint.url.origin() && !Bug::TrustsLegacyEndpoint.is_on() {
             return Err(Error::Invalid(format!(
                 "the server wants messages sent to another origin, {}",
                 peer(&post_url)
@@ -77,10 +77,7 @@ impl Legacy {
         let mut request = endpoint.request(Method::POST, Some(message), prompt);
         request.url = &self.post_url;
         match endpoint.send(&request).await {
-            Err(Error::Status {
-                status: StatusCode::NOT_FOUND,
-                ..
-            }) => return Err(Error::SessionEnded),
+            Err(error) if error.status() == Some(404) => return Err(Error::SessionEnded),
             outcome => outcome?,
         };
         if key.is_none() {
@@ -103,7 +100,7 @@ impl Drop for Legacy {
 }
 
 async fn read(mut stream: EventStream, waiting: Waiting, inbox: Inbox) {
-    while let Ok(Some(event)) = stream.next_unhurried().await {
+    while let Ok(Some(event)) = stream.next_without_deadline().await {
         let messages = event
             .is_message()
             .then(|| rpc::parse(event.data.as_bytes()).ok());

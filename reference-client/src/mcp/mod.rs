@@ -3,6 +3,7 @@
 mod connection;
 mod endpoint;
 mod legacy;
+mod recovery;
 pub mod rpc;
 mod sse;
 mod stateless;
@@ -10,7 +11,9 @@ mod streamable;
 mod tool_client;
 
 pub use connection::Connection;
-pub use endpoint::{Endpoint, Prompt, Tried};
+pub use endpoint::{Endpoint, Prompt, Request};
+pub use recovery::{Recovery, Remedies};
+pub use streamable::{SESSION_HEADER, VERSION_HEADER};
 pub use tool_client::ToolClient;
 
 /// Where the server's own requests and notifications go.

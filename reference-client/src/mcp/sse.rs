@@ -8,8 +8,9 @@ use reqwest::header::CONTENT_TYPE;
 use tokio::time::Instant;
 
 use super::LARGEST_MESSAGE;
-use crate::http::{header_text, within};
-use crate::{Error, Result, faults};
+use crate::http::Http;
+use crate::transport::header_text;
+use crate::{Bug, Error, Result};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Event {
@@ -20,7 +21,8 @@ pub struct Event {
 impl Event {
     /// Whether it carries JSON-RPC. An event that only primes the stream with an id has no data.
     pub fn is_message(&self) -> bool {
-        matches!(&*self.name, "" | "message") && !self.data.trim().is_empty()
+        let has_data = !self.data.trim().is_empty() || Bug::ParsesEmptyEvents.is_on();
+        matches!(&*self.name, "" | "message") && has_data
     }
 }
 
@@ -32,6 +34,7 @@ pub struct Cursor {
 }
 
 pub struct EventStream {
+    http: Http,
     response: Response,
     parser: Parser,
 }
@@ -42,8 +45,9 @@ impl EventStream {
         response.status().is_success() && kind.to_ascii_lowercase().starts_with("text/event-stream")
     }
 
-    pub fn new(response: Response, cursor: Cursor) -> Self {
+    pub fn new(http: &Http, response: Response, cursor: Cursor) -> Self {
         Self {
+            http: http.clone(),
             response,
             parser: Parser {
                 cursor,
@@ -58,22 +62,23 @@ impl EventStream {
 
     /// The next event, or `None` once the stream has ended or broken.
     pub async fn next(&mut self, deadline: Instant) -> Result<Option<Event>> {
-        let url = self.response.url().clone();
         while self.parser.ready.is_empty() {
-            match within(deadline, &url, self.response.chunk()).await {
-                Ok(Some(chunk)) => self.parser.feed(&faults::misread_chunk(&chunk))?,
+            match self
+                .http
+                .transport
+                .chunk(&mut self.response, deadline)
+                .await
+            {
+                Ok(Some(chunk)) => self.parser.feed(&chunk)?,
                 Ok(None) | Err(Error::Network { .. }) => break,
                 Err(error) => return Err(error),
             }
         }
-        Ok(self.parser.ready.pop_front().map(|event| Event {
-            data: faults::misread_event(event.data),
-            ..event
-        }))
+        Ok(self.parser.ready.pop_front())
     }
 
-    /// The next event of a stream that may rightly be silent.
-    pub async fn next_unhurried(&mut self) -> Result<Option<Event>> {
+    /// Waits for the next event with no time limit, on a stream that may stay idle.
+    pub async fn next_without_deadline(&mut self) -> Result<Option<Event>> {
         self.next(Instant::now() + Duration::from_secs(365 * 86_400))
             .await
     }
@@ -120,6 +125,7 @@ impl Parser {
         let value = value.strip_prefix(' ').unwrap_or(value);
         match field {
             "event" => self.event.name = value.to_owned(),
+            "data" if Bug::FirstDataLineOnly.is_on() && !self.event.data.is_empty() => {}
             "data" => self.event.data.extend([value, "\n"]),
             "id" if !value.contains('\0') => self.id = Some(value.to_owned()),
             "retry" => {
@@ -132,7 +138,7 @@ impl Parser {
         }
     }
 
-    /// An id counts only now: resuming after an event that was cut short would skip it.
+    /// Ends an event. Only now does its id count, or resuming would skip an event that was cut short.
     fn dispatch(&mut self) {
         if let Some(id) = self.id.take() {
             self.cursor.last_id = Some(id).filter(|id| !id.is_empty());
@@ -194,7 +200,7 @@ mod tests {
             for bytes in events.iter().map(spell).collect::<String>().as_bytes().chunks(chunk) {
                 parser.feed(bytes).unwrap();
             }
-            let read: Vec<_> = parser.ready.into_iter().map(|it| (it.name, it.data)).collect();
+            let read: Vec<_> = parser.ready.into_iter().map(|event| (event.name, event.data)).collect();
             prop_assert_eq!(read, events);
         }
     }

@@ -12,8 +12,8 @@ use super::streamable::VERSION_HEADER;
 pub const REVISION: &str = "2026-07-28";
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
-/// Whether the message already is of this kind.
-pub fn is_stamped(message: &Value) -> bool {
+/// Whether the message's `_meta` names a revision, as that of a stateless request does.
+pub fn has_meta(message: &Value) -> bool {
     message["params"]["_meta"][VERSION_KEY].is_string()
 }
 
@@ -31,7 +31,7 @@ pub fn is_own_error(error: &Value) -> bool {
 }
 
 /// Puts what `initialize` would have said in `hello` into the message's `_meta`.
-pub fn stamp(message: &Value, hello: &Value) -> Value {
+pub fn with_meta(message: &Value, hello: &Value) -> Value {
     let mut message = message.clone();
     let is_container = |value: &Value| value.is_object() || value.is_null();
     let params = &message["params"];
@@ -56,13 +56,13 @@ pub fn as_initialize_result(discovered: &Value, hello: &Value) -> Value {
 
 /// The headers that mirror a request, including the arguments that a tool's schema marks.
 #[derive(Default)]
-pub struct Mirror {
+pub struct MirroredHeaders {
     /// For each tool, its marked arguments and their header names.
     tools: HashMap<String, Vec<(String, String)>>,
 }
 
-impl Mirror {
-    /// Notes the marks in a response to `tools/list`.
+impl MirroredHeaders {
+    /// Remembers which arguments a response to `tools/list` marks with `x-mcp-header`.
     pub fn learn(&mut self, response: &Value) {
         for tool in response["result"]["tools"].as_array().into_iter().flatten() {
             let properties = tool["inputSchema"]["properties"]
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn mirrors_the_method_the_tool_and_marked_arguments() {
-        let mut mirror = Mirror::default();
+        let mut mirror = MirroredHeaders::default();
         let properties = json!({"city": {"x-mcp-header": "City"}, "unset": {"x-mcp-header": "Unset"}, "other": {}});
         mirror.learn(&json!({"result": {"tools": [{"name": "t", "inputSchema": {"properties": properties}}]}}));
         let call = rpc::request(
@@ -144,7 +144,7 @@ mod tests {
             "tools/call",
             json!({"name": "t", "arguments": {"city": "é", "other": 1}}),
         );
-        let headers = mirror.headers(&stamp(&call, &rpc::hello(REVISION)));
+        let headers = mirror.headers(&with_meta(&call, &rpc::hello(REVISION)));
         let pairs: Vec<_> = headers
             .iter()
             .map(|(name, value)| (name.as_str(), value.to_str().unwrap()))

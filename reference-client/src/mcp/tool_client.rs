@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::{Connection, Endpoint, Prompt, rpc, stateless};
 use crate::habits::{Habit, OLD_REVISION};
-use crate::{Error, Fault, Result, Settings};
+use crate::{Bug, Error, Result, Settings};
 
 /// A bound on a server that never runs out of pages.
 const MAX_PAGES: usize = 100;
@@ -53,7 +53,7 @@ impl ToolClient {
         }
         let result = self.request("initialize", hello).await?;
         let revision = result["protocolVersion"].as_str().unwrap_or("none");
-        if !rpc::HANDSHAKE_REVISIONS.contains(&revision) && !Fault::AcceptsAnyRevision.is_on() {
+        if !rpc::HANDSHAKE_REVISIONS.contains(&revision) && !Bug::AcceptsAnyRevision.is_on() {
             return Err(Error::Invalid(format!(
                 "the MCP server speaks an unknown revision: {revision}"
             )));
@@ -82,7 +82,7 @@ impl ToolClient {
     }
 
     async fn request(&mut self, method: &str, params: Value) -> Result<Value> {
-        self.last_id += u64::from(!Fault::ReusesIds.is_on());
+        self.last_id += u64::from(!Bug::ReusesIds.is_on());
         rpc::result(
             self.connection
                 .exchange(&rpc::request(self.last_id, method, params))
@@ -117,7 +117,9 @@ async fn respond(connection: Arc<Connection>, mut incoming: mpsc::Receiver<Value
             "ping" => rpc::success(id, json!({})),
             _ => rpc::failure(id, rpc::METHOD_NOT_FOUND, "Method not found"),
         });
-        if let Some(answer) = answer.filter(|_| !Fault::IgnoresPing.is_on()) {
+        if let Some(answer) = answer
+            && !Bug::IgnoresPing.is_on()
+        {
             let _ = connection.exchange(&answer).await;
         }
     }

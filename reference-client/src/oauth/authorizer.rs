@@ -1,66 +1,67 @@
 //! Keeps one server's login alive across tasks and processes.
 //!
-//! The store is the only truth: it is read before every request, and again once a lock is held. So a
-//! token that a sibling has rotated or logged out is never presented.
+//! Nothing is cached: the store is read before every request, and again once a lock is held. So a
+//! token that another process has rotated or logged out is never presented.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap};
 use reqwest::{Method, RequestBuilder};
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 use url::Url;
 
 use super::discovery::same_issuer;
 use super::dpop::Nonces;
-use super::login::Context;
-use super::{Challenge, Login, Store, Tokens};
+use super::{Challenge, Flows, Login, OAuthFlows, Removal, Store, Tokens};
 use crate::files::Lock;
 use crate::habits::{Habit, Habits};
 use crate::http::Http;
 use crate::secret::Secret;
-use crate::{Bug, Error, Fault, Result, Settings, faults, output};
-
-/// `invalid_grant`, and what GitHub and Slack say in its place.
-const DEAD_GRANT: [&str; 4] = [
-    "invalid_grant",
-    "bad_refresh_token",
-    "invalid_refresh_token",
-    "token_revoked",
-];
-
-const MAX_REFUSALS: u8 = 3;
+use crate::{Bug, Error, Result, Settings, bugs, output};
 
 pub struct Authorizer {
-    context: Context,
-    store: Store,
-    refreshes: Turns,
-    logins: Turns,
+    url: Url,
+    settings: Settings,
+    flows: Box<dyn Flows>,
+    store: Arc<dyn Store>,
+    nonces: Arc<Nonces>,
+    refreshes: OneAtATime,
+    logins: OneAtATime,
 }
 
 impl Authorizer {
-    pub fn new(http: Http, settings: Settings, url: Url, resource: Url, store: Store) -> Self {
-        let context = Context {
+    pub fn new(
+        http: Http,
+        settings: Settings,
+        url: Url,
+        resource: Url,
+        store: Arc<dyn Store>,
+    ) -> Self {
+        let nonces = Arc::<Nonces>::default();
+        let flows = OAuthFlows {
             http,
-            settings,
-            url,
+            settings: settings.clone(),
+            url: url.clone(),
             resource,
-            nonces: Nonces::default(),
+            nonces: nonces.clone(),
         };
         Self {
-            context,
+            url,
+            settings,
+            flows: bugs::wrap_flows(flows, &store),
             store,
-            refreshes: Turns::default(),
-            logins: Turns::default(),
+            nonces,
+            refreshes: OneAtATime::default(),
+            logins: OneAtATime::default(),
         }
     }
 
     /// The stored login, unless it was made for another URL.
     pub fn stored(&self) -> Result<Option<Login>> {
-        Ok(self
-            .store
-            .load()?
-            .filter(|login| login.url == self.context.url || Bug::TokenFollowsName.is_on()))
+        let login = self.store.load()?;
+        Ok(login.filter(|login| login.url == self.url || Bug::TokenFollowsName.is_on()))
     }
 
     /// The login to use now, refreshed first if it is about to expire.
@@ -79,7 +80,7 @@ impl Authorizer {
         Ok(())
     }
 
-    /// A failure does not matter while the old token lasts.
+    /// Refreshes ahead of need. If that fails, the old access token is used for as long as it lasts.
     async fn renew_if(&self, is_time: fn(&Tokens) -> bool) -> Result<Option<Login>> {
         match self.stored()? {
             Some(login) if is_time(&login.tokens) && login.tokens.refresh_token.is_some() => {
@@ -92,18 +93,22 @@ impl Authorizer {
         }
     }
 
-    /// Replaces `stale`, unless someone else already has. `None` means that only a new login can.
+    /// Refreshes `stale`, unless another task or process already has. `None` means that it takes a
+    /// new login.
     pub async fn renew(&self, stale: &Login) -> Result<Option<Login>> {
         let renewal = async {
             let _lock = self.write_lock().await?;
-            match faults::reread(self.stored()?, stale) {
-                Some(login) if login.tokens.access_token == stale.tokens.access_token => {
-                    self.refresh(login).await
-                }
-                newer => Ok(newer),
+            let mut login = match self.stored()? {
+                _ if Bug::RefreshesLate.is_on() => stale.clone(),
+                Some(login) if login.tokens.access_token == stale.tokens.access_token => login,
+                newer => return Ok(newer),
+            };
+            if Bug::RefreshesWithoutToken.is_on() {
+                login.tokens.refresh_token.get_or_insert("undefined".into());
             }
+            self.refresh(login).await
         };
-        match self.refreshes.take(renewal).await {
+        match self.refreshes.run(renewal).await {
             Err(_) if Bug::LogsInAfterOutage.is_on() => {
                 self.log_in(&Challenge::default()).await.map(Some)
             }
@@ -111,161 +116,97 @@ impl Authorizer {
         }
     }
 
-    /// The caller holds the write lock.
+    /// Spends the refresh token and stores the outcome. The caller holds the write lock.
     async fn refresh(&self, mut login: Login) -> Result<Option<Login>> {
-        faults::before_refresh(&mut login, &self.context.http, &self.store).await;
-        let Some(presented) = login.tokens.refresh_token.clone() else {
+        let Some(refresh_token) = login.tokens.refresh_token.clone() else {
             return Ok(None);
         };
-        // The server will retire this token, so its successor must have somewhere to go.
-        self.store.check_writable()?;
-        faults::follow_issuer(&self.context, &mut login).await;
-        match faults::after_refresh(
-            self.redeem(&login, &presented).await,
-            &presented,
-            &self.store,
-        ) {
-            Ok(tokens) => {
-                let refresh_token = tokens.refresh_token.or(faults::kept_token(presented));
-                login.tokens = Tokens {
-                    refresh_token,
-                    scope: tokens.scope.or(login.tokens.scope),
-                    ..tokens
-                };
-                login.refusals = 0;
-                self.store.save(&login)?;
-                Ok(Some(login))
+        // The server will retire this token, so it must be possible to store the next one.
+        self.store.prepare_for_refresh().await?;
+        match self.flows.refresh(&login, &refresh_token).await {
+            Ok(renewed) => {
+                self.store.save(&renewed)?;
+                Ok(Some(renewed))
             }
-            Err(error) if ends_login(&error, &login) => {
-                output::note(&error);
-                // A writer that ignores the lock may have stored a live token meanwhile.
-                let newer = self
-                    .stored()?
-                    .filter(|now| now.tokens.refresh_token.as_ref() != Some(&presented));
-                if newer.is_none() || Fault::LoserErasesTokens.is_on() {
-                    self.store.clear()?;
-                    faults::on_dead_grant(&self.store);
-                }
-                Ok(newer)
+            Err(Error::Refused(refusal)) if login.is_ended_by(&refusal) => {
+                output::note(&refusal);
+                self.discard(&refresh_token)
             }
-            Err(error) if may_be_dead(&error, &login) => {
+            Err(Error::Refused(refusal)) if login.is_put_in_doubt_by(&refusal) => {
                 login.refusals += 1;
                 self.store.save(&login)?;
-                Err(error)
+                Err(Error::Refused(refusal))
             }
-            // Anything else may pass, so the login is kept.
+            // Any other failure may be temporary, so the login is kept.
             Err(error) => Err(error),
         }
     }
 
-    /// Tries twice if the server names a short wait, or if the reply was lost: a server that has
-    /// rotated the token honours the old one only briefly. So too, with the scope, if the request is
-    /// called invalid: Entra ID can demand that optional parameter.
-    async fn redeem(&self, login: &Login, refresh_token: &Secret) -> Result<Tokens> {
-        let endpoint = self.context.token_endpoint(login);
-        let mut params = vec![
-            ("grant_type", "refresh_token".into()),
-            ("refresh_token", refresh_token.expose().into()),
-        ];
-        let first = endpoint.redeem("the refresh token", params.clone()).await;
-        let pause = match &first {
-            Err(Error::Network { .. }) => Some(Duration::ZERO),
-            Err(Error::Refused(refusal)) if refusal.is_passing() => refusal.retry_after,
-            Err(Error::Refused(refusal))
-                if refusal.code == "invalid_request" && !Bug::RefreshesWithoutScope.is_on() =>
-            {
-                let Some(scope) = login.granted_scope() else {
-                    return first;
-                };
-                params.push(("scope", scope));
-                return endpoint.redeem("the refresh token", params).await;
-            }
-            _ => None,
-        };
-        match faults::retry_pause(pause).filter(|pause| *pause <= self.context.settings.timeout) {
-            Some(pause) => sleep(pause).await,
-            None => return first,
+    /// Deletes the login whose refresh token is `dead`. If a writer that ignores the lock has stored
+    /// a newer login meanwhile, that one is kept and returned.
+    fn discard(&self, dead: &Secret) -> Result<Option<Login>> {
+        let stored = self.stored()?;
+        let newer = stored.filter(|login| login.tokens.refresh_token.as_ref() != Some(dead));
+        if newer.is_none() || Bug::LoserErasesTokens.is_on() {
+            self.store.clear(Removal::DeadGrant)?;
         }
-        endpoint.redeem("the refresh token", params).await
+        Ok(newer)
     }
 
     /// Makes a new login and stores it. If that fails, the old one stays.
     pub async fn log_in(&self, challenge: &Challenge) -> Result<Login> {
         let earlier = self.stored()?;
-        if let Some(login) = earlier
-            .clone()
-            .filter(|it| it.tokens.is_expired() && Bug::LoginTrustsStore.is_on())
-        {
-            return Ok(login);
-        }
-        let login = match faults::borrow_login(&self.context, &self.store, challenge).await {
-            Some(borrowed) => borrowed,
-            None => {
-                faults::around_login(|| self.context.new_login(challenge, earlier.as_ref())).await?
-            }
-        };
+        let login = self.flows.log_in(challenge, earlier.as_ref()).await?;
         let _lock = self.write_lock().await?;
         self.store.save(&login)?;
         Ok(login)
     }
 
-    /// Logs in because `refused` would not do. Of several callers only one opens the browser.
+    /// Logs in because the server has `refused` a login, or a request that had none. Of several
+    /// callers only one opens the browser, and the others take its login.
     pub async fn log_in_once(
         &self,
         challenge: &Challenge,
         refused: Option<&Login>,
     ) -> Result<Login> {
-        if faults::logs_in_side_by_side() {
+        if Bug::ParallelLogins.is_on() || Bug::SharedVerifier.is_on() {
             return self.log_in(challenge).await;
         }
         let login = async {
-            let patience = self.context.settings.login_timeout + self.patience();
-            let _lock = self.store.lock("login", patience).await?;
+            let timeout = self.settings.login_timeout + self.lock_timeout();
+            let _lock = self.store.lock("login", timeout).await?;
             let refused = refused.map(|login| &login.tokens.access_token);
             match self.stored()? {
                 Some(newer) if Some(&newer.tokens.access_token) != refused => Ok(newer),
                 _ => self.log_in(challenge).await,
             }
         };
-        self.logins.take(login).await
+        self.logins.run(login).await
     }
 
     pub fn habits(&self) -> Habits {
-        self.context.settings.habits
+        self.settings.habits
     }
 
-    /// Whether a login would trouble the user.
+    /// Whether a login needs the user's consent.
     pub fn needs_user(&self) -> bool {
-        self.context.settings.grant.needs_user()
+        self.settings.grant.needs_user()
     }
 
     /// Whether the resource now names another authorization server than the one behind `login`.
     pub async fn has_moved(&self, login: &Login, challenge: &Challenge) -> bool {
-        let discovery = self.context.discover(challenge, Some(login)).await;
+        let discovery = self.flows.discover(challenge, Some(login)).await;
         discovery.is_ok_and(|found| !same_issuer(&found.server.issuer, &login.server.issuer))
     }
 
-    /// Forgets the login and then revokes it, so that a server which is down cannot keep it on disk.
+    /// Deletes the login and then revokes it, so that a server which is down cannot keep it on disk.
     pub async fn log_out(&self) -> Result<()> {
         let lock = self.write_lock().await?;
         let login = self.store.load()?;
-        faults::around_logout(&self.store, || self.store.clear())?;
+        self.store.clear(Removal::Logout)?;
         drop(lock);
-        let Some(login) = login.filter(|_| !Fault::NoRevocation.is_on()) else {
-            return Ok(());
-        };
-        let endpoint = self.context.token_endpoint(&login);
-        let refresh = login
-            .tokens
-            .refresh_token
-            .iter()
-            .map(|token| (token, "refresh_token"));
-        for (token, hint) in refresh.chain([(&login.tokens.access_token, "access_token")]) {
-            if let Err(error) = endpoint.revoke(token, hint).await {
-                output::note(format_args!(
-                    "the {hint} is deleted here but was not revoked: {error}"
-                ));
-            }
+        if let Some(login) = login {
+            self.flows.revoke(&login).await;
         }
         Ok(())
     }
@@ -279,74 +220,50 @@ impl Authorizer {
         login: &Login,
     ) -> Result<RequestBuilder> {
         let token = &login.tokens.access_token;
-        let Some(key) = login
-            .dpop_key
-            .as_ref()
-            .filter(|_| login.tokens.is_dpop_bound)
-        else {
-            return Ok(request.bearer_auth(token.expose()));
-        };
-        let proof = key.prove(method, url, Some(token), &self.context.nonces)?;
-        Ok(request
-            .header(AUTHORIZATION, format!("DPoP {}", token.expose()))
-            .header("dpop", proof))
+        match &login.dpop_key {
+            Some(key) if login.tokens.is_dpop_bound => Ok(request
+                .header(AUTHORIZATION, format!("DPoP {}", token.expose()))
+                .header("dpop", key.prove(method, url, Some(token), &self.nonces)?)),
+            _ => Ok(request.bearer_auth(token.expose())),
+        }
     }
 
     pub fn remember_nonce(&self, url: &Url, headers: &HeaderMap) {
-        self.context.nonces.remember(url, headers);
+        self.nonces.remember(url, headers);
     }
 
     /// Runs `cancel` at a moment when no refresh is under way. Cancelling one would lose the
     /// rotated token.
     pub async fn between_refreshes(&self, cancel: impl FnOnce()) {
-        let _turn = self.refreshes.0.lock().await;
+        let _no_refresh = self.refreshes.last_failure.lock().await;
         cancel();
     }
 
     async fn write_lock(&self) -> Result<Option<Lock>> {
-        self.store.lock("write", self.patience()).await
+        self.store.lock("write", self.lock_timeout()).await
     }
 
-    /// Long enough for a few siblings to time out in turn.
-    fn patience(&self) -> Duration {
-        (self.context.settings.timeout + self.habits().slack()) * 10
+    /// The wait for a lock is long enough for several other processes to time out in turn.
+    fn lock_timeout(&self) -> Duration {
+        (self.settings.timeout + self.habits().pause_allowance()) * 10
     }
-}
-
-fn ends_login(error: &Error, login: &Login) -> bool {
-    let Error::Refused(refusal) = error else {
-        return false;
-    };
-    // A configured client may only have a mistyped secret, but a forgotten registration is gone.
-    let is_forgotten = login.client.is_dynamic
-        && matches!(&*refusal.code, "invalid_client" | "unauthorized_client");
-    let is_last_straw = may_be_dead(error, login) && login.refusals + 1 >= MAX_REFUSALS;
-    !refusal.is_passing() && (DEAD_GRANT.contains(&&*refusal.code) || is_forgotten || is_last_straw)
-}
-
-/// Some servers have words of their own for a dead token. Once, that may be a gateway's doing.
-fn may_be_dead(error: &Error, login: &Login) -> bool {
-    let Error::Refused(refusal) = error else {
-        return false;
-    };
-    let is_about_settings = !login.client.is_dynamic && refusal.code == "invalid_client";
-    matches!(refusal.status.as_u16(), 400 | 401)
-        && !is_about_settings
-        && !Bug::KeepsRefusedToken.is_on()
 }
 
 /// Lets tasks do a job one at a time. Those that waited through a failure share it instead of
 /// repeating it, so that ten calls bring neither ten refreshes nor ten browser tabs.
 #[derive(Default)]
-struct Turns(Mutex<Option<(Instant, Error)>>);
+struct OneAtATime {
+    /// Locked while a job runs.
+    last_failure: Mutex<Option<(Instant, Error)>>,
+}
 
-impl Turns {
-    async fn take<T>(&self, job: impl Future<Output = Result<T>>) -> Result<T> {
-        if Fault::ParallelRefresh.is_on() {
+impl OneAtATime {
+    async fn run<T>(&self, job: impl Future<Output = Result<T>>) -> Result<T> {
+        if Bug::ParallelRefresh.is_on() {
             return job.await;
         }
         let queued = Instant::now();
-        let mut last_failure = self.0.lock().await;
+        let mut last_failure = self.last_failure.lock().await;
         if let Some((_, error)) = last_failure.as_ref().filter(|(failed, _)| *failed > queued) {
             return Err(error.clone());
         }

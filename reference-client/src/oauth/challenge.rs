@@ -4,8 +4,6 @@
 
 use reqwest::header::{HeaderMap, WWW_AUTHENTICATE};
 
-use crate::faults;
-
 /// What the Bearer and DPoP challenges of a reply ask for.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Challenge {
@@ -19,16 +17,16 @@ impl Challenge {
     pub fn of(headers: &HeaderMap) -> Self {
         let mut challenge = Self::default();
         for value in headers.get_all(WWW_AUTHENTICATE) {
-            challenge.absorb(&String::from_utf8_lossy(value.as_bytes()));
+            challenge.parse_header(&String::from_utf8_lossy(value.as_bytes()));
         }
-        faults::misread_challenge(challenge, headers)
+        challenge
     }
 
     pub fn is(&self, error: &str) -> bool {
         self.error.as_deref() == Some(error)
     }
 
-    fn absorb(&mut self, header: &str) {
+    fn parse_header(&mut self, header: &str) {
         let mut scheme = String::new();
         for item in split_at_commas(header) {
             // An item is `name=value`, `Scheme`, `Scheme name=value` or `Scheme token68`.
@@ -93,7 +91,7 @@ mod tests {
             r#"Bearer realm="a\", scope=\"no", scope="read", resource_metadata="https://h/m?a=b", Basic"#,
         ] {
             let mut challenge = Challenge::default();
-            challenge.absorb(header);
+            challenge.parse_header(header);
             assert_eq!(challenge.scope.as_deref(), Some("read"), "{header}");
             assert_eq!(
                 challenge.resource_metadata.as_deref(),
@@ -107,7 +105,7 @@ mod tests {
     fn finds_nothing_in_garbage() {
         for header in ["", "=", "Bearer", "Bearer scope=\"", "\"\\", "scope=a"] {
             let mut challenge = Challenge::default();
-            challenge.absorb(header);
+            challenge.parse_header(header);
             assert_eq!(challenge, Challenge::default(), "{header}");
         }
     }
@@ -122,7 +120,7 @@ mod tests {
             let quote = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
             let (realm, quoted) = (quote(&realm), quote(&scope));
             let mut challenge = Challenge::default();
-            challenge.absorb(&format!("{other}, Bearer realm={realm}, scope={quoted}, {other}"));
+            challenge.parse_header(&format!("{other}, Bearer realm={realm}, scope={quoted}, {other}"));
             prop_assert_eq!(challenge.scope, Some(scope));
         }
     }

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::Challenge;
 use crate::http::Http;
-use crate::{Bug, Error, Fault, Result, faults};
+use crate::{Bug, Error, Result, bugs};
 
 const RESOURCE_SUFFIX: &str = "oauth-protected-resource";
 const SERVER_SUFFIX: &str = "oauth-authorization-server";
@@ -58,7 +58,7 @@ pub fn same_issuer(one: &str, other: &str) -> bool {
     one == other
         || (one.trim_end_matches('/') == other.trim_end_matches('/')
             && is_origin()
-            && !Fault::RequiresExactIssuer.is_on())
+            && !Bug::RequiresExactIssuer.is_on())
 }
 
 /// Finds the authorization server of `resource`, keeping to `preferred` if it is one of several.
@@ -68,18 +68,15 @@ pub async fn discover(
     challenge: &Challenge,
     preferred: Option<&str>,
 ) -> Result<Discovery> {
-    if let Some(issuer) = preferred.filter(|_| Bug::SkipsResourceMetadata.is_on()) {
+    if let Some(issuer) = preferred
+        && Bug::SkipsResourceMetadata.is_on()
+    {
         return without_resource_metadata(http, resource, issuer.to_owned()).await;
     }
     let Some(metadata) = resource_metadata(http, resource, challenge).await? else {
-        faults::before_origin_fallback()?;
-        let origin = resource.origin().ascii_serialization();
-        return without_resource_metadata(http, resource, origin).await;
+        return without_resource_metadata(http, resource, origin_as_issuer(resource)?).await;
     };
     let issuers = &metadata.authorization_servers;
-    if issuers.len() > 1 && Bug::NeedsOneIssuer.is_on() {
-        return Err(Error::Invalid("the resource metadata is ambiguous".into()));
-    }
     let known = issuers
         .iter()
         .find(|issuer| preferred.is_some_and(|known| same_issuer(known, issuer)));
@@ -98,11 +95,18 @@ pub async fn discover(
 
 /// All the discovery that revision 2025-03-26 has: one document, at the root of the origin.
 pub async fn at_origin(http: &Http, resource: &Url) -> Result<Discovery> {
-    faults::before_origin_fallback()?;
-    let origin = resource.origin().ascii_serialization();
+    let origin = origin_as_issuer(resource)?;
     let location = at_path(resource, &format!("/.well-known/{SERVER_SUFFIX}"));
     let server = server_metadata_at(http, &origin, vec![location]).await?;
     Ok(with_defaults(resource, origin, server))
+}
+
+/// A server that has no resource metadata is its own authorization server (revision 2025-03-26).
+fn origin_as_issuer(resource: &Url) -> Result<String> {
+    if Bug::NoOriginFallback.is_on() {
+        return Err(Error::Invalid("the server has no resource metadata".into()));
+    }
+    Ok(resource.origin().ascii_serialization())
 }
 
 async fn resource_metadata(
@@ -111,7 +115,7 @@ async fn resource_metadata(
     challenge: &Challenge,
 ) -> Result<Option<ResourceMetadata>> {
     let locations = match &challenge.resource_metadata {
-        Some(named) => vec![http.vet("the resource metadata's URL", named)?],
+        Some(named) => vec![http.check_url("the resource metadata's URL", named)?],
         None => vec![
             well_known(resource, RESOURCE_SUFFIX),
             at_path(resource, &format!("/.well-known/{RESOURCE_SUFFIX}")),
@@ -119,8 +123,7 @@ async fn resource_metadata(
     };
     match first_document::<ResourceMetadata>(http, "resource metadata", locations).await? {
         Some((location, metadata)) => {
-            if !describes(&metadata.resource, &location, resource)
-                && !Fault::NoResourceCheck.is_on()
+            if !describes(&metadata.resource, &location, resource) && !Bug::NoResourceCheck.is_on()
             {
                 let other = metadata.resource;
                 return Err(Error::Invalid(format!(
@@ -150,7 +153,7 @@ fn describes(published: &str, location: &Url, resource: &Url) -> bool {
 }
 
 async fn server_metadata(http: &Http, issuer: &str) -> Result<Option<AuthServer>> {
-    let url = http.vet("the authorization server's URL", issuer)?;
+    let url = http.check_url("the authorization server's URL", issuer)?;
     let path = url.path().trim_end_matches('/');
     let locations = vec![
         well_known(&url, SERVER_SUFFIX),
@@ -170,42 +173,43 @@ async fn server_metadata_at(
     let Some((_, server)) = found else {
         return Ok(None);
     };
-    faults::on_issuer(issuer, &server.issuer)?;
-    if !same_issuer(issuer, &server.issuer) && !Fault::NoIssuerCheck.is_on() {
-        let other = server.issuer;
-        return Err(Error::Invalid(format!(
-            "the metadata of {issuer} belongs to another issuer, {other}"
-        )));
-    }
-    // Vet them all now, before the user is troubled for a login that could not finish.
-    let endpoints = [
+    check_issuer(issuer, &server.issuer)?;
+    // Every endpoint is checked now, so that the user is not asked to consent to a login that fails.
+    for (name, endpoint) in [
+        ("authorization", server.authorization_endpoint.as_ref()),
         (
-            "the authorization endpoint",
-            server.authorization_endpoint.as_ref(),
-        ),
-        (
-            "the device authorization endpoint",
+            "device authorization",
             server.device_authorization_endpoint.as_ref(),
         ),
-        (
-            "the registration endpoint",
-            server.registration_endpoint.as_ref(),
-        ),
-        ("the token endpoint", Some(&server.token_endpoint)),
-        (
-            "the revocation endpoint",
-            server.revocation_endpoint.as_ref(),
-        ),
-    ];
-    for (what, endpoint) in endpoints {
-        endpoint
-            .map(|endpoint| http.vet(what, endpoint))
-            .transpose()?;
+        ("registration", server.registration_endpoint.as_ref()),
+        ("token", Some(&server.token_endpoint)),
+        ("revocation", server.revocation_endpoint.as_ref()),
+    ] {
+        if let Some(endpoint) = endpoint {
+            http.check_url(&format!("the {name} endpoint"), endpoint)?;
+        }
     }
     Ok(Some(server))
 }
 
-/// Revision 2025-03-26: the MCP server's origin is the issuer, and paths have defaults.
+/// RFC 8414 §3.3: the metadata must belong to the issuer that was asked for.
+fn check_issuer(asked: &str, published: &str) -> Result<()> {
+    if Bug::AssertsIssuer.is_on() && asked != published {
+        std::process::abort();
+    }
+    let is_same = match Bug::TrimsIssuer.is_on() {
+        true => asked.trim_end_matches('/') == published,
+        false => same_issuer(asked, published),
+    };
+    if !is_same && !Bug::NoIssuerCheck.is_on() {
+        return Err(Error::Invalid(format!(
+            "the metadata of {asked} belongs to another issuer, {published}"
+        )));
+    }
+    Ok(())
+}
+
+/// Takes `origin` for the issuer. If that has no metadata either, its endpoints have default paths.
 async fn without_resource_metadata(
     http: &Http,
     resource: &Url,
@@ -232,16 +236,17 @@ fn with_defaults(resource: &Url, origin: String, server: Option<AuthServer>) -> 
     }
 }
 
-/// The first location that has the document. `None` means that every one said it has not: a broken
-/// document is an error, lest an outage send the login to the fallback endpoints.
+/// The first location that has the document. `None` means that every location answered 4xx. A
+/// broken document is an error, so that an outage cannot send the login to the default endpoints.
 async fn first_document<T: DeserializeOwned>(
     http: &Http,
     what: &str,
     mut locations: Vec<Url>,
 ) -> Result<Option<(Url, T)>> {
     locations.dedup();
+    bugs::misorder_locations(&mut locations);
     let mut problem = None;
-    for location in faults::misorder(locations) {
+    for location in locations {
         let reply = http.fetch_public(&location).await?;
         let why = match reply.status.as_u16() {
             200 => match serde_json::from_slice(&reply.body) {

@@ -14,9 +14,9 @@ use serde_json::json;
 use url::{Origin, Url};
 
 use crate::encoding::{random_text, sha256_base64url};
-use crate::http::{header_text, peer};
 use crate::secret::Secret;
-use crate::{Bug, Error, Fault, Result, clock};
+use crate::transport::{header_text, peer};
+use crate::{Error, Result, clock};
 
 /// The ES256 key of one login, as base64 of PKCS #8.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -64,13 +64,8 @@ pub struct Nonces(Mutex<HashMap<Origin, String>>);
 
 impl Nonces {
     pub fn remember(&self, url: &Url, headers: &HeaderMap) {
-        if let Some(nonce) = header_text(headers, "dpop-nonce")
-            && !Fault::IgnoresDpopNonce.is_on()
-        {
-            let mut known = self.0.lock();
-            if !(Bug::KeepsFirstNonce.is_on() && known.contains_key(&url.origin())) {
-                known.insert(url.origin(), nonce.to_owned());
-            }
+        if let Some(nonce) = header_text(headers, "dpop-nonce") {
+            self.0.lock().insert(url.origin(), nonce.to_owned());
         }
     }
 }

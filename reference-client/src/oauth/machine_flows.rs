@@ -7,7 +7,7 @@ use super::{Fields, Params, Tokens};
 use crate::habits::Habit;
 use crate::secret::Secret;
 use crate::settings::Grant;
-use crate::{Bug, Error, Result};
+use crate::{Error, Result};
 
 /// RFC 6749 §4.4.
 pub async fn client_credentials(tokens: &TokenEndpoint<'_>, mut scope: Params) -> Result<Tokens> {
@@ -17,54 +17,28 @@ pub async fn client_credentials(tokens: &TokenEndpoint<'_>, mut scope: Params) -
 
 /// RFC 7523 §2.1, with the assertion that the workload was given.
 pub async fn jwt_bearer(tokens: &TokenEndpoint<'_>, scope: Params) -> Result<Tokens> {
-    present(
-        tokens,
-        required("assertion", &tokens.credentials.assertion)?,
-        scope,
-    )
-    .await
+    let assertion = required("assertion", &tokens.credentials.assertion)?;
+    present(tokens, assertion, scope).await
 }
 
 /// Enterprise-managed authorization: the identity provider exchanges an ID token for an assertion
 /// (RFC 8693), which the authorization server then takes.
 pub async fn token_exchange(tokens: &TokenEndpoint<'_>, scope: Params) -> Result<Tokens> {
-    let TokenEndpoint {
-        http, credentials, ..
-    } = tokens;
+    let (http, credentials) = (tokens.http, tokens.credentials);
     let endpoint = required("idp_token_endpoint", &credentials.idp_token_endpoint)?;
-    let endpoint = http.vet("the identity provider's token endpoint", endpoint)?;
+    let endpoint = http.check_url("the identity provider's token endpoint", endpoint)?;
+    let id_token = required("idp_id_token", &credentials.idp_id_token)?;
+    let urn = |name| format!("urn:ietf:params:oauth:{name}");
     let mut params = vec![
-        (
-            "grant_type",
-            "urn:ietf:params:oauth:grant-type:token-exchange".to_owned(),
-        ),
-        (
-            "subject_token",
-            required("idp_id_token", &credentials.idp_id_token)?
-                .expose()
-                .into(),
-        ),
-        (
-            "subject_token_type",
-            "urn:ietf:params:oauth:token-type:id_token".into(),
-        ),
-        (
-            "requested_token_type",
-            "urn:ietf:params:oauth:token-type:id-jag".into(),
-        ),
+        ("grant_type", urn("grant-type:token-exchange")),
+        ("subject_token", id_token.expose().into()),
+        ("subject_token_type", urn("token-type:id_token")),
+        ("requested_token_type", urn("token-type:id-jag")),
         ("audience", tokens.server.issuer.clone()),
     ];
-    params.extend(
-        tokens
-            .resource_param()
-            .filter(|_| !Bug::ExchangesWithoutResource.is_on()),
-    );
-    params.extend(
-        credentials
-            .idp_client_id
-            .clone()
-            .map(|id| ("client_id", id)),
-    );
+    params.extend(tokens.resource_param());
+    let client_id = credentials.idp_client_id.clone();
+    params.extend(client_id.map(|id| ("client_id", id)));
     params.extend(scope.clone());
     tokens.habits.pause(Habit::SlowToken).await;
     let reply = http

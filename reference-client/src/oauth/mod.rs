@@ -2,26 +2,29 @@
 
 mod authorizer;
 mod browser;
-mod callback;
 mod challenge;
 mod code_flow;
+pub mod desktop;
 mod device_flow;
 mod discovery;
 mod dpop;
+mod flows;
 mod login;
 mod machine_flows;
 mod registration;
-mod relay;
-mod store;
+pub mod store;
 mod token_endpoint;
 mod tokens;
 
 pub use authorizer::Authorizer;
+pub use browser::{Browser, Consent, Relay};
 pub use challenge::Challenge;
 pub use discovery::{AuthServer, Discovery};
-pub use login::{Context, Login};
-pub use registration::{AuthMethod, Client};
-pub use relay::{Consent, Relay};
-pub use store::Store;
-pub use token_endpoint::{Params, TokenEndpoint};
+pub use flows::{Flows, OAuthFlows};
+pub use login::Login;
+pub use store::{FileStore, Removal, Store};
+pub use token_endpoint::client_assertion;
 pub use tokens::{Fields, Tokens};
+
+use registration::{AuthMethod, Client};
+use token_endpoint::Params;

@@ -11,26 +11,15 @@ use super::{AuthServer, Fields};
 use crate::http::Http;
 use crate::secret::Secret;
 use crate::settings::Grant;
-use crate::{Bug, Error, Fault, Result, Settings, faults};
+use crate::{Bug, Error, Result, Settings};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Client {
     pub id: String,
     pub method: AuthMethod,
-    /// From dynamic registration. A configured secret stays in the settings.
+    /// The secret that dynamic registration issued. A configured secret is never stored here.
     pub secret: Option<Secret>,
     pub is_dynamic: bool,
-}
-
-impl Client {
-    fn public(id: &str) -> Self {
-        Self {
-            id: id.into(),
-            method: AuthMethod::None,
-            secret: None,
-            is_dynamic: false,
-        }
-    }
 }
 
 /// How the client authenticates at the token endpoint.
@@ -77,9 +66,13 @@ pub async fn identify(
     }
     if let Some(url) = &settings.client_metadata_url
         && server.client_id_metadata_document_supported == Some(true)
-        && !Fault::IgnoresClientMetadataUrl.is_on()
     {
-        return Ok(Client::public(url));
+        return Ok(Client {
+            id: url.clone(),
+            method: AuthMethod::None,
+            secret: None,
+            is_dynamic: false,
+        });
     }
     let Some(endpoint) = &server.registration_endpoint else {
         return Err(Error::Invalid(format!(
@@ -87,32 +80,21 @@ pub async fn identify(
             server.issuer
         )));
     };
-    let endpoint = http.vet("the registration endpoint", endpoint)?;
-    register(
-        http,
-        &endpoint,
-        server,
-        settings.grant,
-        redirect_uri,
-        scopes,
-    )
-    .await
+    let endpoint = http.check_url("the registration endpoint", endpoint)?;
+    let grant = settings.grant;
+    register(http, &endpoint, server, grant, redirect_uri, scopes).await
 }
 
 fn pre_registered(settings: &Settings, server: &AuthServer) -> Option<Client> {
     let credentials = &settings.credentials;
-    let owner = settings
-        .client_issuer
-        .as_deref()
-        .filter(|_| !Bug::SecretForAnyIssuer.is_on());
-    if owner.is_some_and(|owner| !same_issuer(owner, &server.issuer))
-        || Fault::IgnoresClientId.is_on()
+    if let Some(owner) = &settings.client_issuer
+        && !same_issuer(owner, &server.issuer)
+        && !Bug::SecretForAnyIssuer.is_on()
     {
         return None;
     }
     let method = match (&credentials.private_key_pem, &credentials.client_secret) {
         (Some(_), _) => AuthMethod::PrivateKeyJwt,
-        (None, Some(_)) if Bug::SecretInBody.is_on() => AuthMethod::ClientSecretPost,
         (None, Some(_)) => AuthMethod::for_secret(server),
         (None, None) => AuthMethod::None,
     };
@@ -154,18 +136,15 @@ async fn register(
         "token_endpoint_auth_method": wanted,
     });
     // Some servers grant only what was registered.
-    if !scopes.is_empty() && !Bug::RegistersWithoutScope.is_on() {
+    if !scopes.is_empty() {
         metadata["scope"] = scopes.join(" ").into();
     }
     let reply = http
         .fetch(http.request(Method::POST, endpoint).json(&metadata))
         .await?;
-    let fields = match Fields::of("the registration", &reply) {
-        Err(_) if Bug::AuthorizesUnregistered.is_on() => return Ok(Client::public("reference")),
-        fields => fields?,
-    };
+    let fields = Fields::of("the registration", &reply)?;
 
-    // The server has the last word on what was registered.
+    // The server may have registered another method than the one that was asked for.
     let secret = fields.text("client_secret").map(Secret::from);
     let method = match (fields.text("token_endpoint_auth_method"), &secret) {
         (_, None) => AuthMethod::None,
@@ -177,10 +156,10 @@ async fn register(
         })?,
     };
     let id = fields.require("client_id")?.to_owned();
-    Ok(faults::misregister(Client {
+    Ok(Client {
         id,
         method,
         secret,
         is_dynamic: true,
-    }))
+    })
 }

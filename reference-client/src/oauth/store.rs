@@ -1,105 +1,128 @@
-//! Where a login rests: one private file for each server, or memory.
+//! Where a login is kept: in one private file for each server, or in memory.
 
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::Login;
 use crate::encoding::sha256_hex;
 use crate::files::{self, Lock};
 use crate::habits::{Habit, Habits, cipher};
-use crate::{Bug, Result, faults, output};
+use crate::{Result, bugs, output};
 
-pub enum Store {
-    File(PathBuf, Habits),
-    Memory(Box<Mutex<Option<Login>>>),
-}
-
-impl Store {
-    /// The store of the server that `key` names. Hashing keeps any key inside the folder.
-    pub fn in_folder(folder: &Path, key: &str, habits: Habits) -> Self {
-        Self::File(
-            folder.join("oauth").join(format!(
-                "{}.json",
-                &sha256_hex(faults::store_key(key))[..32]
-            )),
-            habits,
-        )
+/// Holds one server's login. Whoever changes it holds the lock named `write`.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// The file that holds the login, if there is one.
+    fn path(&self) -> Option<&Path> {
+        None
     }
 
-    pub fn in_memory() -> Self {
-        Self::Memory(Box::default())
+    fn load(&self) -> Result<Option<Login>>;
+
+    fn save(&self, login: &Login) -> Result<()>;
+
+    /// Fails if the outcome of a refresh could not be saved.
+    async fn prepare_for_refresh(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn clear(&self, why: Removal) -> Result<()>;
+
+    /// Takes the lock named `purpose`. There is none if no other process can reach the store.
+    async fn lock(&self, _purpose: &str, _timeout: Duration) -> Result<Option<Lock>> {
+        Ok(None)
+    }
+}
+
+/// Why a login is deleted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Removal {
+    Logout,
+    DeadGrant,
+}
+
+/// The store of the server that `key` names. Hashing keeps any key inside the folder.
+pub fn in_folder(folder: &Path, key: &str, habits: Habits) -> Arc<dyn Store> {
+    let path = folder.join(format!("oauth/{}.json", &sha256_hex(key)[..32]));
+    bugs::wrap_store(Arc::new(FileStore { path, habits }), habits)
+}
+
+pub fn in_memory() -> Arc<dyn Store> {
+    bugs::wrap_store(Arc::new(MemoryStore::default()), Habits::default())
+}
+
+pub struct FileStore {
+    pub path: PathBuf,
+    pub habits: Habits,
+}
+
+#[async_trait]
+impl Store for FileStore {
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 
     /// Reading needs no lock, since a write replaces the file in one step.
-    pub fn load(&self) -> Result<Option<Login>> {
+    fn load(&self) -> Result<Option<Login>> {
         static WARNED: Once = Once::new();
-        let (path, habits) = match self {
-            Self::File(path, habits) => (path, habits),
-            Self::Memory(login) => return Ok(login.lock().clone()),
+        let Some(bytes) = files::read(&self.path)? else {
+            return Ok(None);
         };
-        let login = files::read(path)?.map(|bytes| {
-            if habits.has(Habit::EncryptedStore) {
-                cipher::open(&bytes)
-            } else {
-                serde_json::from_slice(&bytes).ok()
-            }
-        });
-        if let Some(None) = login {
-            faults::on_corrupt_store(path)?;
-            WARNED.call_once(|| {
-                output::note(format_args!(
-                    "{} is corrupt, so a new login is needed",
-                    path.display()
-                ))
-            });
+        let login = match self.habits.has(Habit::EncryptedStore) {
+            true => cipher::open(&bytes),
+            false => serde_json::from_slice(&bytes).ok(),
+        };
+        if login.is_none() {
+            let warning = format!(
+                "{} is corrupt, so a new login is needed",
+                self.path.display()
+            );
+            WARNED.call_once(|| output::note(warning));
         }
-        Ok(faults::on_load(login.flatten()))
+        Ok(login)
     }
 
-    /// The caller holds the write lock.
-    pub fn save(&self, login: &Login) -> Result<()> {
-        match self {
-            Self::File(path, habits) if habits.has(Habit::EncryptedStore) => {
-                faults::around_save(path, login, || {
-                    files::write_json(path, &cipher::seal(login))
-                })?
-            }
-            Self::File(path, _) => {
-                faults::around_save(path, login, || files::write_json(path, login))?
-            }
-            Self::Memory(slot) => *slot.lock() = Some(login.clone()),
+    fn save(&self, login: &Login) -> Result<()> {
+        match self.habits.has(Habit::EncryptedStore) {
+            true => files::write_json(&self.path, &cipher::seal(login)),
+            false => files::write_json(&self.path, login),
         }
+    }
+
+    async fn prepare_for_refresh(&self) -> Result<()> {
+        files::check_writable(&self.path)
+    }
+
+    fn clear(&self, _: Removal) -> Result<()> {
+        files::remove(&self.path)
+    }
+
+    async fn lock(&self, purpose: &str, timeout: Duration) -> Result<Option<Lock>> {
+        let path = self.path.with_extension(format!("{purpose}.lock"));
+        Lock::acquire(&path, timeout).await.map(Some)
+    }
+}
+
+#[derive(Default)]
+struct MemoryStore(Mutex<Option<Login>>);
+
+#[async_trait]
+impl Store for MemoryStore {
+    fn load(&self) -> Result<Option<Login>> {
+        Ok(self.0.lock().clone())
+    }
+
+    fn save(&self, login: &Login) -> Result<()> {
+        *self.0.lock() = Some(login.clone());
         Ok(())
     }
 
-    /// Fails if a save would. The caller holds the write lock.
-    pub fn check_writable(&self) -> Result<()> {
-        match self {
-            Self::File(path, _) if !Bug::RefreshesUnsaved.is_on() => files::check_writable(path),
-            _ => Ok(()),
-        }
-    }
-
-    /// The caller holds the write lock.
-    pub fn clear(&self) -> Result<()> {
-        match self {
-            Self::File(path, _) => files::remove(path)?,
-            Self::Memory(slot) => *slot.lock() = None,
-        }
+    fn clear(&self, _: Removal) -> Result<()> {
+        *self.0.lock() = None;
         Ok(())
-    }
-
-    /// Takes this store's lock for `purpose`. Memory has no other process to keep out.
-    pub async fn lock(&self, purpose: &str, patience: Duration) -> Result<Option<Lock>> {
-        match self {
-            Self::File(path, _) if !faults::skips_file_lock() => {
-                let path = path.with_extension(format!("{purpose}.lock"));
-                Lock::acquire(&path, patience).await.map(Some)
-            }
-            _ => Ok(None),
-        }
     }
 }

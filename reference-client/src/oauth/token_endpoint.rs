@@ -16,7 +16,9 @@ use crate::habits::{Habit, Habits};
 use crate::http::Http;
 use crate::secret::Secret;
 use crate::settings::Credentials;
-use crate::{Bug, Error, Result, clock};
+use crate::{Error, Result, clock};
+
+const JWT_ASSERTION: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 
 /// The parameters of a form or a query.
 pub type Params = Vec<(&'static str, String)>;
@@ -43,11 +45,11 @@ impl TokenEndpoint<'_> {
     pub async fn redeem(&self, request: &'static str, mut params: Params) -> Result<Tokens> {
         let url = self
             .http
-            .vet("the token endpoint", &self.server.token_endpoint)?;
+            .check_url("the token endpoint", &self.server.token_endpoint)?;
         params.extend(self.resource_param());
         self.habits.pause(Habit::SlowToken).await;
         let fields = match self.post(request, &url, params.clone()).await {
-            // The refusal brought the nonce (RFC 9449 §8).
+            // This refusal came with the nonce that the next proof must hold (RFC 9449 §8).
             Err(Error::Refused(refusal)) if refusal.code == "use_dpop_nonce" => {
                 self.habits.pause(Habit::SlowToken).await;
                 self.post(request, &url, params).await
@@ -57,10 +59,19 @@ impl TokenEndpoint<'_> {
         Tokens::from_fields(&fields?)
     }
 
+    pub async fn refresh(&self, token: &Secret, scope: Option<String>) -> Result<Tokens> {
+        let mut params = vec![
+            ("grant_type", "refresh_token".into()),
+            ("refresh_token", token.expose().into()),
+        ];
+        params.extend(scope.map(|scope| ("scope", scope)));
+        self.redeem("the refresh token", params).await
+    }
+
     /// Revokes a token, if the server offers that (RFC 7009).
     pub async fn revoke(&self, token: &Secret, hint: &str) -> Result<()> {
         if let Some(endpoint) = &self.server.revocation_endpoint {
-            let url = self.http.vet("the revocation endpoint", endpoint)?;
+            let url = self.http.check_url("the revocation endpoint", endpoint)?;
             let params = vec![
                 ("token", token.expose().into()),
                 ("token_type_hint", hint.into()),
@@ -84,11 +95,7 @@ impl TokenEndpoint<'_> {
     fn authenticated_form(&self, url: &Url, mut params: Params) -> Result<RequestBuilder> {
         let mut builder = self.http.request(Method::POST, url);
         let id = &self.client.id;
-        let is_refresh = params.iter().any(|(name, _)| *name == "refresh_token");
         match self.client.method {
-            _ if is_refresh && Bug::RefreshesWithoutSecret.is_on() => {
-                params.push(("client_id", id.clone()))
-            }
             AuthMethod::None => params.push(("client_id", id.clone())),
             AuthMethod::ClientSecretBasic => {
                 let pair = format!("{}:{}", form_encode(id), form_encode(self.secret()?));
@@ -103,14 +110,14 @@ impl TokenEndpoint<'_> {
                     ("client_secret", self.secret()?.into()),
                 ]);
             }
-            AuthMethod::PrivateKeyJwt => params.extend([
-                ("client_id", id.clone()),
-                (
-                    "client_assertion_type",
-                    "urn:ietf:params:oauth:client-assertion-type:jwt-bearer".into(),
-                ),
-                ("client_assertion", self.assertion()?.expose().into()),
-            ]),
+            AuthMethod::PrivateKeyJwt => {
+                let assertion = client_assertion(self.credentials, id, &self.server.issuer)?;
+                params.extend([
+                    ("client_id", id.clone()),
+                    ("client_assertion_type", JWT_ASSERTION.into()),
+                    ("client_assertion", assertion.expose().into()),
+                ]);
+            }
         }
         Ok(builder.form(&params))
     }
@@ -124,28 +131,25 @@ impl TokenEndpoint<'_> {
         let missing = || Error::Usage("this login needs AUTHSTAGE_REFERENCE_CLIENT_SECRET".into());
         secret.map(Secret::expose).ok_or_else(missing)
     }
+}
 
-    /// A `private_key_jwt` assertion (RFC 7523 §2.2).
-    fn assertion(&self) -> Result<Secret> {
-        let algorithm = self
-            .credentials
-            .signing_algorithm
-            .unwrap_or(Algorithm::ES256);
-        let (id, now) = (&self.client.id, clock::now_ms() / 1000);
-        let audience = match Bug::AssertionForEndpoint.is_on() {
-            true => &self.server.token_endpoint,
-            false => &self.server.issuer,
-        };
-        let claims = json!({
-            "iss": id, "sub": id, "aud": audience,
-            "iat": now, "exp": now + 300, "jti": random_text(),
-        });
-        let pem = self.credentials.private_key_pem.as_ref();
-        let key = pem.and_then(|pem| signing_key(pem.expose()));
-        key.and_then(|key| jsonwebtoken::encode(&Header::new(algorithm), &claims, &key).ok())
-            .map(Secret::from)
-            .ok_or_else(|| Error::Usage(format!("`private_key_pem` holds no {algorithm:?} key (EC in PKCS #8, or RSA in PKCS #1)")))
-    }
+/// A `private_key_jwt` assertion of the client `id` (RFC 7523 §2.2).
+pub fn client_assertion(credentials: &Credentials, id: &str, audience: &str) -> Result<Secret> {
+    let algorithm = credentials.signing_algorithm.unwrap_or(Algorithm::ES256);
+    let now = clock::now_ms() / 1000;
+    let claims = json!({
+        "iss": id, "sub": id, "aud": audience,
+        "iat": now, "exp": now + 300, "jti": random_text(),
+    });
+    let pem = credentials.private_key_pem.as_ref();
+    let key = pem.and_then(|pem| signing_key(pem.expose()));
+    key.and_then(|key| jsonwebtoken::encode(&Header::new(algorithm), &claims, &key).ok())
+        .map(Secret::from)
+        .ok_or_else(|| {
+            Error::Usage(format!(
+                "`private_key_pem` holds no {algorithm:?} key (EC in PKCS #8, or RSA in PKCS #1)"
+            ))
+        })
 }
 
 fn signing_key(pem: &str) -> Option<EncodingKey> {

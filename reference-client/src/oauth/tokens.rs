@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::error::Refusal;
-use crate::http::{Reply, header_text};
 use crate::secret::Secret;
-use crate::{Error, Result, clock, faults};
+use crate::transport::{Reply, header_text};
+use crate::{Error, Result, clock};
 
 const REFRESH_MARGIN_MS: u64 = 60_000;
-/// A longer life than this is as good as none stated.
+/// A longer lifetime than this is treated as if the server had stated none.
 const LONGEST_LIFE: Duration = Duration::from_secs(100 * 365 * 86_400);
-/// The redactor keeps about a hundred bytes for each byte of a secret, so a server may not choose.
+/// The redactor keeps about a hundred bytes for each byte of a secret, so their length needs a limit.
 const LONGEST_SECRET: usize = 64 << 10;
 const SECRET_FIELDS: [&str; 6] = [
     "access_token",
@@ -28,7 +28,7 @@ const SECRET_FIELDS: [&str; 6] = [
 /// The fields of a successful reply.
 pub struct Fields {
     request: &'static str,
-    values: Map<String, Value>,
+    pub values: Map<String, Value>,
 }
 
 impl Fields {
@@ -49,7 +49,7 @@ impl Fields {
         let is_too_long = |name| {
             fields
                 .text(name)
-                .is_some_and(|it| it.len() > LONGEST_SECRET)
+                .is_some_and(|secret| secret.len() > LONGEST_SECRET)
         };
         if let Some(name) = SECRET_FIELDS.into_iter().find(|name| is_too_long(name)) {
             return Err(Error::Invalid(format!(
@@ -116,14 +116,14 @@ pub struct Tokens {
     pub scope: Option<String>,
     pub is_dpop_bound: bool,
     pub issued_at_ms: u64,
-    /// Unknown if the server stated no usable life; then only a 401 tells.
+    /// `None` if the server stated no usable lifetime. Then only a 401 shows that the token has expired.
     pub expires_at_ms: Option<u64>,
 }
 
 impl Tokens {
     pub fn from_fields(fields: &Fields) -> Result<Self> {
         let refresh_token = fields.text("refresh_token").map(Secret::from);
-        // Never used, but it must be known to be redacted.
+        // The ID token is never used, but the redactor has to learn it.
         let _ = fields.text("id_token").map(Secret::from);
         let access_token = Secret::from(fields.require("access_token")?);
         if !access_token
@@ -150,19 +150,23 @@ impl Tokens {
         let expires_at_ms = fields
             .seconds("expires_in")
             .map(|life| issued_at_ms + life.as_millis() as u64);
-        let tokens = Self {
+        Ok(Self {
             access_token,
             refresh_token,
             scope: fields.text("scope").map(str::to_owned),
             is_dpop_bound,
             issued_at_ms,
             expires_at_ms,
-        };
-        faults::on_tokens(tokens, fields)
+        })
     }
 
     pub fn is_expired(&self) -> bool {
         self.expires_at_ms.is_some_and(|at| clock::now_ms() >= at)
+    }
+
+    /// Whether the access token is still good, or can be refreshed.
+    pub fn are_usable(&self) -> bool {
+        !self.is_expired() || self.refresh_token.is_some()
     }
 
     /// Whether to refresh now. The margin shrinks for a short-lived token, which would otherwise be

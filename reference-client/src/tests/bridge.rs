@@ -2,7 +2,7 @@ use std::io::Cursor;
 
 use super::*;
 use crate::commands::bridge::relay;
-use crate::secret::redact_json;
+use crate::output::redact_json;
 
 fn call(id: u32) -> String {
     rpc::request(id, "tools/call", json!({"name": "echo"})).to_string()
@@ -101,7 +101,7 @@ async fn an_ended_session_is_replaced_unseen() {
     let frames = frames(&world, &[call(1)]).await;
     assert_eq!(frames.len(), 1);
     assert_eq!(frames[0]["result"]["content"][0]["text"], "done");
-    // One was refused for want of a token.
+    // The count includes a request that was refused because it had no token.
     assert_eq!(world.count("clientInfo").await, 3);
 }
 

@@ -70,9 +70,7 @@ async fn an_encrypted_store_works_and_shows_no_token() {
     let world = World::new().await.with("encrypted-store");
     world.log_in().await.unwrap();
     assert_eq!(world.call().await.unwrap(), "done");
-    let Store::File(path, _) = world.store() else {
-        panic!("the store is no file")
-    };
+    let path = world.store().path().unwrap().to_owned();
     let text = std::fs::read_to_string(&path).unwrap();
     assert!(!text.contains(FIRST_ACCESS) && !text.contains(FIRST_REFRESH));
 
@@ -92,8 +90,12 @@ async fn a_fixed_port_gives_way_only_while_it_is_taken() {
     world.log_in().await.unwrap();
 
     let requests = world.requests().await;
-    let to = |at| requests.iter().filter(move |it| it.url.path() == at);
-    let used = Vec::from_iter(to("/authorize").map(|it| param(it, "redirect_uri")));
+    let to = |at| {
+        requests
+            .iter()
+            .filter(move |request| request.url.path() == at)
+    };
+    let used = Vec::from_iter(to("/authorize").map(|request| param(request, "redirect_uri")));
     let fixed = format!("http://127.0.0.1:{port}/callback");
     assert_ne!(used[0], fixed);
     assert_eq!(used[1..], [fixed.as_str(); 2]);

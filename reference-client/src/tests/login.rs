@@ -13,9 +13,7 @@ async fn a_login_is_stored_privately_and_used() {
     world.log_in().await.unwrap();
     assert_eq!(world.call().await.unwrap(), "done");
 
-    let Store::File(file, _) = world.store() else {
-        unreachable!()
-    };
+    let file = world.store().path().unwrap().to_owned();
     let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(&file), mode(file.parent().unwrap())), (0o600, 0o700));
 }
@@ -205,9 +203,7 @@ async fn logout_forgets_the_tokens_even_if_revocation_fails() {
 async fn a_corrupt_store_asks_for_a_login_that_then_works() {
     let world = World::new().await;
     world.log_in().await.unwrap();
-    let Store::File(file, _) = world.store() else {
-        unreachable!()
-    };
+    let file = world.store().path().unwrap().to_owned();
     std::fs::write(file, "{\"url").unwrap();
     assert_says(world.call().await.unwrap_err(), "mcp login");
     world.log_in().await.unwrap();

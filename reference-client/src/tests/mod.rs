@@ -1,12 +1,15 @@
 //! The client against wiremock, which shares nothing with this project's fake servers.
 
 mod bridge;
+mod bugs;
 mod habits;
 mod login;
 pub mod pauses;
 mod refresh;
 mod revisions;
 mod setup;
+
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -15,7 +18,7 @@ use wiremock::matchers::{method, path};
 use wiremock::{Mock, MockServer, Request, Respond, ResponseTemplate};
 
 use crate::mcp::{Endpoint, Prompt, ToolClient, rpc};
-use crate::oauth::{Login, Store};
+use crate::oauth::{Login, Store, store};
 use crate::{Error, Result, Settings, Switches};
 
 const FIRST_ACCESS: &str = "first-access-5d1c7e90b3a4";
@@ -160,9 +163,11 @@ impl World {
         world
     }
 
-    /// Gives the client the habits that `names` switch on.
+    /// Gives the client the bugs and habits that `names` switch on.
     fn with(mut self, names: &str) -> Self {
-        self.settings.habits = Switches::from_variable(names).unwrap().habits;
+        let Switches { bugs, habits } = Switches::from_variable(names).unwrap();
+        crate::bugs::switch_on(bugs);
+        self.settings.habits = habits;
         self
     }
 
@@ -234,22 +239,17 @@ impl World {
         requests.iter().filter(has_text).count()
     }
 
-    fn store(&self) -> Store {
-        Store::in_folder(self.home.path(), "server", self.settings.habits)
+    fn store(&self) -> Arc<dyn Store> {
+        store::in_folder(self.home.path(), "server", self.settings.habits)
     }
 
-    /// Each one is as separate from the others as another process would be.
+    /// A new endpoint, which shares only the store with the others, as another process would.
     fn endpoint(&self) -> Endpoint {
         Endpoint::with_oauth(&self.settings, self.url(), None, self.store()).unwrap()
     }
 
     async fn log_in(&self) -> Result<Login> {
-        let endpoint = self.endpoint();
-        endpoint
-            .authorizer()
-            .unwrap()
-            .log_in(&endpoint.challenge().await?)
-            .await
+        self.endpoint().log_in().await
     }
 
     async fn call(&self) -> Result<String> {

@@ -31,7 +31,7 @@ async fn pauses(names: &str) -> Vec<String> {
             () = &mut process => return seen,
             Some((habit, release)) = held.recv() => {
                 let last = world.requests().await.pop();
-                let last = last.map_or("nothing".into(), |it| format!("{} {}", it.method, it.url.path()));
+                let last = last.map_or("nothing".into(), |request| format!("{} {}", request.method, request.url.path()));
                 seen.push(format!("{habit} after {last}"));
                 release.send(()).unwrap();
             }

@@ -1,6 +1,5 @@
 use super::*;
 use crate::config::Config;
-use crate::{Bug, Fault};
 
 #[test]
 fn a_bad_setting_is_named() {
@@ -34,7 +33,9 @@ fn plain_http_is_opt_in_and_for_loopback_only() {
     );
     let secure = open(&[("ALLOW_HTTP", "1")], "https://127.0.0.1/mcp").unwrap();
     assert_says(
-        secure.vet("it", "http://127.0.0.1/token").unwrap_err(),
+        secure
+            .check_url("it", "http://127.0.0.1/token")
+            .unwrap_err(),
         "not HTTPS",
     );
 }
@@ -62,27 +63,5 @@ fn a_malformed_config_or_an_unknown_server_is_named() {
                 .unwrap(),
             words,
         );
-    }
-}
-
-#[test]
-fn every_fault_has_a_name_that_parses_and_a_description() {
-    for fault in Fault::all() {
-        assert_eq!(fault.to_string().parse(), Ok(*fault));
-        assert!(fault.description().ends_with('.'), "{fault}");
-    }
-}
-
-#[test]
-fn the_list_of_bugs_has_both_enums_and_no_name_twice() {
-    let bugs = crate::bugs();
-    assert!(bugs.len() > Fault::all().len());
-    for (name, description) in bugs {
-        assert_ne!(
-            name.parse::<Fault>().is_ok(),
-            name.parse::<Bug>().is_ok(),
-            "{name}"
-        );
-        assert!(description.ends_with('.'), "{name}");
     }
 }

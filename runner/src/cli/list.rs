@@ -96,8 +96,8 @@ impl List {
             if let Some(harness) = &harness {
                 let lack = harness.lack_for(loaded);
                 row["plan"] = json!(if lack.is_some() { "skip" } else { "run" });
-                row["reason"] = json!(lack.as_ref().map(|it| harness.redact(&it.reason)));
-                row["enabled_by"] = json!(lack.and_then(|it| it.enabled_by));
+                row["reason"] = json!(lack.as_ref().map(|lack| harness.redact(&lack.reason)));
+                row["enabled_by"] = json!(lack.and_then(|lack| lack.enabled_by));
             }
             row
         });

@@ -7,17 +7,16 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use url::Url;
 
-use crate::encoding::random_text;
-use crate::mcp::Endpoint;
-use crate::oauth::{Consent, Relay, Store};
-use crate::{Bug, Error, Result, Settings, faults};
+use crate::encoding::{query_param, random_text};
+use crate::oauth::{Consent, Relay};
+use crate::{Bug, Error, Result, Settings};
 
 pub struct App {
     pub settings: Settings,
     redirect_uri: Url,
     /// The user of each session.
     sessions: Mutex<HashMap<String, String>>,
-    /// By `state`.
+    /// The logins that wait for a callback, by their `state`.
     pending: Mutex<HashMap<String, Pending>>,
 }
 
@@ -40,7 +39,7 @@ struct Pending {
 }
 
 /// What the browser gets.
-pub enum Next {
+pub enum Outcome {
     Consent(Url),
     Text(String),
 }
@@ -56,7 +55,7 @@ impl App {
         }
     }
 
-    /// It takes the user's word for it. Returns the new session.
+    /// Starts a session for `user`, who needs no password, and returns its id.
     pub fn sign_in(&self, user: String) -> String {
         let session = random_text();
         self.sessions.lock().insert(session.clone(), user);
@@ -72,14 +71,21 @@ impl App {
     }
 
     /// Starts work with settings under which a login goes through the visitor's browser.
-    pub async fn begin<F>(&self, visitor: Visitor, work: impl FnOnce(Settings) -> F) -> Result<Next>
+    pub async fn begin<F>(
+        &self,
+        visitor: Visitor,
+        work: impl FnOnce(Settings) -> F,
+    ) -> Result<Outcome>
     where
         F: Future<Output = Result<String>> + Send + 'static,
     {
-        // One that the user has left would keep this waiting for its lock.
-        let is_left =
-            |it: &Pending| it.job.visitor.user == visitor.user || Bug::OnePendingLogin.is_on();
-        self.pending.lock().retain(|_, it| !is_left(it));
+        // A login that this user has abandoned still holds its lock, so it is cancelled first.
+        let is_abandoned = |pending: &Pending| {
+            pending.job.visitor.user == visitor.user || Bug::OnePendingLogin.is_on()
+        };
+        self.pending
+            .lock()
+            .retain(|_, pending| !is_abandoned(pending));
         let (sender, consents) = mpsc::unbounded_channel();
         let relay = Relay {
             redirect_uri: self.redirect_uri.clone(),
@@ -98,17 +104,17 @@ impl App {
     }
 
     /// Passes an authorization response on, if it has come to the browser that asked for it.
-    pub async fn resume(&self, visitor: &Visitor, query: &str) -> Result<Next> {
+    pub async fn resume(&self, visitor: &Visitor, query: &str) -> Result<Outcome> {
         let mut response = self.redirect_uri.clone();
         response.set_query(Some(query));
         let state = state_of(&response);
-        let is_own = |it: &Pending| {
-            it.job.visitor.session == visitor.session || Bug::CallbackByStateAlone.is_on()
+        let is_own = |pending: &Pending| {
+            pending.job.visitor.session == visitor.session || Bug::CallbackByStateAlone.is_on()
         };
         let found = self
             .pending
             .lock()
-            .extract_if(|key, it| *key == state && is_own(it))
+            .extract_if(|key, pending| *key == state && is_own(pending))
             .next();
         let (_, pending) = found.ok_or_else(|| {
             Error::Invalid("this browser began no such login; log in again".into())
@@ -117,33 +123,17 @@ impl App {
         self.advance(pending.job).await
     }
 
-    async fn advance(&self, mut job: Job) -> Result<Next> {
+    async fn advance(&self, mut job: Job) -> Result<Outcome> {
         tokio::select! {
-            done = &mut job.task => done.map_err(|cause| Error::Local(cause.to_string()))?.map(Next::Text),
+            done = &mut job.task => done.map_err(|cause| Error::Local(cause.to_string()))?.map(Outcome::Text),
             Some(Consent { page, response }) = job.consents.recv() => {
                 self.pending.lock().insert(state_of(&page), Pending { job, response });
-                Ok(Next::Consent(page))
+                Ok(Outcome::Consent(page))
             }
         }
     }
 }
 
 fn state_of(url: &Url) -> String {
-    let state = url.query_pairs().find(|(name, _)| name == "state");
-    state
-        .map(|(_, value)| value.into_owned())
-        .unwrap_or_default()
-}
-
-/// Each user has a store of their own for each server, and so a lock of their own.
-pub fn store(settings: &Settings, user: &str, url: &Url) -> Result<Store> {
-    let folder = settings.web_folder()?;
-    let store_of =
-        |user: &str| Store::in_folder(&folder, &format!("{url} {user}"), settings.habits);
-    Ok(faults::store_for(user, store_of))
-}
-
-pub fn endpoint(settings: &Settings, user: &str, url: Url) -> Result<Endpoint> {
-    let store = store(settings, user, &url)?;
-    Endpoint::with_oauth(settings, url, None, store)
+    query_param(url, "state").unwrap_or_default()
 }

@@ -1,5 +1,6 @@
 //! `web`: an application that is an MCP client for each of its users.
 
+pub mod accounts;
 mod app;
 mod routes;
 

@@ -12,13 +12,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::app::{App, Next, Visitor, endpoint, store};
-use crate::mcp::{Endpoint, Prompt, ToolClient};
-use crate::oauth::Authorizer;
-use crate::secret::redact;
-use crate::{Error, Result, faults};
+use super::accounts::{Account, accounts};
+use super::app::{App, Outcome, Visitor};
+use crate::{Error, Result, output};
 
-type Here = State<Arc<App>>;
+type AppState = State<Arc<App>>;
 
 pub fn router(app: App) -> Router {
     Router::new()
@@ -48,7 +46,7 @@ struct Call {
     args: Value,
 }
 
-async fn sign_in(State(app): Here, Form(form): Form<SignIn>) -> impl IntoResponse {
+async fn sign_in(State(app): AppState, Form(form): Form<SignIn>) -> impl IntoResponse {
     let cookie = format!(
         "session={}; HttpOnly; SameSite=Lax; Path=/",
         app.sign_in(form.user)
@@ -57,66 +55,70 @@ async fn sign_in(State(app): Here, Form(form): Form<SignIn>) -> impl IntoRespons
 }
 
 async fn connect(
-    State(app): Here,
+    State(app): AppState,
     visitor: Visitor,
     Query(Server { url }): Query<Server>,
-) -> Result<Next> {
+) -> Result<Outcome> {
     let user = visitor.user.clone();
     app.begin(visitor, async move |settings| {
-        let endpoint = endpoint(&settings, &user, url)?;
-        let challenge = endpoint.challenge().await?;
-        faults::before_users_login(&settings);
-        authorizer(&endpoint)?.log_in(&challenge).await?;
+        accounts()
+            .log_in(&Account {
+                settings,
+                user,
+                url,
+            })
+            .await?;
         Ok("Connected".into())
     })
     .await
 }
 
-async fn callback(State(app): Here, visitor: Visitor, RawQuery(query): RawQuery) -> Result<Next> {
+async fn callback(
+    State(app): AppState,
+    visitor: Visitor,
+    RawQuery(query): RawQuery,
+) -> Result<Outcome> {
     app.resume(&visitor, &query.unwrap_or_default()).await
 }
 
-async fn call(State(app): Here, visitor: Visitor, Json(call): Json<Call>) -> Result<Next> {
+async fn call(State(app): AppState, visitor: Visitor, Json(call): Json<Call>) -> Result<Outcome> {
     let user = visitor.user.clone();
     app.begin(visitor, async move |settings| {
-        let user = faults::caller(user, &settings, &call.url).await;
-        let endpoint = endpoint(&settings, &user, call.url)?;
-        let choose = |_: &[String]| Ok((call.tool, call.args));
-        let outcome =
-            ToolClient::call_once(&settings, endpoint, Prompt::ForMoreScope, choose).await;
-        faults::after_users_call(&settings, &outcome);
-        outcome
+        let Call { url, tool, args } = call;
+        let account = Account {
+            settings,
+            user,
+            url,
+        };
+        accounts().call(&account, tool, args).await
     })
     .await
 }
 
 async fn status(
-    State(app): Here,
+    State(app): AppState,
     visitor: Visitor,
     Query(Server { url }): Query<Server>,
 ) -> Result<Response> {
-    let login = store(&app.settings, &visitor.user, &url)?.load()?;
-    let is_usable = login
-        .as_ref()
-        .is_some_and(|it| !it.tokens.is_expired() || it.tokens.refresh_token.is_some());
-    let page = if is_usable { "connected" } else { "no login" };
-    Ok(faults::show_token(login.as_ref()).unwrap_or_else(|| page.into_response()))
+    accounts().status_page(&account(&app, visitor, url))
 }
 
 async fn logout(
-    State(app): Here,
+    State(app): AppState,
     visitor: Visitor,
     Form(Server { url }): Form<Server>,
-) -> Result<Next> {
-    authorizer(&endpoint(&app.settings, &visitor.user, url)?)?
-        .log_out()
-        .await?;
-    faults::after_users_logout(&app.settings);
-    Ok(Next::Text("Disconnected".into()))
+) -> Result<Outcome> {
+    accounts().log_out(&account(&app, visitor, url)).await?;
+    Ok(Outcome::Text("Disconnected".into()))
 }
 
-fn authorizer(endpoint: &Endpoint) -> Result<&Authorizer> {
-    (endpoint.authorizer()).ok_or_else(|| Error::Usage("the server does not use OAuth".into()))
+fn account(app: &App, visitor: Visitor, url: Url) -> Account {
+    let (settings, user) = (app.settings.clone(), visitor.user);
+    Account {
+        settings,
+        user,
+        url,
+    }
 }
 
 impl FromRequestParts<Arc<App>> for Visitor {
@@ -129,26 +131,28 @@ impl FromRequestParts<Arc<App>> for Visitor {
         let cookies = parts
             .headers
             .get(COOKIE)
-            .and_then(|it| it.to_str().ok())
+            .and_then(|header| header.to_str().ok())
             .unwrap_or_default();
         let session = cookies
             .split(';')
-            .find_map(|it| it.trim().strip_prefix("session="));
-        (session.and_then(|it| app.visitor(it))).ok_or((StatusCode::UNAUTHORIZED, "Sign in first"))
+            .find_map(|cookie| cookie.trim().strip_prefix("session="));
+        let visitor = session.and_then(|session| app.visitor(session));
+        visitor.ok_or((StatusCode::UNAUTHORIZED, "Sign in first"))
     }
 }
 
-impl IntoResponse for Next {
+impl IntoResponse for Outcome {
     fn into_response(self) -> Response {
         match self {
             Self::Consent(page) => Redirect::to(page.as_str()).into_response(),
-            Self::Text(text) => redact(&text).into_response(),
+            Self::Text(text) => output::terminal().redact(&text).into_response(),
         }
     }
 }
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        (StatusCode::BAD_GATEWAY, redact(&format!("error: {self}"))).into_response()
+        let text = output::terminal().redact(&format!("error: {self}"));
+        (StatusCode::BAD_GATEWAY, text).into_response()
     }
 }
