@@ -19,7 +19,7 @@ pub const LOGGED_OUT: &str = "logged-out";
 /// The lock file of `stale-refresh-lock`, which only a successful refresh removes.
 pub const REFRESH_LOCK: &str = "refreshing";
 
-/// The login that `caches-tokens` and `never-stores` prefer to the file.
+/// The login that `caches-tokens`, `never-stores` and `token-in-frame` prefer to the file.
 static CACHE: Mutex<Option<Login>> = Mutex::new(None);
 
 pub fn wrap_store(store: Arc<dyn Store>, habits: Habits) -> Arc<dyn Store> {
@@ -50,7 +50,7 @@ impl Store for BuggyStore {
         if Bug::CorruptStoreIsFatal.is_on() && login.is_none() && existed && path.exists() {
             return Err(Error::file("parse", path, "it is not JSON"));
         }
-        if any_on(&[Bug::CachesTokens, Bug::NeverStores]) {
+        if any_on(&[Bug::CachesTokens, Bug::NeverStores, Bug::TokenInFrame]) {
             let mut cache = CACHE.lock();
             *cache = cache.take().or(login);
             login = cache.clone();
