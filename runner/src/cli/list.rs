@@ -96,8 +96,8 @@ impl List {
             if let Some(harness) = &harness {
                 let skip = harness.why_skipped(loaded);
                 row["plan"] = json!(if skip.is_some() { "skip" } else { "run" });
-                row["reason"] = json!(skip.as_ref().map(|it| harness.redact(&it.reason)));
-                row["enabled_by"] = json!(skip.and_then(|it| it.enabled_by));
+                row["reason"] = json!(skip.as_ref().map(|skip| harness.redact(&skip.reason)));
+                row["enabled_by"] = json!(skip.and_then(|skip| skip.enabled_by));
             }
             row
         });
