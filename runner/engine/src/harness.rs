@@ -72,7 +72,6 @@ pub struct Harness {
     survey: Survey,
     control_runs: ControlRuns,
     as_service: Option<Box<Harness>>,
-    _trust: Trust,
 }
 
 impl Harness {
@@ -113,7 +112,7 @@ impl Harness {
             )
             .map(Box::new)
         });
-        let trust = Trust::write(authority.ca_pem()).with_context(|| {
+        let trust = Trust::start_writing(authority.ca_pem()).with_context(|| {
             format!(
                 "cannot write the CA under {}",
                 std::env::temp_dir().display()
@@ -137,6 +136,7 @@ impl Harness {
                     plain_http: options.plain_http,
                     watching: options.watching.clone(),
                     environment,
+                    trust,
                     secrets,
                 },
             },
@@ -144,7 +144,6 @@ impl Harness {
             survey: Survey::default(),
             control_runs: ControlRuns::default(),
             as_service: as_service.transpose()?,
-            _trust: trust,
         })
     }
 

@@ -9,7 +9,7 @@ use authstage_judge::record::{SecretFile, Snapshot, Verb};
 use authstage_judge::{LearnedStore, Secrets, Store};
 use authstage_sandbox::standin::StandIns;
 use authstage_sandbox::sys::watch::Watch;
-use authstage_sandbox::{Budget, Environment, FoundFile, Processes, Sandbox, Scan};
+use authstage_sandbox::{Budget, Environment, FoundFile, Processes, Sandbox, Scan, Trust};
 use authstage_scenarios::model::{DEFAULT_USER, Loaded};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
@@ -39,6 +39,7 @@ pub struct Common {
     pub plain_http: bool,
     pub watching: Watching,
     pub environment: Environment,
+    pub trust: Trust,
     pub values: Values,
     /// Those that are known before any stage starts.
     pub secrets: Arc<Secrets>,
@@ -123,6 +124,8 @@ impl Testbed {
         let (pace, awaited) = (Arc::<Pace>::default(), Awaited::default());
         let web = Arc::new(Web::new(browser.clone(), awaited.clone()));
         let stand_ins = browser.stand_in(&common.own_binary, &sandbox.bin()).await;
+        let trusted = common.trust.wait();
+        trusted.context("cannot write the CA into the temporary folder")?;
         Ok(Self {
             network: loaded.scenario.network.clone(),
             store: profile

@@ -3,6 +3,8 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::thread;
 
 use rustls_pki_types::CertificateDer;
 use rustls_pki_types::pem::PemObject;
@@ -29,6 +31,7 @@ const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",
 ];
+const CA_FILE: &str = "ca.pem";
 /// Java's customary password. The store holds only public certificates.
 const JAVA_PASSWORD: &str = "changeit";
 
@@ -36,47 +39,49 @@ const JAVA_PASSWORD: &str = "changeit";
 #[derive(Debug)]
 pub struct Trust {
     folder: PathBuf,
+    /// How the writing of the bundles ended, once it has.
+    bundles: Arc<OnceLock<Result<(), String>>>,
     _temporary: Option<TempDir>,
 }
 
 impl Trust {
-    /// Writes files that last for one run.
-    pub fn write(ca_pem: &str) -> io::Result<Self> {
+    /// Starts to write files that last for one run. The system's roots take a tenth of a short run
+    /// to copy, so another thread does that while the first stage starts: see [`wait`](Self::wait).
+    pub fn start_writing(ca_pem: &str) -> io::Result<Self> {
         let temporary = private_folder()?;
-        let folder = Self::write_in(temporary.path(), ca_pem)?.folder;
+        let folder = temporary.path().to_owned();
+        fs::write(folder.join(CA_FILE), ca_pem)?;
+        let bundles = Arc::new(OnceLock::new());
+        let (outcome, into, ca_pem) = (bundles.clone(), folder.clone(), ca_pem.to_owned());
+        thread::Builder::new().spawn(move || {
+            outcome.set(write_bundles(&into, &ca_pem).map_err(|error| error.to_string()))
+        })?;
         Ok(Self {
             folder,
+            bundles,
             _temporary: Some(temporary),
         })
     }
 
     /// Writes the files into a folder, and leaves them there.
     pub fn write_in(folder: &Path, ca_pem: &str) -> io::Result<Self> {
-        let trust = Self {
+        fs::write(folder.join(CA_FILE), ca_pem)?;
+        write_bundles(folder, ca_pem)?;
+        Ok(Self {
             folder: folder.to_owned(),
+            bundles: Arc::new(Ok(()).into()),
             _temporary: None,
-        };
-        // A shell may still point at the files of the last run in this folder.
-        let named_by = |variables| named_by(variables).filter(|path| !path.starts_with(folder));
-        let system = SYSTEM_BUNDLES
-            .iter()
-            .map(PathBuf::from)
-            .find(|path| path.is_file())
-            .filter(|_| named_by(&ROOT_VARIABLES[..1]).next().is_none());
-        let roots = bundle(ca_pem, system.into_iter().chain(named_by(&ROOT_VARIABLES)));
-        fs::write(trust.ca_file(), ca_pem)?;
-        fs::write(
-            trust.file("extra.pem"),
-            bundle(ca_pem, named_by(&EXTRA_VARIABLES)),
-        )?;
-        fs::write(trust.file("roots.jks"), java_keystore(&roots))?;
-        fs::write(trust.file("roots.pem"), roots)?;
-        Ok(trust)
+        })
+    }
+
+    /// Returns once every file is there for a client to read.
+    pub fn wait(&self) -> io::Result<()> {
+        self.bundles.wait().clone().map_err(io::Error::other)
     }
 
     /// The CA alone, in PEM.
     pub fn ca_file(&self) -> PathBuf {
-        self.file("ca.pem")
+        self.file(CA_FILE)
     }
 
     pub fn offer(&self, environment: &mut Environment) {
@@ -98,6 +103,29 @@ impl Trust {
     fn file(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
+}
+
+impl Drop for Trust {
+    fn drop(&mut self) {
+        // A file that was written after the folder had been emptied would keep the folder there.
+        self.bundles.wait();
+    }
+}
+
+/// Writes the CA together with what each kind of runtime already trusts.
+fn write_bundles(folder: &Path, ca_pem: &str) -> io::Result<()> {
+    // A shell may still point at the files of the last run in this folder.
+    let named_by = |variables| named_by(variables).filter(|path| !path.starts_with(folder));
+    let system = SYSTEM_BUNDLES
+        .iter()
+        .map(PathBuf::from)
+        .find(|path| path.is_file())
+        .filter(|_| named_by(&ROOT_VARIABLES[..1]).next().is_none());
+    let roots = bundle(ca_pem, system.into_iter().chain(named_by(&ROOT_VARIABLES)));
+    let extra = bundle(ca_pem, named_by(&EXTRA_VARIABLES));
+    fs::write(folder.join("extra.pem"), extra)?;
+    fs::write(folder.join("roots.jks"), java_keystore(&roots))?;
+    fs::write(folder.join("roots.pem"), roots)
 }
 
 fn named_by(variables: &[&str]) -> impl Iterator<Item = PathBuf> {
