@@ -1,8 +1,6 @@
 //! The eight acceptance scenarios, and what a run says when one fails.
 
-mod common;
-
-use common::Workshop;
+use crate::common::Workshop;
 
 #[test]
 fn the_reference_client_passes_all_eight() {

@@ -1,8 +1,5 @@
 //! Runs the `scenario` binary in a scratch folder, as a user would.
 
-// Each test binary uses its own share of this.
-#![allow(dead_code)]
-
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;

@@ -1,8 +1,6 @@
 //! How the engine ends a step, and what it lets rest on that.
 
-mod common;
-
-use common::{HEALTHY, Workshop};
+use crate::common::{HEALTHY, Workshop};
 
 const STORE: &str = "credentials = ['.refhost/oauth/**']";
 const LOGIN: &str = "login = 'sh {{dir}}/login.sh {{url}} {{dir}}'";

@@ -1,11 +1,9 @@
 //! `scenario explore`, end to end: a quick seeded slice, and the full measurement as ignored tests.
 
-mod common;
-
 use std::collections::BTreeSet;
 use std::fs;
 
-use common::{Run, Workshop};
+use crate::common::{Run, Workshop};
 use serde_json::Value;
 
 const MOST_STEPS: u64 = 8;
@@ -199,7 +197,7 @@ fn measure_every_refresh_and_retry_fault() {
         ["refresh/", "retry/"].iter().any(|it| rule.starts_with(it))
             || row.ends_with("only-in-combination")
     };
-    let rows = include_str!("catalogue.txt").lines();
+    let rows = include_str!("../catalogue/catches.txt").lines();
     let faults: BTreeSet<&str> = rows
         .filter(|row| !row.starts_with('#') && is_on_topic(row))
         .filter_map(|row| row.split(' ').next())

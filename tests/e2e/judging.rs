@@ -1,8 +1,6 @@
 //! Cases in which a careless harness would accuse wrongly, or pass vacuously.
 
-mod common;
-
-use common::Workshop;
+use crate::common::Workshop;
 
 const CALL: &str = "call = 'sh {{dir}}/call.sh {{args}}'";
 const STORE: &str = "credentials = ['.refhost/oauth/**']";
@@ -53,7 +51,7 @@ fn a_client_that_waits_with_its_tokens_intact_has_not_lost_its_login() {
     let rules = "rule = 'refresh/login-lost'\nif_waiting = 'refresh/slow-recovery'\npatience = 0.1";
     workshop.write(
         "waits.toml",
-        format!("{}{rules}\n[mcp]\npath = '/waits'", common::HEALTHY),
+        format!("{}{rules}\n[mcp]\npath = '/waits'", crate::common::HEALTHY),
     );
     workshop.host_profile(STORE, &["call = 'sh {{dir}}/call.sh {{args}}'"]);
     // The control run has the usual path, so its call works.
@@ -107,7 +105,7 @@ fn what_the_runner_hands_over_is_not_the_clients_leak() {
     );
     workshop.write(
         "known.toml",
-        format!("{}[as]\npre_registered = {{}}\n", common::HEALTHY),
+        format!("{}[as]\npre_registered = {{}}\n", crate::common::HEALTHY),
     );
     workshop
         .script("call.sh", "reference mcp call stage echo \"$1\"; :")
@@ -124,7 +122,7 @@ fn callers_that_send_the_same_arguments_have_not_run_a_call_twice() {
     let workshop = Workshop::new();
     let twice = format!(
         "{}processes = 2\nexpect = ['retry/ran-twice']",
-        common::HEALTHY
+        crate::common::HEALTHY
     );
     workshop
         .host_profile(STORE, &[CALL])
@@ -160,7 +158,7 @@ fn a_token_left_deep_in_a_large_store_is_not_passed_in_silence() {
         .host_profile(STORE, &["logout = 'sh {{dir}}/logout.sh'"])
         .script("logout.sh", bury);
     let logout = "[[step]]\ndo = 'logout'\nexpect = ['storage/token-left']";
-    workshop.write("logout.toml", format!("{}{logout}", common::HEALTHY));
+    workshop.write("logout.toml", format!("{}{logout}", crate::common::HEALTHY));
     workshop
         .run(&["logout.toml"])
         .assert(&["fail"], &["storage/token-left"]);
@@ -177,7 +175,7 @@ fn a_secret_that_is_relayed_in_a_large_or_folded_message_is_still_only_relayed()
         Workshop::new()
             .write(
                 "echo.toml",
-                format!("via = 'bridge'\n{}{echo}\n{reply}", common::HEALTHY),
+                format!("via = 'bridge'\n{}{echo}\n{reply}", crate::common::HEALTHY),
             )
             .run(&["echo.toml", "--client", "reference:no-redaction"])
             .assert(&["warn"], &["leak/relayed"]);
@@ -215,7 +213,7 @@ fn a_patch_reaches_a_reply_in_any_spelling_of_an_event_stream() {
         Workshop::new()
             .write(
                 "patch.toml",
-                format!("{}{fault}\n{stream}", common::HEALTHY),
+                format!("{}{fault}\n{stream}", crate::common::HEALTHY),
             )
             .run(&["patch.toml"])
             .assert(&["fail"], &["retry/no-resend"]);

@@ -121,7 +121,7 @@ fn assert_never_named(folder: &str, forbidden: &str, except_in: &str) {
 
 #[test]
 fn the_judge_has_no_runtime_file_process_or_clock() {
-    assert!(!include_str!("../runner/judge/Cargo.toml").contains("tokio"));
+    assert!(!include_str!("../../runner/judge/Cargo.toml").contains("tokio"));
     assert_never_named(
         "judge",
         r"\bstd::(fs|process|env|thread)\b|\b(Instant|SystemTime|File)\b",

@@ -1,10 +1,8 @@
 //! A user's slip is named as theirs: it costs no file, and is never put down to the client.
 
-mod common;
-
 use std::fs;
 
-use common::{HEALTHY, Workshop};
+use crate::common::{HEALTHY, Workshop};
 
 #[track_caller]
 fn assert_says(workshop: &Workshop, args: &[&str], exit_code: i32, words: &str) {

@@ -1,7 +1,5 @@
 //! What a stage can have in front of its servers.
 
-mod common;
-
 use authstage::Stage;
 use authstage::reqwest::{Certificate, Client, ClientBuilder, Method, Proxy, Version};
 use authstage::wire::EventKind;
@@ -53,7 +51,7 @@ async fn the_proxy_reaches_the_stage_by_its_names_and_nothing_else() {
 
 #[test]
 fn only_the_scenario_that_asks_whether_a_proxy_is_honoured_gives_a_runtime_no_help() {
-    let workshop = common::Workshop::new();
+    let workshop = crate::common::Workshop::new();
     let script = r#"test -n "$HTTPS_PROXY" && echo usual
         test -n "$NODE_USE_ENV_PROXY" && echo node
         case "$JAVA_TOOL_OPTIONS" in *https.proxyHost*) echo java; esac"#;

@@ -1,8 +1,6 @@
 //! Two resources, with clients that are told of their servers in different ways.
 
-mod common;
-
-use common::{SCENARIO, Workshop};
+use crate::common::{SCENARIO, Workshop};
 
 const STORE: &str = "credentials = ['.refhost/oauth/**']";
 const SELECTED: [&str; 3] = [

@@ -1,8 +1,6 @@
 //! Every way to attach a client, with the reference client behind small shell scripts.
 
-mod common;
-
-use common::{SCENARIO, Workshop};
+use crate::common::{SCENARIO, Workshop};
 
 const CALL: &str = "call = 'sh {{dir}}/call.sh {{args}}'";
 const STORE: &str = "credentials = ['.refhost/oauth/**']";
@@ -124,7 +122,7 @@ fn an_adapter_gets_the_official_variables_and_need_print_nothing() {
 
     workshop.write(
         "tls.toml",
-        format!("{}[tls]\nas = 'expired'\n", common::HEALTHY),
+        format!("{}[tls]\nas = 'expired'\n", crate::common::HEALTHY),
     );
     workshop
         .run(&["tls.toml", "--command", "sh adapter.sh", "--http"])
@@ -222,7 +220,7 @@ fn a_restart_stops_and_starts_a_daemon_that_stays_in_the_foreground() {
         "restart.toml",
         format!(
             "{}[[step]]\ndo = 'restart'\n[[step]]\ndo = 'call'\n",
-            common::HEALTHY
+            crate::common::HEALTHY
         ),
     );
     workshop.run(&["restart.toml"]).assert(&["pass"], &[]);

@@ -1,8 +1,6 @@
 //! A habit in the way hides no bug, and what was adapted is told.
 
-mod common;
-
-use common::{HEALTHY, Run, SCENARIO, Workshop};
+use crate::common::{HEALTHY, Run, SCENARIO, Workshop};
 
 fn run(client: &str, args: &[&str]) -> Run {
     Workshop::new().run(&[&["--client", &format!("reference:{client}")], args].concat())

@@ -1,8 +1,6 @@
 //! The scenario and profile files that users write.
 
-mod common;
-
-use common::{HEALTHY, Workshop};
+use crate::common::{HEALTHY, Workshop};
 
 #[track_caller]
 fn assert_rejected(text: &str, line: usize, cause: &str) {
@@ -343,7 +341,10 @@ fn kinds_of_file_are_told_apart_by_their_keys_and_not_by_their_names_or_words() 
         )
         .write(
             "mine/more/scenario.toml",
-            format!("# It needs no [commands] table.\n{}", common::HEALTHY),
+            format!(
+                "# It needs no [commands] table.\n{}",
+                crate::common::HEALTHY
+            ),
         );
     let (code, listed) = workshop.text(&["list", "--scenarios", "mine"]);
     assert!(code == 0 && listed.contains("more/scenario"), "{listed}");

@@ -1,7 +1,7 @@
 //! Adapters that do no more than the official conformance suite asks of them.
 
+use super::run_native;
 use crate::common::Workshop;
-use crate::run_native;
 
 const FOR_ITSELF: [&str; 2] = [
     "grants/client-credentials-basic",

@@ -57,7 +57,7 @@ fn a_failing_start_is_named_as_the_problem() {
         assert_eq!(problems[0]["rule"], "client/command-failed");
         assert!(problems[0].to_string().contains("`start` failed (exit 3)"));
     }
-    crate::assert_says(
+    super::assert_says(
         &daemon("exit 3"),
         &["doctor"],
         1,

@@ -1,13 +1,13 @@
 //! Clients whose server's URL is compiled in.
 
-use crate::assert_says;
+use super::assert_says;
 use crate::common::{SCENARIO, Workshop};
 
 const URL: &str = "https://api.example.test:8443/v1/mcp";
 
 #[test]
 fn an_extension_that_ignores_the_url_passes_the_eight_acceptance_scenarios() {
-    let reference = include_str!("../../runner/profiles/reference.toml");
+    let reference = include_str!("../../../runner/profiles/reference.toml");
     let workshop = Workshop::new();
     workshop.write(
         "scenario.toml",

@@ -1,7 +1,7 @@
 //! Clients that answer before their login has ended, or open the browser long after printing its URL.
 
+use super::run_native;
 use crate::common::Run;
-use crate::run_native;
 
 const EXPIRY: &str = "refresh/no-refresh-token";
 

@@ -1,8 +1,6 @@
 //! Clients of unusual shapes: web applications, daemons, full-screen programs and others.
 
 mod adapters;
-#[path = "../common/mod.rs"]
-mod common;
 mod daemons;
 mod fixed_url;
 mod late_logins;
@@ -10,7 +8,7 @@ mod services;
 mod stores;
 mod terminals;
 
-use common::{Run, Workshop};
+use crate::common::{Run, Workshop};
 
 /// Runs scenarios on `native.mjs`, attached by `flag`, in one of its modes and styles.
 fn run_native(scenarios: &[&str], flag: &str, mode: &str, style: &str) -> Run {
@@ -18,7 +16,7 @@ fn run_native(scenarios: &[&str], flag: &str, mode: &str, style: &str) -> Run {
     let client = [flag, &command, "--env", &style];
     let features = ["--features", "client-credentials", "--lacks", "refresh"];
     Workshop::new()
-        .write("native.mjs", include_str!("native.mjs"))
+        .write("native.mjs", include_str!("../../clients/native.mjs"))
         .run(&[scenarios, &client, &features].concat())
 }
 

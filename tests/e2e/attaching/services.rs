@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use crate::assert_says;
+use super::assert_says;
 use crate::common::Workshop;
 
 const SERVICE: &str = "run = 'node {{dir}}/app.mjs {{port}} {{url}}'";
@@ -21,7 +21,7 @@ fn app(service: &str, login: &str, call: &str) -> Workshop {
         "features = ['users']\ncredentials = []\nlacks = ['refresh']\n[service]\n{service}\n[commands]\nlogin = {login}\ncall = {call}\n"
     );
     workshop
-        .write("app.mjs", include_str!("app.mjs"))
+        .write("app.mjs", include_str!("../../clients/app.mjs"))
         .write("scenario.toml", profile);
     workshop
 }

@@ -1,6 +1,6 @@
 //! Scripts for full-screen programs, and clients that only connect.
 
-use crate::assert_says;
+use super::assert_says;
 use crate::common::Workshop;
 
 const OPENING: &str = r#"{ wait = 'Type a command', send = "/auth {{server}}\r" }"#;
@@ -12,7 +12,7 @@ fn program(style: &str, keys: &str) -> Workshop {
         "login = {{ run = 'node {{{{dir}}}}/screen.mjs {{{{scenario}}}} {style}', {keys} }}"
     );
     workshop
-        .write("screen.mjs", include_str!("screen.mjs"))
+        .write("screen.mjs", include_str!("../../clients/screen.mjs"))
         .host_profile("credentials = ['.refhost/oauth/**']", &[&login]);
     workshop
 }

@@ -12,8 +12,8 @@ use authstage_reference_client::bugs;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 
-use crate::running::{Outcome, Report, check_all, check_many, listed, pick, run_command};
-use crate::table::table;
+use super::running::{Outcome, Report, check_all, check_many, listed, pick, run_command};
+use super::table::table;
 
 const SEED: u64 = 1;
 const SHAPES: [&str; 4] = ["commands", "bridge", "one-shot", "web"];

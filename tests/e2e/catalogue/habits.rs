@@ -10,13 +10,13 @@ use authstage_reference_client::{check_combination, habits};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 
-use crate::running::{Outcome, check_all, check_many, listed_scenarios, pick, run};
-use crate::table::{NO_BUG, Row, table};
+use super::running::{Outcome, check_all, check_many, listed_scenarios, pick, run};
+use super::table::{NO_BUG, Row, table};
 
 const SEED: u64 = 1;
 /// Much of a slow client's run is spent waiting.
 const RUNS_AT_ONCE: usize = 24;
-const ALTERED: &str = include_str!("altered.txt");
+const ALTERED: &str = include_str!("../../catalogue/altered.txt");
 /// A habit that is itself judged, and where.
 const OWNERS: [(&str, &str); 1] = [("clock-refresh", "retry/refresh-on-401")];
 

@@ -1,5 +1,5 @@
 //! Holds the catalogue to its word: the reference client passes all of it, and every scenario
-//! catches one of that client's bugs by each rule that it names. `catalogue.txt` says which.
+//! catches one of that client's bugs by each rule that it names. `tests/catalogue/catches.txt` says which.
 
 mod core;
 mod habits;
@@ -105,7 +105,7 @@ fn every_scenario_rule_pair_and_bug_has_a_row() {
     }
     assert!(
         missing.is_empty(),
-        "in no row of tests/catalogue.txt:\n{}",
+        "in no row of tests/catalogue/catches.txt:\n{}",
         missing.join("\n")
     );
 }

@@ -6,8 +6,8 @@ use authstage_reference_client::{bugs, check_combination};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::SeedableRng;
 
-use crate::running::{check_all, pick, run_command};
-use crate::table::{Row, table};
+use super::running::{check_all, pick, run_command};
+use super::table::{Row, table};
 
 const SEED: u64 = 1;
 

@@ -11,11 +11,11 @@ use authstage_reference_client::bugs;
 use authstage_report::{FAMILIES, HARMS, IMPLIED};
 use authstage_scenarios::model::rule_book;
 
-use crate::running::{Report, check_all, listed_scenarios, report};
-use crate::table::{Row, table};
+use super::running::{Report, check_all, listed_scenarios, report};
+use super::table::{Row, table};
 
 /// Each line is a bug that does not give just one problem, and why.
-const OTHERS: &str = include_str!("several.txt");
+const OTHERS: &str = include_str!("../../catalogue/several.txt");
 
 fn others() -> BTreeSet<&'static str> {
     let lines = OTHERS.lines().filter(|line| !line.starts_with('#'));

@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::RngCore;
 use serde::Deserialize;
 
-use crate::table::{NO_BUG, Row};
+use super::table::{NO_BUG, Row};
 
 /// Runs at once. More than there are cores, since much of a buggy run is spent waiting.
 const PARALLEL_RUNS: usize = 6;

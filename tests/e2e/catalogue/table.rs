@@ -1,10 +1,10 @@
-//! Reads `catalogue.txt`.
+//! Reads `tests/catalogue/catches.txt`.
 
 use std::collections::BTreeSet;
 
 use authstage_reference_client::{bugs, habits};
 
-const TABLE: &str = include_str!("../catalogue.txt");
+const TABLE: &str = include_str!("../../catalogue/catches.txt");
 pub const NO_BUG: &str = "none";
 
 pub struct Row {

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, schema_for};
 use serde_json::{Value, json};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
-const MARK: &str = "<!-- `UPDATE_DOCS=1 cargo test --workspace --test settings_page` writes the rest of this page. -->\n";
+const MARK: &str = "<!-- `UPDATE_DOCS=1 cargo test --workspace --test e2e docs::` writes the rest of this page. -->\n";
 
 fn description(schema: &Value) -> String {
     schema["description"]

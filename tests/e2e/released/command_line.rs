@@ -7,8 +7,8 @@ use authstage::scenarios::providers;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
+use super::read;
 use crate::common::{SCENARIO, Workshop};
-use crate::read;
 
 #[test]
 fn every_command_and_flag_is_still_accepted() {

@@ -9,8 +9,8 @@ use std::time::Duration;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
+use super::{frozen, rows};
 use crate::common::{SCENARIO, Workshop};
-use crate::{frozen, rows};
 
 /// A `scenario serve` that ends with the test.
 struct Served {

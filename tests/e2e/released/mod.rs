@@ -3,9 +3,6 @@
 //! `lists/` and the top of `files/` are of commit 8a7e0a7, and `files/830b174/` is of that commit.
 //! Each was made by its release's binary or checked with it. Never change one to make a test pass.
 
-#[path = "../common/mod.rs"]
-mod common;
-
 mod command_line;
 mod control_api;
 mod examples;

@@ -5,8 +5,8 @@ use std::fs;
 use authstage::scenarios::{Loaded, Scenario};
 use serde_json::{Value, json};
 
+use super::{assert_kept, frozen, read, rows};
 use crate::common::{Run, Workshop};
-use crate::{assert_kept, frozen, read, rows};
 
 const BUGGY: &str = "reference:keeps-old-refresh-token";
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use super::{assert_kept, frozen, read};
 use crate::common::{Run, Workshop};
-use crate::{assert_kept, frozen, read};
 
 fn with(file: &str) -> Workshop {
     let workshop = Workshop::new();

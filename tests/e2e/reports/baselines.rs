@@ -4,7 +4,7 @@ use std::thread;
 
 use assert_cmd::cargo::cargo_bin;
 
-use crate::{Project, assert_has};
+use super::{Project, assert_has};
 
 const GATE: &str = "--strict --baseline known.toml";
 
@@ -215,7 +215,7 @@ fn a_bridges_crash_is_known_by_the_step_that_it_died_in() {
     );
     let mut run = project.command("run healthy.toml --format json");
     let output = run.args(["--stdio", "sh bridge.sh"]).assert().code(1);
-    let run = crate::Printed::from(output.get_output()).json();
+    let run = super::Printed::from(output.get_output()).json();
     let crash = &run["scenarios"][0]["findings"][0];
     assert_eq!(crash["rule"], "client/crashed");
     assert_eq!(crash["fingerprint"]["step"], "call");

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Project, assert_has};
+use super::{Project, assert_has};
 
 const BUGGY: &str = "--client reference:no-state";
 

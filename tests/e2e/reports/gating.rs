@@ -5,7 +5,7 @@ use std::path::Path;
 use assert_cmd::Command;
 use assert_cmd::cargo::cargo_bin;
 
-use crate::{LEAKY, Project, SCENARIO, assert_has};
+use super::{LEAKY, Project, SCENARIO, assert_has};
 
 #[test]
 fn a_baseline_passes_what_is_known_and_fails_what_is_new_or_stale() {
@@ -117,7 +117,7 @@ fn a_client_that_fails_once_in_four_is_flaky() {
     );
     project.write("bridge.sh", script);
     let mut run = project.command("run bridge-first-use --repeat 4");
-    let printed = crate::Printed::from(
+    let printed = super::Printed::from(
         run.args(["--stdio", "sh bridge.sh"])
             .assert()
             .code(1)
@@ -153,6 +153,6 @@ fn the_action_passes_its_inputs_on_and_needs_a_client() {
     action("reference:token-on-stderr").code(1);
     assert_eq!(project.read("outputs"), "exit-code=1\n");
     assert_has(&project.read("my $(reports)/junit.xml"), "tests=\"2\"");
-    crate::baselines::wrap_reference(&project, "");
+    super::baselines::wrap_reference(&project, "");
     action("").code(0);
 }

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use assert_cmd::cargo::cargo_bin;
 use serde_json::Value;
 
-use crate::{LEAKY, Printed, Project, SCENARIO, assert_has};
+use super::{LEAKY, Printed, Project, SCENARIO, assert_has};
 
 #[test]
 fn a_stored_result_renders_as_the_run_did() {

@@ -1,6 +1,6 @@
 //! One bug is one problem in every report, beside what the run left open.
 
-use crate::{Project, SCENARIO, assert_has};
+use super::{Project, SCENARIO, assert_has};
 
 #[test]
 fn a_bug_that_shows_everywhere_is_told_once() {
@@ -10,7 +10,7 @@ fn a_bug_that_shows_everywhere_is_told_once() {
     command
         .env("GITHUB_ACTIONS", "true")
         .env("GITHUB_STEP_SUMMARY", "summary.md");
-    let printed = crate::Printed::from(command.assert().code(1).get_output());
+    let printed = super::Printed::from(command.assert().code(1).get_output());
     assert_eq!(printed.out.matches("─── FAIL").count(), 1);
     let last_screen: Vec<_> = printed.out.lines().rev().take(5).collect();
     assert_has(&last_screen.join("\n"), "1 problem: 1 error");
@@ -30,7 +30,7 @@ fn what_was_left_open_is_in_every_report() {
     command
         .env("GITHUB_ACTIONS", "true")
         .env("GITHUB_STEP_SUMMARY", "summary.md");
-    let printed = crate::Printed::from(command.assert().code(0).get_output());
+    let printed = super::Printed::from(command.assert().code(0).get_output());
     let files = [
         "summary.md",
         "out/junit.xml",

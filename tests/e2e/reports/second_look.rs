@@ -1,7 +1,7 @@
 //! Silence is no answer, and a verdict that rests on timing is confirmed before it counts.
 
-use crate::baselines::wrap_reference;
-use crate::{Project, assert_has};
+use super::baselines::wrap_reference;
+use super::{Project, assert_has};
 
 /// A login, and a call that may fail because the server does.
 const OUTAGE: &str = "summary = 's'\n[[step]]\ndo = 'login'\n[[step]]\ndo = 'call'\noutcome = 'any'\n\

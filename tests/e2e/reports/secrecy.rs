@@ -11,10 +11,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use regex::Regex;
 
-use crate::{Printed, Project, assert_has};
+use super::{Printed, Project, assert_has};
 
 /// Lines of a bug, a scenario, the rule that the bug breaks there, and perhaps a mark.
-const CATALOGUE: &str = include_str!("../catalogue.txt");
+const CATALOGUE: &str = include_str!("../../catalogue/catches.txt");
 
 /// Every opaque secret that the stage mints ends in 43 letters and digits. Of the rest, only these two values do.
 static MINTED: LazyLock<Regex> = LazyLock::new(|| {

@@ -1,7 +1,7 @@
 //! Clients that hang, flood, daemonise or litter.
 
+use super::{CALL, SHOW_STORE, calling, survive};
 use crate::common::Workshop;
-use crate::{CALL, SHOW_STORE, calling, survive};
 
 #[test]
 fn a_client_that_hangs_and_ignores_sigterm_is_killed() {
@@ -136,7 +136,7 @@ fn a_long_run_with_every_report_keeps_its_evidence_out_of_memory() {
         // One job would not do: on a crowded machine, scenarios that wait lend it and run side by side.
         let serial = "--client=reference:fixed-port";
         let args = ["heavy", "--scenarios=own", "--out=out", serial];
-        let (run, peak_kib) = crate::measure(&workshop, &args);
+        let (run, peak_kib) = super::measure(&workshop, &args);
         run.assert(&vec!["pass"; count], &[]);
         let kept = |scenario: &serde_json::Value| scenario["trace"].to_string().len() as u64;
         (

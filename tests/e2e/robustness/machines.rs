@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::{CALL, calling, start};
 use crate::common::{HEALTHY, Run, SCENARIO, Workshop};
-use crate::{CALL, calling, start};
 
 fn wait_for_file(workshop: &Workshop, name: &str, runner: &mut Child) {
     while !workshop.path(name).exists() {

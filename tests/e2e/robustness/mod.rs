@@ -3,8 +3,6 @@
 #![cfg(target_os = "linux")]
 
 mod clients;
-#[path = "../common/mod.rs"]
-mod common;
 mod machines;
 mod output;
 mod printing;
@@ -14,7 +12,7 @@ use std::fs;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use common::{Run, Workshop};
+use crate::common::{Run, Workshop};
 
 const CALL: &str = "reference mcp call stage echo \"$1\"";
 const SHOW_STORE: &str = "cat ~/.refhost/oauth/*.json";

@@ -4,8 +4,8 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
+use super::{CALL, SHOW_STORE, calling};
 use crate::common::{HEALTHY, Workshop};
-use crate::{CALL, SHOW_STORE, calling};
 
 #[track_caller]
 fn assert_harmless(text: &str) {

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Output};
 
+use super::{CALL, calling};
 use crate::common::{Run, SCENARIO, Workshop};
-use crate::{CALL, calling};
 
 /// Runs `scenario run … --format json` under `prlimit`, as a user whom `--nproc` binds. It has a
 /// user namespace of its own, so that the limit counts no process but those of this run.

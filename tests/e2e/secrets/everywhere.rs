@@ -116,7 +116,7 @@ fn artefacts(
     }
     let run = "python3 {{dir}}/careless.py {{url}} {{issuer}}";
     workshop
-        .write("careless.py", include_str!("careless.py"))
+        .write("careless.py", include_str!("../../clients/careless.py"))
         .write("places.json", places.to_string())
         .write(
             "scenario.toml",

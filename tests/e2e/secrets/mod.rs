@@ -1,14 +1,10 @@
 //! A secret that is fixed before the run, by a scenario or by the user, is in no report.
 
-#[path = "secrets/commands.rs"]
 mod commands;
-mod common;
-#[path = "secrets/confinement.rs"]
 mod confinement;
-#[path = "secrets/everywhere.rs"]
 mod everywhere;
 
-use common::Workshop;
+use crate::common::Workshop;
 
 const FIXED_SECRET: &str = "my-own-fixed-secret-Zq81xKw7";
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{JOIN, Served, User, answer, assert_has};
+use super::{JOIN, Served, User, answer, assert_has};
 
 /// Each operation of the OpenAPI document, as in `POST /expire`.
 async fn operations(stage: &Served) -> Vec<String> {
@@ -331,7 +331,7 @@ async fn the_openapi_document_is_whole_and_the_manual_lists_every_operation() {
     }
     assert!(document["components"]["schemas"]["Fault"]["properties"]["hold"].is_object());
     for operation in operations(&stage).await {
-        assert_has(crate::manual::REPRODUCING, &format!("`{operation}`"));
+        assert_has(super::manual::REPRODUCING, &format!("`{operation}`"));
     }
 }
 

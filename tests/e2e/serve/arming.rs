@@ -1,6 +1,6 @@
 //! The faults that a served stage takes, and how it turns down the rest.
 
-use crate::{Served, User, answer, assert_has};
+use super::{Served, User, answer, assert_has};
 
 async fn arm(stage: &Served, text: &str) -> (u16, String) {
     let (status, reply) = answer(stage.keyed("POST /faults").body(text.to_owned())).await;

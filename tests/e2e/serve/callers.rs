@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Served, User, assert_has};
+use super::{Served, User, assert_has};
 
 /// Sends a ping with each id, under a token that has expired.
 async fn refused(stage: &Served, minted: &Value, ids: impl IntoIterator<Item = usize>) {

@@ -1,6 +1,6 @@
 //! `scenario exec`.
 
-use crate::{User, assert_has};
+use super::{User, assert_has};
 
 const CLIENT: &str = "scenario exec -- scenario reference once '{{url}}'";
 

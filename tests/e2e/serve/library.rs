@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use authstage::fake_as::{AuthMethod, PreRegistered, Settings};
 use authstage::{Endpoint, Fault, Pattern, Stage};
 
-use crate::{answer, assert_has};
+use super::{answer, assert_has};
 
 fn panic_of(work: impl FnOnce()) -> String {
     *catch_unwind(AssertUnwindSafe(work))

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::{User, answer, assert_has};
+use super::{User, answer, assert_has};
 
 const WORKERS: usize = 8;
 /// More than the ledger and the token table keep.

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use crate::{User, assert_has};
+use super::{User, assert_has};
 
-pub const REPRODUCING: &str = include_str!("../../docs/reproducing.md");
-const START: &str = include_str!("../../docs/start.md");
-const SCENARIOS: &str = include_str!("../../docs/scenarios.md");
+pub const REPRODUCING: &str = include_str!("../../../docs/reproducing.md");
+const START: &str = include_str!("../../../docs/start.md");
+const SCENARIOS: &str = include_str!("../../../docs/scenarios.md");
 
 fn blocks(page: &'static str, language: &str) -> impl Iterator<Item = &'static str> {
     let fenced = page.split("```").skip(1).step_by(2);

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::{JOIN, User, answer, assert_has};
+use super::{JOIN, User, answer, assert_has};
 
 #[test]
 fn the_log_is_redacted_and_stopping_leaves_nothing_behind() {

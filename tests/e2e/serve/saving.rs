@@ -2,7 +2,7 @@
 
 use authstage::scenarios::Loaded;
 
-use crate::{JOIN, User, assert_has};
+use super::{JOIN, User, assert_has};
 
 pub const VERBS: &str = r#"
     login() { scenario reference mcp login demo; }

@@ -6,8 +6,8 @@ use rand_chacha::ChaCha8Rng;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::saving::VERBS;
-use crate::{JOIN, User};
+use super::saving::VERBS;
+use super::{JOIN, User};
 
 /// `SAVING_SEEDS=100..200` tries others.
 const SEEDS: &str = "0..14";

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use super::{assert_mentions, before_call, runs};
 use crate::common::Workshop;
-use crate::{assert_mentions, before_call, runs};
 
 const ONE: &[&str] = &["healthy.toml"];
 

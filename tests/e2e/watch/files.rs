@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use super::{CREDENTIALS, TOKEN, after_call, assert_mentions, runs};
 use crate::common::{HEALTHY, Workshop};
-use crate::{CREDENTIALS, TOKEN, after_call, assert_mentions, runs};
 
 const ONE: &[&str] = &["healthy.toml"];
 

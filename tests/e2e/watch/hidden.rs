@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
+use super::{assert_mentions, before_call};
 use crate::common::{Run, SCENARIO, Workshop};
-use crate::{assert_mentions, before_call};
 
 /// The reference host, which before each call runs `perl` in a process that has turned dumps off.
 /// After `forked`, the rest is run by a child, whose memory the watch never had a chance to open.

@@ -2,8 +2,6 @@
 
 #![cfg(target_os = "linux")]
 
-#[path = "../common/mod.rs"]
-mod common;
 mod demands;
 mod files;
 mod hidden;
@@ -11,7 +9,7 @@ mod refusals;
 mod signals;
 mod stores;
 
-use common::{Run, Workshop};
+use crate::common::{Run, Workshop};
 
 const CREDENTIALS: &str = "credentials = ['.refhost/oauth/**']";
 const TOKEN: &str =

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use super::{CREDENTIALS, after_call, assert_mentions, runs};
 use crate::common::{Run, SCENARIO, Workshop};
-use crate::{CREDENTIALS, after_call, assert_mentions, runs};
 
 /// The reference host, which logs in only if `condition` succeeds.
 fn logging_in_if(condition: &str) -> Workshop {

@@ -1,7 +1,7 @@
 //! Signals that interrupt a call while the watch keeps it waiting.
 
+use super::{CREDENTIALS, after_call, assert_mentions, before_call, runs};
 use crate::common::Workshop;
-use crate::{CREDENTIALS, after_call, assert_mentions, before_call, runs};
 
 /// Renames a file for as long as it takes a thousand signals to arrive. Perl's handlers restart no
 /// call, and on a local disk they need not: without the watch, `rename` never fails with `EINTR`.

@@ -1,7 +1,7 @@
 //! The store is found by what the client does with it.
 
+use super::{CREDENTIALS, after_call, assert_mentions, runs};
 use crate::common::Workshop;
-use crate::{CREDENTIALS, after_call, assert_mentions, runs};
 
 #[test]
 fn a_private_dump_is_not_taken_for_the_store() {

@@ -1,0 +1,5 @@
+//! The pages that are generated from the program, or checked against it.
+
+mod coverage;
+mod generated;
+mod settings_page;
