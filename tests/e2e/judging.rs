@@ -59,7 +59,7 @@ fn a_client_that_waits_with_its_tokens_intact_has_not_lost_its_login() {
         ("true", "warn", "refresh/slow-recovery"),
         ("rm ~/.refhost/oauth/*", "fail", "refresh/login-lost"),
     ] {
-        let wait = format!("{first}; xdg-open file:///dev/null; sleep 100");
+        let wait = format!("{first}; xdg-open file:///dev/null; exec sleep 100");
         workshop.script(
             "call.sh",
             &format!(

@@ -25,7 +25,8 @@ fn a_timeout_counts_only_if_it_comes_again() {
     let run = "run healthy.toml --timeout 3";
     let project = Project::new();
     // The survey comes between the two looks, and makes calls of its own.
-    let hang_once = "[ $3 = call ] && [ $AUTHSTAGE_SCENARIO = healthy ] && mkdir hung && sleep 60";
+    let hang_once =
+        "[ $3 = call ] && [ $AUTHSTAGE_SCENARIO = healthy ] && mkdir hung && exec sleep 60";
     wrap_reference(&project, hang_once);
     assert_has(&project.run(0, run).out, "not when it was run again alone");
 
@@ -84,7 +85,7 @@ fn a_client_that_backs_off_is_waited_for() {
 #[test]
 fn a_call_that_is_cut_off_is_no_pass() {
     let project = Project::new();
-    after_backing_off(&project, "sleep 60");
+    after_backing_off(&project, "exec sleep 60");
     let run = project
         .run(0, "run outage.toml --timeout 4 --format json")
         .json();
@@ -107,7 +108,7 @@ fn a_known_failure_does_not_hide_a_new_hang_beside_it() {
     );
     after_failure("true");
     project.run(0, &format!("{gate} --update-baseline"));
-    after_failure("sleep 60");
+    after_failure("exec sleep 60");
     let printed = project.run(1, gate).out;
     assert_has(&printed, "2 problems: 1 warning, 1 known");
     assert_has(&printed, "1. warning[client/no-answer]");
