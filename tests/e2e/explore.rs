@@ -1,9 +1,12 @@
-//! `scenario explore`, end to end: a quick seeded slice, and the full measurement as ignored tests.
+//! `scenario explore`, end to end. The gate runs a sample of each measurement, and
+//! `.ci/long explore` the whole.
 
 use std::collections::BTreeSet;
 use std::fs;
 
 use crate::common::{Run, Workshop};
+use crate::sample::{generator, shuffled};
+use rand::Rng;
 use serde_json::Value;
 
 const MOST_STEPS: u64 = 8;
@@ -181,7 +184,21 @@ fn a_failed_call_is_excused_only_if_the_grant_may_be_lost() {
 }
 
 #[test]
-#[ignore = "a measurement that takes minutes"]
+fn in_a_sample_of_seeds_nothing_is_found() {
+    let seed: u32 = generator("seeds to explore").random();
+    let run = explore(
+        &Workshop::new(),
+        &format!("--seed {seed} --runs 8 --strict"),
+    );
+    run.assert(&[], &[]);
+    assert_eq!(
+        (run.code, run.json["explore"]["runs"].as_u64()),
+        (0, Some(8))
+    );
+}
+
+#[test]
+#[ignore = "`.ci/long explore` runs it"]
 fn measure_two_thousand_clean_runs() {
     let summary = find_nothing(2000);
     let count = |key: &str| summary["coverage"][key].as_array().unwrap().len();
@@ -189,9 +206,8 @@ fn measure_two_thousand_clean_runs() {
     println!("{pairs} pairs of {kinds} kinds; {idle} runs proved nothing");
 }
 
-#[test]
-#[ignore = "a measurement that takes minutes"]
-fn measure_every_refresh_and_retry_fault() {
+/// The bugs of refresh and retry that 200 runs find.
+fn findable_bugs() -> Vec<&'static str> {
     let is_on_topic = |row: &&str| {
         let rule = row.split_whitespace().nth(2).unwrap_or_default();
         ["refresh/", "retry/"].iter().any(|it| rule.starts_with(it))
@@ -204,7 +220,18 @@ fn measure_every_refresh_and_retry_fault() {
         .filter(|client| !client.starts_with("one-shot+"))
         .collect();
     assert!(faults.len() > 30 && MISSED.iter().all(|it| faults.contains(it)));
-    for fault in faults.into_iter().filter(|it| !MISSED.contains(it)) {
+    Vec::from_iter(faults.into_iter().filter(|bug| !MISSED.contains(bug)))
+}
+
+#[test]
+fn in_a_sample_each_bug_of_refresh_and_retry_is_found() {
+    find(shuffled("bugs to find", findable_bugs())[0], 200);
+}
+
+#[test]
+#[ignore = "`.ci/long explore` runs it"]
+fn measure_every_refresh_and_retry_fault() {
+    for fault in findable_bugs() {
         let found = find(fault, 200);
         let (rule, run, steps) = (&found["rule"], &found["run"], &found["steps"]);
         println!("{fault}: {rule} in run {run}, {steps} steps");

@@ -16,6 +16,7 @@ mod reference_commands;
 mod released;
 mod reports;
 mod robustness;
+mod sample;
 mod secrets;
 mod serve;
 mod servers;

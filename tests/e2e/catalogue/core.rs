@@ -1,22 +1,21 @@
 //! Every bug that `all` calls an error fails `core`, on each shape of client that can have it.
 //!
-//! The gate checks that on the rows of every bug, and on a seeded slice of the other shapes and
-//! scenarios. This checks all of it, or with `SHAPE=bridge` one shape:
-//!
-//!     cargo test --workspace --test catalogue -- --ignored core
+//! The gate checks that on the rows of every bug, and on a sample of the other shapes and
+//! scenarios. `.ci/long core` checks all of it, or with `SHAPE=bridge` one shape.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use authstage_reference_client::bugs;
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::SeedableRng;
 
-use super::running::{Outcome, Report, check_all, check_many, listed, pick, run_command};
+use super::running::{Outcome, Report, assert_none, check_all, listed, run_command, side_by_side};
 use super::table::table;
+use crate::sample::{Trial, complaints, shuffled, until_held};
 
-const SEED: u64 = 1;
 const SHAPES: [&str; 4] = ["commands", "bridge", "one-shot", "web"];
+/// For each error that it finds, the sample meets about one bug that is none, which costs a run of
+/// all the scenarios outside `core`.
+const SAMPLED_ERRORS: usize = 2;
 /// Much of a run is spent waiting.
 const RUNS_AT_ONCE: usize = 8;
 
@@ -54,30 +53,34 @@ fn first_failure(bug: &str, shape: &str, selection: &[&str]) -> Option<Outcome> 
 }
 
 /// The cheapest proof comes first: most bugs fail the scenarios of their own rows.
-fn gets_past_core(bug: &str, shape: &str) -> Option<String> {
+fn fails_own_rows_in_core(bug: &str, shape: &str) -> bool {
     let rows = table().rows.into_iter().filter(|row| row.client == bug);
     let own = Vec::from_iter(
         rows.map(|row| row.scenario)
             .filter(|name| CORE.contains(*name)),
     );
-    if !own.is_empty() && first_failure(bug, shape, &own).is_some() {
-        return None;
-    }
-    let outside = first_failure(bug, shape, &["all", "--exclude=core"])?;
-    (first_failure(bug, shape, &["core"]).is_none())
-        .then(|| format!("as {shape}, {bug} passes core, but {}", outside.describe()))
+    !own.is_empty() && first_failure(bug, shape, &own).is_some()
 }
 
-fn no_error_gets_past_core(most: Option<usize>) {
-    let only = std::env::var("SHAPE").ok().filter(|_| most.is_none());
-    let shapes =
-        (SHAPES.into_iter()).filter(|shape| only.as_ref().is_none_or(|only| only == shape));
-    let cases = shapes.flat_map(|shape| bugs().into_iter().map(move |(bug, _)| (bug, shape)));
-    let cases = pick(cases.collect(), most, &mut ChaCha8Rng::seed_from_u64(SEED));
-    assert!(!cases.is_empty(), "no such shape: {only:?}");
-    check_many(RUNS_AT_ONCE, cases, |(bug, shape)| {
-        Vec::from_iter(gets_past_core(&bug, shape).inspect(|hole| eprintln!("{hole}")))
-    });
+fn an_error_fails_core(bug: &str, shape: &str) -> Trial {
+    if fails_own_rows_in_core(bug, shape) {
+        return Trial::Held;
+    }
+    let Some(outside) = first_failure(bug, shape, &["all", "--exclude=core"]) else {
+        return Trial::Untested;
+    };
+    match first_failure(bug, shape, &["core"]) {
+        Some(_) => Trial::Held,
+        None => Trial::Broken(format!(
+            "as {shape}, {bug} passes core, but {}",
+            outside.describe()
+        )),
+    }
+}
+
+fn bugs_in(shapes: &[&'static str]) -> Vec<(String, &'static str)> {
+    let of_shape = |&shape| bugs().into_iter().map(move |(bug, _)| (bug, shape));
+    shapes.iter().flat_map(of_shape).collect()
 }
 
 #[test]
@@ -90,7 +93,8 @@ fn the_gravest_bugs_fail_core() {
         ("never-stores", "bridge"),
     ];
     check_all(cases, |(bug, shape)| {
-        let passes = first_failure(bug, shape, &["core"]).is_none();
+        let passes =
+            !fails_own_rows_in_core(bug, shape) && first_failure(bug, shape, &["core"]).is_none();
         Vec::from_iter(passes.then(|| format!("as {shape}, {bug} passes core")))
     });
 }
@@ -111,12 +115,21 @@ fn core_has_every_check_of_state_and_iss() {
 }
 
 #[test]
-fn in_a_slice_no_error_gets_past_core() {
-    no_error_gets_past_core(Some(8));
+fn in_a_sample_no_error_gets_past_core() {
+    let cases = shuffled("bugs and shapes", bugs_in(&SHAPES));
+    let trials = (cases.iter()).map(|(bug, shape)| an_error_fails_core(bug, shape));
+    assert_none(until_held(SAMPLED_ERRORS, trials));
 }
 
 #[test]
-#[ignore = "it takes an hour"]
+#[ignore = "`.ci/long core` runs it"]
 fn on_no_shape_does_an_error_get_past_core() {
-    no_error_gets_past_core(None);
+    let only = std::env::var("SHAPE").ok();
+    let mut shapes = SHAPES.to_vec();
+    shapes.retain(|shape| only.as_ref().is_none_or(|only| only == shape));
+    assert!(!shapes.is_empty(), "no such shape: {only:?}");
+    let trials = side_by_side(RUNS_AT_ONCE, bugs_in(&shapes), |(bug, shape)| {
+        an_error_fails_core(&bug, shape)
+    });
+    assert_none(complaints("bugs and shapes", trials));
 }

@@ -1,19 +1,17 @@
 //! No legal habit is taken for a bug, and none hides one.
 //!
-//! The gate runs a seeded slice. This runs the whole matrix, or with `HABIT=name` one row of it:
-//!
-//!     cargo test --workspace --test catalogue -- --ignored habits
+//! The gate runs a sample. `.ci/long habits` runs the whole matrix, or with `HABIT=name` one habit.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use authstage_reference_client::{check_combination, habits};
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::SeedableRng;
 
-use super::running::{Outcome, check_all, check_many, listed_scenarios, pick, run};
+use super::running::{Outcome, assert_none, check_all, listed_scenarios, run, side_by_side};
 use super::table::{NO_BUG, Row, table};
+use crate::sample::{Trial, complaints, shuffled, until_held};
 
-const SEED: u64 = 1;
+/// How many scenarios each habit must pass in the sample.
+const SAMPLED_PASSES: usize = 3;
 /// Much of a slow client's run is spent waiting.
 const RUNS_AT_ONCE: usize = 24;
 const ALTERED: &str = include_str!("../../catalogue/altered.txt");
@@ -28,30 +26,14 @@ fn habit_names() -> Vec<String> {
     names
 }
 
-fn is_not_accused(most_scenarios: Option<usize>) {
-    let (mut rng, listed) = (ChaCha8Rng::seed_from_u64(SEED), listed_scenarios());
-    let names = || listed.iter().map(|it| &*it.name).collect();
-    let jobs = habit_names()
-        .into_iter()
-        .map(|habit| (habit, pick(names(), most_scenarios, &mut rng)));
-    check_all(Vec::from_iter(jobs), |(habit, scenarios)| {
-        let outcomes = run(&habit, scenarios);
-        let is_owner = |it: &Outcome| OWNERS.contains(&(&habit, &it.name));
-        let accused = outcomes
-            .iter()
-            .filter(|it| matches!(&*it.verdict, "fail" | "error") && !is_owner(it));
-        let mut complaints =
-            Vec::from_iter(accused.map(|it| format!("with {habit}, {}", it.describe())));
-        let passes = outcomes.iter().filter(|it| it.verdict == "pass").count();
-        // A few scenarios may well all be skipped.
-        if most_scenarios.is_none() && 2 * passes < outcomes.len() {
-            complaints.push(format!(
-                "with {habit}, only {passes} of {} pass",
-                outcomes.len()
-            ));
+fn is_not_accused(habit: &str, outcome: &Outcome) -> Trial {
+    match &*outcome.verdict {
+        "pass" => Trial::Held,
+        "fail" | "error" if !OWNERS.contains(&(habit, &outcome.name)) => {
+            Trial::Broken(format!("with {habit}, {}", outcome.describe()))
         }
-        complaints
-    });
+        _ => Trial::Untested,
+    }
 }
 
 /// What a habit makes of a bug: `inert`, or the other rule that catches it.
@@ -60,62 +42,74 @@ fn altered(client: &str) -> Option<&'static str> {
     lines.find_map(|mut words| words.next().filter(|it| *it == client).and(words.next()))
 }
 
-fn bugs_are_caught_or_the_gap_is_told(most_bugs: Option<usize>) {
-    let (mut rng, table) = (ChaCha8Rng::seed_from_u64(SEED), table());
-    let mut by_bug: BTreeMap<&str, Vec<&Row>> = BTreeMap::new();
-    let is_habit = |name: &str| habits().iter().any(|(habit, _)| habit == name);
-    for row in table
-        .rows
-        .iter()
-        .filter(|row| !row.is_note && row.client != NO_BUG)
-    {
-        if !row.client.split('+').any(is_habit) {
-            by_bug.entry(row.client).or_default().push(row);
+/// The habit with each bug that can act beside it, and the rows that catch that bug.
+fn buggy_clients(habit: &str) -> BTreeMap<String, Vec<Row>> {
+    let habits = habits();
+    let is_habit = |name: &str| habits.iter().any(|(habit, _)| habit == name);
+    let mut clients: BTreeMap<String, Vec<Row>> = BTreeMap::new();
+    for row in table().rows {
+        if !row.is_note && row.client != NO_BUG && !row.client.split('+').any(is_habit) {
+            let client = format!("{habit}+{}", row.client);
+            clients.entry(client).or_default().push(row);
         }
     }
-    let mut jobs = Vec::new();
-    for habit in habit_names() {
-        let clients = by_bug
-            .iter()
-            .map(|(bug, rows)| (format!("{habit}+{bug}"), rows));
-        let possible = clients.filter(|(client, _)| {
-            check_combination(client).is_ok() && altered(client) != Some("inert")
-        });
-        jobs.extend(pick(possible.collect(), most_bugs, &mut rng));
-    }
-    check_many(RUNS_AT_ONCE, jobs, |(client, rows)| {
-        let outcomes = run(
-            &client,
-            BTreeSet::from_iter(rows.iter().map(|row| row.scenario)),
-        );
-        let of = |row: &Row| outcomes.iter().find(|it| it.name == row.scenario).unwrap();
-        let is_told = |row: &&Row| {
-            let not_checked = format!("{} was not checked", row.rule);
-            of(row).verdict == "skip"
-                || of(row)
-                    .notes
-                    .iter()
-                    .any(|note| note.starts_with(&not_checked))
-        };
-        let mut findings = outcomes.iter().flat_map(|it| &it.findings);
-        let is_caught_otherwise = findings.any(|it| Some(&*it.rule) == altered(&client));
-        if is_caught_otherwise
-            || rows.iter().any(|row| of(row).shows(row))
-            || rows.iter().any(is_told)
-        {
-            return Vec::new();
-        }
-        vec![format!(
+    clients
+        .retain(|client, _| check_combination(client).is_ok() && altered(client) != Some("inert"));
+    clients
+}
+
+/// A run that skips the scenario, or says that it did not check the rule, hides nothing. It has
+/// not caught the bug either.
+fn is_caught(client: &str, rows: &[Row]) -> Trial {
+    let outcomes = run(
+        client,
+        BTreeSet::from_iter(rows.iter().map(|row| row.scenario)),
+    );
+    let of = |row: &Row| {
+        let mut outcomes = outcomes.iter();
+        outcomes
+            .find(|outcome| outcome.name == row.scenario)
+            .unwrap()
+    };
+    let tells_of_gap = |row: &Row| {
+        let not_checked = format!("{} was not checked", row.rule);
+        let mut notes = of(row).notes.iter();
+        of(row).verdict == "skip" || notes.any(|note| note.starts_with(&not_checked))
+    };
+    let mut findings = outcomes.iter().flat_map(|outcome| &outcome.findings);
+    let is_caught_otherwise = findings.any(|finding| Some(&*finding.rule) == altered(client));
+    if is_caught_otherwise || rows.iter().any(|row| of(row).shows(row)) {
+        Trial::Held
+    } else if rows.iter().any(tells_of_gap) {
+        Trial::Untested
+    } else {
+        Trial::Broken(format!(
             "{client} is not caught by {}: {}",
             rows[0].rule,
-            of(rows[0]).describe()
-        )]
-    });
+            of(&rows[0]).describe()
+        ))
+    }
 }
 
 #[test]
-fn in_a_slice_no_habit_is_accused() {
-    is_not_accused(Some(4));
+fn in_a_sample_no_habit_is_accused() {
+    let listed = listed_scenarios();
+    check_all(habit_names(), |habit| {
+        let names = listed.iter().map(|scenario| &*scenario.name);
+        let names = shuffled(&format!("scenarios for {habit}"), names);
+        let trials = names.chunks(SAMPLED_PASSES).flat_map(|names| {
+            let outcomes = run(&habit, names.iter().copied());
+            let mut trials = Vec::from_iter(
+                outcomes
+                    .iter()
+                    .map(|outcome| is_not_accused(&habit, outcome)),
+            );
+            // An accusation counts even if the same run has enough passes.
+            trials.sort_by_key(|trial| *trial == Trial::Held);
+            trials
+        });
+        until_held(SAMPLED_PASSES, trials)
+    });
 }
 
 /// The spec makes `resource` optional there.
@@ -126,18 +120,46 @@ fn a_token_exchange_without_resource_only_warns() {
 }
 
 #[test]
-fn in_a_slice_no_habit_hides_a_bug() {
-    bugs_are_caught_or_the_gap_is_told(Some(1));
+fn in_a_sample_no_habit_hides_a_bug() {
+    check_all(habit_names(), |habit| {
+        let clients = shuffled(&format!("bugs for {habit}"), buggy_clients(&habit));
+        until_held(
+            1,
+            (clients.iter()).map(|(client, rows)| is_caught(client, rows)),
+        )
+    });
 }
 
 #[test]
-#[ignore = "it takes minutes"]
+#[ignore = "`.ci/long habits` runs it"]
 fn no_habit_is_accused() {
-    is_not_accused(None);
+    check_all(habit_names(), |habit| {
+        let outcomes = run(&habit, ["all"]);
+        let trials = Vec::from_iter(
+            outcomes
+                .iter()
+                .map(|outcome| is_not_accused(&habit, outcome)),
+        );
+        let passes = trials.iter().filter(|trial| **trial == Trial::Held).count();
+        let mut complaints = complaints(&habit, trials);
+        if 2 * passes < outcomes.len() {
+            complaints.push(format!(
+                "with {habit}, only {passes} of {} pass",
+                outcomes.len()
+            ));
+        }
+        complaints
+    });
 }
 
 #[test]
-#[ignore = "it takes twenty-five minutes"]
+#[ignore = "`.ci/long habits` runs it"]
 fn no_habit_hides_a_bug() {
-    bugs_are_caught_or_the_gap_is_told(None);
+    let of_habit = |habit: &String| {
+        let trials = side_by_side(RUNS_AT_ONCE, buggy_clients(habit), |(client, rows)| {
+            is_caught(&client, &rows)
+        });
+        complaints(habit, trials)
+    };
+    assert_none(habit_names().iter().flat_map(of_habit).collect());
 }

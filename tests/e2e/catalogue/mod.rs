@@ -9,19 +9,15 @@ mod running;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
 use authstage_reference_client::bugs;
 use authstage_scenarios::model::rule_book;
 
-use running::{Listed, Outcome, check_all, listed_scenarios, report, run};
+use running::{Listed, Outcome, assert_none, check_all, listed_scenarios, report, run};
 use table::{NO_BUG, Row, Table, table};
 
 /// A little under the real number, so that passes cannot turn into skips unnoticed.
 const ONE_SHOT_PASSES: usize = 300;
-
-/// The whole catalogue with no bug on, run once for the tests that need it.
-static CORRECT: LazyLock<Vec<Outcome>> = LazyLock::new(|| run(NO_BUG, ["all"]));
 
 fn not_passed<'a>(client: &str, outcomes: impl IntoIterator<Item = &'a Outcome>) -> Vec<String> {
     let others = outcomes
@@ -34,14 +30,17 @@ fn not_passed<'a>(client: &str, outcomes: impl IntoIterator<Item = &'a Outcome>)
 
 #[test]
 fn the_reference_client_passes_everything() {
-    check_all([NO_BUG], |client| not_passed(client, &*CORRECT));
+    let correct = run(NO_BUG, ["all"]);
+    assert_none(not_passed(NO_BUG, &correct));
     // A note that it gets anyway says nothing about a bug.
-    let noted = BTreeSet::from_iter(CORRECT.iter().flat_map(|outcome| {
+    let noted = BTreeSet::from_iter(correct.iter().flat_map(|outcome| {
         let findings = outcome.findings.iter();
         findings.map(|finding| (&*outcome.name, &*finding.rule))
     }));
     let rows = table().rows.into_iter().filter(|row| row.client == NO_BUG);
     assert_eq!(noted, rows.map(|row| (row.scenario, row.rule)).collect());
+
+    no_scenario_catches_a_bug_that_needs_a_combination(&correct);
 }
 
 #[test]
@@ -178,8 +177,8 @@ fn a_bug_leaves_unrelated_scenarios_green() {
     });
 }
 
-#[test]
-fn no_scenario_catches_a_bug_that_needs_a_combination() {
+/// This is no test of its own, since it needs the outcomes of the correct client on everything.
+fn no_scenario_catches_a_bug_that_needs_a_combination(correct: &[Outcome]) {
     let bugs = table().only_in_combination;
     assert!(bugs.len() >= 2);
     // They change only what follows a refresh, so no other scenario could tell.
@@ -191,7 +190,7 @@ fn no_scenario_catches_a_bug_that_needs_a_combination() {
     };
     check_all(bugs, |bug| {
         let names = Vec::from_iter(
-            CORRECT
+            correct
                 .iter()
                 .filter(refreshes)
                 .map(|outcome| &*outcome.name),

@@ -1,65 +1,129 @@
 //! A baseline that was written on one bug excuses that bug, and not a second one beside it.
+//!
+//! There are some 80,000 pairs. The gate draws a few, and `.ci/long pairs` some hundreds.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use authstage_reference_client::{bugs, check_combination};
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::SeedableRng;
 
-use super::running::{check_all, pick, run_command};
+use super::running::{
+    Finding, Outcome, PARALLEL_RUNS, Report, assert_none, check_all, run_command, side_by_side,
+};
 use super::table::{Row, table};
+use crate::sample::{Trial, complaints, shuffled, until_held};
 
-const SEED: u64 = 1;
+/// How many pairs of each kind are tried.
+const SAMPLED_PAIRS: usize = 4;
+const LONG_PAIRS: usize = 200;
 
-/// How many pairs are drawn from all the bugs, and how many from those that leak or crash. The
-/// latter break the same few rules, which is the hard case.
-const ANY_PAIRS: usize = 12;
-const ALIKE_PAIRS: usize = 12;
+/// The rows that catch each bug.
+type Catches = BTreeMap<&'static str, Vec<Row>>;
+/// The bug that the baseline knows, and the new one.
+type Pair = (&'static str, &'static str);
 
-#[test]
-fn a_baseline_of_one_bug_fails_a_client_with_two() {
-    let mut rows: BTreeMap<String, Vec<Row>> = BTreeMap::new();
+fn catches() -> Catches {
     let all_bugs = BTreeSet::from_iter(bugs().into_iter().map(|(name, _)| name));
+    let mut catches = Catches::new();
     for row in table().rows {
         if !row.is_note && all_bugs.contains(row.client) {
-            rows.entry(row.client.into()).or_default().push(row);
+            catches.entry(row.client).or_default().push(row);
         }
     }
-    let pairs = (rows.keys()).flat_map(|known| rows.keys().map(move |new| (known, new)));
-    let pairs = pairs.filter(|(known, new)| {
-        known != new && check_combination(&format!("{known}+{new}")).is_ok()
-    });
-    let is_everywhere = |bug: &String| {
-        let mut rules = rows[bug].iter().map(|row| row.rule);
+    catches
+}
+
+/// The pairs in which both bugs leak or crash, and the other pairs. The former break the same few
+/// rules, which is the hard case.
+fn pairs_by_kind(catches: &Catches) -> [(&'static str, Vec<Pair>); 2] {
+    let bugs = || catches.keys().copied();
+    let pairs = bugs().flat_map(|known| bugs().map(move |new| (known, new)));
+    let is_everywhere = |bug: &str| {
+        let mut rules = catches[bug].iter().map(|row| row.rule);
         rules.any(authstage_report::is_judged_everywhere)
     };
-    let (alike, others): (Vec<_>, Vec<_>) =
-        pairs.partition(|(known, new)| is_everywhere(known) && is_everywhere(new));
-    let mut rng = ChaCha8Rng::seed_from_u64(SEED);
-    let mut chosen = pick(alike, Some(ALIKE_PAIRS), &mut rng);
-    chosen.extend(pick(others, Some(ANY_PAIRS), &mut rng));
+    let (alike, others): (Vec<_>, Vec<_>) = pairs
+        .filter(|(known, new)| known != new && check_combination(&format!("{known}+{new}")).is_ok())
+        .partition(|(known, new)| is_everywhere(known) && is_everywhere(new));
+    [("alike pairs", alike), ("other pairs", others)]
+        .map(|(kind, pairs)| (kind, shuffled(kind, pairs)))
+}
 
-    check_all(chosen, |(known, new)| {
-        let folder = tempfile::tempdir().unwrap();
-        let scenarios = rows[known].iter().take(2).chain(&rows[new]);
-        let scenarios = BTreeSet::from_iter(scenarios.map(|row| row.scenario));
-        let gate = |bugs: &str, more: &[&str]| {
-            let client = format!("--client=reference:{bugs}");
-            let mut command = run_command(bugs, &[&client, "--strict", "--baseline=known.toml"]);
-            let command = command.args(&scenarios).args(more).current_dir(&folder);
-            command.output().unwrap().status.code().unwrap()
-        };
-        let written = gate(known, &["--update-baseline"]);
-        // No baseline is written for a client that cannot log in or call at all.
-        if written == 1 && !folder.path().join("known.toml").exists() {
-            return Vec::new();
-        }
-        let codes = [
-            written,
-            gate(known, &[]),
-            gate(&format!("{known}+{new}"), &[]),
-        ];
-        let complaint = format!("with {known} known and {new} new, the runs exit {codes:?}");
-        Vec::from_iter((codes != [0, 0, 1]).then_some(complaint))
+/// Whether a run with both bugs shows this row of the new bug in a way that the known bug does not.
+/// It may not: one bug can keep the other from acting, and two can leak to the same place.
+fn stands_apart(row: &Row, known: &[Outcome], both: &[Outcome]) -> bool {
+    let is_of_row = |outcome: &&Outcome| outcome.name == row.scenario;
+    let (before, after) = (known.iter().find(is_of_row), both.iter().find(is_of_row));
+    let (before, after) = (before.unwrap(), after.unwrap());
+    let known_findings = || known.iter().flat_map(|outcome| &outcome.findings);
+    let is_race = |finding: &Finding| finding.fingerprint["race"].is_string();
+    let is_new = |finding: &Finding| match finding.fingerprint["place"].as_str() {
+        Some(place) => !known_findings().any(|known| known.fingerprint["place"] == place),
+        None => before.verdict == "pass" || finding.rule.starts_with("leak/"),
+    };
+    let mut findings = after.findings.iter();
+    // An entry for a race holds in every scenario, and for every rule that the race breaks.
+    let races_again = known_findings().any(is_race) && findings.clone().any(is_race);
+    after.shows(row)
+        && !races_again
+        && findings.any(|finding| finding.rule == row.rule && is_new(finding))
+}
+
+fn fails_with_both((known, new): Pair, catches: &Catches) -> Trial {
+    let both = format!("{known}+{new}");
+    let folder = tempfile::tempdir().unwrap();
+    let scenarios = catches[known].iter().take(2).chain(&catches[new]);
+    let scenarios = BTreeSet::from_iter(scenarios.map(|row| row.scenario));
+    let gate = |bugs: &str, more: &[&str]| {
+        let client = format!("--client=reference:{bugs}");
+        let options = [&client, "--strict", "--keep-going", "--baseline=known.toml"];
+        let mut command = run_command(bugs, &options);
+        let command = command.args(&scenarios).args(more).current_dir(&folder);
+        command.output().unwrap()
+    };
+    let written = gate(known, &["--update-baseline"]);
+    // No baseline is written for a client that cannot log in or call at all.
+    if written.status.code() == Some(1) && !folder.path().join("known.toml").exists() {
+        return Trial::Untested;
+    }
+    let runs = [written, gate(known, &[]), gate(&both, &[])];
+    let new_bug_shows = || {
+        let [with_known, with_both] = [&runs[1], &runs[2]].map(|run| {
+            serde_json::from_slice::<Report>(&run.stdout)
+                .unwrap()
+                .scenarios
+        });
+        (catches[new].iter()).any(|row| stands_apart(row, &with_known, &with_both))
+    };
+    match runs.each_ref().map(|run| run.status.code().unwrap()) {
+        [0, 0, 1] => Trial::Held,
+        [0, 0, 0] if !new_bug_shows() => Trial::Untested,
+        codes => Trial::Broken(format!(
+            "with {known} known and {new} new, the runs exit {codes:?}"
+        )),
+    }
+}
+
+#[test]
+fn in_a_sample_a_baseline_of_one_bug_fails_a_client_with_two() {
+    let catches = catches();
+    check_all(pairs_by_kind(&catches), |(_, pairs)| {
+        // The limit ends the search if baselines have come to excuse everything.
+        let pairs = pairs.into_iter().take(10 * SAMPLED_PAIRS);
+        until_held(
+            SAMPLED_PAIRS,
+            pairs.map(|pair| fails_with_both(pair, &catches)),
+        )
     });
+}
+
+#[test]
+#[ignore = "`.ci/long pairs` runs it"]
+fn a_baseline_of_one_bug_fails_a_client_with_two() {
+    let catches = catches();
+    let of_kind = |(kind, pairs): (&str, Vec<Pair>)| {
+        let pairs = pairs.into_iter().take(LONG_PAIRS);
+        let check = |pair| fails_with_both(pair, &catches);
+        complaints(kind, side_by_side(PARALLEL_RUNS, pairs, check))
+    };
+    assert_none(pairs_by_kind(&catches).map(of_kind).concat());
 }

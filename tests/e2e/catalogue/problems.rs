@@ -1,8 +1,7 @@
 //! One bug is one problem, under a rule that names it.
 //!
-//! The gate checks that on the scenarios of each bug's rows. This does on their whole suites:
-//!
-//!     cargo test --workspace --test catalogue -- --ignored problems
+//! The gate checks that on the scenarios of each bug's rows, and for a sample of the bugs on their
+//! whole suites. `.ci/long problems` checks the whole suites of every bug.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +12,9 @@ use authstage_scenarios::model::rule_book;
 
 use super::running::{Report, check_all, listed_scenarios, report};
 use super::table::{Row, table};
+use crate::sample::shuffled;
 
+const SAMPLED_BUGS: usize = 1;
 /// Each line is a bug that does not give just one problem, and why.
 const OTHERS: &str = include_str!("../../catalogue/several.txt");
 
@@ -98,15 +99,14 @@ fn two_unrelated_bugs_are_two_problems_with_the_leak_first() {
     });
 }
 
-#[test]
-#[ignore = "it takes ten minutes"]
-fn over_its_whole_suites_each_bug_is_one_problem() {
+fn is_one_problem_over_whole_suites(most_bugs: usize) {
     let listed = listed_scenarios();
     let mut by_bug: BTreeMap<&str, Vec<Row>> = BTreeMap::new();
     for row in table().rows.into_iter().filter(|row| is_bug(row.client)) {
         by_bug.entry(row.client).or_default().push(row);
     }
-    check_all(by_bug, |(bug, rows)| {
+    let bugs = shuffled("bugs", by_bug).into_iter().take(most_bugs);
+    check_all(bugs, |(bug, rows)| {
         let touched = listed
             .iter()
             .filter(|it| rows.iter().any(|row| row.scenario == it.name));
@@ -116,4 +116,15 @@ fn over_its_whole_suites_each_bug_is_one_problem() {
             is_listed_in_vain.then(|| format!("{bug} is one problem, so take it off the list"));
         Vec::from_iter(complaint(bug, &rows, &report).or(stale))
     });
+}
+
+#[test]
+fn in_a_sample_each_bug_is_one_problem_over_its_whole_suites() {
+    is_one_problem_over_whole_suites(SAMPLED_BUGS);
+}
+
+#[test]
+#[ignore = "`.ci/long problems` runs it"]
+fn over_its_whole_suites_each_bug_is_one_problem() {
+    is_one_problem_over_whole_suites(usize::MAX);
 }

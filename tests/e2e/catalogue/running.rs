@@ -4,14 +4,12 @@ use std::sync::Mutex;
 use std::thread;
 
 use assert_cmd::Command;
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::RngCore;
 use serde::Deserialize;
 
 use super::table::{NO_BUG, Row};
 
 /// Runs at once. More than there are cores, since much of a buggy run is spent waiting.
-const PARALLEL_RUNS: usize = 6;
+pub const PARALLEL_RUNS: usize = 6;
 
 #[derive(Deserialize)]
 pub struct Listed {
@@ -61,6 +59,8 @@ pub struct Finding {
     pub rule: String,
     pub level: String,
     pub message: String,
+    #[serde(default)]
+    pub fingerprint: serde_json::Value,
 }
 
 impl Outcome {
@@ -93,11 +93,12 @@ pub fn run<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) -> Ve
 
 /// `scenario run` with these options, for a client that has the bugs and habits of `names`.
 pub fn run_command(names: &str, options: &[&str]) -> Command {
-    // A hang lasts as long as the timeout does, and a slow client needs all of it.
-    let timeout = if names.contains("slow-") && !names.contains("hang") {
-        "120"
-    } else {
-        "15"
+    let has = |prefix: &str| names.split('+').any(|name| name.starts_with(prefix));
+    // A hang lasts as long as the timeout does, and a slow client needs time for its pauses.
+    let timeout = match (has("hang"), has("slow-")) {
+        (true, false) => "3",
+        (false, true) => "120",
+        _ => "15",
     };
     let mut command = Command::new(assert_cmd::cargo::cargo_bin!("scenario"));
     command.args(["run", "--format", "json", "--timeout", timeout]);
@@ -118,40 +119,32 @@ pub fn report<'a>(client: &str, selectors: impl IntoIterator<Item = &'a str>) ->
     report
 }
 
-/// All of them, or as many as the slice has room for.
-pub fn pick<T>(mut items: Vec<T>, most: Option<usize>, rng: &mut ChaCha8Rng) -> Vec<T> {
-    while most.is_some_and(|most| items.len() > most) {
-        items.swap_remove(rng.next_u32() as usize % items.len());
-    }
-    items
-}
-
 /// Runs `check` on every job, a few at a time, and fails with all the complaints.
 pub fn check_all<T: Send>(
     jobs: impl IntoIterator<Item = T, IntoIter: Send>,
     check: impl Fn(T) -> Vec<String> + Sync,
 ) {
-    check_many(PARALLEL_RUNS, jobs, check);
+    assert_none(side_by_side(PARALLEL_RUNS, jobs, check).concat());
 }
 
-pub fn check_many<T: Send>(
+#[track_caller]
+pub fn assert_none(complaints: Vec<String>) {
+    assert!(complaints.is_empty(), "\n{}", complaints.join("\n"));
+}
+
+/// The results of `work` on every job, in no fixed order.
+pub fn side_by_side<T: Send, R: Send>(
     at_once: usize,
     jobs: impl IntoIterator<Item = T, IntoIter: Send>,
-    check: impl Fn(T) -> Vec<String> + Sync,
-) {
-    // Side by side, the tests of this file would crowd each other's clients into timeouts.
-    static TURN: Mutex<()> = Mutex::new(());
-    let turn = TURN.lock().unwrap();
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
     let jobs = Mutex::new(jobs.into_iter());
-    let work =
-        || Vec::from_iter(std::iter::from_fn(|| jobs.lock().unwrap().next()).flat_map(&check));
-    let complaints: Vec<String> = thread::scope(|scope| {
-        let workers = Vec::from_iter((0..at_once).map(|_| scope.spawn(work)));
+    let worker = || Vec::from_iter(std::iter::from_fn(|| jobs.lock().unwrap().next()).map(&work));
+    thread::scope(|scope| {
+        let workers = Vec::from_iter((0..at_once).map(|_| scope.spawn(worker)));
         workers
             .into_iter()
             .flat_map(|worker| worker.join().unwrap())
             .collect()
-    });
-    drop(turn);
-    assert!(complaints.is_empty(), "\n{}", complaints.join("\n"));
+    })
 }

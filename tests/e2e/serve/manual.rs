@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 use super::{User, assert_has};
+use crate::sample::shuffled;
 
 pub const REPRODUCING: &str = include_str!("../../../docs/reproducing.md");
 const START: &str = include_str!("../../../docs/start.md");
@@ -44,8 +45,8 @@ fn the_walk_through_reproduces_both_bugs() {
     }
 }
 
-#[test]
-fn the_five_steps_lead_to_a_green_gate() {
+/// Follows docs/start.md, with these scenarios wherever it runs `core`.
+fn follow_the_five_steps(scenarios: &str) {
     let user = User::new();
     let acme = user.home().join("acme");
     let client = r#"#!/bin/sh
@@ -56,8 +57,25 @@ fn the_five_steps_lead_to_a_green_gate() {
     let profile = blocks(START, "toml").next().unwrap();
     std::fs::write(user.home().join("scenario.toml"), profile).unwrap();
 
-    let output = user.sh(0, &format!("PATH=$HOME:$PATH\n{}", script(START)));
+    let steps = script(START).replace("run core ", &format!("run {scenarios} "));
+    let output = user.sh(0, &format!("PATH=$HOME:$PATH\n{steps}"));
     assert_has(&output, blocks(START, "text").next().unwrap().trim_end());
+}
+
+#[test]
+fn on_a_sample_of_core_the_five_steps_lead_to_a_green_gate() {
+    let listing = User::new().sh(0, "scenario list core --format json");
+    let core: Vec<serde_json::Value> = serde_json::from_str(&listing).unwrap();
+    let names = core.iter().map(|listed| listed["name"].as_str().unwrap());
+    let sample = shuffled("scenarios of core", names)[..12].join(" ");
+    // The first shows the bug that the page describes.
+    follow_the_five_steps(&format!("refresh/server-503 {sample}"));
+}
+
+#[test]
+#[ignore = "`.ci/long manual` runs it"]
+fn the_five_steps_lead_to_a_green_gate() {
+    follow_the_five_steps("core");
 }
 
 #[test]
@@ -95,7 +113,9 @@ fn every_link_leads_somewhere() {
     let docs = std::fs::read_dir(root.join("docs")).unwrap();
     let mut pages: Vec<PathBuf> = docs.map(|entry| entry.unwrap().path()).collect();
     pages.retain(|page| page.extension().is_some_and(|it| it == "md"));
-    pages.extend(["README.md", "tests/interop/README.md"].map(|it| root.join(it)));
+    pages.extend(
+        ["README.md", "tests/README.md", "tests/interop/README.md"].map(|it| root.join(it)),
+    );
 
     let link = Regex::new(r"\]\(([^):#]*)#?([^):]*)\)").unwrap();
     let mut broken = Vec::new();
