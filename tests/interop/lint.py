@@ -1,11 +1,11 @@
-"""Lints the example clients and these scripts, installing the linters if need be."""
+"""Lints the Python and TypeScript example clients and these scripts, installing the linters if need be."""
 
 import sys
 import tempfile
 from pathlib import Path
 
 import install
-from install import CACHE, HERE, TARGET, SetupError, example, execute
+from install import CACHE, HERE, SetupError, example, execute
 
 MYPY = ("mypy", "--strict", f"--cache-dir={CACHE / 'mypy'}")
 
@@ -35,18 +35,9 @@ def typescript() -> None:
         execute(example("typescript-sdk") / "node_modules/.bin/tsc", folder=Path(folder))
 
 
-def rust() -> None:
-    folder = example("rust-sdk")
-    execute("cargo", "fmt", "--check", folder=folder)
-    # Clippy, within a build: `cargo clippy` would go over every dependency a second time.
-    clippy = ("env", "RUSTC_WORKSPACE_WRAPPER=clippy-driver", "cargo", "rustc", "--quiet")
-    execute(*clippy, "--locked", f"--target-dir={TARGET}", "--", "-D", "warnings", folder=folder)
-
-
 if __name__ == "__main__":
     try:
         python()
         typescript()
-        rust()
     except SetupError as error:
         sys.exit(f"error: {error}")
