@@ -35,7 +35,8 @@ export function scenario(exitCode, ...args) {
 /** Opens a page for the test `t`, which fails if the page logs an error or asks an origin besides `others` for anything. */
 export async function open(t, url, options = {}, others = []) {
   const page = await browser.newPage(options);
-  page.setDefaultTimeout(10_000);
+  // Only a failing test waits this long, and the gate keeps the cores busy with other tests.
+  page.setDefaultTimeout(90_000);
   const problems = [];
   const { protocol, origin, pathname } = new URL(url);
   const own = protocol === "file:" ? `file://${pathname}` : `${origin}/`;

@@ -6,6 +6,7 @@ It leaks a secret of the stage beside each, since a report shows most places onl
 import http.server
 import json
 import os
+import ssl
 import subprocess
 import sys
 import threading
@@ -17,13 +18,15 @@ from pathlib import Path
 url, issuer = sys.argv[1:3]
 at = json.loads(Path(__file__).with_name("places.json").read_text())
 codes = []
+# Loading the roots anew for each request would take most of the time.
+trust = ssl.create_default_context()
 
 
 def send(target, body=None, headers={}):
     data = body and json.dumps(body).encode()
     request = urllib.request.Request(target, data, {"content-type": "application/json", **headers})
     try:
-        return json.load(urllib.request.urlopen(request))
+        return json.load(urllib.request.urlopen(request, context=trust))
     except urllib.error.HTTPError:
         return None
 

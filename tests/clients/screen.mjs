@@ -33,4 +33,4 @@ process.stdin.setRawMode(true).setEncoding("utf8").on("data", (keys) => {
   else message = typed === "/auth stage" ? "Go on? y/n" : `No such command: ${typed}`;
 });
 process.stdout.write("\x1b[?1049h\x1b[6n");
-setInterval(draw, 5);
+setInterval(draw, 40);

@@ -18,6 +18,9 @@ from reports import HERE
 
 BINARY = Path(os.environ.get("SCENARIO") or TARGET / "debug/scenario")
 PROFILE = HERE / "profile.toml"
+# Seconds. A hang lasts this long, twice over. It is above the 10 s after which the client gives up
+# on a stalled authorization server.
+TIMEOUT = 12
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ def _fingerprint() -> str:
 
 def run(scenarios: list[str], bug: str = "", fail_fast: bool = False, reuse: bool = True) -> Result:
     arguments = [*scenarios, "--seed=1", "--jobs=2", "--keep-going", f"--env=BUG={bug}"]
+    arguments.append(f"--timeout={TIMEOUT}")
     if fail_fast:
         arguments.append("--fail-fast")
     name = hashlib.sha256(" ".join(arguments).encode()).hexdigest()[:16]

@@ -15,6 +15,8 @@ import search
 from harness import Finding
 from reports import Catch, Report
 
+RUNS_AT_ONCE = 4  # More than there are cores, since several of the bugs make the client hang.
+
 
 def show(finding: Finding) -> None:
     print(f"  {finding.scenario}  {finding.level}[{finding.rule}]  {finding.message}", flush=True)
@@ -63,7 +65,7 @@ def check(known: list[Report]) -> bool:
     caught = [report for report in known if report.caught_by]
     scenarios = sorted({report.caught_by.scenario for report in known if report.caught_by})
     anyway = catches(harness.run(scenarios, reuse=False)) if scenarios else set()
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(RUNS_AT_ONCE) as pool:
         held = list(pool.map(holds, caught))
     sound = True
     for report, still in zip(caught, held, strict=True):

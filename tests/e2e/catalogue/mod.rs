@@ -13,11 +13,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use authstage_reference_client::bugs;
 use authstage_scenarios::model::rule_book;
 
+use crate::sample::shuffled;
 use running::{Listed, Outcome, assert_none, check_all, listed_scenarios, report, run};
 use table::{NO_BUG, Row, Table, table};
 
 /// A little under the real number, so that passes cannot turn into skips unnoticed.
 const ONE_SHOT_PASSES: usize = 300;
+/// How many scenarios the gate tries on each bug that needs a combination.
+const SAMPLED_SCENARIOS: usize = 10;
 
 fn not_passed<'a>(client: &str, outcomes: impl IntoIterator<Item = &'a Outcome>) -> Vec<String> {
     let others = outcomes
@@ -40,7 +43,8 @@ fn the_reference_client_passes_everything() {
     let rows = table().rows.into_iter().filter(|row| row.client == NO_BUG);
     assert_eq!(noted, rows.map(|row| (row.scenario, row.rule)).collect());
 
-    no_scenario_catches_a_bug_that_needs_a_combination(&correct);
+    // This check would otherwise have to run everything again, to learn which scenarios refresh.
+    none_catches_a_bug_that_needs_a_combination(&correct, SAMPLED_SCENARIOS);
 }
 
 #[test]
@@ -177,8 +181,13 @@ fn a_bug_leaves_unrelated_scenarios_green() {
     });
 }
 
-/// This is no test of its own, since it needs the outcomes of the correct client on everything.
-fn no_scenario_catches_a_bug_that_needs_a_combination(correct: &[Outcome]) {
+#[test]
+#[ignore = "`.ci/long explore` runs it"]
+fn no_scenario_catches_a_bug_that_needs_a_combination() {
+    none_catches_a_bug_that_needs_a_combination(&run(NO_BUG, ["all"]), usize::MAX);
+}
+
+fn none_catches_a_bug_that_needs_a_combination(correct: &[Outcome], most_scenarios: usize) {
     let bugs = table().only_in_combination;
     assert!(bugs.len() >= 2);
     // They change only what follows a refresh, so no other scenario could tell.
@@ -196,7 +205,7 @@ fn no_scenario_catches_a_bug_that_needs_a_combination(correct: &[Outcome]) {
                 .map(|outcome| &*outcome.name),
         );
         assert!(names.contains(&"refresh/server-503"));
-        let client = bug;
-        not_passed(client, &run(client, names))
+        let names = shuffled(&format!("scenarios for {bug}"), names);
+        not_passed(bug, &run(bug, names.into_iter().take(most_scenarios)))
     });
 }

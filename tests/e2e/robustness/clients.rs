@@ -152,11 +152,25 @@ fn a_long_run_with_every_report_keeps_its_evidence_out_of_memory() {
     );
 }
 
-#[test]
-fn a_client_that_opens_a_hundred_thousand_files_is_watched_to_its_end() {
-    let many = r#"perl -e 'for (1..100000) { open F, ">f$_"; print F $_; close F; unlink "f$_" if $_ % 2 }'"#;
+fn is_watched_to_its_end(files: u32) {
+    let many = format!(
+        r#"perl -e 'for (1..{files}) {{ open F, ">f$_"; print F $_; close F; unlink "f$_" if $_ % 2 }}'"#
+    );
     let workshop = calling(&format!("{CALL}; cd; {many}; {SHOW_STORE} > last; rm last"));
     survive(&workshop, &["healthy.toml", "--timeout=120"]).assert(&["fail"], &["leak/file"]);
+}
+
+/// That is enough removals for the watch to sweep its table of files.
+#[test]
+fn a_client_that_opens_ten_thousand_files_is_watched_to_its_end() {
+    is_watched_to_its_end(10_000);
+}
+
+/// Each call waits for the watch's turn on a core, so beside other tests this takes ten minutes.
+#[test]
+#[ignore = "`.ci/long watch` runs it"]
+fn a_client_that_opens_a_hundred_thousand_files_is_watched_to_its_end() {
+    is_watched_to_its_end(100_000);
 }
 
 #[test]
