@@ -22,6 +22,14 @@ const MISSED: [&str; 9] = [
     "refreshes-without-scope",
     "refreshes-without-secret",
 ];
+/// With these the client waits in most steps of shrinking, which takes too long for the gate.
+const SLOW_TO_SHRINK: [&str; 5] = [
+    "guesses-token-endpoint",
+    "keeps-dead-token",
+    "logs-in-only-once",
+    "reuses-registration",
+    "stale-refresh-lock",
+];
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
@@ -50,10 +58,10 @@ fn find_nothing(runs: u64) -> Value {
 }
 
 /// Finds a fault, and shows that the file catches it and that the correct client passes the file.
-fn find(fault: &str, runs: u64) -> Value {
+fn find(fault: &str, limits: &str) -> Value {
     let workshop = Workshop::new();
     let client = format!("--client reference:{fault} --strict");
-    let limits = format!("--seed 1 --runs {runs} --stop-after 1 --replays 2");
+    let limits = format!("--seed 1 {limits} --stop-after 1 --replays 2");
     let run = explore(&workshop, &format!("{client} {limits}"));
     let (1, [found]) = (run.code, discoveries(&run)) else {
         panic!("{fault}: exit {}, {}", run.code, run.json["explore"]);
@@ -81,13 +89,13 @@ fn the_reference_client_is_not_accused() {
 
 #[test]
 fn a_rotation_forgotten_only_after_an_outage_is_found() {
-    let found = find("forgets-rotation-after-outage", 30);
+    let found = find("forgets-rotation-after-outage", "--runs 30");
     assert!(found["causes"].as_array().unwrap().len() >= 3, "{found}");
 }
 
 #[test]
 fn a_login_lost_only_at_the_second_outage_is_found() {
-    let found = find("second-outage-ends-login", 30);
+    let found = find("second-outage-ends-login", "--runs 30");
     assert_eq!(found["rule"], "refresh/login-lost");
     assert_eq!(found["causes"].to_string().matches("refresh-5").count(), 2);
 }
@@ -225,14 +233,16 @@ fn findable_bugs() -> Vec<&'static str> {
 
 #[test]
 fn in_a_sample_each_bug_of_refresh_and_retry_is_found() {
-    find(shuffled("bugs to find", findable_bugs())[0], 200);
+    let mut bugs = findable_bugs();
+    bugs.retain(|bug| !SLOW_TO_SHRINK.contains(bug));
+    find(shuffled("bugs to find", bugs)[0], "--runs 200 --timeout 5");
 }
 
 #[test]
 #[ignore = "`.ci/long explore` runs it"]
 fn measure_every_refresh_and_retry_fault() {
     for fault in findable_bugs() {
-        let found = find(fault, 200);
+        let found = find(fault, "--runs 200");
         let (rule, run, steps) = (&found["rule"], &found["run"], &found["steps"]);
         println!("{fault}: {rule} in run {run}, {steps} steps");
     }
