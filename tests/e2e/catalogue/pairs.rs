@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use authstage_reference_client::{bugs, check_combination};
+use authstage_reference_client::bugs;
 
 use super::running::{
     Finding, Outcome, PARALLEL_RUNS, Report, assert_none, check_all, run_command, side_by_side,
@@ -42,7 +42,7 @@ fn pairs_by_kind(catches: &Catches) -> [(&'static str, Vec<Pair>); 2] {
         rules.any(authstage_report::is_judged_everywhere)
     };
     let (alike, others): (Vec<_>, Vec<_>) = pairs
-        .filter(|(known, new)| known != new && check_combination(&format!("{known}+{new}")).is_ok())
+        .filter(|(known, new)| known != new)
         .partition(|(known, new)| is_everywhere(known) && is_everywhere(new));
     [("alike pairs", alike), ("other pairs", others)]
         .map(|(kind, pairs)| (kind, shuffled(kind, pairs)))
