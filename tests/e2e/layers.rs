@@ -128,6 +128,12 @@ fn the_judge_has_no_runtime_file_process_or_clock() {
         r"\bstd::(fs|process|env|thread)\b|\b(Instant|SystemTime|File)\b",
         "",
     );
+    // Of the sandbox, the judge knows only how a process ended and where it wrote.
+    for (path, code) in modules_of("judge") {
+        let code = code.replace("authstage_sandbox::{Exit, Stream};", "");
+        let code = code.replace("authstage_sandbox::Exit;", "");
+        assert!(!code.contains("authstage_sandbox"), "in {path:?}");
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod download;
 mod gating;
 mod outputs;
 mod problems;
+mod records;
 mod second_look;
 mod secrecy;
 

@@ -3,69 +3,16 @@
 use authstage_report::ClientOutput;
 use authstage_sandbox::{Exit, Stream};
 use bytes::Bytes;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::verb::{self, Verb};
 use crate::secrets::Sighting;
-
-/// The keys of `[commands]`.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::EnumString,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Verb {
-    Prepare,
-    Login,
-    Status,
-    Call,
-    Connect,
-    Logout,
-    Bridge,
-    Setup,
-    Disconnect,
-    Start,
-    Stop,
-    Capabilities,
-    /// The `run` of `[service]`.
-    #[serde(skip)]
-    Service,
-    /// The command of `scenario exec`, which no profile has.
-    #[serde(skip)]
-    Exec,
-}
-
-/// Reads and writes every [`Verb`]. Its own `Deserialize` takes only those that a profile may have.
-mod any_verb {
-    use serde::{Deserialize, Deserializer, Serializer, de};
-
-    use super::Verb;
-
-    pub fn serialize<S: Serializer>(verb: &Verb, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(verb)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Verb, D::Error> {
-        let name = String::deserialize(deserializer)?;
-        name.parse().map_err(de::Error::custom)
-    }
-}
 
 /// One command that was started.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CommandRecord {
-    #[serde(with = "any_verb")]
+    #[serde(with = "verb")]
     pub verb: Verb,
     /// The step that started it.
     pub step: Option<usize>,
@@ -84,7 +31,7 @@ pub struct Exposure {
 /// What one command wrote to one stream.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Output {
-    #[serde(with = "any_verb")]
+    #[serde(with = "verb")]
     pub verb: Verb,
     pub stream: Stream,
     pub exposures: Vec<Exposure>,
