@@ -1,7 +1,7 @@
 //! No report of a leaking client holds a secret.
 //!
 //! The scanner is what is under test, so nothing here uses it: the secrets come from the
-//! kept sandbox, and the search for them is a plain one.
+//! record in the kept sandbox, and the search for them is a plain one.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -16,15 +16,7 @@ use super::{Printed, Project, assert_has};
 /// Lines of a bug, a scenario, the rule that the bug breaks there, and perhaps a mark.
 const CATALOGUE: &str = include_str!("../../catalogue/catches.txt");
 
-/// Every opaque secret that the stage mints ends in 43 letters and digits. Of the rest, only these two values do.
-static MINTED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("(state=|code_challenge=)?[A-Za-z0-9_-]*?([A-Za-z0-9]{43})(?:[^A-Za-z0-9_.-]|$)")
-        .unwrap()
-});
-/// The secret part of a JWT.
-static SIGNATURE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"eyJ[\w-]+\.[\w-]+\.([\w-]{43,})").unwrap());
-/// A credential in its usual place. This covers codes and verifiers, which no sandbox keeps.
+/// A credential in its usual place, whether or not the stage knows it.
 static UNREDACTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(Bearer|Basic|_token|_secret|_verifier|[^a-z_](code|token))[\\":= ]+[A-Za-z0-9._~-]{32}"#)
         .unwrap()
@@ -42,6 +34,17 @@ fn files_below(folder: &Path) -> impl Iterator<Item = (String, String)> {
             let text = String::from_utf8_lossy(&std::fs::read(entry.path()).unwrap()).into_owned();
             (entry.path().display().to_string(), text)
         })
+}
+
+/// The confidential part of each secret that the stage of a record knew.
+fn secrets_in(record: &str) -> BTreeSet<String> {
+    let replay: serde_json::Value = serde_json::from_str(record).unwrap();
+    let secrets = replay["record"]["secrets"]["of_stage"].as_array().unwrap();
+    let confidential_part = |secret: &serde_json::Value| {
+        let start = secret["confidential_from"].as_u64().unwrap() as usize;
+        secret["value"].as_str().unwrap()[start..].to_owned()
+    };
+    secrets.iter().map(confidential_part).collect()
 }
 
 fn letters_and_digits(text: &str) -> String {
@@ -93,32 +96,13 @@ fn check(fault: &str, scenario: &str) {
         project.run(1, "report out --format jsonl").out,
     );
 
-    let sandbox: String = files_below(temp.0.path())
-        .map(|(_, text)| text + "\n")
-        .collect();
-    let minted = MINTED
-        .captures_iter(&sandbox)
-        .filter(|found| found.get(1).is_none());
-    let signatures = SIGNATURE
-        .captures_iter(&sandbox)
-        .map(|found| found[1].to_owned());
-    let secrets: BTreeSet<_> = minted
-        .map(|found| found[2].to_owned())
-        .chain(signatures)
-        .collect();
-    let telltales = telltales(&secrets);
-    // A client that stored nothing, or logged out, leaves none, and then only the pattern applies.
+    let (_, record) = files_below(temp.0.path())
+        .find(|(path, _)| path.ends_with("record.json"))
+        .expect("a kept sandbox has a record");
+    let telltales = telltales(&secrets_in(&record));
     assert!(
-        secrets.is_empty() || gives_away(&sandbox, &telltales),
+        gives_away(&record, &telltales),
         "{fault}: the search is blind"
-    );
-    assert!(
-        !secrets.is_empty()
-            || scenario.contains("redirect")
-            || scenario.ends_with("on-logout")
-            || scenario.ends_with("stays-home")
-            || scenario.ends_with("in-browser"),
-        "{fault}: no secret in the sandbox"
     );
 
     for (path, text) in files_below(project.0.path()) {
