@@ -17,19 +17,19 @@ use authstage_scenarios::model::{Ability, Loaded, Provider, Via};
 use authstage_stage::stage::PROXIED_NAMES;
 use tokio_util::sync::CancellationToken;
 
-use crate::adapt::{Layers, refresh_withheld};
-use crate::control_runs::{Control, ControlRuns};
-use crate::follow::Follower;
-use crate::habits::Habits;
+use crate::machine::slot::{RunningClients, Slot};
+use crate::plan::adapt::{Layers, refresh_withheld};
+use crate::plan::habits::Habits;
 use crate::plan::{Plan, holds_usual_port};
-use crate::proxy_proof::ProxyProof;
-use crate::recorder::{NoRecord, Recorded, Recorder, RunContext};
-use crate::slot::{RunningClients, Slot};
-use crate::spec::ClientSpec;
+use crate::profile::spec::ClientSpec;
+use crate::recording::control_runs::{Control, ControlRuns};
+use crate::recording::follow::Follower;
+use crate::recording::proxy_proof::ProxyProof;
+use crate::recording::recorder::{NoRecord, Recorded, Recorder, RunContext};
+use crate::survey::trials::Trials;
 use crate::survey::{Question, Survey, is_store_unclear, lost_its_port, questions};
 use crate::testbed::Common;
-use crate::trials::Trials;
-use crate::watching::Watching;
+use crate::testbed::watching::Watching;
 
 /// How a run treats every scenario.
 #[derive(Debug, Clone)]

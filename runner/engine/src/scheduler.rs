@@ -14,10 +14,10 @@ use futures_util::FutureExt;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 
-use crate::follow::Follower;
 use crate::harness::{Harness, ScenarioRun};
+use crate::machine::slot::{Slot, Slots};
 use crate::plan::{holds_usual_port, stated_wait};
-use crate::slot::{Slot, Slots};
+use crate::recording::follow::Follower;
 
 /// With this many scenarios failed for want of a token, and none passed, the rest would only repeat it.
 const HOPELESS_AFTER: usize = 3;

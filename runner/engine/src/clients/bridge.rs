@@ -9,12 +9,12 @@ use authstage_sandbox::Program;
 use authstage_scenarios::model::{Callers, Scenario, Task, Via};
 use futures_util::future::join_all;
 
-use crate::bridge_session::BridgeSession;
-use crate::client::Client;
-use crate::launcher::call_texts;
-use crate::spec::ClientSpec;
-use crate::step_error::{Attempt, all_of};
+use crate::clients::bridge_session::BridgeSession;
+use crate::clients::client::Client;
+use crate::profile::spec::ClientSpec;
 use crate::testbed::Testbed;
+use crate::testbed::launcher::call_texts;
+use crate::testbed::step_error::{Attempt, all_of};
 
 pub fn shape(spec: &Arc<ClientSpec>, _: &Scenario, via: Via) -> Option<Box<dyn Client>> {
     (via == Via::Bridge && spec.profile.has_path(via)).then(|| Box::new(Bridge::new(spec)) as _)

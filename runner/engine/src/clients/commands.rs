@@ -12,11 +12,11 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 
 use super::web_tasks;
-use crate::client::Client;
-use crate::launcher::call_texts;
-use crate::spec::ClientSpec;
-use crate::step_error::{Attempt, all_of};
+use crate::clients::client::Client;
+use crate::profile::spec::ClientSpec;
 use crate::testbed::Testbed;
+use crate::testbed::launcher::call_texts;
+use crate::testbed::step_error::{Attempt, all_of};
 
 pub fn shape(spec: &Arc<ClientSpec>, _: &Scenario, via: Via) -> Option<Box<dyn Client>> {
     (via == Via::Host && spec.profile.has_path(via)).then(|| Box::new(Commands::new(spec)) as _)

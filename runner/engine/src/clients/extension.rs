@@ -12,12 +12,12 @@ use authstage_wire::placeholder::Fill;
 
 use super::bridge::Bridge;
 use super::commands::Commands;
-use crate::client::Client;
-use crate::fake_host::FakeHost;
-use crate::host_config::{self, Managed};
-use crate::spec::ClientSpec;
-use crate::step_error::Attempt;
+use crate::clients::client::Client;
+use crate::clients::fake_host::FakeHost;
+use crate::clients::host_config::{self, Managed};
+use crate::profile::spec::ClientSpec;
 use crate::testbed::Testbed;
+use crate::testbed::step_error::Attempt;
 
 pub fn shape(spec: &Arc<ClientSpec>, scenario: &Scenario, via: Via) -> Option<Box<dyn Client>> {
     let profile = &spec.profile;

@@ -1,8 +1,12 @@
 //! The shapes of client, one to a file, and what the user of a web application does.
 
 mod bridge;
+pub mod bridge_session;
+pub mod client;
 mod commands;
 mod extension;
+pub mod fake_host;
+pub mod host_config;
 mod one_shot;
 mod service;
 mod web_tasks;
@@ -11,8 +15,8 @@ use std::sync::Arc;
 
 use authstage_scenarios::model::{Scenario, Via};
 
-use crate::client::Client;
-use crate::spec::ClientSpec;
+use crate::clients::client::Client;
+use crate::profile::spec::ClientSpec;
 
 /// Makes the client for one path through a scenario, if it has this shape.
 type Shape = fn(&Arc<ClientSpec>, &Scenario, Via) -> Option<Box<dyn Client>>;

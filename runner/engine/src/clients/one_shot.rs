@@ -14,13 +14,13 @@ use authstage_wire::{Actor, Endpoint, Pattern, Request, SecretKind};
 use futures_util::future::BoxFuture;
 
 use super::commands::Commands;
-use crate::client::Client;
-use crate::gate::Cue;
-use crate::launcher::call_texts;
-use crate::official::Official;
-use crate::spec::{Attachment, ClientSpec};
-use crate::step_error::{Attempt, StepError, ending_of};
+use crate::clients::client::Client;
+use crate::profile::official::Official;
+use crate::profile::spec::{Attachment, ClientSpec};
 use crate::testbed::Testbed;
+use crate::testbed::gate::Cue;
+use crate::testbed::launcher::call_texts;
+use crate::testbed::step_error::{Attempt, StepError, ending_of};
 
 /// `tools/list` and `tools/call`.
 const CALLS_IN_ONE_RUN: usize = 2;

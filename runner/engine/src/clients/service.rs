@@ -11,13 +11,13 @@ use authstage_scenarios::model::{Scenario, Task, Via};
 use tokio::task::block_in_place;
 
 use super::commands::Commands;
-use crate::client::Client;
-use crate::command::says;
-use crate::port;
+use crate::clients::client::Client;
+use crate::machine::port;
 use crate::profile::Command;
-use crate::spec::ClientSpec;
-use crate::step_error::{Attempt, StepError};
+use crate::profile::spec::ClientSpec;
 use crate::testbed::Testbed;
+use crate::testbed::command::says;
+use crate::testbed::step_error::{Attempt, StepError};
 
 const BETWEEN_KNOCKS: Duration = Duration::from_millis(10);
 /// A process closes its sockets a moment before it is seen to have ended, or the other way round.

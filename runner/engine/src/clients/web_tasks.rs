@@ -8,8 +8,8 @@ use authstage_scenarios::model::BrowserMode;
 use authstage_wire::{Endpoint, Exchange};
 
 use crate::profile::Command;
-use crate::step_error::Attempt;
 use crate::testbed::Testbed;
+use crate::testbed::step_error::Attempt;
 
 /// An application that has been idle for this long has stored what it was given.
 const SETTLED: Duration = Duration::from_millis(40);

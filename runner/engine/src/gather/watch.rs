@@ -7,8 +7,8 @@ use authstage_judge::record::{Unwatched, Watched, WrittenFile};
 use authstage_sandbox::sys::watch::{Blindness, Touch};
 use authstage_sandbox::{self as sandbox, Arguments};
 
+use crate::testbed::watching::Watching;
 use crate::testbed::{Testbed, secret_file};
-use crate::watching::Watching;
 
 /// Adds the processes that it saw to `arguments`, and also returns what it could not see.
 pub(super) fn read(

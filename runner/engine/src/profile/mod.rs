@@ -3,7 +3,10 @@
 mod command;
 mod fixed_url;
 mod format;
+pub(crate) mod official;
+pub(crate) mod placeholders;
 mod request;
+pub(crate) mod spec;
 mod validate;
 mod validate_commands;
 

@@ -7,7 +7,7 @@ use authstage_wire::placeholder::names;
 use super::command::Command;
 use super::format::{Profile, sample_values};
 use super::request::WebRequest;
-use crate::placeholders::unknown_placeholders;
+use crate::profile::placeholders::unknown_placeholders;
 
 pub(super) fn validate_commands(profile: &Profile, source: &Source) -> Result<(), FileError> {
     let captured = Vec::from_iter(

@@ -1,6 +1,11 @@
 //! The one loop that takes every shape of client through a plan. It judges nothing.
 
+pub mod answers;
+pub mod background_login;
+pub mod servers;
+pub mod stage_steps;
 mod tasks;
+pub mod watchdog;
 
 use std::time::Duration;
 
@@ -14,18 +19,17 @@ use authstage_stage::Stage;
 use authstage_wire::Fault;
 use authstage_wire::placeholder::Values;
 
-use crate::answers;
-use crate::client::Client;
+use crate::clients::client::Client;
+use crate::clients::host_config;
 use crate::gather::Steps;
-use crate::host_config;
+use crate::machine::slot::Slot;
 use crate::plan::Plan;
-use crate::servers::Servers;
-use crate::slot::Slot;
-use crate::stage_steps::{self, HeldPorts, SHORT_LIFE_SECONDS, StoreDamage};
-use crate::step_error::ending_of;
+use crate::step_loop::servers::Servers;
+use crate::step_loop::stage_steps::{HeldPorts, SHORT_LIFE_SECONDS, StoreDamage};
+use crate::step_loop::watchdog::Watchdog;
 use crate::testbed::Testbed;
-use crate::waiting::{Clocks, Limits};
-use crate::watchdog::Watchdog;
+use crate::testbed::step_error::ending_of;
+use crate::testbed::waiting::{Clocks, Limits};
 
 /// A loop is watched until its count is reached, which may take this many timeouts.
 const TIMEOUTS_OF_WAIT: u32 = 4;

@@ -9,9 +9,9 @@ use authstage_judge::traffic::is_login;
 use authstage_scenarios::model::{BrowserMode, Step, Task};
 
 use super::{StepLoop, Work, arm, disarm};
-use crate::answers;
-use crate::background_login::Aftermath;
-use crate::waiting::Limits;
+use crate::step_loop::answers;
+use crate::step_loop::background_login::Aftermath;
+use crate::testbed::waiting::Limits;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 

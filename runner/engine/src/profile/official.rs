@@ -6,7 +6,7 @@ use authstage_fake_mcp::Revision;
 use authstage_scenarios::model::{Control, Scenario, StepKind};
 use authstage_wire::Pattern;
 
-use crate::spec::{Attachment, ClientSpec};
+use crate::profile::spec::{Attachment, ClientSpec};
 
 /// The official runner tells adapters to speak 2026-07-28 in the scenarios that came with it.
 const SINCE_2026: &[&str] = &[

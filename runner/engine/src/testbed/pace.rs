@@ -5,7 +5,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::waiting::{Clocks, DEFAULT_PATIENCE, patience};
+use crate::testbed::waiting::{Clocks, DEFAULT_PATIENCE, patience};
 
 /// Bounds on how long to wait for a request that may never come.
 const SHORT_WAIT: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(3));

@@ -9,8 +9,8 @@ use authstage_wire::placeholder::{Fill, Values};
 use futures_util::future::{OptionFuture, join_all, select_ok};
 
 use crate::profile::{Answer, Command, Line, Pattern};
-use crate::script::Typist;
-use crate::step_error::{Attempt, StepError};
+use crate::testbed::script::Typist;
+use crate::testbed::step_error::{Attempt, StepError};
 
 const REPEAT_AFTER: Duration = Duration::from_millis(100);
 /// How long to go on reading lines from a command that has exited.

@@ -7,11 +7,11 @@ use authstage_wire::placeholder::{Values, names};
 use parking_lot::Mutex;
 use url::Url;
 
-use crate::awaited::Awaited;
 use crate::browser::{Browser, Reach, authorization_url_in, read_page};
-use crate::placeholders::unknown_placeholders;
+use crate::profile::placeholders::unknown_placeholders;
 use crate::profile::{Capture, Command, WebRequest};
-use crate::step_error::{Attempt, StepError};
+use crate::testbed::awaited::Awaited;
+use crate::testbed::step_error::{Attempt, StepError};
 
 /// How much of an application's reply a failure quotes. It is cut again once it is redacted.
 const QUOTED_LINES: usize = 3;

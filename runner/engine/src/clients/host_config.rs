@@ -8,8 +8,8 @@ use authstage_wire::placeholder::{Fill, Values};
 use authstage_wire::pointer;
 use serde_json::{Value, json};
 
-use crate::step_error::{Attempt, StepError};
 use crate::testbed::Testbed;
+use crate::testbed::step_error::{Attempt, StepError};
 
 /// How a host would reach the server, given the managed entry.
 pub enum Managed {

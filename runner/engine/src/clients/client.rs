@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use authstage_judge::record::{Planned, Proof, SkipReason, StepRecord, Verb};
 use authstage_scenarios::model::{Step, Task};
 
-use crate::step_error::Attempt;
 use crate::testbed::Testbed;
+use crate::testbed::step_error::Attempt;
 
 /// One client in one scenario. It knows nothing of faults, time limits or verdicts.
 ///

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use crate::shortage::room_for_scenarios;
+use crate::machine::shortage::room_for_scenarios;
 
 /// A client that is only waiting still takes memory.
 const LIVE_FOR_EACH_JOB: u64 = 16;

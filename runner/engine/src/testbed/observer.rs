@@ -8,7 +8,7 @@ use authstage_wire::{Actor, EventKind, Journal, Observer, Request};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use crate::gate::Gate;
+use crate::testbed::gate::Gate;
 
 pub struct ClientObserver {
     pub processes: Processes<Verb>,

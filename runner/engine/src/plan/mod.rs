@@ -1,5 +1,8 @@
 //! Fits a scenario's steps to one client, or says what the client lacks.
 
+pub mod adapt;
+pub mod habits;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,11 +13,11 @@ use authstage_scenarios::model::{
 };
 use authstage_wire::Fault;
 
-use crate::adapt::lack_of;
-use crate::client::Client;
 use crate::clients::SHAPES;
-use crate::habits::{Habit, Habits};
-use crate::spec::{Attachment, ClientSpec};
+use crate::clients::client::Client;
+use crate::plan::adapt::lack_of;
+use crate::plan::habits::{Habit, Habits};
+use crate::profile::spec::{Attachment, ClientSpec};
 
 pub struct Plan {
     pub via: Via,

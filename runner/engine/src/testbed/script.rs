@@ -6,9 +6,9 @@ use authstage_judge::record::Verb;
 use authstage_sandbox::Process;
 use authstage_wire::placeholder::{Fill, Values};
 
-use crate::awaited::Awaited;
-use crate::pace::Pace;
 use crate::profile::{Cue, Pattern};
+use crate::testbed::awaited::Awaited;
+use crate::testbed::pace::Pace;
 
 /// Programs take keys that come at once for a paste, in which Enter is only a new line.
 const BETWEEN_KEYS: Duration = Duration::from_millis(150);

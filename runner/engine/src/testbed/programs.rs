@@ -7,15 +7,15 @@ use authstage_judge::record::Verb;
 use authstage_sandbox::{Launch, Process, Program, Stdin};
 use authstage_wire::placeholder::Values;
 
-use crate::awaited::Awaited;
-use crate::command;
-use crate::launcher::{Launcher, with_text};
-use crate::observer::ClientObserver;
-use crate::pace::Pace;
 use crate::profile::Command;
-use crate::script::Typist;
-use crate::step_error::{Attempt, StepError};
-use crate::web::Web;
+use crate::testbed::awaited::Awaited;
+use crate::testbed::command;
+use crate::testbed::launcher::{Launcher, with_text};
+use crate::testbed::observer::ClientObserver;
+use crate::testbed::pace::Pace;
+use crate::testbed::script::Typist;
+use crate::testbed::step_error::{Attempt, StepError};
+use crate::testbed::web::Web;
 
 #[derive(Clone)]
 pub struct Programs {

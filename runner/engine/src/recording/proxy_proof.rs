@@ -10,8 +10,8 @@ use authstage_scenarios::model::StepKind;
 use authstage_wire::EventKind;
 use tokio::sync::{Mutex, MutexGuard};
 
+use crate::machine::slot::Slot;
 use crate::profile::FixedUrl;
-use crate::slot::Slot;
 
 const ADVICE: &str = "It may be talking to the real host, so nothing more was run. The client must honour HTTPS_PROXY; Node does from 22.21 and 24. If it did not start at all, its output should say why.";
 

@@ -11,10 +11,10 @@ use authstage_scenarios::model::{Resource, Step};
 use authstage_wire::placeholder::{Fill, Values};
 use serde_json::Value;
 
-use crate::client::Client;
-use crate::second_values::second_values;
-use crate::step_error::{Attempt, StepError};
+use crate::clients::client::Client;
 use crate::testbed::Testbed;
+use crate::testbed::second_values::second_values;
+use crate::testbed::step_error::{Attempt, StepError};
 
 #[derive(Default)]
 pub struct Servers {

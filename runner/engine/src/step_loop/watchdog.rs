@@ -6,9 +6,9 @@ use authstage_judge::awaits_user;
 use authstage_judge::record::{ArmedFault, Stop};
 
 use crate::browser::PrintedUrl;
-use crate::slot::Slot;
+use crate::machine::slot::Slot;
 use crate::testbed::Testbed;
-use crate::waiting::{Clocks, Limits, Tick};
+use crate::testbed::waiting::{Clocks, Limits, Tick};
 
 const TICK: Duration = Duration::from_millis(20);
 /// Past this, the engine itself was kept from a core, and the stage may be sitting on a request.

@@ -1,6 +1,8 @@
 //! Learns a client's habits by trying it on healthy stages. Each question is put once a run, and
 //! only when a scenario has given cause for it.
 
+pub mod trials;
+
 use std::collections::BTreeSet;
 
 use authstage_judge::record::{Ending, RunRecord, Stop};
@@ -11,11 +13,11 @@ use authstage_scenarios::model::{Ability, Action, Scenario, StepKind, Via};
 use authstage_wire::{Endpoint, Exchange, SecretKind};
 use tokio::sync::{Mutex, MutexGuard};
 
-use crate::habits::{Habit, Habits};
-use crate::recorder::{NoRecord, Recorder, RunContext};
-use crate::slot::Slot;
-use crate::spec::ClientSpec;
-use crate::trials::Trials;
+use crate::machine::slot::Slot;
+use crate::plan::habits::{Habit, Habits};
+use crate::profile::spec::ClientSpec;
+use crate::recording::recorder::{NoRecord, Recorder, RunContext};
+use crate::survey::trials::Trials;
 
 /// In the order that they must be answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -15,10 +15,10 @@ use authstage_wire::Change;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::port;
-use crate::slot::Slot;
-use crate::step_error::{Attempt, StepError};
+use crate::machine::port;
+use crate::machine::slot::Slot;
 use crate::testbed::Testbed;
+use crate::testbed::step_error::{Attempt, StepError};
 
 /// Covers a clock that is read coarsely.
 const EXPIRY_MARGIN: Duration = Duration::from_millis(50);

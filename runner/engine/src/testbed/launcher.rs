@@ -14,9 +14,9 @@ use authstage_wire::placeholder::{Fill, Values};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::placeholders::CREDENTIALS;
 use crate::profile::Command;
-use crate::spec::{Attachment, ClientSpec};
+use crate::profile::placeholders::CREDENTIALS;
+use crate::profile::spec::{Attachment, ClientSpec};
 
 /// The revision that the engine speaks as a host, and tells adapters to speak unless the stage has a later one.
 pub const REVISION: &str = "2025-11-25";

@@ -9,11 +9,11 @@ use authstage_judge::{ControlRun, LearnedStore, generalised};
 use authstage_scenarios::model::{Ability, Loaded, ScenarioFile, StepKind, StepTable, Via};
 use authstage_wire::{Endpoint, Exchange};
 
-use crate::adapt::Layers;
-use crate::habits::{Habit, Habits};
 use crate::plan::Plan;
-use crate::recorder::{NoRecord, Recorder, RunContext};
-use crate::stage_steps::HeldPorts;
+use crate::plan::adapt::Layers;
+use crate::plan::habits::{Habit, Habits};
+use crate::recording::recorder::{NoRecord, Recorder, RunContext};
+use crate::step_loop::stage_steps::HeldPorts;
 
 /// A shorter pause makes no difference to how long a client is waited for.
 const NOTABLE_PAUSE: Duration = Duration::from_millis(600);

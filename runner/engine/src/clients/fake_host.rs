@@ -9,8 +9,8 @@ use authstage_sandbox::standin::Response;
 use authstage_scenarios::model::HostKind;
 use parking_lot::Mutex;
 
-use crate::launcher::Launcher;
 use crate::testbed::Testbed;
+use crate::testbed::launcher::Launcher;
 
 /// Answers the probe as the scenario says, and passes the rest on to the profile's commands.
 pub struct FakeHost {

@@ -8,10 +8,10 @@ use authstage_scenarios::model::BrowserMode;
 use authstage_wire::{Endpoint, Exchange};
 use tokio::task::block_in_place;
 
-use crate::slot::Slot;
+use crate::machine::slot::Slot;
+use crate::step_loop::watchdog::Watchdog;
 use crate::testbed::Testbed;
-use crate::waiting::Limits;
-use crate::watchdog::Watchdog;
+use crate::testbed::waiting::Limits;
 
 /// A login that a step needs is waited for this many times as long as silence usually is.
 const PATIENCES_IF_NEEDED: u32 = 4;

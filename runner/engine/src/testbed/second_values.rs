@@ -3,7 +3,7 @@
 use authstage_stage::Stage;
 use authstage_wire::placeholder::Values;
 
-use crate::launcher::NO_HEADER_SECRET;
+use crate::testbed::launcher::NO_HEADER_SECRET;
 
 /// On a stage with one resource they are those of the `first`.
 pub fn second_values(stage: &Stage, first: &Values) -> Values {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use authstage_scenarios::model::Given;
 use authstage_wire::placeholder::Values;
 
-use crate::port::free_port;
+use crate::machine::port::free_port;
 
 pub fn with_given(values: Values, given: &Given, url: &str) -> Result<Values> {
     let redirect_uri = match &given.redirect_path {

@@ -8,10 +8,10 @@ use authstage_wire::{Event, EventKind};
 use serde_json::{Value, json};
 use tokio::sync::broadcast::Receiver;
 
-use crate::command::next_line;
-use crate::launcher::REVISION;
-use crate::step_error::{Attempt, StepError};
 use crate::testbed::Testbed;
+use crate::testbed::command::next_line;
+use crate::testbed::launcher::REVISION;
+use crate::testbed::step_error::{Attempt, StepError};
 
 const INITIALIZED: &str = "notifications/initialized";
 const METHOD_NOT_FOUND: i32 = -32601;

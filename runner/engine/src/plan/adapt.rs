@@ -8,10 +8,10 @@ use authstage_scenarios::model::{
     Control, Loaded, Provider, Scenario, ScenarioFile, SettingsTables, Via,
 };
 
-use crate::habits::{Habit, Habits};
-use crate::official::Official;
+use crate::plan::habits::{Habit, Habits};
 use crate::profile::FixedUrl;
-use crate::spec::ClientSpec;
+use crate::profile::official::Official;
+use crate::profile::spec::ClientSpec;
 
 /// What goes under a scenario's own settings. Each field wins over those after it.
 #[derive(Clone, Copy)]

@@ -16,15 +16,15 @@ use futures_util::future::OptionFuture;
 use tokio_util::sync::CancellationToken;
 
 use crate::clients::SHAPES;
-use crate::conduct::{carry_leaks_over, is_alike, is_flawless, is_in_doubt};
-use crate::follow::{Follower, follow};
+use crate::machine::shortage::measuring;
+use crate::machine::slot::{RunningClients, Slot};
 use crate::plan::Plan;
-use crate::proxy_proof::ProxyProof;
-use crate::shortage::measuring;
-use crate::slot::{RunningClients, Slot};
-use crate::spec::ClientSpec;
+use crate::profile::spec::ClientSpec;
+use crate::recording::conduct::{carry_leaks_over, is_alike, is_flawless, is_in_doubt};
+use crate::recording::follow::{Follower, follow};
+use crate::recording::proxy_proof::ProxyProof;
+use crate::testbed::watching::{Sight, Watching};
 use crate::testbed::{Common, Setup, Testbed};
-use crate::watching::{Sight, Watching};
 use crate::{gather, step_loop};
 
 const MAX_SPARED_RUNS: usize = 3;

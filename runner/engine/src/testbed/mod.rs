@@ -1,5 +1,21 @@
 //! Everything that one scenario runs on: the stage, the sandbox, the browser and the processes.
 
+pub mod awaited;
+pub mod command;
+pub mod gate;
+pub mod given;
+pub mod launcher;
+pub mod log_files;
+pub mod observer;
+pub mod pace;
+pub mod programs;
+pub mod script;
+pub mod second_values;
+pub mod step_error;
+pub mod waiting;
+pub mod watching;
+pub mod web;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,18 +33,18 @@ use authstage_wire::{Exchange, Network};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use crate::awaited::Awaited;
 use crate::browser::Browser;
-use crate::given::with_given;
-use crate::launcher::Launcher;
-use crate::observer::ClientObserver;
-use crate::pace::Pace;
-use crate::port::{Reserved, reserve_port};
-use crate::programs::Programs;
-use crate::second_values::second_values;
-use crate::spec::ClientSpec;
-use crate::watching::Watching;
-use crate::web::Web;
+use crate::machine::port::{Reserved, reserve_port};
+use crate::profile::spec::ClientSpec;
+use crate::testbed::awaited::Awaited;
+use crate::testbed::given::with_given;
+use crate::testbed::launcher::Launcher;
+use crate::testbed::observer::ClientObserver;
+use crate::testbed::pace::Pace;
+use crate::testbed::programs::Programs;
+use crate::testbed::second_values::second_values;
+use crate::testbed::watching::Watching;
+use crate::testbed::web::Web;
 
 /// What the testbeds of one run have in common.
 pub struct Common {
@@ -205,7 +221,7 @@ impl Testbed {
             .map(|file| secret_file(file, secrets));
         let (mut sealed, mut files): (Vec<_>, _) =
             found.partition(|file| file.sightings.is_empty());
-        crate::log_files::mark_logs(&self.sandbox, &mut files);
+        crate::testbed::log_files::mark_logs(&self.sandbox, &mut files);
         sealed.retain(|file| is_store(&file.path));
         Snapshot {
             files,

@@ -1,0 +1,7 @@
+//! Makes the record of one plan, and makes it again where the harness or chance spoiled it.
+
+pub mod conduct;
+pub mod control_runs;
+pub mod follow;
+pub mod proxy_proof;
+pub mod recorder;
