@@ -12,6 +12,10 @@ use crate::{Redacted, RunInfo, RunResult, ScenarioResult};
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Progress<'a> {
     RunStarted(&'a RunInfo),
+    /// The survey of the client has come to a question.
+    Surveying {
+        question: &'static str,
+    },
     ScenarioStarted {
         name: &'a Redacted,
     },

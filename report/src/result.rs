@@ -29,6 +29,9 @@ pub struct RunInfo {
     pub shard: Option<Shard>,
     /// True if no client was named, so that the reference client stood in.
     pub demo: bool,
+    /// What the survey found, redacted, for `--rerun` to take. Only the engine reads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub survey: Option<serde_json::Value>,
 }
 
 impl Default for RunInfo {
@@ -43,6 +46,7 @@ impl Default for RunInfo {
             selected: 0,
             shard: None,
             demo: false,
+            survey: None,
         }
     }
 }

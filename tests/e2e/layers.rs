@@ -142,3 +142,14 @@ fn only_the_sys_module_of_the_sandbox_depends_on_the_system() {
         assert_never_named(folder, r"\b(os::unix|os::fd|rustix|signal::unix)\b", "sys");
     }
 }
+
+#[test]
+fn only_the_shapes_and_the_profile_ask_whether_a_client_is_a_web_application() {
+    for (path, code) in modules_of("engine") {
+        let may_ask = path
+            .first()
+            .is_some_and(|top| top == "clients" || top == "profile");
+        let asks = code.contains("profile.is_web()") || code.contains("profile().is_web()");
+        assert!(may_ask || !asks, "in {path:?}");
+    }
+}

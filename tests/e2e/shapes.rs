@@ -1,6 +1,6 @@
 //! Every way to attach a client, with the reference client behind small shell scripts.
 
-use crate::common::{SCENARIO, Workshop};
+use crate::common::{HEALTHY, SCENARIO, Workshop};
 
 const CALL: &str = "call = 'sh {{dir}}/call.sh {{args}}'";
 const STORE: &str = "credentials = ['.refhost/oauth/**']";
@@ -21,7 +21,47 @@ fn a_stdio_bridge_needs_no_profile() {
             .unwrap()
             .contains("was taken for the credential store")
     );
-    assert_eq!(run.scenarios()[2]["enabled_by"], "commands.login");
+}
+
+#[test]
+fn the_skips_that_follow_from_a_shape_are_one_line_with_no_advice() {
+    let bridge = format!("'{SCENARIO}' reference bridge");
+    let selectors = ["users", "native-lifecycle", "native-setup", "disconnect"];
+    let (code, text) =
+        Workshop::new().text(&[&["run", "--stdio", &bridge], &selectors[..]].concat());
+    let skips = Vec::from_iter(text.lines().filter(|line| line.starts_with("Skipped")));
+    assert_eq!((code, skips.len()), (4, 1), "{text}");
+    assert!(
+        text.contains("does not apply to a stdio bridge") && !text.contains("the profile needs"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_skip_asks_for_a_key_only_if_the_profile_lacks_it_and_it_would_help() {
+    let workshop = Workshop::new();
+    let status = "status = '{{scenario}} reference mcp status {{server}}'";
+    let bridge = "bridge = '{{scenario}} reference bridge {{url}}'";
+    let enabled_by = |head: &str, step: &str| {
+        workshop.write("own.toml", format!("{head}\n{HEALTHY}[[step]]\n{step}"));
+        let run = workshop.run(&["own.toml"]);
+        run.assert(&["skip"], &[]).scenarios()[0]["enabled_by"]
+            .as_str()
+            .map(String::from)
+    };
+    let ask_status = "do = 'status'\nconnected = true";
+
+    workshop.host_profile("", &["login", "call", status, bridge]);
+    assert_eq!(enabled_by("via = 'bridge'", ask_status), None);
+    workshop.host_profile("", &[status, bridge]);
+    assert_eq!(
+        enabled_by("via = 'bridge'\nneeds = ['bridge']", ask_status),
+        None
+    );
+    let for_logout = enabled_by("via = 'bridge'", "do = 'logout'");
+    assert_eq!(for_logout.as_deref(), Some("commands.logout"));
+    workshop.host_profile("credentials = []", &["login", "call", bridge]);
+    assert_eq!(enabled_by("needs = ['store']", "do = 'call'"), None);
 }
 
 #[test]

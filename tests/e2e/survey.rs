@@ -1,5 +1,9 @@
 //! A habit in the way hides no bug, and what was adapted is told.
 
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
 use crate::common::{HEALTHY, Run, SCENARIO, Workshop};
 
 fn run(client: &str, args: &[&str]) -> Run {
@@ -38,6 +42,106 @@ fn a_client_that_refreshes_by_its_clock_reaches_the_point_and_is_judged_for_the_
             "retry/no-refresh",
         ],
     );
+}
+
+/// The questions that a run put to trials, and the scenarios that it finished, in their order.
+fn progress(workshop: &Workshop, args: &[&str]) -> Vec<String> {
+    let (_, text) = workshop.text(&[&["run", "--format", "jsonl"], args].concat());
+    let events = text
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let told = events.filter_map(|event| match event["event"].as_str()? {
+        "surveying" => event["question"].as_str().map(String::from),
+        "scenario-finished" => event["name"].as_str().map(String::from),
+        _ => None,
+    });
+    told.collect()
+}
+
+fn is_question(told: &str) -> bool {
+    told.ends_with('?')
+}
+
+#[test]
+fn a_verdict_is_the_same_alone_and_among_others() {
+    let (name, others) = (
+        "retry/401-on-stream",
+        ["refresh/resource-on-refresh", "-j1"],
+    );
+    let outcome = |args: &[&str]| {
+        let run = run("clock-refresh", args);
+        let mut scenarios = run.scenarios().iter();
+        let scenario = scenarios.find(|scenario| scenario["name"] == name).unwrap();
+        [&scenario["verdict"], &scenario["reason"]].map(Value::to_string)
+    };
+    let [alone, after, before] = std::thread::scope(|scope| {
+        let selections = [
+            vec![name],
+            [&others[..], &[name]].concat(),
+            [&[name], &others[..]].concat(),
+        ];
+        let runs = selections.map(|args| scope.spawn(move || outcome(&args)));
+        runs.map(|run| run.join().unwrap())
+    });
+    assert!(alone[1].contains("only by its own clock"), "{alone:?}");
+    assert_eq!([&after, &before], [&alone; 2]);
+}
+
+#[test]
+fn a_scenario_is_fitted_only_to_the_answers_that_bear_on_it() {
+    let alone = run("clock-refresh", &["healthy.toml", "consent/pkce"]);
+    alone.assert(&["pass"; 2], &[]);
+    assert_eq!(alone.json["survey"]["host"]["refresh"], Value::Null);
+}
+
+#[test]
+fn the_survey_comes_first_and_asks_each_question_once() {
+    let args = [
+        "--client=reference:only-2026-07-28+clock-refresh",
+        "refresh/resource-on-refresh",
+        "refresh/server-503",
+        "healthy.toml",
+    ];
+    let told = progress(&Workshop::new(), &args);
+    let (questions, scenarios) =
+        told.split_at(told.iter().take_while(|told| is_question(told)).count());
+    assert!(
+        scenarios.len() == 4 && !scenarios.iter().any(|told| is_question(told)),
+        "{told:?}"
+    );
+    assert!(
+        questions.contains(&"what makes the client refresh?".into()),
+        "{told:?}"
+    );
+    assert_eq!(
+        BTreeSet::from_iter(questions).len(),
+        questions.len(),
+        "{told:?}"
+    );
+}
+
+#[test]
+fn a_rerun_takes_the_survey_of_the_same_client_from_the_result() {
+    let workshop = Workshop::new();
+    let client = "--client=reference:only-2026-07-28+no-pkce";
+    let mut first = workshop.run(&[client, "consent/pkce"]).json;
+    let asks = |result: &Value, client: &str| {
+        workshop.write("result.json", result.to_string());
+        let told = progress(&workshop, &[client, "--rerun", "result.json"]);
+        assert_eq!(told.last().unwrap(), "consent/pkce");
+        told.contains(&"on which stage do a login and a call work?".into())
+    };
+    assert!(!asks(&first, client));
+    let again = workshop.run(&[client, "--rerun", "result.json"]);
+    again.assert(&["fail"], &["consent/no-pkce"]);
+    assert_eq!(
+        again.json["survey"]["host"]["reach"]["habits"][0],
+        "stateless"
+    );
+
+    assert!(asks(&first, "--client=reference:only-2026-07-28"));
+    first["survey"]["host"]["reach"]["habits"][0] = "no-such-habit".into();
+    assert!(asks(&first, client));
 }
 
 #[test]
@@ -110,6 +214,42 @@ fn a_client_with_no_odd_habit_is_started_no_more_often() {
         std::fs::read_to_string(workshop.path("logins")).unwrap(),
         "refresh/server-503\n"
     );
+}
+
+#[test]
+fn several_scenarios_cost_a_client_with_no_odd_habit_one_more_run() {
+    let workshop = Workshop::new();
+    let login = "login = 'sh {{dir}}/login.sh {{dir}}'";
+    workshop
+        .host_profile("credentials = ['.refhost/oauth/**']", &[login])
+        .script(
+            "login.sh",
+            "echo \"$AUTHSTAGE_SCENARIO\" >> \"$1/logins\"; reference mcp login stage",
+        );
+    let run = workshop.run(&["healthy.toml", "native-401-retry", "refresh/server-503"]);
+    run.assert(&["pass"; 3], &[]);
+    let logins = std::fs::read_to_string(workshop.path("logins")).unwrap();
+    let mut logins = Vec::from_iter(logins.lines());
+    logins.sort_unstable();
+    assert_eq!(
+        logins,
+        [
+            "healthy",
+            "native-401-retry",
+            "refresh/server-503",
+            "survey"
+        ]
+    );
+}
+
+#[test]
+fn one_scenario_needs_no_trial_if_the_client_sends_nothing_or_only_logs_in() {
+    for args in [
+        ["discovery/well-known", "--command=true"],
+        ["consent/denied", "--client=reference"],
+    ] {
+        assert_eq!(progress(&Workshop::new(), &args), args[..1]);
+    }
 }
 
 #[test]

@@ -128,6 +128,9 @@ impl Terminal {
                 bar.inc(1);
             }
             Progress::RunFinished(_) => return bar.finish_and_clear(),
+            Progress::Surveying { question } => {
+                return bar.set_message(format!("survey: {question}"));
+            }
             Progress::Traced { .. } => return,
         }
         let names: Vec<&str> = self.running.iter().map(Redacted::as_str).collect();
@@ -149,9 +152,16 @@ impl Reporter for Terminal {
                 let lead = format!("{:>7} {}", duration(entry.at_us / 1000), one_line(name, 80));
                 lines.entry(&(paint(DIM, lead) + " "), entry);
             }
+            Progress::Surveying { question }
+                if self.verbose || (self.bar.is_none() && self.selected > SHORT_RUN) =>
+            {
+                lines.line(paint(DIM, format!("       survey: {question}")));
+            }
             Progress::ScenarioFinished(scenario) => lines = self.scenario_line(scenario),
             Progress::RunFinished(run) => return self.end(run),
-            Progress::ScenarioStarted { .. } | Progress::Traced { .. } => {}
+            Progress::Surveying { .. }
+            | Progress::ScenarioStarted { .. }
+            | Progress::Traced { .. } => {}
         }
         self.print(&lines)
     }

@@ -1,4 +1,4 @@
-//! Runs many scenarios side by side, and stops early for a client that cannot get started.
+//! Takes the survey of a run, then runs its scenarios side by side, and stops early for a client that cannot get started.
 
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
@@ -14,10 +14,14 @@ use futures_util::FutureExt;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 
-use crate::harness::{Harness, ScenarioRun};
+use crate::harness::Harness;
+use crate::harness::running::ScenarioRun;
+use crate::harness::surveying::Selection;
 use crate::machine::slot::{Slot, Slots};
 use crate::plan::{holds_usual_port, stated_wait};
 use crate::recording::follow::Follower;
+use crate::recording::recorder::PANICKED;
+use crate::survey::surveyor::{News, Setting};
 
 /// With this many scenarios failed for want of a token, and none passed, the rest would only repeat it.
 const HOPELESS_AFTER: usize = 3;
@@ -58,12 +62,56 @@ impl Schedule {
     }
 }
 
-/// What happens to a job, which is known by its position.
+/// What happens in a run. A job is known by its position.
 #[derive(Debug)]
 pub enum Update {
+    /// The survey has come to this question.
+    Surveying(&'static str),
     Started(Redacted),
     Traced(Redacted, Box<Entry>),
     Finished(usize, Box<ScenarioRun>),
+}
+
+/// Takes the survey that must come before the jobs of a selection are run with the same `seed`.
+/// Returns the scenarios that must join them, to judge the habits that it found.
+pub async fn survey(
+    harness: &Harness,
+    selection: Selection<'_>,
+    seed: u64,
+    schedule: Schedule,
+    mut tell: impl FnMut(Update),
+) -> Vec<Arc<Loaded>> {
+    let slots = Slots::new(schedule.jobs, harness.client().profile.serial);
+    let (sender, mut updates) = unbounded_channel();
+    let surveying = async move {
+        let pass_on = |news: News<'_>| {
+            _ = sender.send(match news {
+                News::Asking(question) => Update::Surveying(question),
+                News::Opening(name) => Update::Started(harness.redact(name)),
+                News::Traced(name, entry) => {
+                    Update::Traced(harness.redact(name), Box::new(entry.clone()))
+                }
+            });
+        };
+        let setting = Setting {
+            seed,
+            keep: harness.options.keep,
+            traced: schedule.traced,
+            tell: &pass_on,
+        };
+        // After a panic no program has been surveyed, and each scenario says so.
+        let surveying = Box::pin(harness.survey(selection, &slots, setting));
+        AssertUnwindSafe(surveying)
+            .catch_unwind()
+            .await
+            .unwrap_or_default()
+    };
+    let telling = async {
+        while let Some(update) = updates.recv().await {
+            tell(update);
+        }
+    };
+    tokio::join!(surveying, telling).0
 }
 
 /// Runs the jobs, and returns the diagnosis if it stopped early for a hopeless client.
@@ -91,13 +139,14 @@ pub async fn run(
     let mut jobs = jobs.into_iter().peekable();
     let (mut tokenless, mut any_worked) = (Vec::new(), false);
     let mut tasks = JoinSet::new();
-    let mut gave_up = false;
+    // If the client went around the proxy in the survey, the first job is the one that reports it.
+    let (mut gave_up, mut has_started) = (false, false);
     loop {
         let is_hopeless = !schedule.keep_going && !any_worked && tokenless.len() >= HOPELESS_AFTER;
         if sender.is_some()
             && (jobs.peek().is_none()
                 || is_hopeless
-                || harness.bypass().is_some()
+                || (has_started && harness.bypass().is_some())
                 || harness.interrupt().is_cancelled())
         {
             gave_up = is_hopeless;
@@ -126,6 +175,7 @@ pub async fn run(
             slot = slot, if sender.is_some() => {
                 if let Some(((position, job), sender)) = jobs.next().zip(sender.clone()) {
                     _ = tell(Update::Started(harness.redact(&job.scenario.name)));
+                    has_started = true;
                     while tasks.try_join_next().is_some() {}
                     tasks.spawn(run_job(harness.clone(), position, job, slot, schedule, sender));
                 }
@@ -156,7 +206,7 @@ async fn run_job(
         schedule.traced.then_some(&pass_on as Follower<'_>),
         schedule.user_pause,
     );
-    let broke = |_| Some(harness.broken(&job.scenario, "the harness panicked".into()));
+    let broke = |_| Some(harness.broken(&job.scenario, PANICKED.into()));
     if let Some(run) = AssertUnwindSafe(running)
         .catch_unwind()
         .await

@@ -296,9 +296,9 @@ impl Attach {
 }
 
 /// What the reader of any result from this client should know.
-pub async fn notes(harness: &Harness) -> Vec<Note> {
+pub fn notes(harness: &Harness) -> Vec<Note> {
     let client = harness.client();
-    let habits = harness.habits().await.describe().into_iter();
+    let habits = harness.habits().describe().into_iter();
     let mut notes = Vec::from_iter(habits.map(|habit| Note::Adapted {
         how: harness.redact(habit),
     }));

@@ -55,7 +55,7 @@ impl Doctor {
                 healthy.push(examine(&harness, file).await?);
             }
         }
-        for habit in harness.habits().await.describe() {
+        for habit in harness.habits().describe() {
             print(&format!("habit: {habit}\n"))?;
         }
         if healthy.contains(&false) {
@@ -97,10 +97,11 @@ async fn examine(harness: &Harness, file: &ScenarioFile) -> Result<bool, Failure
         (_, true) => Link::Reply,
     };
     let slot = Slots::new(1, true).take().await;
-    let recorded = harness.survey_and_record(&loaded, via, &slot).await;
+    let recorded = harness.survey_and_record(&loaded, &slot, None).await;
     let Recorded {
         record,
         kept_sandbox,
+        ..
     } = recorded.map_err(|why| match why {
         NoRecord::Interrupted => anyhow!("interrupted"),
         NoRecord::Broken(reason) => anyhow!(reason),

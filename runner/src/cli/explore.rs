@@ -112,7 +112,7 @@ impl Explore {
             },
             duration_ms: started.elapsed().as_millis() as u64,
             scenarios,
-            notes: attach::notes(&harness).await,
+            notes: attach::notes(&harness),
             interrupted: harness.interrupt().is_cancelled(),
             ..RunResult::default()
         };

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use authstage_engine::Harness;
 use authstage_engine::scheduler::{self, Job, Schedule, Update};
+use authstage_engine::{Harness, Selection, Survey};
 use authstage_judge::Diagnosis;
 use authstage_report::{Progress, Redacted, RunInfo, ScenarioResult};
 use authstage_scenarios::model::Loaded;
@@ -34,6 +34,41 @@ pub struct Rounds<'a> {
 }
 
 impl Rounds<'_> {
+    /// Surveys the client, which comes before every round. The answers of an `earlier` run stand.
+    /// Returns the scenarios that join the run, to judge the habits that were found.
+    pub async fn survey(
+        &mut self,
+        scenarios: &[Arc<Loaded>],
+        earlier: Option<&RunInfo>,
+        may_join: &dyn Fn(&str) -> Option<Arc<Loaded>>,
+    ) -> Vec<Arc<Loaded>> {
+        let selection = Selection {
+            scenarios,
+            is_repeated: self.times > 1,
+            earlier: earlier
+                .and_then(|info| self.survey_in(info))
+                .unwrap_or_default(),
+            may_join,
+        };
+        let (harness, seed, schedule) = (self.harness, self.info.seed, self.schedule);
+        let owners = scheduler::survey(harness, selection, seed, schedule, |update| {
+            self.tell(&update)
+        })
+        .await;
+        let stored = harness.redact(serde_json::json!(harness.survey_taken()).to_string());
+        self.info.survey = serde_json::from_str(&stored).ok();
+        owners
+    }
+
+    /// The survey of an earlier run, unless that was of another client or by another release.
+    fn survey_in(&self, earlier: &RunInfo) -> Option<Survey> {
+        let own = &self.info;
+        if (&earlier.client, &earlier.authstage_version) != (&own.client, &own.authstage_version) {
+            return None;
+        }
+        serde_json::from_value(earlier.survey.clone()?).ok()
+    }
+
     /// Runs each scenario as often as asked. A failure that rests on timing is run again alone
     /// before it is reported, unless the user is counting such failures with `--repeat`.
     pub async fn run(&mut self, scenarios: &[Arc<Loaded>]) -> Vec<ScenarioResult> {
@@ -147,35 +182,43 @@ impl Rounds<'_> {
             seed,
         });
         let diagnosis = scheduler::run(harness, jobs, schedule, |update| {
-            let mut next = ControlFlow::Continue(());
-            match update {
-                Update::Started(name) if self.started.insert(name.clone()) => {
-                    self.reports.tell(Progress::ScenarioStarted { name: &name })
-                }
-                Update::Started(_) => {}
-                Update::Traced(name, entry) => self.reports.tell(Progress::Traced {
-                    name: &name,
-                    entry: &entry,
-                }),
-                Update::Finished(job, run) => {
-                    let version = &mut self.info.client_version;
-                    *version = version.take().or(run.client_version);
-                    let mut result = run.result;
-                    let loaded = &scenarios[order[job]];
-                    result.file = (loaded.path.as_ref())
-                        .map(|path| harness.redact(path.display().to_string()));
-                    result.rerun = Some(harness.redact((self.rerun)(loaded)));
-                    result.started_at_ms = now_ms().saturating_sub(result.duration_ms);
-                    self.excuse(&mut result);
-                    next = finished(self, order[job], result);
-                }
-            }
-            if self.reports.is_broken() {
-                harness.interrupt().cancel();
-            }
+            self.tell(&update);
+            let Update::Finished(job, run) = update else {
+                return ControlFlow::Continue(());
+            };
+            let version = &mut self.info.client_version;
+            *version = version.take().or(run.client_version);
+            let mut result = run.result;
+            let loaded = &scenarios[order[job]];
+            result.file =
+                (loaded.path.as_ref()).map(|path| harness.redact(path.display().to_string()));
+            result.rerun = Some(harness.redact((self.rerun)(loaded)));
+            result.started_at_ms = now_ms().saturating_sub(result.duration_ms);
+            self.excuse(&mut result);
+            let next = finished(self, order[job], result);
+            self.stop_if_unheard();
             next
         });
         self.diagnosis = diagnosis.await;
+    }
+
+    /// Tells the reports of work that is under way.
+    fn tell(&mut self, update: &Update) {
+        match update {
+            Update::Surveying(question) => self.reports.tell(Progress::Surveying { question }),
+            Update::Started(name) if self.started.insert(name.clone()) => {
+                self.reports.tell(Progress::ScenarioStarted { name })
+            }
+            Update::Traced(name, entry) => self.reports.tell(Progress::Traced { name, entry }),
+            Update::Started(_) | Update::Finished(..) => {}
+        }
+        self.stop_if_unheard();
+    }
+
+    fn stop_if_unheard(&self) {
+        if self.reports.is_broken() {
+            self.harness.interrupt().cancel();
+        }
     }
 }
 

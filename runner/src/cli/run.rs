@@ -123,7 +123,8 @@ impl Run {
             .chain(self.choice.file())
             .chain(self.baseline.path());
         let mut reports = self.output.open(inputs.collect())?;
-        let seed = self.seed.or(earlier.map(|run| run.info.seed));
+        let earlier = earlier.map(|run| run.info);
+        let seed = self.seed.or(earlier.as_ref().map(|info| info.seed));
         let seed = seed.unwrap_or_else(|| rand::random::<u16>().into());
         let info = RunInfo {
             seed,
@@ -152,13 +153,16 @@ impl Run {
             diagnosis: None,
             started: Default::default(),
         };
+        let may_join = |name: &str| {
+            let entry = catalogue
+                .get(name)
+                .filter(|_| !never_added.contains(name))?;
+            entry.load().ok().map(Arc::new)
+        };
+        let owners = rounds
+            .survey(&selection.scenarios, earlier.as_ref(), &may_join)
+            .await;
         let mut scenarios = rounds.run(&selection.scenarios).await;
-
-        // Adapting to a bug must not turn a red run green.
-        let habits = harness.habits().await;
-        let owners = habits.owners().filter(|name| !never_added.contains(*name));
-        let owners = owners.filter_map(|name| Some(Arc::new(catalogue.get(name)?.load().ok()?)));
-        let owners = Vec::from_iter(owners.filter(|owner| harness.why_skipped(owner).is_none()));
         rounds.info.selected += owners.len();
         scenarios.extend(rounds.run(&owners).await);
 
@@ -188,7 +192,6 @@ impl Run {
         let mut run = RunResult {
             duration_ms: started.elapsed().as_millis() as u64,
             notes: attach::notes(&harness)
-                .await
                 .into_iter()
                 .chain(stand_in)
                 .chain(stopped.then(|| "--fail-fast stopped the run".into()))

@@ -138,6 +138,7 @@ pub async fn explore(
 impl Explorer<'_> {
     /// Tries a login and a call on each path. Returns the result that rules a search out, if one does.
     async fn find_paths(&mut self) -> Result<Option<ScenarioResult>> {
+        (self.harness.survey_fully(self.settings.seed, &self.slots)).await;
         for via in [Via::Host, Via::Bridge] {
             for has_store in [true, false] {
                 let mut healthy = ScenarioFile::healthy(via);

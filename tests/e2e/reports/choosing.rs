@@ -125,5 +125,8 @@ fn a_list_for_a_client_says_what_would_be_skipped() {
     );
     let rows = project.run(0, &format!("{words} --format json")).json();
     assert_eq!([&rows[0]["plan"], &rows[1]["plan"]], ["skip", "run"]);
-    assert!(rows[0]["enabled_by"].is_string());
+    assert_has(rows[0]["reason"].as_str().unwrap(), "keeps no credentials");
+
+    let words = "list native-401-retry --client reference --lacks refresh --format json";
+    assert!(project.run(0, words).json()[0]["enabled_by"].is_string());
 }

@@ -112,7 +112,7 @@ fn a_client_that_fails_once_in_four_is_flaky() {
         project.0.path().join("ran"),
     );
     let script = format!(
-        "mkdir '{}' && exit 1\nexec '{binary}' reference bridge \"$1\"",
+        "[ $AUTHSTAGE_SCENARIO != survey ] && mkdir '{}' && exit 1\nexec '{binary}' reference bridge \"$1\"",
         marker.display()
     );
     project.write("bridge.sh", script);

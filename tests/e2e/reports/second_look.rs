@@ -24,7 +24,7 @@ fn calls(project: &Project) -> usize {
 fn a_timeout_counts_only_if_it_comes_again() {
     let run = "run healthy.toml --timeout 3";
     let project = Project::new();
-    // The survey comes between the two looks, and makes calls of its own.
+    // The survey makes calls of its own.
     let hang_once =
         "[ $3 = call ] && [ $AUTHSTAGE_SCENARIO = healthy ] && mkdir hung && exec sleep 60";
     wrap_reference(&project, hang_once);

@@ -46,11 +46,26 @@ fn an_unprivileged_user_is_told_what_could_not_be_scanned() {
     workshop.assert_nothing_left();
 }
 
+const NEVER_ENDS: &str = "setsid sleep 1000 & touch \"$2/calling\"; trap '' TERM; sleep 1000";
+
+#[test]
+fn a_run_that_is_interrupted_in_its_survey_cleans_up() {
+    let workshop = calling(NEVER_ENDS);
+    let args = ["consent/pkce", "healthy.toml", "--timeout", "300"];
+    let mut runner = start(&workshop, &args);
+    wait_for_file(&workshop, "calling", &mut runner);
+    kill_process(Pid::from_child(&runner), Signal::INT).unwrap();
+    let run = Run::of(&runner.wait_with_output().unwrap());
+    assert_eq!((run.code, run.scenarios().len()), (130, 0));
+    workshop.assert_nothing_left();
+}
+
 #[test]
 fn an_interrupted_run_cleans_up_and_reports_what_it_has() {
     for signal in [Signal::INT, Signal::TERM] {
-        let workshop =
-            calling("setsid sleep 1000 & touch \"$2/calling\"; trap '' TERM; sleep 1000");
+        let workshop = calling(&format!(
+            "[ $AUTHSTAGE_SCENARIO = survey ] && exit; {NEVER_ENDS}"
+        ));
         workshop.write("first.toml", "summary = 'logs in'\n[[step]]\ndo = 'login'");
         let mut runner = start(
             &workshop,

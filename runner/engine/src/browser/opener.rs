@@ -27,15 +27,15 @@ pub struct Browser(Arc<Shared>);
 
 impl Browser {
     pub fn new(stage: Stage) -> Self {
-        Self::for_profile(stage, &Profile::default())
+        Self::for_client(stage, &Profile::default(), false)
     }
 
-    pub(crate) fn for_profile(stage: Stage, profile: &Profile) -> Self {
+    pub(crate) fn for_client(stage: Stage, profile: &Profile, serves_web: bool) -> Self {
         let browser = Self(Arc::new(Shared {
             stage,
             state: Mutex::default(),
             names_users: profile.features.contains(&Ability::Users),
-            serves_web: profile.is_web(),
+            serves_web,
             under_way: Default::default(),
             at_callback: Default::default(),
         }));

@@ -1,44 +1,55 @@
 //! A stdio bridge, with the engine as its MCP host.
 
-use std::sync::Arc;
-
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
 use authstage_judge::record::{Proof, Verb};
 use authstage_sandbox::Program;
-use authstage_scenarios::model::{Callers, Scenario, Task, Via};
+use authstage_scenarios::model::{Ability, Callers, Scenario, Task, Via};
+use authstage_wire::placeholder::Values;
 use futures_util::future::join_all;
 
-use crate::clients::bridge_session::BridgeSession;
-use crate::clients::client::Client;
+use super::bridge_session::BridgeSession;
+use super::client::{Approach, Assignment, Client, Open, Round, Shape};
 use crate::profile::spec::ClientSpec;
 use crate::testbed::Testbed;
 use crate::testbed::launcher::call_texts;
 use crate::testbed::step_error::{Attempt, all_of};
 
-pub fn shape(spec: &Arc<ClientSpec>, _: &Scenario, via: Via) -> Option<Box<dyn Client>> {
-    (via == Via::Bridge && spec.profile.has_path(via)).then(|| Box::new(Bridge::new(spec)) as _)
+/// All that a host can ask of a bridge is in MCP, which has no words for these.
+pub const RULED_OUT: &[Ability] = &[
+    Ability::Host,
+    Ability::Web,
+    Ability::Users,
+    Ability::Login,
+    Ability::Logout,
+    Ability::Status,
+    Ability::Capabilities,
+];
+
+pub fn shape(_: &ClientSpec, _: &Scenario, via: Via) -> Option<Shape> {
+    (via == Via::Bridge).then(|| Shape {
+        relays_calls: true,
+        ..Shape::new("a stdio bridge", RULED_OUT, |_, _, _| {
+            Some(Box::new(Bridge::default()))
+        })
+    })
 }
 
+#[derive(Default)]
 pub struct Bridge {
-    spec: Arc<ClientSpec>,
     session: Option<BridgeSession>,
     /// The extra processes of the task at hand that answered with an error, and may be logging in.
     refusing: Vec<BridgeSession>,
 }
 
 impl Bridge {
-    pub fn new(spec: &Arc<ClientSpec>) -> Self {
-        Self {
-            spec: spec.clone(),
-            session: None,
-            refusing: Vec::new(),
-        }
-    }
-
     /// A bridge logs in as it starts.
-    pub async fn log_in(&mut self, bed: &Testbed, program: Program) -> Attempt {
-        self.hang_up(bed).await;
+    pub async fn log_in(&mut self, bed: &Testbed, program: Program, round: Round) -> Attempt {
+        // A new process would have lost a login that the bridge keeps in memory.
+        if let (Round::Again, Some(session)) = (round, &mut self.session) {
+            return session.connect(bed).await;
+        }
+        self.interrupt(bed, Open::Session).await;
         let session = BridgeSession::start(bed, program).await?;
         self.session.insert(session).connect(bed).await
     }
@@ -52,7 +63,7 @@ impl Bridge {
     ) -> Attempt {
         let texts = call_texts(position, callers.count());
         if let Callers::InNewProcesses(_) = callers {
-            self.end_task(bed).await;
+            self.interrupt(bed, Open::ForTask).await;
             let calls = texts
                 .chunks(1)
                 .map(|text| call_in_new_process(bed, program.clone(), text));
@@ -67,15 +78,12 @@ impl Bridge {
         };
         self.session.insert(session).call(bed, &texts).await
     }
+}
 
-    fn program(&self, bed: &Testbed) -> anyhow::Result<Program> {
-        let launcher = &bed.programs.launcher;
-        let command = self.spec.profile.command(Verb::Bridge);
-        Ok(launcher.program(
-            command.context("the profile has no `bridge`")?,
-            &launcher.aimed(),
-        ))
-    }
+fn program(bed: &Testbed, server: &Values) -> anyhow::Result<Program> {
+    let command = bed.profile().command(Verb::Bridge);
+    let command = command.context("the profile has no `bridge`")?;
+    Ok(bed.programs.launcher.program(command, server))
 }
 
 /// Gives back the session too if the call failed.
@@ -98,24 +106,33 @@ async fn call_in_new_process(
 
 #[async_trait]
 impl Client for Bridge {
-    fn takes_calls_at_once(&self) -> bool {
-        true
+    async fn prepare(&mut self, bed: &Testbed, server: &Values) -> Attempt {
+        bed.programs.run(Verb::Prepare, server).await
     }
 
-    fn can(&self, verb: Verb) -> bool {
-        verb == Verb::Call || (verb == Verb::Disconnect && self.spec.profile.has(verb))
+    fn approach(&self, _: &Testbed, _: Assignment<'_>) -> Option<Approach> {
+        Some(Approach::direct(Proof::RpcResult))
     }
 
-    async fn perform(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
-        match task {
-            Task::Login(_) => self.log_in(bed, self.program(bed)?).await,
-            Task::Call(call) => {
-                self.call(bed, self.program(bed)?, call.callers, position)
+    async fn perform(&mut self, bed: &Testbed, assignment: Assignment<'_>) -> Attempt {
+        let server = assignment.server();
+        match assignment.task {
+            Task::Login(_) => {
+                self.log_in(bed, program(bed, server)?, assignment.round)
                     .await
             }
+            Task::Call(call) => {
+                self.call(
+                    bed,
+                    program(bed, server)?,
+                    call.callers,
+                    assignment.position,
+                )
+                .await
+            }
             Task::Disconnect => {
-                self.hang_up(bed).await;
-                bed.programs.run(Verb::Disconnect).await
+                self.interrupt(bed, Open::Session).await;
+                bed.programs.run(Verb::Disconnect, server).await
             }
             Task::Status { .. } | Task::Logout | Task::Capabilities | Task::Setup { .. } => {
                 Err(anyhow!("a bridge was given a host's task").into())
@@ -123,33 +140,20 @@ impl Client for Bridge {
         }
     }
 
-    /// A new process would have lost a login that the bridge keeps in memory.
-    async fn ask_again(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
-        match (task, &mut self.session) {
-            (Task::Login(_), Some(session)) => session.connect(bed).await,
-            _ => self.perform(bed, task, position).await,
-        }
-    }
-
-    /// A host does not keep a bridge that it could not connect to.
-    async fn end_task(&mut self, bed: &Testbed) {
-        let unconnected = self.session.take_if(|session| !session.is_connected());
-        let sessions = self.refusing.drain(..).chain(unconnected);
-        join_all(sessions.map(|session| session.close(bed))).await;
-    }
-
-    fn proof(&self, _: usize) -> Proof {
-        Proof::RpcResult
-    }
-
-    async fn hang_up(&mut self, bed: &Testbed) {
-        if let Some(session) = self.session.take() {
-            session.close(bed).await;
-        }
+    async fn interrupt(&mut self, bed: &Testbed, which: Open) {
+        let sessions = match which {
+            Open::Session => Vec::from_iter(self.session.take()),
+            // A host does not keep a bridge that it could not connect to.
+            Open::ForTask => {
+                let unconnected = self.session.take_if(|session| !session.is_connected());
+                self.refusing.drain(..).chain(unconnected).collect()
+            }
+        };
+        join_all(sessions.into_iter().map(|session| session.close(bed))).await;
     }
 
     async fn stop(&mut self, bed: &Testbed) -> Attempt {
-        self.hang_up(bed).await;
+        self.interrupt(bed, Open::Session).await;
         Ok(())
     }
 }

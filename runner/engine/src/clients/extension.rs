@@ -7,63 +7,74 @@ use anyhow::Context;
 use async_trait::async_trait;
 use authstage_judge::record::{Config, ConfigChange, Proof, StepRecord, Verb};
 use authstage_sandbox::Program;
-use authstage_scenarios::model::{Login, Scenario, Step, StepKind, Task, Via};
-use authstage_wire::placeholder::Fill;
+use authstage_scenarios::model::{Ability, Login, Scenario, StepKind, Task, Via};
+use authstage_wire::placeholder::{Fill, Values};
 
-use super::bridge::Bridge;
+use super::bridge::{self, Bridge};
+use super::client::{Approach, Assignment, Client, Open, Round, Shape};
 use super::commands::Commands;
-use crate::clients::client::Client;
-use crate::clients::fake_host::FakeHost;
-use crate::clients::host_config::{self, Managed};
+use super::fake_host::FakeHost;
+use super::host_config::{self, Managed};
 use crate::profile::spec::ClientSpec;
 use crate::testbed::Testbed;
 use crate::testbed::step_error::Attempt;
 
-pub fn shape(spec: &Arc<ClientSpec>, scenario: &Scenario, via: Via) -> Option<Box<dyn Client>> {
+pub fn shape(spec: &ClientSpec, scenario: &Scenario, via: Via) -> Option<Shape> {
     let profile = &spec.profile;
-    let fits =
-        scenario.has_step(StepKind::Setup) && profile.has(Verb::Setup) && profile.has_path(via);
-    let extension = profile.extension.as_ref().filter(|_| fits)?;
-    Some(Box::new(Extension {
-        via,
-        commands: Commands::new(spec),
-        bridge: Bridge::new(spec),
-        host: Arc::new(FakeHost::new(extension.host.clone())),
-        config_before: Config::default(),
-        went_through_bridge: false,
-    }))
+    let fits = scenario.has_step(StepKind::Setup)
+        && profile.has(Verb::Setup)
+        && profile.extension.is_some();
+    let ruled_out = match via {
+        Via::Host => &[
+            Ability::Bridge,
+            Ability::Web,
+            Ability::Users,
+            Ability::Parallel,
+        ],
+        Via::Bridge => bridge::RULED_OUT,
+    };
+    fits.then(|| Shape {
+        relays_calls: true,
+        ..Shape::new("an extension", ruled_out, |spec, _, _| {
+            let host = spec.profile.extension.as_ref()?.host.clone();
+            Some(Box::new(Extension {
+                commands: Commands::default(),
+                bridge: Bridge::default(),
+                host: Arc::new(FakeHost::new(host)),
+                is_host_installed: false,
+                config_before: Config::default(),
+            }))
+        })
+    })
 }
 
 struct Extension {
-    via: Via,
     commands: Commands,
     bridge: Bridge,
     host: Arc<FakeHost>,
+    is_host_installed: bool,
+    /// The host's config as the task at hand found it.
     config_before: Config,
-    /// The last login or call did.
-    went_through_bridge: bool,
+}
+
+/// The bridge that the managed entry names, or None if the host connects by itself.
+fn managed_bridge(bed: &Testbed) -> Attempt<Option<Program>> {
+    let Managed::Bridge { words, env } = host_config::managed(bed)? else {
+        return Ok(None);
+    };
+    let launcher = &bed.programs.launcher;
+    let mut program = launcher.program_of(words, &launcher.values, None);
+    let env = env
+        .into_iter()
+        .map(|(name, value)| (name.into(), value.into()));
+    program.env.extend(env);
+    Ok(Some(program))
 }
 
 impl Extension {
-    /// The bridge that the managed entry names, or None if the host connects by itself.
-    fn managed_bridge(&mut self, bed: &Testbed) -> Attempt<Option<Program>> {
-        self.went_through_bridge = false;
-        let Managed::Bridge { words, env } = host_config::managed(bed)? else {
-            return Ok(None);
-        };
-        self.went_through_bridge = true;
-        let launcher = &bed.programs.launcher;
-        let mut program = launcher.program_of(words, &launcher.values, None);
-        let env = env
-            .into_iter()
-            .map(|(name, value)| (name.into(), value.into()));
-        program.env.extend(env);
-        Ok(Some(program))
-    }
-
     /// Runs one of the extension's own commands, which alone find the fake host on PATH.
     async fn run(&mut self, bed: &Testbed, verb: Verb) -> Attempt {
-        self.bridge.hang_up(bed).await;
+        self.bridge.interrupt(bed, Open::Session).await;
         let launcher = &bed.programs.launcher;
         let Some(command) = launcher.spec.profile.command(verb) else {
             return Ok(());
@@ -82,44 +93,53 @@ impl Extension {
 
 #[async_trait]
 impl Client for Extension {
-    fn takes_calls_at_once(&self) -> bool {
-        self.via == Via::Bridge
-    }
-
-    fn can(&self, verb: Verb) -> bool {
-        let on_host = self.via == Via::Host && self.commands.can(verb);
-        on_host || verb == Verb::Setup || self.bridge.can(verb)
-    }
-
-    async fn prepare(&mut self, bed: &Testbed) -> Attempt {
+    /// The first server is left for `setup` to add.
+    async fn prepare(&mut self, bed: &Testbed, server: &Values) -> Attempt {
+        if std::mem::replace(&mut self.is_host_installed, true) {
+            return self.commands.prepare(bed, server).await;
+        }
         self.host
             .install(bed)
             .context("cannot set up the fake host")?;
         Ok(host_config::clear_managed_entry(bed)?)
     }
 
-    fn leaves_out(&self, bed: &Testbed, step: &Step, _: usize) -> bool {
-        let host_can = |verb| self.commands.can(verb);
+    fn approach(&self, bed: &Testbed, assignment: Assignment<'_>) -> Option<Approach> {
+        if let Ok(Managed::Bridge { .. }) = host_config::managed(bed) {
+            return Some(Approach::direct(Proof::RpcResult));
+        }
+        let host_can = |verb| bed.profile().has(verb);
         let host_can_call = host_can(Verb::Call) || host_can(Verb::Connect);
-        let host_cannot = match step.kind() {
-            StepKind::Call => !host_can_call,
-            kind => kind == StepKind::Login && !host_can_call && !host_can(Verb::Login),
-        };
+        let host_cannot = (matches!(assignment.task, Task::Call(_)) && !host_can_call)
+            || (matches!(assignment.task, Task::Login(_))
+                && !host_can_call
+                && !host_can(Verb::Login));
         let is_direct =
-            || (host_config::read(bed).entry).is_some_and(|it| it.get("command").is_none());
-        host_cannot && is_direct()
+            || (host_config::read(bed).entry).is_some_and(|entry| entry.get("command").is_none());
+        if host_cannot && is_direct() {
+            return None;
+        }
+        self.commands.approach(bed, assignment)
     }
 
-    async fn perform(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
-        self.config_before = host_config::read(bed);
+    async fn perform(&mut self, bed: &Testbed, assignment: Assignment<'_>) -> Attempt {
+        let Assignment {
+            task,
+            position,
+            round,
+            ..
+        } = assignment;
+        if round == Round::First {
+            self.config_before = host_config::read(bed);
+        }
         match task {
-            Task::Login(Login { server: None, .. }) => match self.managed_bridge(bed)? {
-                Some(program) => self.bridge.log_in(bed, program).await,
-                None => self.commands.perform(bed, task, position).await,
+            Task::Login(Login { server: None, .. }) => match managed_bridge(bed)? {
+                Some(program) => self.bridge.log_in(bed, program, round).await,
+                None => self.commands.perform(bed, assignment).await,
             },
-            Task::Call(call) => match self.managed_bridge(bed)? {
+            Task::Call(call) => match managed_bridge(bed)? {
                 Some(program) => self.bridge.call(bed, program, call.callers, position).await,
-                None => self.commands.perform(bed, task, position).await,
+                None => self.commands.perform(bed, assignment).await,
             },
             Task::Setup { host } => {
                 self.host.become_kind(host.unwrap_or_default());
@@ -128,33 +148,13 @@ impl Client for Extension {
             }
             Task::Disconnect => self.run(bed, Verb::Disconnect).await,
             Task::Login(_) | Task::Status { .. } | Task::Logout | Task::Capabilities => {
-                self.commands.perform(bed, task, position).await
+                self.commands.perform(bed, assignment).await
             }
         }
     }
 
-    async fn ask_again(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
-        match task {
-            Task::Login(Login { server: None, .. }) if self.went_through_bridge => {
-                self.bridge.ask_again(bed, task, position).await
-            }
-            _ => self.perform(bed, task, position).await,
-        }
-    }
-
-    async fn end_task(&mut self, bed: &Testbed) {
-        self.bridge.end_task(bed).await;
-    }
-
-    fn proof(&self, position: usize) -> Proof {
-        match self.went_through_bridge {
-            true => self.bridge.proof(position),
-            false => self.commands.proof(position),
-        }
-    }
-
-    fn complete(&mut self, bed: &Testbed, record: &mut StepRecord, failed: bool) {
-        self.commands.complete(bed, record, failed);
+    fn annotate(&mut self, bed: &Testbed, record: &mut StepRecord, failed: bool) {
+        self.commands.annotate(bed, record, failed);
         record.config = record.planned.step.task().map(|_| ConfigChange {
             before: std::mem::take(&mut self.config_before),
             after: host_config::read(bed),
@@ -162,8 +162,8 @@ impl Client for Extension {
         record.host_calls = self.host.take_calls();
     }
 
-    async fn hang_up(&mut self, bed: &Testbed) {
-        self.bridge.hang_up(bed).await;
+    async fn interrupt(&mut self, bed: &Testbed, which: Open) {
+        self.bridge.interrupt(bed, which).await;
     }
 
     async fn stop(&mut self, bed: &Testbed) -> Attempt {

@@ -21,7 +21,7 @@ pub enum Managed {
 }
 
 pub fn read(bed: &Testbed) -> Config {
-    let profile = &bed.programs.launcher.spec.profile;
+    let profile = bed.profile();
     let file = path(bed).and_then(|path| bed.sandbox.read(&path));
     let mut rest: Value = file.as_ref().map_or_else(
         || json!({}),
@@ -43,7 +43,7 @@ pub fn clear_managed_entry(bed: &Testbed) -> Result<()> {
 }
 
 pub fn edit(bed: &Testbed, set: &BTreeMap<String, Value>, remove: &[String]) -> Result<()> {
-    let server = bed.programs.launcher.spec.profile.server();
+    let server = bed.profile().server();
     let Config {
         entry,
         rest: mut whole,
@@ -73,7 +73,7 @@ fn write(bed: &Testbed, config: &Value) -> Result<()> {
 }
 
 fn path(bed: &Testbed) -> Option<String> {
-    let extension = bed.programs.launcher.spec.profile.extension.as_ref()?;
+    let extension = bed.profile().extension.as_ref()?;
     Some(bed.programs.launcher.values.fill(&extension.config))
 }
 

@@ -1,31 +1,41 @@
-//! The shapes of client, one to a file, and what the user of a web application does.
+//! The shapes of client, one to a file, and the parts that they are built from.
 
 mod bridge;
-pub mod bridge_session;
+mod bridge_session;
 pub mod client;
 mod commands;
+mod daemon;
 mod extension;
-pub mod fake_host;
+mod fake_host;
 pub mod host_config;
 mod one_shot;
+mod one_shot_runs;
 mod service;
+mod users;
+mod web_app;
 mod web_tasks;
-
-use std::sync::Arc;
 
 use authstage_scenarios::model::{Scenario, Via};
 
-use crate::clients::client::Client;
+use self::client::Shape;
 use crate::profile::spec::ClientSpec;
 
-/// Makes the client for one path through a scenario, if it has this shape.
-type Shape = fn(&Arc<ClientSpec>, &Scenario, Via) -> Option<Box<dyn Client>>;
+/// Gives a shape if the client has it on one path through a scenario.
+type Recognise = fn(&ClientSpec, &Scenario, Via) -> Option<Shape>;
 
 /// The first that fits is taken.
-pub const SHAPES: &[Shape] = &[
+const SHAPES: &[Recognise] = &[
     extension::shape,
-    service::shape,
+    bridge::shape,
+    web_app::shape,
     one_shot::shape,
     commands::shape,
-    bridge::shape,
 ];
+
+/// None if the client has no command on this path.
+pub fn shape_of(spec: &ClientSpec, scenario: &Scenario, via: Via) -> Option<Shape> {
+    if !spec.profile.has_path(via) {
+        return None;
+    }
+    SHAPES.iter().find_map(|shape| shape(spec, scenario, via))
+}

@@ -2,19 +2,18 @@
 //!
 //! Each of those requests stands for a step. The gate holds it until the loop has begun that step.
 
-use std::sync::Arc;
-
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
-use authstage_judge::record::{Ending, Planned, Proof, SkipReason, StepRecord, Verb};
+use authstage_judge::record::{Ending, Proof, SkipReason, StepRecord, Verb};
 use authstage_judge::traffic::{issued, receipts, served, uses_login};
-use authstage_scenarios::model::{Ability, Action, Scenario, Step, StepKind, Task, Via};
+use authstage_scenarios::model::{Ability, Scenario, Task, Via};
 use authstage_wire::placeholder::{Fill, Values};
 use authstage_wire::{Actor, Endpoint, Pattern, Request, SecretKind};
 use futures_util::future::BoxFuture;
 
-use super::commands::Commands;
-use crate::clients::client::Client;
+use super::client::{Approach, Assignment, Client, Open, Round, Shape};
+use super::daemon::Daemon;
+use super::one_shot_runs::{RunStep, runs_of};
 use crate::profile::official::Official;
 use crate::profile::spec::{Attachment, ClientSpec};
 use crate::testbed::Testbed;
@@ -22,32 +21,50 @@ use crate::testbed::gate::Cue;
 use crate::testbed::launcher::call_texts;
 use crate::testbed::step_error::{Attempt, StepError, ending_of};
 
-/// `tools/list` and `tools/call`.
-const CALLS_IN_ONE_RUN: usize = 2;
+const RULED_OUT: &[Ability] = &[
+    Ability::Store,
+    Ability::Bridge,
+    Ability::Web,
+    Ability::Users,
+    Ability::Parallel,
+    Ability::Login,
+    Ability::Logout,
+    Ability::Status,
+    Ability::Capabilities,
+];
 
-pub fn shape(spec: &Arc<ClientSpec>, scenario: &Scenario, via: Via) -> Option<Box<dyn Client>> {
-    let fits = via == Via::Host
-        && spec.profile.has_path(via)
-        && spec.keeps_nothing()
-        && !spec.profile.is_web();
-    fits.then(|| {
-        Box::new(OneShot {
-            spec: spec.clone(),
-            commands: Commands::new(spec),
+pub fn shape(spec: &ClientSpec, _: &Scenario, _: Via) -> Option<Shape> {
+    if !spec.keeps_nothing() {
+        return None;
+    }
+    let name = "a client that keeps no credentials between runs";
+    let mut shape = Shape::new(name, RULED_OUT, |spec, scenario, steps| {
+        Some(Box::new(OneShot {
+            daemon: Daemon::default(),
+            has_call: spec.profile.has(Verb::Call),
+            is_adapter: spec.attachment == Attachment::Command,
             takes_listing: Official::of(spec, scenario).takes_listing(),
-            steps: Vec::new(),
+            steps: runs_of(steps)?,
             process: None,
             first_seq: 0,
             reached: None,
             early_end: None,
             last_words: String::new(),
-        }) as _
-    })
+        }))
+    });
+    (shape.login_lasts, shape.logs_in_unattended) = (false, false);
+    if spec.attachment == Attachment::Command {
+        shape.ruled_out.push(Ability::Receipt);
+    }
+    Some(shape)
 }
 
 struct OneShot {
-    spec: Arc<ClientSpec>,
-    commands: Commands,
+    daemon: Daemon,
+    /// False if its command only connects.
+    has_call: bool,
+    /// An adapter for the official suite need not print a tool's reply.
+    is_adapter: bool,
     /// A run may end at the listing. One that goes on to call a tool is still held to that call.
     takes_listing: bool,
     /// By position.
@@ -64,60 +81,15 @@ struct OneShot {
     last_words: String,
 }
 
-/// A step, with its place in a run of the process.
-struct RunStep {
-    step: Step,
-    starts_run: bool,
-    /// The position of the next call that the same process makes.
-    next_call: Option<usize>,
-}
-
-/// Groups steps into runs that each start with a login. None if a call needs an earlier run's tokens.
-fn runs_of(planned: &[Planned]) -> Option<Vec<RunStep>> {
-    let mut steps: Vec<RunStep> = Vec::new();
-    for (position, Planned { step, .. }) in planned.iter().enumerate() {
-        let start = steps.iter().rposition(|it| it.starts_run);
-        let starts_run = step.kind() == StepKind::Login
-            || step
-                .call()
-                .is_some_and(|call| call.fresh || start.is_none());
-        if let Some(start) = start.filter(|_| step.call().is_some() && !starts_run) {
-            let run = &mut steps[start..];
-            has_room_for_call(run).then_some(())?;
-            run.iter_mut()
-                .rfind(|it| it.step.task().is_some())?
-                .next_call = Some(position);
-        }
-        steps.push(RunStep {
-            step: step.clone(),
-            starts_run,
-            next_call: None,
-        });
-    }
-    Some(steps)
-}
-
-fn has_room_for_call(run: &[RunStep]) -> bool {
-    let steps = || run.iter().map(|it| &it.step);
-    let calls = || steps().filter(|step| step.call().is_some());
-    // A call that may fail may end the process, and its faults are meant for a real tool call.
-    let goes_on = calls().all(|it| it.terms().goal.is_success() && it.terms().faults.is_empty());
-    let fits_in_process =
-        |it: &Step| it.kind().reaches_stage() || matches!(it.action, Action::Server(_));
-    goes_on && steps().all(fits_in_process) && calls().count() < CALLS_IN_ONE_RUN
-}
-
 impl OneShot {
-    async fn start_process(&mut self, bed: &Testbed) -> Attempt {
-        self.hang_up(bed).await;
+    async fn start_process(&mut self, bed: &Testbed, server: &Values) -> Attempt {
+        self.interrupt(bed, Open::Session).await;
         (self.reached, self.early_end) = (None, None);
         self.first_seq = bed.stage.journal().next_seq();
-        self.commands.start_daemon(bed).await?;
-        let programs = bed.programs.clone();
+        self.daemon.start(bed, server).await?;
+        let (programs, server) = (bed.programs.clone(), server.clone());
         self.process = Some(Box::pin(async move {
-            programs
-                .call(&call_texts(0, 1)[0], programs.launcher.aimed())
-                .await
+            programs.call(&call_texts(0, 1)[0], server).await
         }));
         Ok(())
     }
@@ -153,7 +125,7 @@ impl OneShot {
 
     /// Only the last call of a run is a tool call.
     fn calls_tool(&self, position: usize) -> bool {
-        self.steps[position].next_call.is_none() && self.can(Verb::Call)
+        self.steps[position].next_call.is_none() && self.has_call
     }
 
     fn cue(&self, bed: &Testbed, position: usize) -> Cue {
@@ -187,6 +159,17 @@ impl OneShot {
                 && request.endpoint == Endpoint::Mcp
                 && (request.rpc() == Some(rpc) || is_listing || is_named)
         })
+    }
+
+    /// A fresh call starts with a login.
+    async fn lead_in(&mut self, bed: &Testbed, assignment: Assignment<'_>) -> Attempt {
+        self.start_process(bed, assignment.server()).await?;
+        let ending = ending_of(self.run_until(bed, Some(assignment.position)).await)?;
+        if self.process.is_some() {
+            return Ok(());
+        }
+        self.early_end = Some(ending);
+        Err(self.unreached(bed))
     }
 
     /// A working client may call a tool without listing first.
@@ -248,54 +231,44 @@ async fn listing_settled(bed: &Testbed, first_seq: u64) {
 }
 
 fn without_store(reason: &str) -> Ending {
-    Ending::Inapplicable(SkipReason {
-        reason: reason.into(),
-        ..SkipReason::of(Ability::Store)
-    })
+    Ending::Inapplicable(SkipReason::unmet(reason))
 }
 
 #[async_trait]
 impl Client for OneShot {
-    fn can(&self, verb: Verb) -> bool {
-        matches!(verb, Verb::Call | Verb::Connect | Verb::Disconnect) && self.commands.can(verb)
+    async fn prepare(&mut self, bed: &Testbed, server: &Values) -> Attempt {
+        bed.programs.run(Verb::Prepare, server).await
     }
 
-    fn accept(&mut self, steps: &[Planned]) -> Result<(), SkipReason> {
-        self.steps = runs_of(steps).ok_or_else(|| SkipReason::of(Ability::Store))?;
-        Ok(())
-    }
-
-    /// Of the calls that a process never got to, only the first is put down to it.
-    fn leaves_out(&self, _: &Testbed, step: &Step, position: usize) -> bool {
-        let is_later_call = step.call().is_some() && !self.steps[position].starts_run;
-        is_later_call && self.process.is_none() && self.early_end.is_none()
-    }
-
-    fn login_lasts(&self) -> bool {
-        false
-    }
-
-    /// A fresh call starts with a login.
-    fn has_lead_in(&self, position: usize) -> bool {
-        self.steps[position].starts_run && self.steps[position].step.call().is_some()
-    }
-
-    async fn lead_in(&mut self, bed: &Testbed, position: usize) -> Attempt {
-        self.start_process(bed).await?;
-        let ending = ending_of(self.run_until(bed, Some(position)).await)?;
-        if self.process.is_some() {
-            return Ok(());
+    fn approach(&self, _: &Testbed, assignment: Assignment<'_>) -> Option<Approach> {
+        let is_call = matches!(assignment.task, Task::Call(_));
+        let starts_run = self.steps[assignment.position].starts_run;
+        // Of the calls that a process never got to, only the first is put down to it.
+        if is_call && !starts_run && self.process.is_none() && self.early_end.is_none() {
+            return None;
         }
-        self.early_end = Some(ending);
-        Err(self.unreached(bed))
+        let proof = match self.is_adapter {
+            _ if !self.calls_tool(assignment.position) => Proof::Connection,
+            true if self.takes_listing => Proof::ListingOrCall,
+            true => Proof::ExitCode,
+            false => Proof::Receipt,
+        };
+        Some(Approach {
+            proof,
+            has_lead_in: is_call && starts_run,
+        })
     }
 
-    async fn perform(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
-        match task {
-            Task::Login(_) => self.start_process(bed).await?,
+    async fn perform(&mut self, bed: &Testbed, assignment: Assignment<'_>) -> Attempt {
+        if assignment.round == Round::LeadIn {
+            return self.lead_in(bed, assignment).await;
+        }
+        let (position, server) = (assignment.position, assignment.server());
+        match assignment.task {
+            Task::Login(_) => self.start_process(bed, server).await?,
             Task::Call(_) if self.process.is_some() => {}
             Task::Call(_) => return Err(self.unreached(bed)),
-            Task::Disconnect => return self.commands.perform(bed, task, position).await,
+            Task::Disconnect => return bed.programs.run(Verb::Disconnect, server).await,
             Task::Status { .. } | Task::Logout | Task::Capabilities | Task::Setup { .. } => {
                 return Err(anyhow!("a client that keeps nothing can only log in and call").into());
             }
@@ -304,17 +277,8 @@ impl Client for OneShot {
         self.run_until(bed, self.steps[position].next_call).await
     }
 
-    fn proof(&self, position: usize) -> Proof {
-        match self.spec.attachment {
-            _ if !self.calls_tool(position) => Proof::Connection,
-            Attachment::Command if self.takes_listing => Proof::ListingOrCall,
-            Attachment::Command => Proof::ExitCode,
-            Attachment::Profile | Attachment::Stdio => Proof::Receipt,
-        }
-    }
-
-    fn complete(&mut self, bed: &Testbed, record: &mut StepRecord, failed: bool) {
-        self.commands.complete(bed, record, failed);
+    fn annotate(&mut self, bed: &Testbed, record: &mut StepRecord, failed: bool) {
+        self.daemon.annotate(record);
         let RunStep {
             step, next_call, ..
         } = &self.steps[record.position];
@@ -346,7 +310,10 @@ impl Client for OneShot {
         }
     }
 
-    async fn hang_up(&mut self, bed: &Testbed) {
+    async fn interrupt(&mut self, bed: &Testbed, which: Open) {
+        if which == Open::ForTask {
+            return;
+        }
         if self.process.take().is_some() {
             bed.end_commands().await;
         }
@@ -354,7 +321,7 @@ impl Client for OneShot {
     }
 
     async fn stop(&mut self, bed: &Testbed) -> Attempt {
-        self.hang_up(bed).await;
-        self.commands.stop(bed).await
+        self.interrupt(bed, Open::Session).await;
+        self.daemon.stop(bed).await
     }
 }

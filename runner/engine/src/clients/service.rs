@@ -1,20 +1,16 @@
-//! A web application: a process that listens on a port, and the commands that talk to it.
+//! The process of a web application, which stays in the foreground and listens on a port.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
-use async_trait::async_trait;
-use authstage_judge::record::{Exit, Proof, ServiceTrouble, StepRecord, Verb};
+use anyhow::anyhow;
+use authstage_judge::record::{Exit, ServiceTrouble, Verb};
 use authstage_sandbox::{Process, Stdin};
-use authstage_scenarios::model::{Scenario, Task, Via};
+use authstage_wire::placeholder::Values;
 use tokio::task::block_in_place;
 
-use super::commands::Commands;
-use crate::clients::client::Client;
 use crate::machine::port;
-use crate::profile::Command;
-use crate::profile::spec::ClientSpec;
+use crate::profile::{self, Command};
 use crate::testbed::Testbed;
 use crate::testbed::command::says;
 use crate::testbed::step_error::{Attempt, StepError};
@@ -23,43 +19,86 @@ const BETWEEN_KNOCKS: Duration = Duration::from_millis(10);
 /// A process closes its sockets a moment before it is seen to have ended, or the other way round.
 const LAST_MOMENT: Duration = Duration::from_secs(1);
 
-pub fn shape(spec: &Arc<ClientSpec>, _: &Scenario, via: Via) -> Option<Box<dyn Client>> {
-    (via == Via::Host && spec.profile.service.is_some()).then(|| {
-        Box::new(Service {
-            spec: spec.clone(),
-            commands: Commands::new(spec),
-            process: None,
-            trouble: None,
-        }) as _
-    })
-}
-
-struct Service {
-    spec: Arc<ClientSpec>,
-    commands: Commands,
-    /// Once it is ready.
+pub struct Service {
+    settings: profile::Service,
+    /// None until the process is ready.
     process: Option<Arc<Process<Verb>>>,
     trouble: Option<ServiceTrouble>,
 }
 
 impl Service {
-    /// It starts within the first task, so that a gateway which connects at once meets that step's faults.
-    async fn running(&mut self, bed: &Testbed) -> Attempt<Arc<Process<Verb>>> {
-        if let Some(process) = self.process.clone().filter(|it| it.exit().is_none()) {
+    pub fn new(settings: &profile::Service) -> Self {
+        Self {
+            settings: settings.clone(),
+            process: None,
+            trouble: None,
+        }
+    }
+
+    /// Runs `prepare`. What comes before its first command that talks to the service runs without it.
+    pub async fn prepare(&mut self, bed: &Testbed, server: &Values) -> Attempt {
+        let commands = bed.profile().list(Verb::Prepare);
+        let talks = |command: &Command| {
+            command.is_web() || command.templates().any(|text| text.contains(":{{port}}"))
+        };
+        let (before, with) =
+            commands.split_at(commands.iter().position(talks).unwrap_or(commands.len()));
+        bed.programs.run_list(Verb::Prepare, before, server).await?;
+        if !with.is_empty() {
+            self.running(bed, server).await?;
+        }
+        bed.programs.run_list(Verb::Prepare, with, server).await
+    }
+
+    /// Has the service run while a task is done. It starts within the first task, so that a gateway
+    /// which connects at once meets that step's faults.
+    pub async fn serve(
+        &mut self,
+        bed: &Testbed,
+        server: &Values,
+        task: impl Future<Output = Attempt>,
+    ) -> Attempt {
+        let process = self.running(bed, server).await?;
+        tokio::select! {
+            attempt = task => {
+                let is_gone = attempt.is_err() && !block_in_place(|| port::is_served(port_of(bed)));
+                if !is_gone || tokio::time::timeout(LAST_MOMENT, process.wait()).await.is_err() {
+                    return attempt;
+                }
+            }
+            _ = process.wait() => {}
+        }
+        // A child of it has the port, so it has only gone into the background.
+        if process.exit() == Some(Exit::Code(0)) && port::answers(port_of(bed)) {
+            self.trouble = Some(ServiceTrouble::NeverReady);
+            return Err(ended(
+                &process,
+                "and left a child listening; it must stay in the foreground",
+            ));
+        }
+        self.trouble = (!process.was_asked_to_end()).then_some(ServiceTrouble::Ended);
+        Err(ended(&process, "during the step"))
+    }
+
+    /// What has gone wrong with the process since this was last asked.
+    pub fn take_trouble(&mut self) -> Option<ServiceTrouble> {
+        self.trouble.take()
+    }
+
+    async fn running(&mut self, bed: &Testbed, server: &Values) -> Attempt<Arc<Process<Verb>>> {
+        if let Some(process) = self
+            .process
+            .clone()
+            .filter(|process| process.exit().is_none())
+        {
             return Ok(process);
         }
-        self.stop_process(bed).await;
-        let service = self
-            .spec
-            .profile
-            .service
-            .as_ref()
-            .context("the profile has no `[service]`")?;
-        let (programs, values, port) = (&bed.programs, bed.programs.launcher.aimed(), port_of(bed));
+        self.stop(bed).await;
+        let (service, programs, port) = (&self.settings, &bed.programs, port_of(bed));
         port::check_free(port)?;
         let program = programs
             .launcher
-            .program(&Command::from(service.run.clone()), &values);
+            .program(&Command::from(service.run.clone()), server);
         self.trouble = Some(ServiceTrouble::NeverReady);
         let process = programs.spawn(Verb::Service, program, Stdin::Empty).await?;
         let ready = async {
@@ -88,7 +127,7 @@ impl Service {
         Ok(self.process.insert(process).clone())
     }
 
-    async fn stop_process(&mut self, bed: &Testbed) {
+    pub async fn stop(&mut self, bed: &Testbed) {
         self.process = None;
         let Some(process) = bed.processes().latest(Verb::Service) else {
             return;
@@ -117,82 +156,5 @@ fn ended(process: &Process<Verb>, when: &str) -> StepError {
     match process.exit() {
         Some(exit) => StepError::failed(format!("the service ended ({exit}) {when}")),
         None => anyhow!("the supervisor process is gone").into(),
-    }
-}
-
-#[async_trait]
-impl Client for Service {
-    fn can(&self, verb: Verb) -> bool {
-        self.commands.can(verb)
-    }
-
-    /// What comes before the first command that talks to the service runs without it.
-    async fn add_server(&mut self, bed: &Testbed) -> Attempt {
-        let (spec, values) = (self.spec.clone(), bed.programs.launcher.aimed());
-        let commands = spec.profile.list(Verb::Prepare);
-        let talks =
-            |it: &Command| it.is_web() || it.templates().any(|text| text.contains(":{{port}}"));
-        let (before, with) = commands.split_at(commands.iter().take_while(|it| !talks(it)).count());
-        bed.programs
-            .run_list(Verb::Prepare, before, &values)
-            .await?;
-        if !with.is_empty() {
-            self.running(bed).await?;
-        }
-        bed.programs.run_list(Verb::Prepare, with, &values).await
-    }
-
-    fn stops_to_turn(&self) -> bool {
-        let profile = &self.spec.profile;
-        self.commands.stops_to_turn()
-            || ["url", "server", "issuer"]
-                .iter()
-                .any(|it| profile.tells_service(it))
-    }
-
-    fn takes_calls_at_once(&self) -> bool {
-        true
-    }
-
-    fn tells_users_apart(&self) -> bool {
-        true
-    }
-
-    async fn perform(&mut self, bed: &Testbed, task: &Task, position: usize) -> Attempt {
-        let process = self.running(bed).await?;
-        tokio::select! {
-            attempt = self.commands.perform(bed, task, position) => {
-                let is_gone = attempt.is_err() && !block_in_place(|| port::is_served(port_of(bed)));
-                if !is_gone || tokio::time::timeout(LAST_MOMENT, process.wait()).await.is_err() {
-                    return attempt;
-                }
-            }
-            _ = process.wait() => {}
-        }
-        // A child of it has the port, so it has only gone into the background.
-        if process.exit() == Some(Exit::Code(0)) && port::answers(port_of(bed)) {
-            self.trouble = Some(ServiceTrouble::NeverReady);
-            return Err(ended(
-                &process,
-                "and left a child listening; it must stay in the foreground",
-            ));
-        }
-        self.trouble = (!process.was_asked_to_end()).then_some(ServiceTrouble::Ended);
-        Err(ended(&process, "during the step"))
-    }
-
-    fn proof(&self, position: usize) -> Proof {
-        self.commands.proof(position)
-    }
-
-    fn complete(&mut self, bed: &Testbed, record: &mut StepRecord, failed: bool) {
-        self.commands.complete(bed, record, failed);
-        record.service = self.trouble.take();
-    }
-
-    async fn stop(&mut self, bed: &Testbed) -> Attempt {
-        let stopped = self.commands.stop(bed).await;
-        self.stop_process(bed).await;
-        stopped
     }
 }

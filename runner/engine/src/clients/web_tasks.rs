@@ -7,6 +7,7 @@ use authstage_judge::traffic::{issued_token, receipts};
 use authstage_scenarios::model::BrowserMode;
 use authstage_wire::{Endpoint, Exchange};
 
+use super::client::Actor;
 use crate::profile::Command;
 use crate::testbed::Testbed;
 use crate::testbed::step_error::Attempt;
@@ -22,20 +23,18 @@ pub async fn settle(bed: &Testbed) {
     bed.pace.until_quiet(SETTLED).await;
 }
 
-pub async fn log_in(bed: &Testbed, user: &str) -> Attempt {
+pub async fn log_in(bed: &Testbed, actor: &Actor) -> Attempt {
     let first_seq = bed.stage.journal().next_seq();
-    bed.programs
-        .run_with(Verb::Login, &bed.values_of(user))
-        .await?;
+    bed.programs.run(Verb::Login, &actor.values()).await?;
     until_login_ends(bed, first_seq).await;
     Ok(())
 }
 
-pub async fn log_in_by_call(bed: &Testbed, user: &str, text: &str) -> Attempt {
+pub async fn log_in_by_call(bed: &Testbed, actor: &Actor, text: &str) -> Attempt {
     let first_seq = bed.stage.journal().next_seq();
-    let called = bed.programs.call(text, bed.values_of(user)).await;
+    let called = bed.programs.call(text, actor.values()).await;
     match last_page(bed).and_then(|page| bed.programs.web.offer_in(&page)) {
-        Some(url) => bed.programs.web.follow(url.as_str(), user).await?,
+        Some(url) => bed.programs.web.follow(url.as_str(), &actor.user).await?,
         None => called?,
     }
     until_login_ends(bed, first_seq).await;
@@ -67,30 +66,31 @@ async fn until_login_ends(bed: &Testbed, first_seq: u64) {
 /// their sessions in memory, and so forget them at a restart.
 pub async fn signed_in<F: Future<Output = Attempt>>(
     bed: &Testbed,
+    actors: &[Actor],
     command: impl Fn() -> F,
 ) -> Attempt {
     let (programs, first_seq) = (&bed.programs, bed.stage.journal().next_seq());
     let attempt = command().await;
-    let sign_in = sign_in(programs.launcher.spec.profile.list(Verb::Login));
+    let sign_in = sign_in(bed.profile().list(Verb::Login));
     let is_turned_away = last_page(bed).is_some_and(|it| matches!(it.status, 300..=403));
     if !is_turned_away || sign_in.is_empty() || !bed.exchanges_from(first_seq).is_empty() {
         return attempt;
     }
-    let users = bed.users.lock().clone();
-    for user in users {
+    for actor in actors {
         programs
-            .run_list(Verb::Call, sign_in, &bed.values_of(&user))
+            .run_list(Verb::Call, sign_in, &actor.values())
             .await?;
     }
     command().await
 }
 
 /// Calls, and again once the user has given a first consent, or consent to more scope.
-pub async fn call(bed: &Testbed, user: &str, text: &str) -> Attempt {
-    let (programs, values) = (&bed.programs, bed.values_of(user));
+pub async fn call(bed: &Testbed, actor: &Actor, text: &str) -> Attempt {
+    let (programs, values) = (&bed.programs, actor.values());
     let (first_seq, mut challenges_met) = (bed.stage.journal().next_seq(), Vec::new());
     loop {
-        let called = signed_in(bed, || programs.call(text, values.clone())).await;
+        let command = || programs.call(text, values.clone());
+        let called = signed_in(bed, std::slice::from_ref(actor), command).await;
         let exchanges = bed.exchanges_from(first_seq);
         let offer = last_page(bed).and_then(|page| programs.web.offer_in(&page));
         let is_first_use = offer.is_some() && !bed.exchanges_from(0).iter().any(issued_token);
@@ -103,9 +103,9 @@ pub async fn call(bed: &Testbed, user: &str, text: &str) -> Attempt {
         challenges_met.push(challenge);
         let login_seq = bed.stage.journal().next_seq();
         match offer {
-            Some(url) => programs.web.follow(url.as_str(), user).await?,
-            None if !programs.launcher.spec.profile.has(Verb::Login) => return called,
-            None => programs.run_with(Verb::Login, &values).await?,
+            Some(url) => programs.web.follow(url.as_str(), &actor.user).await?,
+            None if !bed.profile().has(Verb::Login) => return called,
+            None => programs.run(Verb::Login, &values).await?,
         }
         until_login_ends(bed, login_seq).await;
         // Some applications take the call up again by themselves.

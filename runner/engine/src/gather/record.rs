@@ -59,7 +59,7 @@ pub(crate) fn from_testbed(
         watched,
         store: bed.store.clone(),
         network: bed.network.clone(),
-        is_web: profile.is_web(),
+        is_web: bed.is_web,
         client_metadata: profile.client_metadata.as_ref().map(|it| values.fill(it)),
         planted: planted.collect(),
         shell_ran: bed.sandbox.home().join("shell-ran").exists(),

@@ -1,7 +1,7 @@
 //! Job slots. A scenario that is only waiting gives its slot up.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -86,14 +86,12 @@ impl Slot {
 /// The runs that have a client going, which may find out that one of them must be alone.
 pub struct RunningClients {
     shares: Semaphore,
-    has_overlapped: AtomicBool,
 }
 
 impl Default for RunningClients {
     fn default() -> Self {
         Self {
             shares: Semaphore::new(Self::ALL as usize),
-            has_overlapped: AtomicBool::new(false),
         }
     }
 }
@@ -111,14 +109,7 @@ impl RunningClients {
                 self.shares.acquire_many(share).await.ok()
             }
         };
-        let others = Self::ALL as usize - self.shares.available_permits() - share as usize;
-        self.has_overlapped.fetch_or(others > 0, Ordering::Relaxed);
         slot.hold().await;
         permit
-    }
-
-    /// Whether two clients have ever been going at once.
-    pub fn has_overlapped(&self) -> bool {
-        self.has_overlapped.load(Ordering::Relaxed)
     }
 }

@@ -41,7 +41,7 @@ impl Layers<'_> {
         if let Some(url) = &self.spec.profile.url {
             fit_to_url(scenario, &written.scenario, url)?;
         }
-        for habit in self.bearing_on(&written.scenario) {
+        for habit in self.habits.bearing_on(&written.scenario) {
             let is_owner = habit.about().owner == Some(written.name.as_str());
             let wanted = habit.settings().tables().map_err(unfit)?;
             if !is_owner && let Some(key) = settings.first_conflict(&wanted) {
@@ -66,11 +66,6 @@ impl Layers<'_> {
         Ok(file)
     }
 
-    /// The client's habits that make a difference to a scenario.
-    pub fn bearing_on(self, scenario: &Scenario) -> impl Iterator<Item = Habit> {
-        (self.habits.found.iter().copied()).filter(|habit| habit.bears_on(scenario))
-    }
-
     /// Adds the settings of the profile, then those of the habits, then those of the official suite.
     fn fill_from_client(
         self,
@@ -78,7 +73,7 @@ impl Layers<'_> {
         written: &Scenario,
     ) -> Result<(), String> {
         settings.fill_from(self.spec.profile.settings().tables()?);
-        for habit in self.bearing_on(written) {
+        for habit in self.habits.bearing_on(written) {
             settings.fill_from(habit.settings().tables()?);
         }
         settings.fill_from(Official::of(self.spec, written).settings().tables()?);

@@ -6,9 +6,13 @@ use std::time::Duration;
 use authstage_judge::LearnedStore;
 use authstage_scenarios::model::{Ability, Control, Scenario, StepKind};
 use authstage_scenarios::text::Source;
+use serde::{Deserialize, Serialize};
 
 /// Something about a client that would keep scenarios from their point.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
 pub enum Habit {
     FixedPort,
     RootMetadata,
@@ -163,19 +167,44 @@ impl Habit {
 }
 
 /// What is known of one client.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Habits {
+    #[serde(rename = "habits", skip_serializing_if = "BTreeSet::is_empty")]
     pub found: BTreeSet<Habit>,
     /// Its longest silence on a healthy stage, if that is long enough to matter.
-    pub pause: Duration,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pause_ms: u32,
+    #[serde(skip_serializing_if = "is_default")]
     pub store: LearnedStore,
 }
 
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 impl Habits {
-    pub fn with(&self, more: &[Habit]) -> Self {
-        let mut all = self.clone();
-        all.found.extend(more);
-        all
+    pub fn is_empty(&self) -> bool {
+        is_default(self)
+    }
+
+    pub fn pause(&self) -> Duration {
+        Duration::from_millis(self.pause_ms.into())
+    }
+
+    /// What is known from both.
+    #[must_use]
+    pub fn and(mut self, other: &Self) -> Self {
+        self.found.extend(&other.found);
+        self.pause_ms = self.pause_ms.max(other.pause_ms);
+        self.store.files.extend_from_slice(&other.store.files);
+        self.store.is_sealed |= other.store.is_sealed;
+        self
+    }
+
+    /// The habits that make a difference to a scenario.
+    pub fn bearing_on(&self, scenario: &Scenario) -> impl Iterator<Item = Habit> {
+        (self.found.iter().copied()).filter(|habit| habit.bears_on(scenario))
     }
 
     /// The habits that a scenario is fitted to. It meets the one that it judges as that is.
@@ -201,14 +230,12 @@ impl Habits {
 
     /// A sentence for each.
     pub fn describe(&self) -> Vec<String> {
-        let seconds = self.pause.as_secs_f64();
+        let seconds = self.pause().as_secs_f64();
         let slow = format!(
             "the client pauses for up to {seconds:.1} s on a healthy stage, so its silence was borne for longer"
         );
         let found = self.found.iter().map(|habit| habit.describe());
-        found
-            .chain((!self.pause.is_zero()).then_some(slow))
-            .collect()
+        found.chain((self.pause_ms > 0).then_some(slow)).collect()
     }
 }
 

@@ -9,16 +9,17 @@ use std::time::Duration;
 use authstage_judge::LearnedStore;
 use authstage_judge::record::{Planned, SkipReason, Verb};
 use authstage_scenarios::model::{
-    Ability, Action, Callers, Patience, Scenario, ServerAction, Step, StepKind, Via,
+    Ability, Action, Patience, Scenario, ServerAction, Step, StepKind, Via,
 };
 use authstage_wire::Fault;
 
-use crate::clients::SHAPES;
-use crate::clients::client::Client;
+use crate::clients::client::Shape;
+use crate::clients::shape_of;
 use crate::plan::adapt::lack_of;
 use crate::plan::habits::{Habit, Habits};
-use crate::profile::spec::{Attachment, ClientSpec};
+use crate::profile::spec::ClientSpec;
 
+#[derive(Clone)]
 pub struct Plan {
     pub via: Via,
     /// With repeats unrolled, and without the steps that this client leaves out.
@@ -36,7 +37,7 @@ pub struct Plan {
     /// The watch also tells which files are read back.
     pub(crate) follows_reads: bool,
     pub(crate) learned_store: LearnedStore,
-    pub(crate) client: Box<dyn Client>,
+    pub(crate) shape: Shape,
 }
 
 impl Plan {
@@ -48,17 +49,14 @@ impl Plan {
         habits: &Habits,
     ) -> Result<Self, SkipReason> {
         let on = |via| {
-            let client = SHAPES.iter().find_map(|shape| shape(spec, scenario, via))?;
-            Some(
-                Fit {
-                    spec,
-                    client,
-                    via,
-                    https,
-                    habits,
-                }
-                .plan(scenario),
-            )
+            let fit = Fit {
+                spec,
+                shape: shape_of(spec, scenario, via)?,
+                via,
+                https,
+                habits,
+            };
+            Some(fit.plan(scenario))
         };
         let by_default = if spec.profile.has(Verb::Call) {
             Via::Host
@@ -67,13 +65,21 @@ impl Plan {
         };
         let prefers_host =
             scenario.via.unwrap_or(by_default) == Via::Host || scenario.has_step(StepKind::Setup);
-        match (on(Via::Host), on(Via::Bridge)) {
-            (Some(Ok(host)), _) if prefers_host => Ok(host),
-            (_, Some(Ok(bridge))) => Ok(bridge),
-            (host, bridge) => host
-                .or(bridge)
-                .unwrap_or(Err(SkipReason::of(Ability::Connect))),
-        }
+        let misfit = match (on(Via::Host), on(Via::Bridge)) {
+            (Some(Ok(host)), _) if prefers_host => return Ok(host),
+            (_, Some(Ok(plan))) | (Some(Ok(plan)), _) => return Ok(plan),
+            // A path whose shape fits is the one on which the scenario could be made to run.
+            (Some(Err(lack @ Misfit::Lack(_))), _) | (_, Some(Err(lack @ Misfit::Lack(_)))) => lack,
+            (_, Some(Err(bridge))) if !prefers_host => bridge,
+            (Some(Err(misfit)), _) | (_, Some(Err(misfit))) => misfit,
+            (None, None) => Misfit::Lack(SkipReason::of(Ability::Connect)),
+        };
+        Err(match misfit {
+            Misfit::Shape(name) => {
+                SkipReason::unmet(format!("this scenario does not apply to {name}"))
+            }
+            Misfit::Lack(reason) => reason,
+        })
     }
 }
 
@@ -100,6 +106,13 @@ pub fn stated_wait(scenario: &Scenario) -> u64 {
     (waits.chain(scenario.steps.iter().map(of_step))).fold(0, u64::saturating_add)
 }
 
+/// Why a client cannot take a scenario on one of its paths.
+enum Misfit {
+    /// No key of the profile would help, short of making it another kind of client.
+    Shape(&'static str),
+    Lack(SkipReason),
+}
+
 /// Whether a fault edits a token's lifetime in a reply, which could hide a short life from the client.
 fn sets_lifetime(fault: &Fault) -> bool {
     let Some(patch) = &fault.patch else {
@@ -111,15 +124,15 @@ fn sets_lifetime(fault: &Fault) -> bool {
 
 /// A client on one of its paths.
 struct Fit<'a> {
-    spec: &'a ClientSpec,
-    client: Box<dyn Client>,
+    spec: &'a Arc<ClientSpec>,
+    shape: Shape,
     via: Via,
     https: bool,
     habits: &'a Habits,
 }
 
 impl Fit<'_> {
-    fn plan(mut self, scenario: &Scenario) -> Result<Plan, SkipReason> {
+    fn plan(self, scenario: &Scenario) -> Result<Plan, Misfit> {
         let mut needs = scenario.needs.clone();
         needs.extend(scenario.given.needs());
         needs.extend(scenario.has_step(StepKind::Setup).then_some(Ability::Setup));
@@ -132,7 +145,7 @@ impl Fit<'_> {
                 .then_some(Ability::ResourceMetadata),
         );
         // One process cannot be made to wait for a short life to run out.
-        let cannot_wait = self.spec.keeps_nothing() && !self.client.login_lasts();
+        let cannot_wait = !self.shape.login_lasts;
         let provokes_by_401 = scenario.has_step(StepKind::ProvokeRefresh)
             && (cannot_wait || scenario.all_faults().any(sets_lifetime));
         needs.extend(provokes_by_401.then_some(Ability::RefreshOn401));
@@ -146,8 +159,7 @@ impl Fit<'_> {
             // Before any login, a port is held with no other scenario running, so it may be a fixed one.
             let is_first_hold = index == 0 && step.kind() == StepKind::HoldPort;
             // Nor need an application that runs throughout have a store, unless it is restarted.
-            let runs_on =
-                self.spec.profile.is_web() && !self.client.stops_to_turn() && step.task().is_some();
+            let runs_on = !self.shape.stops_to_turn && step.task().is_some();
             needs.extend(step.needs().into_iter().filter(|need| match need {
                 Ability::FreePort => !is_first_hold,
                 Ability::Store => !runs_on,
@@ -163,85 +175,79 @@ impl Fit<'_> {
                 step.repeat.unwrap_or(1) as usize,
             ));
         }
-        if self.spec.profile.is_web() {
-            let in_processes = |it: &Planned| {
-                matches!(
-                    it.step.call().map(|it| it.callers),
-                    Some(Callers::InNewProcesses(_))
-                )
-            };
-            let misfits = [
-                (needs.contains(&Ability::Setup), "an extension"),
-                (needs.contains(&Ability::Bridge), "a stdio bridge"),
-                (steps.iter().any(in_processes), "several processes"),
-            ];
-            if let Some((_, what)) = misfits.into_iter().find(|(is_so, _)| *is_so) {
-                return Err(SkipReason::unmet(format!(
-                    "this scenario is about {what}, and the client is one web application"
-                )));
-            }
+        let needs_store = needs.contains(&Ability::Store);
+        needs.retain(|ability| !self.has(*ability));
+        // A `setup` command would make the client an extension.
+        let is_of_shape = |need: &Ability| !self.shape.allows(*need) || *need == Ability::Setup;
+        if needs.iter().any(is_of_shape)
+            || (self.shape.start)(self.spec, scenario, &steps).is_none()
+        {
+            return Err(Misfit::Shape(self.shape.name));
         }
-        if let Some(missing) = needs.iter().find(|ability| !self.has(**ability)) {
-            let by_habit = self.habits.against(*missing);
-            let because = format!("this scenario needs `{missing}`");
-            return Err(
-                by_habit.map_or_else(|| SkipReason::of(*missing), |it| lack_of(it, &because))
-            );
+        if let Some(missing) = needs.first() {
+            return Err(Misfit::Lack(self.why_missing(*missing)));
         }
         if !steps
             .iter()
             .any(|planned| planned.step.kind().reaches_stage())
         {
-            return Err(SkipReason::unmet(
+            return Err(Misfit::Lack(SkipReason::unmet(
                 "every step that would run the client is left out for it",
-            ));
+            )));
         }
-        let needs_store = needs.contains(&Ability::Store);
-        self.client.accept(&steps)?;
         Ok(Plan {
             via: self.via,
             steps,
             needs_store,
             refreshes_by_clock: !self.has(Ability::RefreshOn401),
-            pause: self.habits.pause,
+            pause: self.habits.pause(),
             usual_port: None,
             is_unwatchable: self.habits.found.contains(&Habit::Unwatchable),
             follows_reads: false,
             learned_store: self.habits.store.clone(),
             runs_alone: self.habits.found.contains(&Habit::FixedPort),
-            client: self.client,
+            shape: self.shape,
         })
     }
 
+    fn why_missing(&self, ability: Ability) -> SkipReason {
+        match self.habits.against(ability) {
+            Some(habit) => lack_of(habit, &format!("this scenario needs `{ability}`")),
+            // The profile has `credentials` already, and says by it that there is no store.
+            None if ability == Ability::Store => SkipReason {
+                enabled_by: None,
+                ..SkipReason::of(ability)
+            },
+            None => SkipReason::of(ability),
+        }
+    }
+
     fn has(&self, ability: Ability) -> bool {
-        let (profile, can) = (&self.spec.profile, |verb| self.client.can(verb));
+        let profile = &self.spec.profile;
+        let can_call = self.shape.relays_calls || profile.has(Verb::Call);
         match ability {
-            _ if self.habits.against(ability).is_some() => false,
+            _ if !self.shape.allows(ability) || self.habits.against(ability).is_some() => false,
+            Ability::Host
+            | Ability::Bridge
+            | Ability::Web
+            | Ability::Native
+            | Ability::Parallel => true,
             Ability::Store => !self.spec.keeps_nothing(),
-            Ability::Call => can(Verb::Call),
-            Ability::Connect => can(Verb::Call) || can(Verb::Connect),
-            Ability::Receipt => can(Verb::Call) && self.spec.attachment != Attachment::Command,
+            Ability::Call | Ability::Receipt => can_call,
+            Ability::Connect => can_call || profile.has(Verb::Connect),
             Ability::FreePort => !profile.serial,
             Ability::Servers => profile.tells_servers_apart(),
-            Ability::Users => {
-                profile.features.contains(&ability) && self.client.tells_users_apart()
-            }
-            Ability::Web => profile.is_web(),
-            Ability::Native => !profile.is_web(),
-            Ability::Parallel => self.client.takes_calls_at_once(),
             Ability::HeaderSecret => profile.has_placeholder("header_secret"),
             Ability::Scope => profile.has_placeholder("scope"),
             Ability::RedirectUri => profile.has_placeholder("redirect_uri"),
             Ability::ClientMetadata => profile.client_metadata.is_some(),
             Ability::Https => self.https,
-            Ability::Host => self.via == Via::Host,
-            Ability::Bridge => self.via == Via::Bridge,
-            Ability::Login => can(Verb::Login),
-            Ability::Logout => can(Verb::Logout),
-            Ability::Status => can(Verb::Status),
-            Ability::Capabilities => can(Verb::Capabilities),
+            Ability::Login => profile.has(Verb::Login),
+            Ability::Logout => profile.has(Verb::Logout),
+            Ability::Status => profile.has(Verb::Status),
+            Ability::Capabilities => profile.has(Verb::Capabilities),
             Ability::Setup => profile.has(Verb::Setup),
-            Ability::Disconnect => can(Verb::Disconnect),
+            Ability::Disconnect => profile.has(Verb::Disconnect),
             usual if usual.is_usual() => !profile.lacks.contains(&usual),
             feature => profile.features.contains(&feature),
         }

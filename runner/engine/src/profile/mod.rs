@@ -12,5 +12,5 @@ mod validate_commands;
 
 pub use command::{Answer, Capture, Command, Commands, Cue, Line, Pattern};
 pub use fixed_url::FixedUrl;
-pub use format::Profile;
+pub use format::{Profile, Service};
 pub(crate) use request::WebRequest;

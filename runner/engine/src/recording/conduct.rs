@@ -1,12 +1,13 @@
-//! Compares runs of one plan, to tell what the client did from what the harness did to it.
+//! Compares runs of one plan, to tell what the client did from what the harness or chance did to it.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use authstage_judge::record::{Ending, RunRecord, Watched};
-use authstage_judge::{Judgement, judge};
+use authstage_judge::{Judgement, judge, progress};
 use authstage_report::{StepOutcome, Verdict};
-use authstage_scenarios::model::Scenario;
+use authstage_scenarios::model::{Scenario, StepKind};
+use authstage_wire::Exchange;
 
 /// How much of a command line is kept before the secret in it.
 const ARGUMENT_MARGIN: usize = 120;
@@ -31,6 +32,26 @@ fn cut_short(record: &RunRecord) -> Vec<usize> {
 /// Whether something went wrong that a call which the watch interrupted could explain.
 pub fn is_in_doubt(scenario: &Scenario, record: &RunRecord) -> bool {
     record.watched.was_interrupted && !is_flawless(scenario, record)
+}
+
+/// Whether a failed login says that its port was taken, in a scenario that takes none. A client
+/// that picks a free port and binds it later can lose it to any socket on the machine.
+pub fn lost_its_port(scenario: &Scenario, record: &RunRecord) -> bool {
+    !scenario.has_step(StepKind::HoldPort)
+        && record.steps.iter().any(|step| {
+            let said = step.output.to_lowercase().replace(' ', "");
+            let has_failed = || {
+                let mut exchanges = Exchange::collect(&record.events);
+                exchanges.retain(|exchange| exchange.step == Some(step.position));
+                progress(scenario, step, &exchanges).failed
+            };
+            step.planned.step.kind().reaches_stage()
+                && step.browsing.callback_port.is_none()
+                && ["addrinuse", "alreadyinuse"]
+                    .iter()
+                    .any(|words| said.contains(words))
+                && has_failed()
+        })
 }
 
 /// Whether two runs came to the same, leaving out all that only a watch can show.

@@ -12,7 +12,7 @@ const TRIES: u32 = 2;
 /// After this many, the client is taken not to work, and later scenarios do not try again.
 const MAX_FAILURES: u32 = 2 * TRIES;
 
-/// A control run, with its record if sandboxes are being kept.
+/// A control run, with its record at least where sandboxes are being kept.
 #[derive(Clone)]
 pub struct Control {
     pub run: ControlRun,
@@ -20,7 +20,11 @@ pub struct Control {
 }
 
 #[derive(Default)]
-pub struct ControlRuns(Mutex<HashMap<String, Arc<tokio::sync::Mutex<Known>>>>);
+pub struct ControlRuns {
+    known: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Known>>>>,
+    /// Runs that were made for another purpose, each of which stands for one try.
+    offered: Mutex<HashMap<String, Control>>,
+}
 
 #[derive(Default)]
 struct Known {
@@ -29,12 +33,21 @@ struct Known {
 }
 
 impl ControlRuns {
+    pub fn offer(&self, settings: String, control: Control) {
+        self.offered.lock().insert(settings, control);
+    }
+
     /// The control run for these settings. `run` makes one, for one caller at a time.
     pub async fn get<E, Run>(&self, settings: String, run: impl Fn() -> Run) -> Result<Control, E>
     where
         Run: Future<Output = Result<Control, E>>,
     {
-        let known = self.0.lock().entry(settings).or_default().clone();
+        let known = self
+            .known
+            .lock()
+            .entry(settings.clone())
+            .or_default()
+            .clone();
         let mut known = known.lock().await;
         let enough = MAX_FAILURES.min(known.failures + TRIES);
         loop {
@@ -43,7 +56,11 @@ impl ControlRuns {
             {
                 return Ok(last.clone());
             }
-            let control = run().await?;
+            let offered = self.offered.lock().remove(&settings);
+            let control = match offered {
+                Some(control) => control,
+                None => run().await?,
+            };
             known.failures += u32::from(control.run.has_failed());
             known.last = Some(control);
         }

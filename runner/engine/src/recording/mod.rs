@@ -5,3 +5,4 @@ pub mod control_runs;
 pub mod follow;
 pub mod proxy_proof;
 pub mod recorder;
+pub mod subject;

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use authstage_judge::record::{Ending, RunRecord};
 use authstage_judge::traffic::was_reached;
 use authstage_judge::{Diagnosis, Link};
+use authstage_report::Redacted;
 use authstage_scenarios::model::StepKind;
 use authstage_wire::EventKind;
 use tokio::sync::{Mutex, MutexGuard};
@@ -19,7 +20,13 @@ const ADVICE: &str = "It may be talking to the real host, so nothing more was ru
 pub struct ProxyProof {
     turn: Mutex<()>,
     /// Why the client is not run again, or None if it uses the proxy.
-    outcome: OnceLock<Option<Diagnosis>>,
+    outcome: OnceLock<Option<Bypass>>,
+}
+
+pub struct Bypass {
+    pub diagnosis: Diagnosis,
+    /// What was seen, with the last line of each of the client's outputs.
+    reason: Redacted,
 }
 
 impl ProxyProof {
@@ -56,15 +63,27 @@ impl ProxyProof {
                 url.host(),
                 String::from_iter(refusals)
             );
-            let _ = self.outcome.set(Some(Diagnosis {
-                link: Link::Connect,
-                seen: record.secrets.redact(seen),
-                advice: ADVICE,
+            let last_lines =
+                (record.outputs.iter()).filter_map(|output| output.shown.tail.lines().last());
+            let said = String::from_iter(last_lines.map(|line| format!("; it said: {line}")));
+            let _ = self.outcome.set(Some(Bypass {
+                reason: record.secrets.redact(format!("{seen}{said}")),
+                diagnosis: Diagnosis {
+                    link: Link::Connect,
+                    seen: record.secrets.redact(seen),
+                    advice: ADVICE,
+                },
             }));
         }
     }
 
-    pub fn bypass(&self) -> Option<&Diagnosis> {
+    pub fn bypass(&self) -> Option<&Bypass> {
         self.outcome.get()?.as_ref()
+    }
+
+    /// Fails with what was seen, if the client has gone around the proxy.
+    pub fn check(&self) -> Result<(), Redacted> {
+        self.bypass()
+            .map_or(Ok(()), |bypass| Err(bypass.reason.clone()))
     }
 }

@@ -3,30 +3,31 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
+
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
 use authstage_judge::record::RunRecord;
 use authstage_judge::{Replay, Secrets};
 use authstage_report::Redacted;
 use authstage_sandbox::Sandbox;
-use authstage_scenarios::model::{Loaded, Scenario};
+use authstage_scenarios::model::{Ability, Loaded, Scenario};
 use futures_util::future::OptionFuture;
 use tokio_util::sync::CancellationToken;
 
-use crate::clients::SHAPES;
 use crate::machine::shortage::measuring;
 use crate::machine::slot::{RunningClients, Slot};
 use crate::plan::Plan;
-use crate::profile::spec::ClientSpec;
-use crate::recording::conduct::{carry_leaks_over, is_alike, is_flawless, is_in_doubt};
+
+use crate::recording::conduct::{
+    carry_leaks_over, is_alike, is_flawless, is_in_doubt, lost_its_port,
+};
 use crate::recording::follow::{Follower, follow};
 use crate::recording::proxy_proof::ProxyProof;
 use crate::testbed::watching::{Sight, Watching};
 use crate::testbed::{Common, Setup, Testbed};
 use crate::{gather, step_loop};
 
+pub const PANICKED: &str = "the harness panicked";
 const MAX_SPARED_RUNS: usize = 3;
 const ALWAYS_INTERRUPTED: &str = "in every try, a signal interrupted a call that the watch has to stop in order to refuse the network or the keyring, so what went wrong may not be the client's doing; try --watch off";
 
@@ -51,15 +52,21 @@ pub struct RunContext<'a> {
     pub user_pause: Duration,
 }
 
-impl RunContext<'_> {
-    /// For a run that is not the scenario's own.
-    pub fn aside(self) -> Self {
+impl<'a> RunContext<'a> {
+    /// For a run that nobody follows or keeps.
+    pub fn plain(seed: u64, slot: &'a Slot) -> Self {
         Self {
+            seed,
+            slot,
             follower: None,
             keep: false,
             user_pause: Duration::ZERO,
-            ..self
         }
+    }
+
+    /// For a run that is not the scenario's own.
+    pub fn aside(self) -> Self {
+        Self::plain(self.seed, self.slot)
     }
 }
 
@@ -67,6 +74,8 @@ impl RunContext<'_> {
 pub struct Recorded {
     pub record: RunRecord,
     pub kept_sandbox: Option<PathBuf>,
+    /// True if the client was silent for so long that more patience could have changed the record.
+    pub(crate) ran_out_of_patience: bool,
 }
 
 impl Recorded {
@@ -95,9 +104,10 @@ struct Candidate {
     record: RunRecord,
     /// It is there only if the sandbox of the run that counts is to be kept.
     sandbox: Option<Sandbox>,
+    ran_out_of_patience: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum NoRecord {
     Interrupted,
     /// The harness failed.
@@ -105,6 +115,10 @@ pub enum NoRecord {
 }
 
 impl NoRecord {
+    pub(crate) fn panicked() -> Self {
+        Self::Broken(PANICKED.into())
+    }
+
     pub(crate) fn broken(secrets: &Secrets, error: &anyhow::Error) -> Self {
         Self::Broken(secrets.redact(format!("{error:#}")))
     }
@@ -114,7 +128,7 @@ impl Recorder {
     pub async fn record(
         &self,
         loaded: &Loaded,
-        mut plan: Plan,
+        plan: &Plan,
         context: RunContext<'_>,
     ) -> Result<Recorded, NoRecord> {
         let fixed_url = self.common.spec.profile.url.as_ref();
@@ -128,9 +142,16 @@ impl Recorder {
             .join(plan.runs_alone, context.slot)
             .await;
         // These futures are boxed, since each that wraps one would have another copy on the stack.
-        let Candidate { record, sandbox } =
-            Box::pin(self.run_undisturbed(loaded, &mut plan, context)).await?;
-        fixed_url.inspect(|url| self.proxy_proof.note(&record, url));
+        let mut run = Box::pin(self.run_undisturbed(loaded, plan, context)).await?;
+        fixed_url.inspect(|url| self.proxy_proof.note(&run.record, url));
+        if lost_its_port(&loaded.scenario, &run.record) && self.proxy_proof.bypass().is_none() {
+            run = Box::pin(self.run_undisturbed(loaded, plan, context)).await?;
+        }
+        let Candidate {
+            record,
+            sandbox,
+            ran_out_of_patience,
+        } = run;
         let kept_sandbox = sandbox.map(|mut sandbox| {
             sandbox.keep();
             sandbox.root().to_owned()
@@ -138,6 +159,7 @@ impl Recorder {
         Ok(Recorded {
             record,
             kept_sandbox,
+            ran_out_of_patience,
         })
     }
 
@@ -146,7 +168,7 @@ impl Recorder {
     async fn run_undisturbed(
         &self,
         loaded: &Loaded,
-        plan: &mut Plan,
+        plan: &Plan,
         context: RunContext<'_>,
     ) -> Result<Candidate, NoRecord> {
         let scenario = &loaded.scenario;
@@ -174,7 +196,7 @@ impl Recorder {
     async fn run_spared(
         &self,
         loaded: &Loaded,
-        plan: &mut Plan,
+        plan: &Plan,
         context: RunContext<'_>,
     ) -> Result<Candidate, NoRecord> {
         for _ in 0..MAX_SPARED_RUNS {
@@ -188,16 +210,15 @@ impl Recorder {
         Err(NoRecord::Broken(ALWAYS_INTERRUPTED.into()))
     }
 
-    /// The plan is left as it is. It is borrowed mutably because a client is `Send` but not `Sync`.
     async fn run_once(
         &self,
         loaded: &Loaded,
-        plan: &mut Plan,
+        plan: &Plan,
         context: RunContext<'_>,
         sight: Sight,
     ) -> Result<Candidate, NoRecord> {
         let broke = |error| NoRecord::broken(&self.common.secrets, &error);
-        let plan = afresh(plan, &loaded.scenario, &self.common.spec).map_err(broke)?;
+
         let mut watching = Watching {
             sight,
             ..self.common.watching.clone()
@@ -210,6 +231,7 @@ impl Recorder {
             watching,
             follows_reads: plan.follows_reads,
             learned_store: plan.learned_store.clone(),
+            is_web: plan.shape.allows(Ability::Web),
         };
         let building = Box::pin(Testbed::build(&self.common, loaded, setup));
         let built = self.interrupt.run_until_cancelled(building).await;
@@ -231,21 +253,9 @@ impl Recorder {
             });
             Ok(Candidate {
                 record: record.map_err(|error| NoRecord::broken(&bed.secrets(), &error))?,
+                ran_out_of_patience: bed.pace.ran_out_of_patience(),
                 sandbox: context.keep.then_some(bed.sandbox),
             })
         })
     }
-}
-
-/// The same plan, with a client that has done nothing yet.
-fn afresh(plan: &Plan, scenario: &Scenario, spec: &Arc<ClientSpec>) -> anyhow::Result<Plan> {
-    let client = (SHAPES.iter()).find_map(|shape| shape(spec, scenario, plan.via));
-    let mut client = client.context("the plan fits no shape of client")?;
-    (client.accept(&plan.steps)).map_err(|lack| anyhow!(lack.reason))?;
-    Ok(Plan {
-        client,
-        steps: plan.steps.clone(),
-        learned_store: plan.learned_store.clone(),
-        ..*plan
-    })
 }

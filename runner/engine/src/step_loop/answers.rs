@@ -48,7 +48,7 @@ fn receipts_shown(bed: &Testbed, pages: &[Page], exchanges: &[Exchange]) -> usiz
 }
 
 fn says_connected(bed: &Testbed, record: &StepRecord) -> bool {
-    let status = bed.programs.launcher.spec.profile.list(Verb::Status);
+    let status = bed.profile().list(Verb::Status);
     let Some(pattern) = status.iter().rev().find_map(|it| it.connected.as_ref()) else {
         return record.ending == Ending::Done;
     };

@@ -9,17 +9,17 @@ pub mod watchdog;
 
 use std::time::Duration;
 
-use anyhow::Result;
-use authstage_judge::record::{ArmedFault, Ending, Planned, StepRecord, Stop};
+use anyhow::{Context, Result};
+use authstage_judge::record::{ArmedFault, Ending, Planned, Proof, StepRecord, Stop};
 use authstage_judge::traffic::was_reached;
 use authstage_judge::{Progress, is_past_count, progress};
 use authstage_sandbox::Budget;
-use authstage_scenarios::model::{Action, Resource, Scenario, ServerAction, StepKind, Task};
+use authstage_scenarios::model::{Action, Resource, Scenario, ServerAction, StepKind};
 use authstage_stage::Stage;
 use authstage_wire::Fault;
 use authstage_wire::placeholder::Values;
 
-use crate::clients::client::Client;
+use crate::clients::client::{Assignment, Client, Open, Shape};
 use crate::clients::host_config;
 use crate::gather::Steps;
 use crate::machine::slot::Slot;
@@ -38,10 +38,11 @@ const TIMEOUTS_OF_WAIT: u32 = 4;
 pub async fn run(
     bed: &Testbed,
     scenario: &Scenario,
-    plan: Plan,
+    plan: &Plan,
     slot: &Slot,
     timeout: Duration,
 ) -> Result<Steps> {
+    let client = (plan.shape.start)(&bed.programs.launcher.spec, scenario, &plan.steps);
     bed.pace.note_pause(plan.pause);
     bed.stage.journal().make_room_for(plan.steps.len());
     // The watchdog ends such holds, in the client's own time.
@@ -63,7 +64,8 @@ pub async fn run(
         scenario,
         slot,
         timeout,
-        client: plan.client,
+        shape: &plan.shape,
+        client: client.context("the plan does not fit the shape of the client")?,
         done: Steps::default(),
         last_failed: false,
         held_ports: HeldPorts::default(),
@@ -88,7 +90,7 @@ pub async fn run(
         state.servers.find_configs(bed);
     }
     state.done.faults = arm(&bed.stage, &scenario.faults);
-    let mut steps = plan.steps.into_iter();
+    let mut steps = plan.steps.iter().cloned();
     let mut is_over = state.done.unprepared.is_some();
     while !is_over && let Some(planned) = steps.next() {
         let record = state.take(planned).await?;
@@ -97,7 +99,7 @@ pub async fn run(
         state.done.any_failed |= progress.failed;
         // It may be talking to the real host, so it gets no second try.
         is_over |= matches!(record.planned.step.kind(), StepKind::Login | StepKind::Call)
-            && bed.programs.launcher.spec.profile.url.is_some()
+            && bed.profile().url.is_some()
             && record.ending != Ending::LeftOut
             && !was_reached(&bed.stage.journal().events());
         state.done.taken.push(record);
@@ -124,6 +126,7 @@ struct StepLoop<'a> {
     scenario: &'a Scenario,
     slot: &'a Slot,
     timeout: Duration,
+    shape: &'a Shape,
     client: Box<dyn Client>,
     done: Steps,
     last_failed: bool,
@@ -145,9 +148,7 @@ enum Work<'a> {
     Prepare,
     /// To the other resource.
     SwitchServer(Resource),
-    LeadIn(usize),
-    Task(&'a Task, usize),
-    AskAgain(&'a Task, usize),
+    Task(Assignment<'a>),
     Stop,
 }
 
@@ -164,12 +165,6 @@ impl StepLoop<'_> {
         let step = &blank.planned.step;
         bed.programs.observer.enter_step(Some(position));
         bed.processes().turn_watch_to(Some(position)).await;
-        if self.client.leaves_out(bed, step, position) || self.is_needless_login(step) {
-            return Ok(StepRecord {
-                ending: Ending::LeftOut,
-                ..blank
-            });
-        }
         (bed.stage.auth()).advertise_lifetime((self.short_lives > 0).then_some(SHORT_LIFE_SECONDS));
         let attempt = match &step.action {
             Action::Run(task, _) => return self.take_task(task, &blank).await,
@@ -203,7 +198,7 @@ impl StepLoop<'_> {
                 Ok(())
             }
             Action::HoldPort => {
-                self.client.hang_up(bed).await;
+                self.client.interrupt(bed, Open::Session).await;
                 let last = self
                     .done
                     .taken
@@ -235,7 +230,7 @@ impl StepLoop<'_> {
         record.ending = self
             .watch(Work::Stop, Limits::plain(self.timeout), &[])
             .await?;
-        self.finish(&mut record).await;
+        self.finish(&mut record, None).await;
         Ok(record)
     }
 
@@ -261,7 +256,7 @@ impl StepLoop<'_> {
         }
         self.clocks = Clocks::default();
         self.slot.hold().await;
-        self.finish(&mut record).await;
+        self.finish(&mut record, None).await;
         record
     }
 
@@ -272,16 +267,17 @@ impl StepLoop<'_> {
         limits: Limits,
         faults: &[ArmedFault],
     ) -> Result<Ending> {
-        let (bed, client, servers) = (self.bed, &mut self.client, &mut self.servers);
+        let (bed, shape) = (self.bed, self.shape);
+        let (client, servers) = (&mut self.client, &mut self.servers);
         let mut watchdog = Watchdog::start(bed, self.slot, limits);
         let kills = bed.processes().kills();
         let working = async {
             match work {
-                Work::Prepare => client.prepare(bed).await,
-                Work::SwitchServer(resource) => servers.turn_to(bed, &mut **client, resource).await,
-                Work::LeadIn(position) => client.lead_in(bed, position).await,
-                Work::Task(task, position) => client.perform(bed, task, position).await,
-                Work::AskAgain(task, position) => client.ask_again(bed, task, position).await,
+                Work::Prepare => client.prepare(bed, &bed.programs.launcher.values).await,
+                Work::SwitchServer(resource) => {
+                    (servers.turn_to(bed, &mut **client, resource, shape.stops_to_turn)).await
+                }
+                Work::Task(assignment) => client.perform(bed, assignment).await,
                 Work::Stop => client.stop(bed).await,
             }
         };
@@ -297,14 +293,13 @@ impl StepLoop<'_> {
         };
         self.clocks = watchdog.clocks;
         if ending.stop().is_some() {
-            // The user of a web application only closes a tab.
-            if !bed.programs.launcher.spec.profile.is_web() {
+            if shape.dies_with_task {
                 bed.programs.observer.record_kill();
             }
             bed.end_commands().await;
         }
         if ending.stop().is_some() || bed.processes().kills() > kills {
-            client.hang_up(bed).await;
+            client.interrupt(bed, Open::Session).await;
         }
         // A client that waits at the gate has its own timeout running.
         if !bed.programs.observer.gate.is_closed() {
@@ -320,8 +315,8 @@ impl StepLoop<'_> {
         self.bed.processes().begin_step(record.position);
     }
 
-    /// Writes down how things stand after a step in which the client ran.
-    async fn finish(&mut self, record: &mut StepRecord) {
+    /// Writes down how things stand after a step in which the client ran. A task comes with its `proof`.
+    async fn finish(&mut self, record: &mut StepRecord, proof: Option<Proof>) {
         let bed = self.bed;
         (record.longest_pause, record.lost_to_load) =
             (self.clocks.longest_quiet, self.clocks.lost_to_load);
@@ -332,11 +327,6 @@ impl StepLoop<'_> {
             .take()
             .filter(|_| record.ending.stop().is_some());
         record.output = bed.processes().text_of_step();
-        if bed.programs.launcher.spec.profile.is_web() {
-            let pages = record.browsing.pages.iter();
-            let texts = pages.flat_map(|page| page.locations.iter().chain([&page.body]));
-            record.output.extend(texts.map(|text| format!("\n{text}")));
-        }
         record.exit = bed.processes().last_exit();
         // What these steps leave on disk is judged, so all of it is read.
         let is_judged = matches!(
@@ -350,12 +340,11 @@ impl StepLoop<'_> {
         };
         record.disk = bed.with_secrets(|secrets| bed.look_at_disk(secrets, budget));
         let exchanges = bed.exchanges_from(record.first_seq);
-        if let Some(task) = record.planned.step.task() {
-            let proof = self.client.proof(record.position);
+        if let Some((task, proof)) = record.planned.step.task().zip(proof) {
             record.answer = answers::read(bed, task, record, proof, &exchanges);
         }
         let failed = progress(self.scenario, record, &exchanges).failed;
-        self.client.complete(bed, record, failed);
+        self.client.annotate(bed, record, failed);
     }
 
     fn progress(&self, record: &StepRecord) -> Progress {

@@ -11,7 +11,7 @@ use authstage_scenarios::model::{Resource, Step};
 use authstage_wire::placeholder::{Fill, Values};
 use serde_json::Value;
 
-use crate::clients::client::Client;
+use crate::clients::client::{Actor, Client};
 use crate::testbed::Testbed;
 use crate::testbed::second_values::second_values;
 use crate::testbed::step_error::{Attempt, StepError};
@@ -36,6 +36,16 @@ impl Servers {
         Some(Aim { url, other_url })
     }
 
+    /// The users of a step, at the server that it is about.
+    pub fn actors_of(&self, bed: &Testbed, step: &Step) -> Vec<Actor> {
+        let server = self.values(bed, step.at.unwrap_or_default());
+        let actor = |user: &str| Actor {
+            user: user.into(),
+            server: server.clone(),
+        };
+        step.users().into_iter().map(actor).collect()
+    }
+
     pub fn is_at(&self, resource: Resource) -> bool {
         self.current == resource
     }
@@ -45,20 +55,20 @@ impl Servers {
         bed: &Testbed,
         client: &mut dyn Client,
         resource: Resource,
+        stops_first: bool,
     ) -> Attempt {
-        if client.stops_to_turn() {
+        if stops_first {
             client.stop(bed).await?;
         }
         self.current = resource;
-        let (launcher, values) = (&bed.programs.launcher, self.values(bed));
-        launcher.aim(values.clone());
-        for (path, text) in &launcher.spec.profile.files {
+        let values = self.values(bed, resource);
+        for (path, text) in &bed.profile().files {
             add_to_file(bed, &values.fill(path), &values.fill(text))?;
         }
         if resource == Resource::First || std::mem::replace(&mut self.has_added_second, true) {
             return Ok(());
         }
-        match client.add_server(bed).await {
+        match client.prepare(bed, &values).await {
             Err(StepError::Ended(_)) => {
                 Err(StepError::unmet("`prepare` failed for a second server"))
             }
@@ -106,14 +116,14 @@ impl Servers {
             edited.with_context(|| format!("cannot edit `{path}`"))?;
         }
         self.is_url_edited = true;
-        bed.programs.launcher.aim(self.values(bed));
+
         Ok(())
     }
 
-    fn values(&self, bed: &Testbed) -> Values {
+    fn values(&self, bed: &Testbed, resource: Resource) -> Values {
         let first = &bed.programs.launcher.values;
         let second = second_values(&bed.stage, first);
-        match self.current {
+        match resource {
             Resource::Second => second,
             Resource::First if self.is_url_edited => second.with("server", first.get("server")),
             Resource::First => first.clone(),

@@ -105,8 +105,7 @@ impl StoreDamage {
         if stores.is_empty() {
             return Err(StepError::Ended(Ending::Inapplicable(SkipReason {
                 reason: "no store was found in the sandbox".into(),
-                enabled_by: (bed.programs.launcher.spec.profile.credentials.is_none())
-                    .then(|| "credentials".into()),
+                enabled_by: (bed.profile().credentials.is_none()).then(|| "credentials".into()),
             })));
         }
         if damage == Damage::Unwritable && !can_bind_modes() {

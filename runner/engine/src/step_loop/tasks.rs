@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use authstage_judge::progress;
-use authstage_judge::record::{ArmedFault, Ending, StepRecord};
+use authstage_judge::record::{ArmedFault, Ending, Proof, StepRecord};
 use authstage_judge::traffic::is_login;
 use authstage_scenarios::model::{BrowserMode, Step, Task};
 
 use super::{StepLoop, Work, arm, disarm};
+use crate::clients::client::{Approach, Assignment, Open, Round};
 use crate::step_loop::answers;
 use crate::step_loop::background_login::Aftermath;
 use crate::testbed::waiting::Limits;
@@ -23,6 +24,22 @@ impl StepLoop<'_> {
         blank: &StepRecord,
     ) -> Result<StepRecord> {
         let (bed, position, step) = (self.bed, blank.position, &blank.planned.step);
+        let actors = self.servers.actors_of(bed, step);
+        let assignment = Assignment {
+            task,
+            position,
+            actors: &actors,
+            round: Round::First,
+        };
+        let approach = match self.client.approach(bed, assignment) {
+            Some(approach) if !self.is_needless_login(step) => approach,
+            Some(_) | None => {
+                return Ok(StepRecord {
+                    ending: Ending::LeftOut,
+                    ..blank.clone()
+                });
+            }
+        };
         let terms = step.terms();
         let limits = Limits {
             callers: step.callers(),
@@ -32,14 +49,16 @@ impl StepLoop<'_> {
         let mut own_faults = None;
         let mut record = loop {
             let (began_at, mut record) = (first_try.elapsed(), blank.clone());
-            bed.cast(&step.users(), self.scenario.user_beside(step));
+            let user = &assignment.actor().user;
+            bed.browser.set_user(user);
+            (bed.browser).set_other_user(self.scenario.user_beside(step).unwrap_or(user));
             bed.browser.set_mode(terms.browser);
             let has_opener = terms.browser != BrowserMode::NoOpener;
             bed.programs
                 .launcher
                 .provide_opener(has_opener)
                 .context("cannot hide the openers")?;
-            record.ending = self.lead_in(step, position, limits).await?;
+            record.ending = self.lead_in(step, assignment, approach, limits).await?;
 
             self.begin(&mut record);
             let faults = own_faults.get_or_insert_with(|| arm(&bed.stage, &terms.faults));
@@ -49,14 +68,12 @@ impl StepLoop<'_> {
                 } else {
                     &*faults
                 };
-                record.ending = self
-                    .watch(Work::Task(task, position), limits, to_meet)
+                record.ending = self.watch(Work::Task(assignment), limits, to_meet).await?;
+                self.bear_with_login(assignment, approach.proof, &mut record, limits, to_meet)
                     .await?;
-                self.bear_with_login(task, &mut record, limits, to_meet)
-                    .await?;
-                self.client.end_task(bed).await;
+                self.client.interrupt(bed, Open::ForTask).await;
             }
-            self.finish(&mut record).await;
+            self.finish(&mut record, Some(approach.proof)).await;
 
             let failed = self.progress(&record).failed;
             if !failed && terms.faults.is_empty() && step.kind().reaches_stage() {
@@ -76,17 +93,16 @@ impl StepLoop<'_> {
     /// it is then asked for again. That is done for one login only, so a client that never recovers fails.
     async fn bear_with_login(
         &mut self,
-        task: &Task,
+        assignment: Assignment<'_>,
+        proof: Proof,
         record: &mut StepRecord,
         limits: Limits,
         faults: &[ArmedFault],
     ) -> Result<()> {
-        let bed = self.bed;
-        // The user of a web application does this as a part of the task.
-        let may_go_on = matches!(task, Task::Login(_) | Task::Call(_))
-            && self.client.login_lasts()
-            && !bed.programs.launcher.spec.profile.is_web();
-        if !may_go_on || !self.has_answered_in_vain(task, record) {
+        let (bed, task) = (self.bed, assignment.task);
+        let may_go_on =
+            matches!(task, Task::Login(_) | Task::Call(_)) && self.shape.logs_in_unattended;
+        if !may_go_on || !self.has_answered_in_vain(task, proof, record) {
             return Ok(());
         }
         let aftermath = Aftermath {
@@ -103,12 +119,12 @@ impl StepLoop<'_> {
             for silence in [bed.pace.short_wait(), bed.pace.default_patience()] {
                 aftermath.settle(silence).await;
                 let must_succeed = record.planned.step.terms().goal.is_success();
-                if !must_succeed || !self.has_answered_in_vain(task, record) {
+                if !must_succeed || !self.has_answered_in_vain(task, proof, record) {
                     break;
                 }
                 self.slot.hold().await;
                 let asked_seq = bed.stage.journal().next_seq();
-                let again = Work::AskAgain(task, record.position);
+                let again = Work::Task(assignment.in_round(Round::Again));
                 record.ending = self.watch(again, limits, faults).await?;
                 // Only a client that sent nothing may still be busy with its new tokens.
                 if !bed.exchanges_from(asked_seq).is_empty() {
@@ -121,9 +137,9 @@ impl StepLoop<'_> {
     }
 
     /// Whether the client has ended a task by itself, and short of its goal as things stand.
-    fn has_answered_in_vain(&self, task: &Task, record: &StepRecord) -> bool {
+    fn has_answered_in_vain(&self, task: &Task, proof: Proof, record: &StepRecord) -> bool {
         let exchanges = self.bed.exchanges_from(record.first_seq);
-        let proof = self.client.proof(record.position);
+
         let so_far = StepRecord {
             answer: answers::read(self.bed, task, record, proof, &exchanges),
             ..record.clone()
@@ -131,7 +147,13 @@ impl StepLoop<'_> {
         record.ending.stop().is_none() && progress(self.scenario, &so_far, &exchanges).failed
     }
 
-    async fn lead_in(&mut self, step: &Step, position: usize, limits: Limits) -> Result<Ending> {
+    async fn lead_in(
+        &mut self,
+        step: &Step,
+        assignment: Assignment<'_>,
+        approach: Approach,
+        limits: Limits,
+    ) -> Result<Ending> {
         let resource = step.at.unwrap_or_default();
         if !self.servers.is_at(resource) {
             return self
@@ -142,7 +164,7 @@ impl StepLoop<'_> {
                 )
                 .await;
         }
-        if !self.client.has_lead_in(position) {
+        if !approach.has_lead_in {
             return Ok(Ending::Done);
         }
         // The step's own faults are not armed yet, so the client cannot be waiting behind them.
@@ -151,7 +173,7 @@ impl StepLoop<'_> {
         self.bed.programs.observer.enter_step(None);
         let ending = self
             .watch(
-                Work::LeadIn(position),
+                Work::Task(assignment.in_round(Round::LeadIn)),
                 Limits { patience, ..limits },
                 &throughout,
             )
@@ -162,8 +184,8 @@ impl StepLoop<'_> {
         Ok(ending)
     }
 
-    pub(super) fn is_needless_login(&self, step: &Step) -> bool {
-        let Some(Task::Login(login)) = step.task().filter(|_| self.client.login_lasts()) else {
+    fn is_needless_login(&self, step: &Step) -> bool {
+        let Some(Task::Login(login)) = step.task().filter(|_| self.shape.login_lasts) else {
             return false;
         };
         let earlier = self.done.taken.iter().rev();
@@ -192,7 +214,7 @@ impl StepLoop<'_> {
         };
         allowed.is_some_and(|seconds| began_at.as_secs_f64() < seconds)
             && record.ending.stop().is_none()
-            && self.client.login_lasts()
+            && self.shape.login_lasts
             && (record.disk.holds_token() || !had_store())
     }
 }

@@ -3,47 +3,71 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use authstage_judge::record::{Ending, Watched};
+use authstage_judge::record::{Ending, RunRecord, Watched};
 use authstage_judge::traffic::{is_login, is_refresh, issued_token, receipts, served};
 use authstage_judge::{ControlRun, LearnedStore, generalised};
-use authstage_scenarios::model::{Ability, Loaded, ScenarioFile, StepKind, StepTable, Via};
+use authstage_scenarios::model::{Ability, StepKind, Via};
 use authstage_wire::{Endpoint, Exchange};
 
-use crate::plan::Plan;
-use crate::plan::adapt::Layers;
 use crate::plan::habits::{Habit, Habits};
-use crate::recording::recorder::{NoRecord, Recorder, RunContext};
+use crate::recording::recorder::{NoRecord, RunContext};
+use crate::recording::subject::Subject;
 use crate::step_loop::stage_steps::HeldPorts;
 
+/// What follows the login in the trial that shows the most of a client.
+pub const REFRESH_STEPS: &[StepKind] = &[StepKind::ProvokeRefresh, StepKind::Call];
 /// A shorter pause makes no difference to how long a client is waited for.
 const NOTABLE_PAUSE: Duration = Duration::from_millis(600);
 /// Each costs a run.
 const MAX_SUSPECTS: usize = 3;
 
-/// Runs of one client on healthy stages.
+/// The runs on healthy stages that answer one question.
 pub struct Trials<'a> {
-    pub recorder: &'a Recorder,
+    pub subject: &'a Subject,
     pub via: Via,
     pub context: RunContext<'a>,
-    pub habits: Habits,
+    /// The answers to the question's premises.
+    pub known: Habits,
+    /// The answer to the question.
+    pub found: Habits,
 }
 
 /// What one of them showed. It is empty if the client cannot take the steps.
 #[derive(Default)]
 pub struct Trial {
+    pub callback_port: Option<u16>,
     worked: bool,
     has_store: bool,
+    /// The longest silence in a step that the client ended by itself.
+    pause: Duration,
     exchanges: Vec<Exchange>,
-    callback_port: Option<u16>,
     watched: Watched,
     /// The files in which a token was seen.
     token_files: Vec<PathBuf>,
 }
 
 impl Trial {
-    /// The port to hold against the client. If it failed, any will do: its failure is what matters.
-    pub fn usual_port(&self) -> Option<u16> {
-        self.callback_port.or((!self.worked).then_some(0))
+    pub fn of(record: &RunRecord) -> Self {
+        let on_disk = record.disks().flat_map(|(_, disk)| &disk.files);
+        let files = on_disk.chain(record.watched.files.iter().map(|written| &written.file));
+        let token_files = files.filter(|file| file.holds_token());
+        let done = (record.steps.iter()).filter(|step| step.ending == Ending::Done);
+        let mut watched = record.watched.clone();
+        // A result names the store's files, so a name that holds a secret must not be learned.
+        (watched.read_back)
+            .retain(|(path, _)| record.secrets.find(path.display().to_string()).is_empty());
+        Self {
+            callback_port: (record.steps.iter()).find_map(|step| step.browsing.callback_port),
+            worked: !ControlRun::of(record).has_failed(),
+            has_store: record.has_store(),
+            pause: done
+                .map(|step| step.longest_pause)
+                .max()
+                .unwrap_or_default(),
+            exchanges: Exchange::collect(&record.events),
+            watched,
+            token_files: token_files.map(|file| file.path.clone()).collect(),
+        }
     }
 
     fn any(&self, test: impl Fn(&Exchange) -> bool) -> bool {
@@ -52,46 +76,53 @@ impl Trial {
 
     /// Whether one login served all its steps.
     fn kept_login(&self) -> bool {
-        self.worked && self.exchanges.iter().filter(|it| is_login(it)).count() == 1
+        self.worked
+            && self
+                .exchanges
+                .iter()
+                .filter(|exchange| is_login(exchange))
+                .count()
+                == 1
     }
 
     fn asked_in_vain(&self) -> bool {
-        self.any(|it| it.status() == Some(404))
+        self.any(|exchange| exchange.status() == Some(404))
     }
 }
 
 impl Trials<'_> {
     pub async fn port(&mut self) -> Result<(), NoRecord> {
-        let alone = [Habit::FixedPort];
-        let usual = self.run(&[], &alone).await?;
+        let usual = self.run(&[], &[]).await?;
         let Some(port) = usual.callback_port.filter(|_| usual.any(issued_token)) else {
             return Ok(());
         };
         let mut taken = HeldPorts::default();
         if taken.hold(Some(port), false).await.is_ok()
-            && !self.run(&[], &alone).await?.any(issued_token)
+            && !self.run(&[], &[]).await?.any(issued_token)
         {
-            self.habits.found.extend(alone);
+            self.found.found.insert(Habit::FixedPort);
         }
         taken.release().await;
         Ok(())
     }
 
-    pub async fn reach(&mut self) -> Result<(), NoRecord> {
+    /// Returns whether the client got a token on any stage.
+    pub async fn reach(&mut self) -> Result<bool, NoRecord> {
         use Habit::{DefaultPaths, LegacySse, ResourceOrigin, RootMetadata, Stateless};
         let steps = [StepKind::Call];
-        let got_token = |it: &Trial| it.any(issued_token);
-        let found_endpoints = |it: &Trial| it.any(|it| it.request.endpoint == Endpoint::Token);
+        let got_token = |trial: &Trial| trial.any(issued_token);
+        let found_endpoints =
+            |trial: &Trial| trial.any(|exchange| exchange.request.endpoint == Endpoint::Token);
         let mut trial = self.run(&steps, &[]).await?;
         // Without the watch, a client that wants the keyring would get the user's own.
         let watched = &trial.watched;
         if !trial.worked
             && watched.was_hindered
             && !watched.keyring_refused
-            && self.recorder.common.watching.is_optional
+            && self.subject.common().watching.is_optional
         {
             trial = self
-                .first_that_helps(&steps, &[&[Habit::Unwatchable]], |it| it.worked)
+                .first_that_helps(&steps, &[&[Habit::Unwatchable]], |trial| trial.worked)
                 .await?
                 .unwrap_or(trial);
         }
@@ -108,34 +139,41 @@ impl Trials<'_> {
                 .unwrap_or(trial);
         }
         // One whose tool ran has no trouble with the revision.
-        if got_token(&trial) && !trial.worked && !trial.any(|it| receipts(it).next().is_some()) {
+        if got_token(&trial)
+            && !trial.worked
+            && !trial.any(|exchange| receipts(exchange).next().is_some())
+        {
             // Another bug may fail the call on any stage, so being served at all can be the difference.
-            let is_served = |it: &Trial| it.any(|it| served(it, None));
+            let is_served = |trial: &Trial| trial.any(|exchange| served(exchange, None));
             let was_served = is_served(&trial);
-            let gets_further = |it: &Trial| it.worked || (!was_served && is_served(it));
+            let gets_further = |trial: &Trial| trial.worked || (!was_served && is_served(trial));
             self.first_that_helps(&steps, &[&[Stateless], &[LegacySse]], gets_further)
                 .await?;
+        }
+        Ok(got_token(&trial))
+    }
+
+    /// `shared` is the trial of [`REFRESH_STEPS`], which is made if it has not been.
+    pub async fn pause(&mut self, shared: &mut Option<Trial>) -> Result<(), NoRecord> {
+        let pause = self.refresh_trial(shared).await?.pause;
+        if pause >= NOTABLE_PAUSE {
+            self.found.pause_ms = pause.as_millis() as u32;
         }
         Ok(())
     }
 
-    pub async fn refresh(&mut self) -> Result<(), NoRecord> {
+    pub async fn refresh(&mut self, shared: &mut Option<Trial>) -> Result<(), NoRecord> {
         use Habit::{ClockRefresh, GuessedRefreshUrl};
-        if self
-            .recorder
-            .common
-            .spec
-            .profile
-            .lacks
-            .contains(&Ability::Refresh)
-        {
+        if !self.refreshes() {
             return Ok(());
         }
-        let steps = [StepKind::ProvokeRefresh, StepKind::Call];
-        let refreshed =
-            |it: &Trial| it.any(|it| it.step == Some(2) && is_refresh(it) && issued_token(it));
-        let trial = self.run(&steps, &[]).await?;
-        if trial.any(issued_token) && !refreshed(&trial) {
+        let refreshed = |trial: &Trial| {
+            trial.any(|exchange| {
+                exchange.step == Some(2) && is_refresh(exchange) && issued_token(exchange)
+            })
+        };
+        let trial = self.refresh_trial(shared).await?;
+        if trial.any(issued_token) && !refreshed(trial) {
             let candidates: [&[_]; 3] = [
                 &[ClockRefresh],
                 &[GuessedRefreshUrl],
@@ -147,17 +185,22 @@ impl Trials<'_> {
             } else {
                 &candidates
             };
-            self.first_that_helps(&steps, candidates, refreshed).await?;
+            self.first_that_helps(REFRESH_STEPS, candidates, refreshed)
+                .await?;
         }
         Ok(())
     }
 
     pub async fn store(&mut self) -> Result<(), NoRecord> {
         let trial = self.run(&[StepKind::Restart, StepKind::Call], &[]).await?;
-        let logins = trial.exchanges.iter().filter(|it| is_login(it)).count();
-        if logins > 0 && !trial.has_store && !self.recorder.common.spec.keeps_nothing() {
+        let logins = trial
+            .exchanges
+            .iter()
+            .filter(|exchange| is_login(exchange))
+            .count();
+        if logins > 0 && !trial.has_store {
             let was_kept = trial.worked && logins == 1;
-            self.habits.found.insert(if was_kept {
+            self.found.found.insert(if was_kept {
                 Habit::UnreadableStore
             } else {
                 Habit::MemoryOnly
@@ -168,14 +211,7 @@ impl Trials<'_> {
 
     /// The store is what a new process reads back in order to use the login.
     pub async fn store_files(&mut self) -> Result<(), NoRecord> {
-        let refreshes = !self
-            .recorder
-            .common
-            .spec
-            .profile
-            .lacks
-            .contains(&Ability::Refresh);
-        let steps: &[_] = match refreshes {
+        let steps: &[_] = match self.refreshes() {
             true => &[StepKind::Restart, StepKind::ProvokeRefresh, StepKind::Call],
             false => &[StepKind::Restart, StepKind::Call],
         };
@@ -196,7 +232,7 @@ impl Trials<'_> {
             .any(|(path, step)| *step == last && trial.token_files.contains(path))
         {
             let holding = read.filter(|path| trial.token_files.contains(path));
-            self.habits.store.files = holding.map(|path| generalised(path)).collect();
+            self.found.store.files = holding.map(|path| generalised(path)).collect();
             return Ok(());
         }
         // No token can be read in it, so the store is the file whose loss costs the login.
@@ -209,7 +245,7 @@ impl Trials<'_> {
         };
         let mut proven = Vec::new();
         for suspect in read.filter(is_renewed).take(MAX_SUSPECTS) {
-            self.habits.store = sealed(vec![generalised(suspect)]);
+            self.found.store = sealed(vec![generalised(suspect)]);
             let damaged = self
                 .run(
                     &[StepKind::Restart, StepKind::DamageStore, StepKind::Call],
@@ -220,7 +256,7 @@ impl Trials<'_> {
                 (damaged.any(issued_token) && !damaged.kept_login()).then(|| generalised(suspect)),
             );
         }
-        self.habits.store = sealed(proven);
+        self.found.store = sealed(proven);
         Ok(())
     }
 
@@ -241,77 +277,50 @@ impl Trials<'_> {
             if is_good(&plain) {
                 return Ok(Some(plain));
             }
-            self.habits.found.extend(*habits);
+            self.found.found.extend(*habits);
             return Ok(Some(adapted));
         }
         Ok(None)
     }
 
     /// A login and then `steps`, as if the client also had the `supposed` habits.
-    pub async fn run(&mut self, steps: &[StepKind], supposed: &[Habit]) -> Result<Trial, NoRecord> {
+    pub async fn run(&self, steps: &[StepKind], supposed: &[Habit]) -> Result<Trial, NoRecord> {
         self.run_following(steps, supposed, false).await
     }
 
     async fn run_following(
-        &mut self,
+        &self,
         steps: &[StepKind],
         supposed: &[Habit],
         follows_reads: bool,
     ) -> Result<Trial, NoRecord> {
-        let (common, habits) = (&self.recorder.common, self.habits.with(supposed));
-        let mut file = ScenarioFile::healthy(self.via);
-        let table = |kind: &StepKind| StepTable {
-            only_if: Some(Ability::Connect),
-            ..StepTable::new(*kind)
-        };
-        file.steps.splice(1.., steps.iter().map(table));
-        let written = Loaded::generated("survey", &file)
-            .map_err(|it| NoRecord::broken(&common.secrets, &it.into()))?;
-        let layers = Layers {
-            spec: &common.spec,
-            provider: None,
-            habits: &habits,
-        };
-        let Ok(loaded) = layers.adapt(&written) else {
+        let mut habits = self.known.clone().and(&self.found);
+        habits.found.extend(supposed);
+        let Some(mut fitted) = self.subject.trial(self.via, steps, &habits) else {
             return Ok(Trial::default());
         };
-        let Ok(plan) = Plan::new(&loaded.scenario, &common.spec, true, &habits) else {
-            return Ok(Trial::default());
-        };
+        fitted.plan.follows_reads = follows_reads;
+        let record = self.subject.record(&fitted, self.context).await?.record;
+        let trial = Trial::of(&record);
+        if steps == [StepKind::Call] {
+            self.subject.offer_as_control(&fitted, record);
+        }
+        Ok(trial)
+    }
 
-        let plan = Plan {
-            follows_reads,
-            ..plan
+    async fn refresh_trial<'t>(
+        &self,
+        shared: &'t mut Option<Trial>,
+    ) -> Result<&'t Trial, NoRecord> {
+        let trial = match shared.take() {
+            Some(trial) => trial,
+            None => self.run(REFRESH_STEPS, &[]).await?,
         };
-        let record = self
-            .recorder
-            .record(&loaded, plan, self.context)
-            .await?
-            .record;
-        let on_disk = record.disks().flat_map(|(_, disk)| &disk.files);
-        let files = on_disk.chain(record.watched.files.iter().map(|it| &it.file));
-        let token_files = files
-            .filter(|it| it.holds_token())
-            .map(|it| it.path.clone())
-            .collect();
-        let done = record
-            .steps
-            .iter()
-            .filter(|step| step.ending == Ending::Done);
-        let pauses = done
-            .map(|step| step.longest_pause)
-            .filter(|it| *it >= NOTABLE_PAUSE);
-        self.habits.pause = pauses.fold(self.habits.pause, Duration::max);
-        Ok(Trial {
-            worked: !ControlRun::of(&record).has_failed(),
-            has_store: record.has_store(),
-            token_files,
-            watched: record.watched.clone(),
-            exchanges: Exchange::collect(&record.events),
-            callback_port: record
-                .steps
-                .iter()
-                .find_map(|step| step.browsing.callback_port),
-        })
+        Ok(shared.insert(trial))
+    }
+
+    fn refreshes(&self) -> bool {
+        let profile = &self.subject.common().spec.profile;
+        !profile.lacks.contains(&Ability::Refresh)
     }
 }

@@ -29,8 +29,6 @@ pub struct Launcher {
     pub spec: Arc<ClientSpec>,
     /// Those for the first resource.
     pub values: Values,
-    /// Those for the resource that the client has been turned to.
-    aimed: Mutex<Values>,
     /// The PATH of a step that has no opener.
     bare_path: Mutex<Option<OsString>>,
     heeds_modes: bool,
@@ -110,7 +108,7 @@ impl Launcher {
         Self {
             spec,
             debug,
-            aimed: values.clone().into(),
+
             values,
             bare_path: Mutex::default(),
             heeds_modes: scenario.steps.iter().any(|it| it.action == unwritable),
@@ -118,15 +116,6 @@ impl Launcher {
             stand_ins: sandbox.bin(),
             cwd,
         }
-    }
-
-    /// The values for the commands of the step at hand.
-    pub fn aimed(&self) -> Values {
-        self.aimed.lock().clone()
-    }
-
-    pub fn aim(&self, values: Values) {
-        *self.aimed.lock() = values;
     }
 
     /// Whether the programs that are started from now on find one that opens a URL.

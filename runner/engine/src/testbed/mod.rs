@@ -26,7 +26,7 @@ use authstage_judge::{LearnedStore, Secrets, Store};
 use authstage_sandbox::standin::StandIns;
 use authstage_sandbox::sys::watch::Watch;
 use authstage_sandbox::{Budget, Environment, FoundFile, Processes, Sandbox, Scan, Trust};
-use authstage_scenarios::model::{DEFAULT_USER, Loaded};
+use authstage_scenarios::model::Loaded;
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
 use authstage_wire::{Exchange, Network};
@@ -35,6 +35,7 @@ use parking_lot::Mutex;
 
 use crate::browser::Browser;
 use crate::machine::port::{Reserved, reserve_port};
+use crate::profile::Profile;
 use crate::profile::spec::ClientSpec;
 use crate::testbed::awaited::Awaited;
 use crate::testbed::given::with_given;
@@ -67,6 +68,8 @@ pub struct Setup {
     pub watching: Watching,
     pub follows_reads: bool,
     pub learned_store: LearnedStore,
+    /// True if the client has pages of its own, which the browser then visits.
+    pub is_web: bool,
 }
 
 pub struct Testbed {
@@ -81,8 +84,7 @@ pub struct Testbed {
     /// Kept from one look to the next, or each step would cost more than the one before.
     indexed: Mutex<Secrets>,
     pub pace: Arc<Pace>,
-    /// Those of the step at hand.
-    pub users: Mutex<Vec<String>>,
+    pub is_web: bool,
     _port: Reserved,
     pub sandbox: Sandbox,
 }
@@ -136,7 +138,7 @@ impl Testbed {
             let written = sandbox.write(&values.fill(path), &values.fill(text));
             written.with_context(|| format!("cannot write `{path}` of the profile's [files]"))?;
         }
-        let browser = Browser::for_profile(stage.clone(), profile);
+        let browser = Browser::for_client(stage.clone(), profile, setup.is_web);
         let (pace, awaited) = (Arc::<Pace>::default(), Awaited::default());
         let web = Arc::new(Web::new(browser.clone(), awaited.clone()));
         let stand_ins = browser.stand_in(&common.own_binary, &sandbox.bin()).await;
@@ -162,7 +164,7 @@ impl Testbed {
             },
             known_secrets: common.secrets.clone(),
             pace,
-            users: vec![DEFAULT_USER.into()].into(),
+            is_web: setup.is_web,
             _port: reserved,
             sandbox,
         })
@@ -172,16 +174,8 @@ impl Testbed {
         &self.programs.observer.processes
     }
 
-    /// Gives the step at hand its users.
-    pub fn cast(&self, users: &[&str], other_user: Option<&str>) {
-        *self.users.lock() = users.iter().map(|it| it.to_string()).collect();
-        self.browser.set_user(users[0]);
-        self.browser.set_other_user(other_user.unwrap_or(users[0]));
-    }
-
-    /// The values for one user's commands.
-    pub fn values_of(&self, user: &str) -> Values {
-        self.programs.launcher.aimed().with("user", user)
+    pub fn profile(&self) -> &Profile {
+        &self.programs.launcher.spec.profile
     }
 
     /// Ends every command that is still running. A daemon or a service lives on.

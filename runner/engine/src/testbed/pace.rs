@@ -1,5 +1,6 @@
 //! How fast one client is, as far as its healthy steps have shown.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -21,6 +22,8 @@ pub struct Pace {
     quiet: watch::Sender<Duration>,
     /// How long that stretch lets it be.
     patience: Mutex<Option<Duration>>,
+    /// True once a wait has run out that a longer pause would have made longer.
+    ran_out: AtomicBool,
 }
 
 impl Pace {
@@ -65,9 +68,11 @@ impl Pace {
         let mut quiet = self.quiet.subscribe();
         let _ = quiet.changed().await;
         let _ = quiet.wait_for(|now| *now >= time).await;
+        self.note_ran_out(time >= DEFAULT_PATIENCE);
     }
 
     pub fn pass(&self, time: Duration, quiet: Duration) {
+        self.note_ran_out(quiet >= self.wait_after_reply());
         self.quiet.send_replace(quiet);
         self.elapsed.send_modify(|elapsed| *elapsed += time);
     }
@@ -80,5 +85,15 @@ impl Pace {
     pub async fn after(&self, time: Duration) {
         let end = self.elapsed() + time;
         let _ = self.elapsed.subscribe().wait_for(|now| *now >= end).await;
+        self.note_ran_out(time >= DEFAULT_PATIENCE);
+    }
+
+    /// Whether the client might have been waited for longer, had it been known to pause.
+    pub fn ran_out_of_patience(&self) -> bool {
+        self.ran_out.load(Ordering::Relaxed)
+    }
+
+    fn note_ran_out(&self, has_run_out: bool) {
+        self.ran_out.fetch_or(has_run_out, Ordering::Relaxed);
     }
 }

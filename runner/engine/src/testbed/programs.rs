@@ -28,11 +28,7 @@ pub struct Programs {
 
 impl Programs {
     /// Runs the profile's commands for a verb to their end. Having none is a success.
-    pub async fn run(&self, verb: Verb) -> Attempt {
-        self.run_with(verb, &self.launcher.aimed()).await
-    }
-
-    pub async fn run_with(&self, verb: Verb, values: &Values) -> Attempt {
+    pub async fn run(&self, verb: Verb, values: &Values) -> Attempt {
         self.run_list(verb, self.launcher.spec.profile.list(verb), values)
             .await
     }
@@ -59,7 +55,7 @@ impl Programs {
         } else {
             Verb::Connect
         };
-        self.run_with(verb, &with_text(values, text)).await
+        self.run(verb, &with_text(values, text)).await
     }
 
     pub async fn run_program(

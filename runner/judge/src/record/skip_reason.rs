@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SkipReason {
     pub reason: String,
-    /// What would let the scenario run.
+    /// What the profile lacks that would let the scenario run. It is never a change of shape.
     pub enabled_by: Option<String>,
 }
 
@@ -39,12 +39,14 @@ impl SkipReason {
                 "the client keeps no credentials between runs".into(),
                 "credentials".into(),
             ),
-            Ability::Connect | Ability::Call => command("call"),
-            Ability::Receipt => (
-                "the client need not show a tool's reply".into(),
-                "commands.call".into(),
-            ),
-            Ability::Host => ("the client is only a bridge".into(), "commands.call".into()),
+            Ability::Connect | Ability::Call | Ability::Receipt => command("call"),
+            Ability::Host
+            | Ability::Bridge
+            | Ability::Web
+            | Ability::Native
+            | Ability::Parallel => {
+                return Self::unmet("this scenario is about another kind of client");
+            }
             Ability::Servers => (
                 "nothing tells the client which of two servers is meant".into(),
                 "{{server}} or {{url}} in its `login` and `call` commands".into(),
@@ -64,19 +66,6 @@ impl SkipReason {
             Ability::ClientMetadata => (
                 "the profile does not give the client's metadata document".into(),
                 "client_metadata".into(),
-            ),
-            Ability::Web => (
-                "the client is no web application".into(),
-                "[service]".into(),
-            ),
-            Ability::Native => {
-                return Self::unmet(
-                    "a web application opens no browser, and has no callback port of its own",
-                );
-            }
-            Ability::Parallel => (
-                "the client has no one process that takes several calls at once".into(),
-                "commands.bridge, commands.start or [service]".into(),
             ),
             Ability::FreePort => return Self::unmet("the client's callback port is fixed"),
             Ability::Https => (
