@@ -100,7 +100,7 @@ pub async fn survey(
             tell: &pass_on,
         };
         // After a panic no program has been surveyed, and each scenario says so.
-        let surveying = Box::pin(harness.survey(selection, &slots, setting));
+        let surveying = Box::pin(harness.survey_for(selection, &slots, setting));
         AssertUnwindSafe(surveying)
             .catch_unwind()
             .await

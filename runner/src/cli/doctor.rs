@@ -97,7 +97,18 @@ async fn examine(harness: &Harness, file: &ScenarioFile) -> Result<bool, Failure
         (_, true) => Link::Reply,
     };
     let slot = Slots::new(1, true).take().await;
-    let recorded = harness.survey_and_record(&loaded, &slot, None).await;
+    let record = || harness.record(&loaded, &slot, None, harness.options.keep);
+    let recorded = async {
+        let (first, known) = (record().await?, harness.habits());
+        if !authstage_judge::traffic::was_reached(&first.record.events)
+            || harness.survey(via, &slot, Some(&first.record)).await? == known
+        {
+            return Ok(first);
+        }
+        first.kept_sandbox.map(std::fs::remove_dir_all);
+        record().await
+    }
+    .await;
     let Recorded {
         record,
         kept_sandbox,

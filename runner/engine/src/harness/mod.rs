@@ -1,5 +1,6 @@
 //! One client, ready to be surveyed and then put through scenarios.
 
+mod examining;
 pub mod running;
 pub mod surveying;
 
@@ -53,6 +54,8 @@ pub struct Harness {
     surveys: [OnceLock<Surveyed>; Program::VARIANTS.len()],
     /// Each is taken by the first run of its scenario.
     openings: Mutex<Vec<Opening>>,
+    /// What `doctor` has asked so far. It plans no scenario for a verdict.
+    examined: Mutex<Answers>,
 }
 
 /// The finished survey of one program.
@@ -112,6 +115,7 @@ impl Harness {
             options,
             surveys: Default::default(),
             openings: Mutex::default(),
+            examined: Mutex::default(),
         })
     }
 
@@ -147,7 +151,8 @@ impl Harness {
     /// The habits that the scenarios of this run were fitted to.
     pub fn habits(&self) -> Habits {
         let surveys = self.surveys.iter().filter_map(OnceLock::get);
-        surveys.fold(Habits::default(), |all, survey| {
+        let examined = self.examined.lock().to(Question::VARIANTS);
+        surveys.fold(examined, |all, survey| {
             all.and(&survey.answers.to(&survey.bearing))
         })
     }

@@ -75,6 +75,7 @@ impl Harness {
             follower,
             keep: self.options.keep,
             user_pause,
+            records_interruption: false,
         };
         let mut run = match self.try_run(written, opening, context).await {
             Ok(run) => run,

@@ -3,15 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use authstage_judge::record::SkipReason;
-use authstage_judge::traffic::was_reached;
 use authstage_scenarios::model::{Loaded, ScenarioFile, Via};
 
 use super::{Harness, Surveyed};
-use crate::machine::slot::{Slot, Slots};
+use crate::machine::slot::Slots;
 use crate::plan::habits::Habits;
-use crate::recording::follow::Follower;
-use crate::recording::recorder::{NoRecord, Recorded, RunContext};
+use crate::recording::recorder::NoRecord;
 use crate::survey::answers::{Answers, Program, Survey};
 use crate::survey::question::{Question, Questions};
 use crate::survey::surveyor::{Case, Setting, Surveyor};
@@ -45,7 +42,7 @@ impl Underway<'_> {
 impl Harness {
     /// Answers the questions that bear on a selection. Returns the scenarios that must join the
     /// run to judge the habits that were found, since adapting to a bug must not hide it.
-    pub(crate) async fn survey(
+    pub(crate) async fn survey_for(
         &self,
         selection: Selection<'_>,
         slots: &Slots,
@@ -106,7 +103,8 @@ impl Harness {
                 continue;
             };
             if self.surveyed(program).is_none() {
-                let mut survey = self.start_survey(program, silently(seed), Answers::default());
+                let mut survey =
+                    self.start_survey(program, Setting::silent(seed), Answers::default());
                 let questions =
                     Question::all_for(self.subject(program).common(), &case.fitted.plan);
                 survey.ask(&questions, slots).await;
@@ -114,47 +112,6 @@ impl Harness {
                 self.end_survey(program, survey);
             }
         }
-    }
-
-    /// Records a scenario without judging it, and answers every question for the program that it
-    /// uses. If a habit turns out to bear on the scenario, the follower sees a second run.
-    pub async fn survey_and_record(
-        &self,
-        written: &Loaded,
-        slot: &Slot,
-        follower: Option<Follower<'_>>,
-    ) -> Result<Recorded, NoRecord> {
-        let unfit = |skip: SkipReason| NoRecord::Broken(self.redact(skip.reason));
-        let (program, case) = self.case_of(written).map_err(unfit)?;
-        let subject = self.subject(program);
-        let context = RunContext {
-            follower,
-            keep: self.options.keep,
-            ..RunContext::plain(0, slot)
-        };
-        if self.surveyed(program).is_none() {
-            let first = subject.record(&case.fitted, context).await?;
-            // A client that reaches nothing has no habit to find, and each try may take a whole timeout.
-            if !was_reached(&first.record.events) {
-                return Ok(first);
-            }
-            let mut survey = self.start_survey(program, silently(0), Answers::default());
-            let is_store_clear =
-                !(survey.surveyor.read(&case.fitted, &first)).hangs_on(Question::StoreFiles);
-            survey.bearing = Question::all_for(subject.common(), &case.fitted.plan);
-            (survey.bearing)
-                .retain(|question| *question != Question::StoreFiles || !is_store_clear);
-            survey.surveyor.ask(&survey.bearing, slot).await?;
-            let habits = survey.surveyor.answers.to(&case.questions);
-            self.end_survey(program, survey);
-            if habits.is_empty() {
-                return Ok(first);
-            }
-            first.discard();
-        }
-        let habits = self.answers(program)?.to(&case.questions);
-        let fitted = subject.fit(written, &habits).map_err(unfit)?;
-        subject.record(&fitted, context).await
     }
 
     fn cases_of(&self, scenarios: &[Arc<Loaded>]) -> BTreeMap<Program, Vec<Case>> {
@@ -194,13 +151,4 @@ impl Harness {
 fn questions_of(cases: &[Case]) -> Questions {
     let questions = cases.iter().flat_map(|case| &case.questions);
     questions.copied().collect()
-}
-
-fn silently(seed: u64) -> Setting<'static> {
-    Setting {
-        seed,
-        keep: false,
-        traced: false,
-        tell: &|_| {},
-    }
 }

@@ -50,6 +50,8 @@ pub struct RunContext<'a> {
     pub keep: bool,
     /// How long the user takes between the consent and the callback.
     pub user_pause: Duration,
+    /// True if an interrupted run still gives a record, which has no steps.
+    pub records_interruption: bool,
 }
 
 impl<'a> RunContext<'a> {
@@ -61,6 +63,7 @@ impl<'a> RunContext<'a> {
             follower: None,
             keep: false,
             user_pause: Duration::ZERO,
+            records_interruption: false,
         }
     }
 
@@ -244,7 +247,11 @@ impl Recorder {
         let steps = follow(&bed, context.follower, steps).await;
         let arguments = bed.processes().finish().await;
         bed.browser.end_step().await;
-        let (steps, supply) = steps.ok_or(NoRecord::Interrupted)?;
+        let (steps, supply) = match steps {
+            Some(taken) => taken,
+            None if context.records_interruption => (Ok(gather::Steps::default()), Ok(())),
+            None => return Err(NoRecord::Interrupted),
+        };
         tokio::task::block_in_place(move || {
             let record = steps.and_then(|steps| gather::from_testbed(&bed, steps, arguments));
             let record = record.and_then(|record| match supply {

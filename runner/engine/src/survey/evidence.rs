@@ -78,9 +78,7 @@ impl<'a> Evidence<'a> {
             Question::Refresh | Question::Store => true,
             Question::Pause => self.recorded.ran_out_of_patience,
             Question::StoreFiles => {
-                self.loaded.scenario.has_step(StepKind::DamageStore)
-                    || (self.got_token() && !record.has_store())
-                    || is_store_unclear(record)
+                self.loaded.scenario.has_step(StepKind::DamageStore) || leaves_store_open(record)
             }
         }
     }
@@ -165,6 +163,12 @@ fn is_laid_out_as(scenario: &Scenario, healthy: &Scenario) -> bool {
         && auth.endpoint_prefix == healthy.auth.endpoint_prefix
         && auth.on_resource_origin == healthy.auth.on_resource_origin
         && !scenario.all_faults().any(may_serve_metadata)
+}
+
+/// Whether a run leaves it open which files the client keeps its login in.
+pub fn leaves_store_open(record: &RunRecord) -> bool {
+    let got_token = || Exchange::collect(&record.events).iter().any(issued_token);
+    is_store_unclear(record) || (!record.has_store() && got_token())
 }
 
 /// Whether tokens rest in files that are not plainly one store.

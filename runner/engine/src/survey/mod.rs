@@ -3,7 +3,7 @@
 //! Each [`question`] is asked at most once a run, and only if it bears on a selected scenario.
 
 pub mod answers;
-mod evidence;
+pub mod evidence;
 pub mod question;
 pub mod surveyor;
 mod trials;

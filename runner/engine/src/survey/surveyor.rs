@@ -80,6 +80,18 @@ pub struct Setting<'a> {
     pub tell: &'a (dyn Fn(News<'_>) + Sync),
 }
 
+impl Setting<'static> {
+    /// For a survey that nobody follows.
+    pub fn silent(seed: u64) -> Self {
+        Self {
+            seed,
+            keep: false,
+            traced: false,
+            tell: &|_| {},
+        }
+    }
+}
+
 pub struct Surveyor<'a> {
     subject: &'a Arc<Subject>,
     via: Via,
@@ -159,7 +171,7 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Takes the answers that a run gives for nothing.
-    pub fn read<'r>(&mut self, fitted: &'r Fitted, recorded: &'r Recorded) -> Evidence<'r>
+    fn read<'r>(&mut self, fitted: &'r Fitted, recorded: &'r Recorded) -> Evidence<'r>
     where
         'a: 'r,
     {
