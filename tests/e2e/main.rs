@@ -6,6 +6,7 @@ mod attaching;
 mod catalogue;
 mod common;
 mod docs;
+mod doctor;
 mod endings;
 mod explore;
 mod judging;

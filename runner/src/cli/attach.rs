@@ -31,7 +31,7 @@ pub const LOCAL_PROFILE: &str = "scenario.toml";
 const DEFAULT_TIMEOUT: f64 = 30.0;
 const MAX_TIMEOUT: f64 = 86_400.0;
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Client")]
 pub struct Attach {
     /// A built-in client, `reference:BUG+HABIT` or a profile [default: ./scenario.toml]
@@ -48,26 +48,26 @@ pub struct Attach {
     env: Vec<String>,
     /// Optional abilities that the client has, as in a profile's `features`
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = abilities(Ability::is_feature))]
-    features: Vec<Ability>,
+    pub(super) features: Vec<Ability>,
     /// Usual abilities that the client does without, as in a profile's `lacks`
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = abilities(Ability::is_usual))]
     lacks: Vec<Ability>,
     /// The URL that is compiled into the client, as in a profile's `url`
     #[arg(long, value_name = "URL")]
     // Parsed later, since the parser would repeat a refused URL with its password.
-    url: Option<String>,
+    pub(super) url: Option<String>,
     /// Put this provider's preset under every scenario
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
     /// How long one step may take
     #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT, value_parser = seconds)]
-    timeout: f64,
+    pub(super) timeout: f64,
     /// Serve plain HTTP on loopback, for a client that cannot be given a CA
     #[arg(long, conflicts_with = "ca_cert")]
-    http: bool,
+    pub(super) http: bool,
     /// Sign the stage's certificates with this CA, which the client already trusts
     #[arg(long, value_name = "FILE", requires = "ca_key")]
-    ca_cert: Option<PathBuf>,
+    pub(super) ca_cert: Option<PathBuf>,
     /// The private key of that CA, in PEM
     #[arg(long, value_name = "FILE", requires = "ca_cert")]
     ca_key: Option<PathBuf>,
@@ -85,8 +85,18 @@ pub struct Attach {
 impl Attach {
     /// Loads the client and makes the run's CA. Signals interrupt the harness from then on.
     pub fn harness(&self, scenarios: &[Arc<Loaded>]) -> Result<Harness, Failure> {
+        self.altered_harness(scenarios, |_| Ok(()))
+    }
+
+    /// The same, with a change to the client once it is loaded.
+    pub fn altered_harness(
+        &self,
+        scenarios: &[Arc<Loaded>],
+        alter: impl FnOnce(&mut ClientSpec) -> Result<()>,
+    ) -> Result<Harness, Failure> {
         let binary = own_binary()?;
         let mut client = self.client(&binary).map_err(|error| self.refusal(&error))?;
+        alter(&mut client)?;
         let authority = match self.ca_cert.as_ref().zip(self.ca_key.as_ref()) {
             Some((cert, key)) => load_authority(cert, key).map_err(Failure::usage)?,
             None => Authority::generate().context("cannot make a CA")?,
@@ -223,6 +233,16 @@ impl Attach {
 
     pub fn names_client(&self) -> bool {
         self.client.is_some() || self.stdio.is_some() || self.command.is_some()
+    }
+
+    /// True if the client is named by `--stdio` or `--command`.
+    pub fn names_command_line(&self) -> bool {
+        self.stdio.is_some() || self.command.is_some()
+    }
+
+    /// Names a profile in place of the client that these options name.
+    pub fn use_profile(&mut self, file: &str) {
+        (self.client, self.stdio, self.command) = (Some(file.into()), None, None);
     }
 
     /// The files that these options may name.

@@ -70,7 +70,7 @@ enum Command {
     Explain(explain::Explain),
     /// Generate scenarios at random, and shrink each that a client fails to a short file
     Explore(Box<explore::Explore>),
-    /// Take a client through one login and one call, and say which link broke
+    /// Take a client through one login and one call, say which link broke, and try to cure it
     Doctor(Box<doctor::Doctor>),
     /// Start the fake servers and a live page, to reproduce a bug by hand
     Serve(Box<serve::Serve>),

@@ -61,6 +61,6 @@ fn a_failing_start_is_named_as_the_problem() {
         &daemon("exit 3"),
         &["doctor"],
         1,
-        &["BROKEN  the client starts"],
+        &["BROKEN  its daemon starts"],
     );
 }

@@ -1,6 +1,6 @@
 //! The first link that broke, for a client that fails on a healthy stage.
 
-use authstage_judge::record::Proof;
+use authstage_judge::record::{Proof, Stop};
 use authstage_judge::{Diagnosis, Link, diagnose};
 use authstage_wire::{Endpoint, EventKind, Party};
 use strum::VariantArray;
@@ -57,6 +57,11 @@ fn stopping_at(link: Link) -> (Run, &'static str) {
         Link::Token => {
             let run = redirected().edit_step(|step| step.browsing.callback_reached = true);
             (run, "the client got no token")
+        }
+        Link::Daemon => {
+            let run = Run::new().login().step("call").complains("exit 3");
+            let run = run.edit_step(|step| step.start_failed = true);
+            (run, "the daemon did not start: exit 3")
         }
         Link::Serve => (Run::new().login().step("call"), "did not go through"),
         Link::Reply => {
@@ -139,4 +144,51 @@ fn the_last_refusal_of_the_authorization_server_is_quoted() {
 fn a_tool_that_ran_in_an_earlier_call_is_not_this_ones() {
     let run = Run::new().login().call().step("call");
     breaks_at(run, Link::Serve, "did not go through");
+}
+
+#[test]
+fn no_cause_is_claimed_where_the_traffic_shows_only_that_the_client_stopped() {
+    for link in [
+        Link::Connect,
+        Link::Discover,
+        Link::Browser,
+        Link::Token,
+        Link::Serve,
+    ] {
+        let found = diagnosis(&stopping_at(link).0).unwrap();
+        assert!(!found.has_cause(), "{found:#?}");
+    }
+    assert!(diagnosis(&stopping_at(Link::Trust).0).unwrap().has_cause());
+}
+
+#[test]
+fn a_refusal_that_the_client_got_over_is_not_the_cause() {
+    let run = discovered().send(post(Endpoint::Register).refused(400, "invalid_scope"));
+    let run = run.send(post(Endpoint::Register));
+    breaks_at(run, Link::Browser, "the browser was never opened");
+}
+
+#[test]
+fn metadata_that_was_not_found_does_not_pass_discovery() {
+    let run = challenged().send(get(Endpoint::AsMetadata).scripted(404));
+    breaks_at(run, Link::Discover, "did not find the authorization server");
+}
+
+#[test]
+fn a_page_needs_scripts_only_if_they_would_go_on_and_the_client_waited() {
+    let showing = |script: &str| {
+        let run = stopping_at(Link::Token).0;
+        run.shows_page(&[], &format!("<script>{script}</script>"))
+    };
+    let (relay, no_token) = ("fetch('/done')", "the client got no token");
+    let waiting = |run: Run| run.stopped(Stop::OutOfPatience);
+    breaks_at(waiting(showing(relay)), Link::Token, "has scripts");
+    breaks_at(waiting(showing("window.close()")), Link::Token, no_token);
+    breaks_at(showing(relay).complains("exit 1"), Link::Token, no_token);
+}
+
+#[test]
+fn a_page_of_the_clients_own_that_does_not_redirect_is_named() {
+    let run = discovered().opens("http://localhost:4000/start?id=1");
+    breaks_at(run, Link::Browser, "opened http://localhost:4000/start");
 }
