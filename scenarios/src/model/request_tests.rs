@@ -18,6 +18,9 @@ pub struct Count {
     pub min: Option<usize>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub max: Option<usize>,
+    /// The headline if there are fewer than `min`. Default: one that spells out the pattern.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub if_missing: Option<String>,
 }
 
 /// Where counting starts, within the step or the scenario.

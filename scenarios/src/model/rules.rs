@@ -76,6 +76,24 @@ pub enum Level {
     Note,
 }
 
+/// What a broken rule costs the client's user. Problems are ranked by it, and the worst sorts first.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Harm {
+    /// A secret is exposed, or a forged message is trusted.
+    Security,
+    /// The client fails even where nothing is wrong.
+    Unusable,
+    /// The user must log in again, or cannot.
+    LostLogin,
+    /// The user waits for an answer that does not come.
+    Hang,
+    #[default]
+    Other,
+}
+
 /// Something that a client must or should do.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -94,6 +112,13 @@ pub struct Rule {
     /// a baseline that knows one of them knows them all, wherever the client does two things at once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub race: Option<String>,
+    /// What breaking the rule costs the user.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub harm: Harm,
+    /// True if the rule says only that something failed, or where, and so names no bug. A cause
+    /// that the trace shows then gives the problem its name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub symptom: bool,
     /// How to mend a client.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hint: String,

@@ -38,18 +38,18 @@ impl Control {
 }
 
 impl SettingsTables {
-    /// Adds the keys of `lower` that are not set yet. A key's value is taken whole, even if it is a table.
+    /// Adds the keys of `lower` that are not set yet. A table in `[as]` describes one client, and
+    /// is taken whole. One in `[mcp]` is a group of settings, and is filled key by key.
     pub fn fill_from(&mut self, mut lower: Self) {
         // `reuse` is valid only beside rotation, so settings that turn rotation off drop it too.
         let refresh = self.auth.get("refresh").and_then(Value::as_str);
         if refresh.is_some_and(|refresh| refresh != "rotate") {
             lower.auth.remove("reuse");
         }
-        for (own, lower) in [(&mut self.auth, lower.auth), (&mut self.mcp, lower.mcp)] {
-            for (key, value) in lower {
-                own.entry(key).or_insert(value);
-            }
+        for (key, value) in lower.auth {
+            self.auth.entry(key).or_insert(value);
         }
+        fill_deeply(&mut self.mcp, lower.mcp);
     }
 
     /// The settings, with the default for each key that is not set.
@@ -78,6 +78,16 @@ impl SettingsTables {
     }
 }
 
+fn fill_deeply(own: &mut Table, lower: Table) {
+    for (key, value) in lower {
+        match (own.get_mut(&key), value) {
+            (Some(Value::Table(own)), Value::Table(lower)) => fill_deeply(own, lower),
+            (Some(_), _) => {}
+            (None, value) => _ = own.insert(key, value),
+        }
+    }
+}
+
 fn covers(own: &Value, wanted: &Value) -> bool {
     match (own, wanted) {
         (Value::Array(own), Value::Array(wanted)) => wanted.iter().all(|item| own.contains(item)),
@@ -89,10 +99,33 @@ fn changed_keys<T: Default + Serialize>(name: &str, settings: &T) -> Result<Tabl
     let write =
         |settings: &T| Table::try_from(settings).map_err(|why| format!("in `[{name}]`: {why}"));
     let (mut table, default) = (write(settings)?, write(&T::default())?);
-    table.retain(|key, value| default.get(key) != Some(value));
+    drop_defaults(&mut table, &default);
     Ok(table)
+}
+
+fn drop_defaults(table: &mut Table, default: &Table) {
+    table.retain(|key, value| default.get(key) != Some(value));
+    for (key, value) in table {
+        if let (Value::Table(group), Some(Value::Table(default))) = (value, default.get(key)) {
+            drop_defaults(group, default);
+        }
+    }
 }
 
 fn read_table<T: DeserializeOwned>(name: &str, table: &Table) -> Result<T, String> {
     T::deserialize(table.clone()).map_err(|why| format!("in `[{name}]`: {}", why.message()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_of_settings_is_filled_key_by_key() {
+        let tables = |text| toml::from_str::<Control>(text).unwrap().tables().unwrap();
+        let mut own = tables("mcp.sse = { terse = true, pad = 1 }");
+        own.fill_from(tables("mcp.sse = { comments = true, pad = 2 }"));
+        let sse = own.read().unwrap().mcp.sse;
+        assert_eq!((sse.terse, sse.comments, sse.pad), (true, true, 1));
+    }
 }
