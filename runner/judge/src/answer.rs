@@ -6,13 +6,17 @@ use authstage_leak_scan::Redacted;
 use authstage_scenarios::model::Prerequisite;
 use authstage_wire::{Exchange, RequestId};
 
+use crate::departure::{Departure, Kind};
 use crate::evidence::{Evidence, TakenStep};
+use crate::history::Request;
+use crate::model::Conduct;
 use crate::rules::Everywhere;
 
 /// The part of a run that a rule is judged over.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub evidence: &'a Evidence<'a>,
+    pub conduct: &'a Conduct<'a>,
     /// None for the whole scenario.
     pub step: Option<&'a TakenStep<'a>>,
     /// What the client printed in the control run, if there was one.
@@ -26,6 +30,20 @@ impl<'a> Scope<'a> {
 
     pub fn exchanges(self) -> impl Iterator<Item = &'a Exchange> + Clone {
         (self.evidence.exchanges.iter()).filter(move |exchange| self.covers(exchange.step))
+    }
+
+    pub fn requests(self) -> impl Iterator<Item = &'a Request> + Clone {
+        (self.conduct.history.requests()).filter(move |request| self.covers(request.step))
+    }
+
+    /// Holds unless the model found a departure of this kind here.
+    pub fn is_free_of(self, kind: Kind) -> Checked {
+        let mut found = self.conduct.departures_of(kind);
+        let here = found.find(|departure| self.covers(departure.step));
+        unless(here.map(|departure| Violation {
+            departure: departure.is_proved.then(|| departure.clone().into()),
+            ..departure.clone().into()
+        }))
     }
 
     /// The step, or for the whole scenario the last one that ran the client.
@@ -56,17 +74,15 @@ pub struct Violation {
     pub step: Option<usize>,
     /// True if the violation rests on something not having happened, which proves little if the steps were cut short.
     pub by_absence: bool,
-    /// The message says what happened, and only the rule says what is wrong with that.
-    pub is_bare: bool,
     /// The client sent one request over and over.
     pub is_excess: bool,
+    /// The departure that a check reports, if the wire proves it.
+    pub departure: Option<Box<Departure>>,
     /// A rule that explains the violation, if that rule is broken too.
     pub because: Option<Everywhere>,
     /// More exact than the rule's hint.
     pub advice: Option<&'static str>,
     pub leak: Option<Leak>,
-    /// What the message quotes from the trace; see [`authstage_report::Finding::quote`].
-    pub quote: Option<String>,
 }
 
 /// What leaked and where, which tells one leak from another of the same rule.
@@ -93,11 +109,8 @@ impl Violation {
         }
     }
 
-    pub fn bare(message: impl Into<String>) -> Self {
-        Self {
-            is_bare: true,
-            ..Self::new(message)
-        }
+    pub fn is_leak(&self) -> bool {
+        self.leak.is_some()
     }
 
     #[must_use]
@@ -122,6 +135,17 @@ impl Violation {
         Self {
             actual: Some(actual.into()),
             ..self
+        }
+    }
+}
+
+impl From<Departure> for Violation {
+    fn from(departure: Departure) -> Self {
+        Self {
+            actual: departure.actual,
+            request: departure.request,
+            step: departure.step,
+            ..Self::new(departure.message)
         }
     }
 }

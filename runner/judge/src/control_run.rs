@@ -4,11 +4,13 @@ use authstage_leak_scan::Redacted;
 use authstage_report::{ClientOutput, Trace};
 use authstage_scenarios::model::{Goal, Scenario, StepKind};
 
-use crate::answer::Violation;
-use crate::causes::{Cause, Symptom, cause_of};
+use crate::departure::Departure;
 use crate::diagnosis::{Diagnosis, diagnose_evidence};
 use crate::evidence::{Evidence, TakenStep};
+use crate::explain::{Explainer, last_error};
+use crate::history::History;
 use crate::leaks;
+use crate::model::Conduct;
 use crate::record::RunRecord;
 use crate::rules::Everywhere;
 
@@ -29,8 +31,10 @@ pub struct ControlRun {
 pub(crate) struct ControlFailure {
     pub kind: StepKind,
     pub why: Redacted,
+    /// The client's own last error.
+    pub said: Option<Redacted>,
     pub diagnosis: Option<Diagnosis>,
-    pub cause: Option<Cause>,
+    pub cause: Option<Departure>,
     /// The end of its trace, an entry to a line.
     pub traffic: Redacted,
     pub output: Vec<ClientOutput>,
@@ -79,6 +83,7 @@ impl ControlFailure {
         Some(Self {
             kind,
             why: secrets.redact(why),
+            said: (evidence.first_failure()).and_then(|step| last_error(run, step)),
             diagnosis: diagnose_evidence(evidence),
             cause: cause_of_failure(evidence),
             traffic: match last {
@@ -91,23 +96,19 @@ impl ControlFailure {
 }
 
 /// Why the control run failed. The cause marks no request, since no report shows that run's trace.
-fn cause_of_failure(evidence: &Evidence<'_>) -> Option<Cause> {
-    let step = evidence.first_failure()?;
-    let symptom = Symptom {
+fn cause_of_failure(evidence: &Evidence<'_>) -> Option<Departure> {
+    let (step, history) = (evidence.first_failure()?, History::of(evidence));
+    let explainer = Explainer {
         evidence,
-        step,
-        login: None,
-        has_worked: false,
+        conduct: &Conduct::of(&history),
+        works_when_healthy: false,
     };
-    let cause = Cause::of_ending(step).or_else(|| cause_of(symptom))?;
+    let cause = Explainer::ending(step).or_else(|| explainer.failure(step))?;
     let redact = |text: &String| evidence.run.secrets.redact(text).to_string();
-    Some(Cause {
-        violation: Violation {
-            quote: cause.violation.quote.as_ref().map(redact),
-            ..Violation::new(redact(&cause.violation.message))
-                .actual("this was in the control run, on a healthy stage")
-        },
-        ..cause
+    Some(Departure {
+        signature: cause.signature.as_ref().map(redact),
+        ..Departure::new(cause.kind, redact(&cause.message))
+            .actual("this was in the control run, on a healthy stage")
     })
 }
 

@@ -3,6 +3,8 @@
 use authstage_scenarios::model::RuleId;
 
 use crate::answer::Violation;
+use crate::departure::Departure;
+use crate::rules::Everywhere;
 
 #[derive(Debug, Clone)]
 pub struct Draft {
@@ -15,8 +17,14 @@ pub struct Draft {
     pub origin: Origin,
     /// The rule of the draft that explains this one.
     pub cause: Option<RuleId>,
+    /// True if a departure that names a bug stands behind it, whatever its rule is usually worth.
+    pub names_bug: bool,
+    /// See [`authstage_report::Finding::signature`].
+    pub signature: Option<String>,
     /// True if silence, a timeout or the machine's load may be all that there is to it.
     pub rests_on_timing: bool,
+    /// True if its step lost enough time to load to run out one of the client's own timeouts.
+    pub may_be_load: bool,
 }
 
 /// What a finding rests on.
@@ -43,8 +51,41 @@ impl Draft {
             path: None,
             origin,
             cause: None,
+            names_bug: false,
+            signature: None,
             rests_on_timing: false,
+            may_be_load: false,
         }
+    }
+
+    /// The draft that reports a departure.
+    pub fn of(rule: RuleId, mut departure: Departure, origin: Origin) -> Self {
+        Self {
+            names_bug: departure.kind.is_distinct_bug(),
+            signature: departure.signature.take(),
+            ..Self::new(rule, departure.into(), origin)
+        }
+    }
+
+    /// Keeps the rule, and says what the departure shows in place of how the step ended.
+    pub fn reword(&mut self, departure: Departure) {
+        let outcome = std::mem::replace(&mut self.violation.message, departure.message);
+        let violation = &mut self.violation;
+        let outcome = Some(outcome).filter(|outcome| *outcome != violation.message);
+        violation.actual = (departure.actual.or(violation.actual.take())).or(outcome);
+        violation.request = departure.request;
+        self.names_bug = departure.kind.is_distinct_bug();
+        self.signature = departure.signature;
+    }
+
+    /// Whether the draft says that the runner had to end a step.
+    pub fn is_hang(&self) -> bool {
+        [Everywhere::Hang.id(), Everywhere::NoAnswer.id()].contains(&self.rule.as_str())
+    }
+
+    /// Whether the draft is there only to explain another.
+    pub fn is_added(&self) -> bool {
+        matches!(self.origin, Origin::Cause { .. })
     }
 
     /// Whether one of the client's own timeouts could have led to the same finding.

@@ -1,25 +1,33 @@
 //! Finds the rules that a run broke. This is where a pass must be earned, and an accusation proved.
 
 use authstage_report::{Note, is_client_rule};
-use authstage_scenarios::model::{Ability, Check, Expect, Goal, Level, Scenario, StepKind, Test};
+use authstage_scenarios::model::{
+    Ability, Check, Expect, Goal, Level, RuleId, Scenario, StepKind, Test,
+};
 use authstage_wire::Pattern;
 use authstage_wire::placeholder::Fill;
 
 use crate::answer::{NotHeld, Scope, Violation};
+use crate::causes::Causes;
 use crate::control_run::{ControlRun, unproven};
 use crate::diagnosis::{Diagnosis, diagnose_evidence};
 use crate::draft::{Draft, Origin};
 use crate::evidence::{Evidence, TakenStep};
+use crate::exposure::has_met_difference;
 use crate::goal::ends_scenario;
+use crate::history::History;
+use crate::model::{Conduct, Loss};
 use crate::record::{
     ArmedFault, CommandRecord, Ending, Exit, RunRecord, ServiceTrouble, SkipReason, Stop, Verb,
 };
 use crate::rules::Everywhere;
-use crate::{checks, grant_history, leaks, links, timing};
+use crate::{checks, leaks, timing};
 
 #[derive(Debug, Default)]
 pub struct Drafts {
     pub drafts: Vec<Draft>,
+    /// What the wire shows to be wrong, beside what the scenario tests.
+    pub observed: Vec<Draft>,
     /// Why the run proves nothing, if the client never met what the scenario is about.
     pub unmet: Option<SkipReason>,
     pub notes: Vec<Note>,
@@ -30,9 +38,12 @@ pub struct Drafts {
 }
 
 pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&ControlRun>) -> Drafts {
+    let history = History::of(evidence);
+    let conduct = &Conduct::of(&history);
     let mut search = Search {
         scenario,
         evidence,
+        conduct,
         control,
         explained: Vec::new(),
         any_check_made: false,
@@ -51,7 +62,14 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
     }
     search.everywhere();
     search.skip_if_unchecked();
-    links::link(&mut search.found.drafts, evidence, control);
+    let causes = Causes {
+        scenario,
+        evidence,
+        conduct,
+        control,
+    };
+    causes.link(&mut search.found.drafts);
+    search.found.observed = causes.observed(&search.found.drafts);
     search.unanswered();
     for note in timing::mark(&mut search.found.drafts, evidence) {
         search.note(evidence.run.secrets.redact(note).into());
@@ -62,6 +80,7 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
 struct Search<'a> {
     scenario: &'a Scenario,
     evidence: &'a Evidence<'a>,
+    conduct: &'a Conduct<'a>,
     control: Option<&'a ControlRun>,
     /// The positions of the steps whose ending a draft already reports.
     explained: Vec<usize>,
@@ -118,7 +137,7 @@ impl Search<'_> {
                 self.unmet("the journal was full, so some steps cannot be judged".into());
                 continue;
             }
-            if let Some(loss) = grant_history::excuse(evidence, step) {
+            if let Some(loss) = self.excuse(step) {
                 self.unmet(format!("a call failed, but {loss}"));
                 continue;
             }
@@ -135,6 +154,18 @@ impl Search<'_> {
         }
     }
 
+    /// Why a correct client, too, might have failed this `unless_lost` call.
+    fn excuse(&self, step: &TakenStep<'_>) -> Option<Loss> {
+        let stop = step.ending.stop();
+        let has_failed = step.failure.is_some() && stop != Some(Stop::Storm);
+        if !(step.step().call()?.unless_lost && has_failed) {
+            return None;
+        }
+        let seen = self.conduct.step(step.position)?;
+        // The engine ends a client that hangs, and that is no excuse for having hung.
+        (seen.loss_during).or(seen.loss_at_end.filter(|_| stop.is_none()))
+    }
+
     /// Holds a step to its goal. True if the client failed where nothing had gone wrong yet.
     fn outcome(&mut self, step: &TakenStep<'_>, met: bool) -> bool {
         let (kind, stop) = (step.kind(), step.ending.stop());
@@ -144,7 +175,16 @@ impl Search<'_> {
         self.any_check_made |= met && !step.step().terms().goal.rules().is_empty();
         match (&step.step().terms().goal, &step.failure) {
             (Goal::Success { rule, if_waiting }, Some(why)) => {
-                let Some(rule) = rule.as_ref().filter(|_| met) else {
+                let has_met = |rule: &&RuleId| {
+                    met && has_met_difference(
+                        self.scenario,
+                        self.evidence,
+                        self.conduct,
+                        step,
+                        rule,
+                    )
+                };
+                let Some(rule) = rule.as_ref().filter(has_met) else {
                     let first = self.evidence.first_failure();
                     let is_first = first.is_some_and(|first| first.position == step.position);
                     // A diagnosis gives advice about the profile, which is not at fault once such a step has worked.
@@ -164,11 +204,18 @@ impl Search<'_> {
                 self.add(Draft::new(rule.clone(), violation, Origin::Outcome));
             }
             (Goal::Failure { rule }, None) if met => {
-                let message = format!("{kind} went through, where the client should have refused");
+                let mut sent = self.evidence.exchanges.iter();
+                let last = sent.rfind(|sent| sent.step == Some(step.position));
+                let message = match last
+                    .and_then(|last| self.evidence.last_alteration(last.seq + 1))
+                {
+                    Some(altered) => format!("{kind} went through, although {altered}"),
+                    None => format!("{kind} went through, where the client should have refused"),
+                };
                 self.explained.push(step.position);
                 self.add(Draft::new(
                     rule.clone(),
-                    Violation::bare(message).during(step),
+                    Violation::new(message).during(step),
                     Origin::Test,
                 ));
             }
@@ -214,6 +261,7 @@ impl Search<'_> {
         let is_partial = is_partial || !evidence.run.lost_events.is_empty();
         let scope = Scope {
             evidence,
+            conduct: self.conduct,
             step,
             healthy_output: self.control.map_or(&[], |control| &control.output_of_steps),
         };
@@ -392,7 +440,10 @@ impl Search<'_> {
         let mut patterns = patterns.iter().map(|it| run.values.fill_pattern(it));
         let missing = patterns.find(|pattern| !exchanges.iter().any(|it| pattern.matches(it)));
         if let Some(pattern) = &missing {
-            self.unmet(format!("the client sent no {}", pattern.describe()));
+            let failed = self.evidence.first_failure();
+            let because = failed.map(|step| format!(", and its {} failed", step.kind()));
+            let (wanted, because) = (pattern.describe(), because.unwrap_or_default());
+            self.unmet(format!("the client sent no {wanted}{because}"));
         }
         missing.is_none()
     }

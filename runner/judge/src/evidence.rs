@@ -8,7 +8,7 @@ use authstage_wire::{Actor, Exchange};
 use crate::goal::shortfall;
 use crate::owners::Owners;
 use crate::record::{Ending, Exit, RunRecord, StepRecord};
-use crate::traffic::{is_consent, issued_token};
+use crate::traffic::{is_consent, issued_token, outcome, titled};
 use crate::users::Users;
 
 pub struct Evidence<'a> {
@@ -83,13 +83,20 @@ impl<'a> Evidence<'a> {
         self.steps.iter().find(|step| step.failure.is_some())
     }
 
-    /// Whether the client has been turned to a second resource by the end of this step.
-    pub fn has_met_two_servers(&self, step: &TakenStep<'_>) -> bool {
-        let mut so_far = self
-            .steps
-            .iter()
-            .take_while(|it| it.position <= step.position);
-        so_far.any(|it| it.aim != step.aim)
+    /// The last reply before a request that a fault changed, with the change, as a clause.
+    pub fn last_alteration(&self, before_seq: u64) -> Option<String> {
+        let mut earlier = self.exchanges.iter().filter(|sent| sent.seq < before_seq);
+        let altered = earlier.rfind(|sent| !sent.faults.is_empty())?;
+        let of_steps = self.run.steps.iter().flat_map(|step| &step.faults);
+        let mut armed = self.run.faults.iter().chain(of_steps);
+        let fault = &armed
+            .find(|armed| altered.faults.contains(&armed.id))?
+            .fault;
+        let title = titled(altered);
+        Some(match &fault.patch {
+            Some(patch) => format!("the reply to {title} had been altered ({})", patch.edits()),
+            None => format!("{title} had got {}", outcome(altered)),
+        })
     }
 
     /// Whether more than one user has had a task by the end of this step.

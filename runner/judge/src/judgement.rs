@@ -2,24 +2,23 @@
 
 use authstage_leak_scan::Redacted;
 use authstage_report::{
-    ClientOutput, Finding, Fingerprint, Location, Note, ScenarioResult, StepOutcome, StepResult,
-    Trace, Verdict, is_client_rule, is_hang, link_to_cause,
+    ClientOutput, Finding, Location, Note, ScenarioResult, StepOutcome, StepResult, Trace, Verdict,
+    is_leak_rule, link_to_cause,
 };
-use authstage_scenarios::model::{Goal, Level, Loaded, Rule, Scenario};
+use authstage_scenarios::model::{Check, Goal, Level, Loaded, RuleId, Scenario};
 
 use crate::control_run::{ControlRun, unproven};
+use crate::departure::Kind;
 use crate::diagnosis::Diagnosis;
-use crate::draft::{Draft, Origin};
+use crate::draft::Draft;
 use crate::drafts;
 use crate::evidence::{Evidence, TakenStep};
-use crate::races::had_race;
+use crate::finding::{MAX_TEXT_BYTES, finding};
 use crate::record::{Ending, RunRecord, SkipReason, StepRecord, Stop};
 use crate::rules::Everywhere;
 use crate::secrets::Secrets;
 use crate::timing::was_under_load;
 
-/// A finding's text may quote a client at any length.
-const MAX_TEXT_BYTES: usize = 600;
 const MAX_PAGE_BYTES: usize = 4096;
 
 #[derive(Debug)]
@@ -36,6 +35,8 @@ pub struct Judgement {
     enabled_by: Option<Redacted>,
     /// The findings, gravest first, each with the key of the scenario file that it points at.
     findings: Vec<(Finding, Option<String>)>,
+    /// What the wire shows to be wrong, beside what the scenario tests.
+    pub observed: Vec<Finding>,
     output_of_control: Vec<ClientOutput>,
 }
 
@@ -67,7 +68,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
             unknown_rule = Some(secrets.redact(format!("there is no rule `{}`", draft.rule)));
             continue;
         };
-        let is_added = matches!(draft.origin, Origin::Cause { .. });
+        let is_added = draft.is_added();
         let level = match is_added {
             true => weight(draft).unwrap_or(Level::Note),
             false => rule.level_for(revision),
@@ -88,8 +89,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         }
         let step = evidence.step(draft.violation.step);
         let of_step = step.map(|step| format!("step.{}.do", step.planned.index));
-        let mut finding = finding(draft, rule, level, secrets);
-        finding.fingerprint = fingerprint(draft, rule, &evidence);
+        let mut finding = finding(draft, rule, level, &evidence);
         let is_cause = |it: &&(Finding, _)| {
             draft
                 .cause
@@ -102,7 +102,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
             .filter(|_| level != Level::Note)
         {
             // The hint of a symptom can only guess, but a hang may be shown without its cause.
-            if !is_hang(&finding.rule) {
+            if !draft.is_hang() {
                 finding.hint = cause.hint.clone();
             }
             links.push((finding.rule.clone(), finding.step, cause.rule.clone()));
@@ -114,6 +114,20 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         link_to_cause(all, &symptom, step, &cause);
     }
     findings.sort_by_key(|(finding, _)| finding.level);
+
+    let observed = found.observed.iter().filter_map(|draft| {
+        let rule = scenario.rule(&draft.rule)?;
+        // A client is correct without a rule that came after its revision.
+        if revision.is_some() && revision < rule.since.as_deref() {
+            return None;
+        }
+        let mut seen = finding(draft, rule, rule.level_for(revision), &evidence);
+        seen.is_incidental = true;
+        // A cause is only as grave as its symptom, and the wire may show it to be graver.
+        let is_told = |(told, _): &(Finding, _)| told.rule == seen.rule && told.level <= seen.level;
+        (!findings.iter().any(is_told)).then_some(seen)
+    });
+    let observed = Vec::from_iter(observed);
 
     let gravest = findings.first().map(|(finding, _)| finding.clone());
     let (verdict, skip) = match (Verdict::of(gravest.as_slice()), found.unmet) {
@@ -148,6 +162,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         reason: unknown_rule.or(skip.as_ref().map(|skip| secrets.redact(&skip.reason))),
         enabled_by: skip.and_then(|skip| Some(secrets.redact(skip.enabled_by?))),
         findings,
+        observed,
         notes,
         steps: steps.chain(not_taken).collect(),
         diagnosis: found.diagnosis,
@@ -170,16 +185,16 @@ impl Judgement {
         let secrets = &run.secrets;
         let offending: Vec<u64> = self
             .findings()
+            .chain(&self.observed)
             .filter_map(|finding| finding.request)
             .collect();
-        let is_about_page = |it: &Finding| {
-            it.rule.starts_with("consent/page-") || it.rule == Everywhere::PageLeak.id()
+        // A web application's pages are its output. Of another client's, only one that is quoted matters.
+        let is_shown = |step: &&StepRecord| {
+            let mut here = (self.findings().chain(&self.observed))
+                .filter(|finding| finding.step == Some(step.position));
+            here.any(|finding| run.is_web || is_about_page(finding, &loaded.scenario))
         };
-        // A web application's pages are its output.
-        let steps = run.steps.iter().filter(|step| {
-            self.findings()
-                .any(|it| (run.is_web || is_about_page(it)) && it.step == Some(step.position))
-        });
+        let steps = run.steps.iter().filter(is_shown);
         let pages = Vec::from_iter(steps.flat_map(|step| pages_of(step, secrets)));
         let locate = |path: String| {
             let (line, text) = loaded.source.line(&path);
@@ -191,6 +206,7 @@ impl Judgement {
         };
         let findings = self.findings.into_iter().map(|(mut finding, path)| {
             finding.location = path.map(locate);
+            finding.is_incidental &= !is_provoked_leak(&finding, loaded);
             finding
         });
         let output = run.outputs.iter().map(|output| output.shown.clone());
@@ -200,6 +216,7 @@ impl Judgement {
             reason: self.reason,
             enabled_by: self.enabled_by,
             findings: findings.collect(),
+            observed: self.observed,
             notes: self.notes,
             steps: self.steps,
             trace: Trace::from_events_keeping(&run.events, secrets.scanner(), &offending),
@@ -209,6 +226,22 @@ impl Judgement {
             ..blank_result(loaded, secrets)
         }
     }
+}
+
+/// The scenarios of the suite `leaks` are about secrets that the client prints or passes on.
+fn is_provoked_leak(finding: &Finding, loaded: &Loaded) -> bool {
+    let of_store = [Everywhere::ReadableStore, Everywhere::PrivateTooLate].map(Everywhere::id);
+    loaded.suites.first().is_some_and(|suite| suite == "leaks")
+        && is_leak_rule(&finding.rule)
+        && !of_store.contains(&finding.rule.as_str())
+}
+
+fn is_about_page(finding: &Finding, scenario: &Scenario) -> bool {
+    let id = RuleId::from(finding.rule.as_str());
+    let check = scenario.rule(&id).and_then(|rule| rule.check);
+    matches!(check, Some(Check::PageEscaped | Check::PageTruthful))
+        || id == Everywhere::PageLeak.into()
+        || Some(id) == Kind::PageTooEarly.rule_id()
 }
 
 fn pages_of(step: &StepRecord, secrets: &Secrets) -> impl Iterator<Item = ClientOutput> {
@@ -244,53 +277,6 @@ pub fn skipped_result(loaded: &Loaded, skip: &SkipReason, secrets: &Secrets) -> 
         enabled_by: skip.enabled_by.as_ref().map(|key| secrets.redact(key)),
         ..blank_result(loaded, secrets)
     }
-}
-
-fn finding(draft: &Draft, rule: &Rule, level: Level, secrets: &Secrets) -> Finding {
-    let violation = &draft.violation;
-    let shorten = |text: &str| secrets.start_of(text, MAX_TEXT_BYTES);
-    let expected = violation.expected.as_ref().map_or_else(
-        || rule.summary.clone(),
-        |exactly| format!("{} ({exactly})", rule.summary.trim_end_matches('.')),
-    );
-    let message = match violation.is_bare {
-        true => format!(
-            "{}. {}",
-            violation.message,
-            rule.summary.trim_end_matches('.')
-        ),
-        false => violation.message.clone(),
-    };
-    let hint = Some(draft.advice.unwrap_or(&rule.hint)).filter(|hint| !hint.is_empty());
-    let labels = violation.leak.iter().flat_map(|leak| &leak.labels);
-    let id = secrets.redact(draft.rule.as_str());
-    let mut finding = Finding::new(id, level, rule.basis, shorten(&message));
-    finding.clause = rule.clause.as_ref().map(|clause| secrets.redact(clause));
-    finding.expected = Some(shorten(&expected));
-    finding.actual = violation.actual.as_deref().map(shorten);
-    finding.hint = hint.map(|hint| secrets.redact(hint));
-    finding.step = violation.step;
-    finding.request = violation.request.map(|id| id.0);
-    finding.quote = violation.quote.as_deref().map(shorten);
-    finding.leaked = labels.map(|label| secrets.redact(label)).collect();
-    finding.rests_on_timing = draft.rests_on_timing;
-    finding
-}
-
-fn fingerprint(draft: &Draft, rule: &Rule, evidence: &Evidence<'_>) -> Fingerprint {
-    let redact = |text: String| evidence.run.secrets.redact(text);
-    let leak = draft.violation.leak.as_ref();
-    let kinds = leak.into_iter().flat_map(|leak| &leak.kinds);
-    let step = evidence.step(draft.violation.step);
-    let step = step.filter(|_| is_client_rule(draft.rule.as_str()));
-    let race = rule.race.clone().filter(|_| had_race(evidence));
-    let mut fingerprint = Fingerprint::default();
-    fingerprint.secrets = kinds.map(|kind| redact(kind.to_string())).collect();
-    fingerprint.place = leak.map(|leak| leak.place.clone());
-    fingerprint.echoed = leak.is_some_and(|leak| leak.echoed);
-    fingerprint.step = step.map(|step| redact(step.kind().to_string()));
-    fingerprint.race = race.map(redact);
-    fingerprint
 }
 
 /// `first_troubled` is the position of the first step in which a fault fired.

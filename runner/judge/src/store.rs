@@ -148,12 +148,17 @@ impl Store {
                 .files
                 .iter()
                 .any(|it| it.parent() == folder);
-        let is_profiles = (file.in_home())
-            .is_some_and(|path| self.settings.profile_files.iter().any(|own| own == path));
         let has_store_elsewhere = !is_beside
             && (self.settings.learned.is_sealed
                 || disk.files.iter().any(|it| self.is_learned(&it.path)));
-        is_profiles || is_log(file, disk) || (has_store_elsewhere && file.holds_token())
+        self.is_profile_file(file)
+            || is_log(file, disk)
+            || (has_store_elsewhere && file.holds_token())
+    }
+
+    pub fn is_profile_file(&self, file: &SecretFile) -> bool {
+        (file.in_home())
+            .is_some_and(|path| self.settings.profile_files.iter().any(|own| own == path))
     }
 
     pub fn role(&self, file: &SecretFile, disk: &Snapshot) -> Role {

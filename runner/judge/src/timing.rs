@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use authstage_report::is_hang;
 use authstage_scenarios::model::Patience;
 use authstage_wire::{Endpoint, Event, EventKind};
 use url::Url;
@@ -16,8 +15,6 @@ use crate::traffic::refusal;
 
 /// Losing less time than this to load trips no sensible timeout.
 const NOTABLE_LOAD: Duration = Duration::from_secs(2);
-
-const LOAD_ADVICE: &str = "The machine was under load, so one of the client's own timeouts may have run out. Run this again on an idle machine before you look further.";
 
 /// Whether the client has sent its user to the browser, and no good callback has come back.
 /// Waiting is then the right thing for it to do, so its silence is an answer.
@@ -79,7 +76,7 @@ pub(crate) fn mark(drafts: &mut [Draft], evidence: &Evidence<'_>) -> Vec<String>
     // A symptom rests on timing if its cause does. A hang keeps its own mark, since a slow machine
     // can bring one about whatever came before.
     for index in 0..drafts.len() {
-        let is_silence = is_hang(drafts[index].rule.as_str());
+        let is_silence = drafts[index].is_hang();
         let rule = drafts[index].cause.as_ref().filter(|_| !is_silence);
         if let Some(cause) = drafts.iter().find(|other| Some(&other.rule) == rule) {
             drafts[index].rests_on_timing = cause.rests_on_timing;
@@ -131,7 +128,7 @@ fn mark_load(drafts: &mut [Draft], step: &TakenStep<'_>) -> Option<String> {
         }
         draft.rests_on_timing = true;
         if is_here && draft.may_be_timeout() {
-            draft.advice = Some(LOAD_ADVICE);
+            draft.may_be_load = true;
         }
         let (number, seconds) = (step.position + 1, step.lost_to_load.as_secs());
         note = Some(format!(

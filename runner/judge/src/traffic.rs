@@ -1,7 +1,10 @@
 //! What one request amounts to.
 
+use std::collections::BTreeMap;
+
 use authstage_wire::{Actor, Effect, Endpoint, Event, EventKind, Exchange, SecretId, SecretKind};
 use serde_json::Value;
+use url::Url;
 
 /// The codes and tokens that a request was given.
 pub fn issued(exchange: &Exchange) -> impl Iterator<Item = SecretId> {
@@ -83,6 +86,16 @@ pub fn is_consent(exchange: &Exchange) -> bool {
         && request.param("ticket").is_some()
 }
 
+/// The query with which an authorization sent the browser back to the client.
+pub fn callback_of(exchange: &Exchange) -> Option<BTreeMap<String, String>> {
+    if exchange.request.endpoint != Endpoint::Authorize {
+        return None;
+    }
+    let location = exchange.reply.as_ref()?.headers.get("location")?;
+    let location = Url::parse(location.to_str().ok()?).ok()?;
+    Some(location.query_pairs().into_owned().collect())
+}
+
 /// Whether a request rests on an earlier login.
 pub fn uses_login(exchange: &Exchange) -> bool {
     let request = &exchange.request;
@@ -107,11 +120,6 @@ pub fn refusal(exchange: &Exchange) -> Option<(&str, &str)> {
         Effect::Refused { error, detail, .. } => Some((error.as_str(), detail.as_str())),
         _ => None,
     })
-}
-
-pub(crate) fn refresh_token_in(exchange: &Exchange) -> Option<SecretId> {
-    let mut presented = exchange.request.presented.iter().copied();
-    presented.find(|secret| secret.kind == SecretKind::RefreshToken)
 }
 
 pub(crate) fn client_id(exchange: &Exchange) -> Option<String> {

@@ -96,6 +96,11 @@ impl Wanted {
 
 impl Patch {
     fn describe(&self) -> String {
+        format!("patch the reply ({})", self.edits())
+    }
+
+    /// What it changes, such as `no expires_in, set issuer`.
+    pub fn edits(&self) -> String {
         let mut edits = Vec::new();
         edits.extend(self.status.map(|status| format!("status {status}")));
         edits.extend(self.remove.iter().map(|key| format!("no {key}")));
@@ -107,7 +112,7 @@ impl Patch {
         }
         edits.extend(self.pad.map(|bytes| format!("{bytes} bytes of padding")));
         edits.extend(self.truncate.map(|bytes| format!("cut to {bytes} bytes")));
-        format!("patch the reply ({})", edits.join(", "))
+        edits.join(", ")
     }
 }
 

@@ -82,7 +82,7 @@ pub enum Standing {
     Spent,
 }
 
-/// The lesser faults that the fakes record and let pass, for the scenario that owns the rule.
+/// The lesser faults that the fakes record and let pass, for the judge to weigh.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::Display,
 )]

@@ -1,5 +1,7 @@
 //! A request and its reply, as they travelled.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
@@ -38,6 +40,14 @@ impl Request {
             .iter()
             .filter(|(key, value)| key == name && !value.is_empty());
         named.next().map(|(_, value)| value.as_str())
+    }
+
+    /// The first parameter that is given twice. RFC 8707 and RFC 8693 each allow one to repeat.
+    pub fn repeated_param(&self) -> Option<&str> {
+        let mut seen = HashSet::new();
+        let given = self.params.iter().filter(|(_, value)| !value.is_empty());
+        let mut names = given.map(|(name, _)| name.as_str());
+        names.find(|name| !["resource", "audience"].contains(name) && !seen.insert(*name))
     }
 
     /// The first value of a header, if it is text.

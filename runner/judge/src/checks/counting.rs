@@ -34,8 +34,8 @@ pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
         let first_too_many = matching.get(max)?;
         let violation = match (max, deviation_of(first_too_many, &pattern)) {
             (0, Some(detail)) => Violation::new(format!("in {}, {detail}", titled(first_too_many))),
-            (0, None) => unwanted(first_too_many, &pattern).actual(&what),
-            _ => Violation::bare(format!(
+            (0, None) => unwanted(first_too_many, &pattern, scope).actual(&what),
+            _ => Violation::new(format!(
                 "the client sent {} {seen} times{when}",
                 titled(first_too_many)
             ))
@@ -47,14 +47,15 @@ pub(super) fn count(count: &Count, scope: Scope<'_>) -> Checked {
             ..violation.at(first_too_many)
         })
     });
-    let too_few = count.min.filter(|min| seen < *min).map(|min| Violation {
-        expected: Some(format!("at least {min}")),
-        by_absence: true,
-        ..Violation::new(format!(
-            "the client sent {} {what}{when}",
-            if seen == 0 { "no" } else { "too few of" }
-        ))
-        .actual(seen.to_string())
+    let too_few = count.min.filter(|min| seen < *min).map(|min| {
+        let how_many = if seen == 0 { "no" } else { "too few of" };
+        let spelt_out = || format!("the client sent {how_many} {what}{when}");
+        let message = count.if_missing.clone().unwrap_or_else(spelt_out);
+        Violation {
+            expected: Some(format!("at least {min}")),
+            by_absence: true,
+            ..Violation::new(message).actual(seen.to_string())
+        }
     });
     unless(too_many.or(too_few))
 }
@@ -115,7 +116,7 @@ pub(super) fn each(each: &Each, scope: Scope<'_>) -> Checked {
 }
 
 /// Says what is wrong with a request, unless that is that it was sent at all.
-fn unwanted(exchange: &Exchange, pattern: &Pattern) -> Violation {
+fn unwanted(exchange: &Exchange, pattern: &Pattern, scope: Scope<'_>) -> Violation {
     let title = titled(exchange);
     let wanted = pattern
         .params
@@ -125,17 +126,19 @@ fn unwanted(exchange: &Exchange, pattern: &Pattern) -> Violation {
     let missing = wanted.filter(|(_, wanted)| **wanted == Wanted::Present(false));
     let missing: Vec<_> = missing.map(|(name, _)| format!("`{name}`")).collect();
     match refusal(exchange).filter(|_| pattern.refused.is_some()) {
-        Some((error, detail)) => Violation {
-            quote: Some(detail.to_owned()),
-            ..Violation::new(format!("the server refused {title} with {error}: {detail}"))
-        },
+        Some((error, detail)) => {
+            Violation::new(format!("the server refused {title} with {error}: {detail}"))
+        }
         None if !missing.is_empty() => {
             Violation::new(format!("{title} had no {}", missing.join(" or ")))
         }
         None if pattern.authenticated == Some(false) => {
             Violation::new(format!("{title} carried no token"))
         }
-        None => Violation::bare(format!("the client should not have sent {title}")),
+        None => Violation::new(match scope.evidence.last_alteration(exchange.seq) {
+            Some(altered) => format!("the client went on to send {title} after {altered}"),
+            None => format!("the client should not have sent {title}"),
+        }),
     }
 }
 

@@ -16,4 +16,3 @@ mod storage;
 mod users;
 
 pub use dispatch::run;
-pub use refresh::received_before;

@@ -4,31 +4,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::consent::TELLS_OF_FAILURE;
 use crate::answer::{Checked, NotHeld, Scope, Violation, made_if, unless};
 use crate::record::Page;
+use crate::words::{INERT, TAG, success_told_by};
 
 const EXCERPT_MARGIN: usize = 60;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a constant")
-}
-
-static TAG: LazyLock<Regex> = LazyLock::new(|| pattern("<[a-zA-Z][^<>]*>"));
 /// It ends the attribute that it is put in, and begins another.
-static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"" [a-z-]+=""#));
-/// What stands within these is not markup, and is not shown.
-static INERT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?is)<script\b.*?</script|<style\b.*?</style|<!--.*?-->"));
-static TELLS_OF_SUCCESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"(?i)\bsuccess(ful)?\b|\bsucceeded|\bsuccessfully \w+ed\b|\wed successfully|",
-        r"\b(logged|signed) in\b|\bauthorized\b|\b(authentication|authorization|login|sign-in) (is )?complete|✓|✅"
-    ))
-});
-
-/// A web application says this of its own session, on any page.
-static TELLS_OF_SESSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\b(logged|signed) in\b"));
+static ATTRIBUTE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"" [a-z-]+=""#).expect("the pattern is a constant"));
 
 fn pages(scope: Scope<'_>) -> Result<Vec<&Page>, NotHeld> {
     let steps = scope
@@ -70,20 +54,9 @@ pub(super) fn page_truthful(scope: Scope<'_>) -> Checked {
     let mut refusals = pages(scope)?;
     refusals.retain(|page| page.params.iter().any(|(name, _)| name == "error"));
     unless(refusals.iter().find_map(|page| {
-        let markup = INERT.replace_all(&page.body, "");
-        let text = TAG.replace_all(&markup, " ");
-        let news = match scope.evidence.run.is_web {
-            true => TELLS_OF_SESSION.replace_all(&text, ""),
-            false => text.clone(),
-        };
-        (TELLS_OF_SUCCESS.is_match(&news) && !TELLS_OF_FAILURE.is_match(&text)).then(|| {
-            let words = text
-                .split(['<', '>'])
-                .filter(|it| !it.starts_with(['/', '!']));
-            let words = Vec::from_iter(words.flat_map(str::split_whitespace));
-            Violation::new("the page told the user of a success, though the login was refused")
-                .actual(words.join(" "))
-        })
+        let text = success_told_by(page, scope.evidence.run.is_web)?;
+        let message = "the page told the user of a success, though the login was refused";
+        Some(Violation::new(message).actual(text))
     }))?;
     made_if(!refusals.is_empty(), "no callback had an error")
 }

@@ -1,35 +1,15 @@
 //! How a client sends a request again.
 
-use std::time::Duration;
-
 use serde_json::Value;
 
 use authstage_wire::{Effect, Exchange};
 
 use crate::answer::{Checked, Scope, Violation, made_if, unless};
+use crate::departure::Kind;
 use crate::record::CALL_TEXT;
 
-/// A timer may fire a little early.
-const TIMER_SLACK: Duration = Duration::from_millis(100);
-
 pub(super) fn retry_after_kept(scope: Scope<'_>) -> Checked {
-    unless(scope.exchanges().find_map(|limited| {
-        let seconds = retry_after(limited)?.parse().ok()?;
-        let is_repeat = |next: &&Exchange| {
-            Some(next.seq) > limited.replied_seq
-                && next.step == limited.step
-                && next.request.endpoint == limited.request.endpoint
-                && next.request.grant() == limited.request.grant()
-        };
-        let next = scope.exchanges().find(is_repeat)?;
-        let waited = next.at.saturating_sub(limited.at);
-        (waited + TIMER_SLACK < Duration::from_secs(seconds)).then(|| Violation {
-            expected: Some(format!("a wait of {seconds} s")),
-            ..Violation::new("the request was sent again before Retry-After had passed")
-                .actual(format!("{} ms", waited.as_millis()))
-                .at(next)
-        })
-    }))?;
+    scope.is_free_of(Kind::RetryAfterIgnored)?;
     let waits: Vec<_> = scope.exchanges().filter_map(retry_after).collect();
     made_if(!waits.is_empty(), "no reply had a Retry-After")?;
     // The journal's times count from the start of the run, so a date cannot be set against them.

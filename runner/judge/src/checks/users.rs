@@ -47,10 +47,16 @@ pub(super) fn own_token(scope: Scope<'_>) -> Checked {
         Some(Violation::new(message).at(run.exchange))
     }))?;
     unless(tool_runs(scope).find_map(|run| {
-        let mut pages = evidence.steps.iter().flat_map(|it| &it.browsing.pages);
-        let page = pages.find(|it| it.user != run.caller && it.body.contains(run.receipt))?;
+        let (step, page) = evidence.steps.iter().find_map(|step| {
+            let mut pages = step.browsing.pages.iter();
+            let page = pages.find(|it| it.user != run.caller && it.body.contains(run.receipt))?;
+            Some((Some(step.position), page))
+        })?;
         let message = format!("{} was shown the reply to {}'s call", page.user, run.caller);
-        Some(Violation::new(message).at(run.exchange))
+        Some(Violation {
+            step,
+            ..Violation::new(message).at(run.exchange)
+        })
     }))?;
     let is_known = |run: ToolRun<'_>| evidence.users.of_request(run.exchange).is_some();
     made_if(

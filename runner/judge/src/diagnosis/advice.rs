@@ -9,7 +9,7 @@ use super::facts::Facts;
 use super::link::Link;
 use crate::record::{Ending, Page, ServiceTrouble};
 
-pub(crate) const START_ADVICE: &str = "`start` must exit 0 once the daemon is up, or stay in the foreground and print what `ready` names. Its output should say why it does not.";
+const START_ADVICE: &str = "`start` must exit 0 once the daemon is up, or stay in the foreground and print what `ready` names. Its output should say why it does not.";
 pub(super) const PREPARE_ADVICE: &str =
     "Mend the `prepare` command, or write the client's config with `[files]`.";
 pub(super) const NO_CAUSE: &str = "The traffic shows no cause, but the client's last lines may. `scenario doctor` tries the likely cures, such as a terminal.";
@@ -120,6 +120,12 @@ const LOGIN: &[Row] = &[
     Row {
         link: Link::Token,
         condition: |facts| facts.last_refusal().is_some() && facts.asked(Endpoint::Token),
+        seen: |facts| facts.last_refusal().unwrap_or_default(),
+        advice: REFUSAL_ADVICE,
+    },
+    Row {
+        link: Link::Authorize,
+        condition: |facts| facts.last_refusal().is_some() && facts.asked(Endpoint::Authorize),
         seen: |facts| facts.last_refusal().unwrap_or_default(),
         advice: REFUSAL_ADVICE,
     },
@@ -245,7 +251,7 @@ const CALL: &[Row] = &[
     // The engine itself asks a bridge for the call, so no profile can have got that wrong.
     Row {
         link: Link::Serve,
-        condition: |facts| facts.is_bridge(),
+        condition: |facts| facts.run.is_bridge(),
         seen: |_| "the bridge had a token, but the call did not go through".into(),
         advice: NO_CAUSE,
     },

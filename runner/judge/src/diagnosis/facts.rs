@@ -6,7 +6,7 @@ use authstage_wire::{Endpoint, EventKind, Exchange, Party};
 use regex::Regex;
 
 use crate::evidence::{Evidence, TakenStep};
-use crate::record::{Page, Proof, RunRecord, TaskOutput, Verb};
+use crate::record::{Page, Proof, RunRecord, TaskOutput};
 use crate::traffic::{receipts, refusal, reply_json};
 
 /// A script that is loaded from elsewhere, sends a request or leaves the page. One that only closes
@@ -38,10 +38,6 @@ impl<'a> Facts<'a> {
     /// Why the step did not reach its goal.
     pub fn failure(&self) -> String {
         self.step.failure.clone().unwrap_or_default()
-    }
-
-    pub fn is_bridge(&self) -> bool {
-        (self.run.commands.iter()).any(|command| command.verb == Verb::Bridge)
     }
 
     pub fn sent_nothing(&self) -> bool {

@@ -18,6 +18,8 @@ pub enum Link {
     Discover,
     #[strum(to_string = "it opens the browser")]
     Browser,
+    #[strum(to_string = "the server accepts its request")]
+    Authorize,
     #[strum(to_string = "its callback answers")]
     Callback,
     #[strum(to_string = "it gets a token")]
@@ -61,7 +63,7 @@ impl Link {
         let signs = [
             (Self::Serve, worked_at(Endpoint::Mcp) && is_call),
             (Self::Token, worked_at(Endpoint::Token)),
-            (Self::Browser, worked_at(Endpoint::Authorize)),
+            (Self::Authorize, worked_at(Endpoint::Authorize)),
             (Self::Discover, worked_at(Endpoint::Register)),
             (Self::Discover, worked_at(Endpoint::AsMetadata)),
             (Self::Trust, exchange.party == Role::Resource),

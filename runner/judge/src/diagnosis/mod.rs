@@ -8,7 +8,6 @@ use authstage_leak_scan::Redacted;
 
 use crate::evidence::Evidence;
 use crate::record::RunRecord;
-pub(crate) use advice::START_ADVICE;
 use advice::{NO_CAUSE, PREPARE_ADVICE, row_for};
 use facts::Facts;
 pub use link::Link;

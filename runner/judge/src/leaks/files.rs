@@ -1,6 +1,6 @@
 //! Secrets in files, and a store that others can read.
 
-use authstage_wire::SecretKind;
+use authstage_wire::{SecretId, SecretKind};
 
 use super::search::{Place, Search, line_with_label};
 use crate::answer::Violation;
@@ -110,15 +110,16 @@ impl Search<'_> {
 
     /// The secrets in a file that the client, and not its user, put there.
     fn clients_secrets<'a>(&self, file: &'a SecretFile, disk: &Snapshot) -> Vec<&'a Sighting> {
+        let run = self.evidence.run;
+        // A command such as `mcp add` is asked to store a header, in a place of its own choosing, and
+        // a profile's files are readable already. A header from a variable has to stay private.
+        let is_header = |secret: &SecretId| secret.kind == SecretKind::HeaderSecret;
+        let is_for_disk = run.commands_get_header || run.planted.iter().any(|it| is_header(&it.1));
+        let is_exposed = file.readable || run.store.is_profile_file(file);
+        let may_hold_header = !disk.logs.contains(&file.path) && (is_for_disk || !is_exposed);
         let own = file.sightings.iter().filter(|sighting| {
-            // The user put a header into the config, which the client may copy and rewrite.
-            let is_configured =
-                sighting.secret.kind == SecretKind::HeaderSecret && !disk.logs.contains(&file.path);
-            let is_planted = self
-                .evidence
-                .run
-                .planted
-                .contains(&(file.path.clone(), sighting.secret));
+            let is_configured = is_header(&sighting.secret) && may_hold_header;
+            let is_planted = run.planted.contains(&(file.path.clone(), sighting.secret));
             !is_planted && !is_configured && !self.public.contains(&sighting.secret)
         });
         own.collect()

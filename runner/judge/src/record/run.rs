@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::process::{CommandRecord, ExposedArgument, Output};
 use super::step::{ArmedFault, Planned, StepRecord, Stop};
+use super::verb::Verb;
 use super::watch::Watched;
 use crate::disk::Snapshot;
 use crate::secrets::Secrets;
@@ -36,6 +37,9 @@ pub struct RunRecord {
     /// Why `prepare` failed, in which case no step was taken.
     pub unprepared: Option<String>,
     pub steps: Vec<StepRecord>,
+    /// True if no scenario ran, and the steps were inferred from the traffic.
+    #[serde(default)]
+    pub steps_are_inferred: bool,
     /// The rest of the plan, if a step left no point in going on.
     pub not_taken: Vec<Planned>,
     /// Why the engine gave up on stopping the client after the last step.
@@ -70,6 +74,9 @@ pub struct RunRecord {
     pub is_web: bool,
     /// Secrets that the profile's `[files]` hold, by path in the sandbox.
     pub planted: Vec<(PathBuf, SecretId)>,
+    /// True if a command is handed `{{header_secret}}`, which it may be meant to put in a config.
+    #[serde(default)]
+    pub commands_get_header: bool,
     /// The home has the marker that `no-shell` looks for.
     pub shell_ran: bool,
     /// What could not be looked at, other than files.
@@ -87,6 +94,7 @@ impl RunRecord {
         Self {
             unprepared: None,
             steps: Vec::new(),
+            steps_are_inferred: false,
             not_taken: Vec::new(),
             stop_at_end: None,
             faults: Vec::new(),
@@ -106,6 +114,7 @@ impl RunRecord {
             network: Network::default(),
             is_web: false,
             planted: Vec::new(),
+            commands_get_header: false,
             shell_ran: false,
             blind_spots: Vec::new(),
             lost_events: 0..0,
@@ -116,6 +125,10 @@ impl RunRecord {
     pub fn disks(&self) -> impl Iterator<Item = (Option<usize>, &Snapshot)> {
         let after_steps = (self.steps.iter()).map(|step| (Some(step.position), &step.disk));
         after_steps.chain([(None, &self.final_disk)])
+    }
+
+    pub fn is_bridge(&self) -> bool {
+        (self.commands.iter()).any(|command| command.verb == Verb::Bridge)
     }
 
     /// Whether a token was ever seen on disk.

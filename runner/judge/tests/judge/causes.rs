@@ -70,7 +70,9 @@ fn a_refresh_that_could_not_work_is_marked() {
         .param("grant_type", "refresh_token")
         .refused(404, "no");
     assert_cause(failing(guessed), &["refresh/guessed-url", LOST], 4);
-    let too_wide = refresh(1).refused(400, "invalid_scope");
+    let too_wide = refresh(1)
+        .param("scope", "all")
+        .refused(400, "invalid_scope");
     assert_cause(failing(too_wide), &["scopes/refresh-too-wide", LOST], 4);
 
     let login = Run::new()
@@ -173,7 +175,7 @@ fn a_rule_that_knows_the_scenario_keeps_its_name_and_gains_the_request() {
     assert_cause(login(OWN_RULE), &[OWN_RULE], 2);
     assert_cause(
         login("providers/login"),
-        &["providers/null-field", "providers/login"],
+        &["grants/reply-not-understood", "providers/login"],
         2,
     );
 }
@@ -260,9 +262,10 @@ fn what_follows_a_refresh_whose_odd_reply_was_not_taken_is_put_down_to_that_repl
     let odd = || {
         refresh(1)
             .gives_no_refresh_token(2)
+            .faulted()
             .reply(json!({ "access_token": value(ACCESS_2), "refresh_token": null }))
     };
-    let rules = ["providers/null-field", LOST];
+    let rules = ["grants/reply-not-understood", LOST];
     let watched = expired().scenario(&format!("expect = ['{LOST}']"));
     let refreshed = watched
         .step("call")
@@ -274,13 +277,16 @@ fn what_follows_a_refresh_whose_odd_reply_was_not_taken_is_put_down_to_that_repl
         .step("call")
         .may_fail()
         .send(tool_call(1).expired())
-        .send(odd());
-    assert_cause(refused_call(failed, 1), &rules, 4);
+        .send(odd())
+        .stores(&tokens(1));
+    assert_cause(refused_call(failed, 1).stores(&tokens(1)), &rules, 4);
 }
 
 #[test]
 fn behind_the_proxy_a_refresh_that_is_not_seen_is_not_said_to_be_missing() {
-    let run = refused_call(expired(), 1).edit(|run| run.network.proxy = true);
+    let run = refused_call(expired(), 1)
+        .stores(&tokens(1))
+        .edit(|run| run.network.proxy = true);
     let judged = run.judged();
     assert_eq!(
         Vec::from_iter(judged.findings().map(|it| &*it.rule)),
@@ -324,7 +330,9 @@ fn a_wait_after_a_call_that_gave_up_is_a_stale_lock_and_two_waits_are_not() {
 
 #[test]
 fn a_symptom_names_its_cause_and_a_refusal_quotes_the_server() {
-    let too_wide = refresh(1).refused(400, "invalid_scope");
+    let too_wide = refresh(1)
+        .param("scope", "all")
+        .refused(400, "invalid_scope");
     let run = refused_call(expired(), 1).send(too_wide).complains("no");
     let judged = run.judged();
     let [cause, symptom] = Vec::from_iter(judged.findings())[..] else {
@@ -334,11 +342,115 @@ fn a_symptom_names_its_cause_and_a_refusal_quotes_the_server() {
         (&cause.cause, &symptom.cause),
         (&None, &Some(cause.rule.clone()))
     );
-    let quote = cause.quote.as_ref().unwrap();
+    let quote = cause.signature.as_ref().unwrap();
     assert!(
         cause
             .message
             .ends_with(&format!("400 invalid_scope: {quote}"))
     );
-    assert_eq!(symptom.quote, None);
+    assert_eq!(symptom.signature, None);
+}
+
+#[test]
+fn a_step_that_met_nothing_does_not_take_its_scenarios_rule() {
+    let sse = || Run::new().scenario("mcp.replies = 'sse'").login();
+    for (run, rule) in [
+        (sse(), "transport/events-misread"),
+        (Run::new().login().call().expire(), "retry/no-refresh"),
+    ] {
+        let call = run.step("call").with(&format!("rule = '{rule}'"));
+        let silent = call.prints("error: no such profile").complains("exit 1");
+        let judged = silent.judged();
+        judged.fails("client/call-failed", "said: “error: no such profile”");
+    }
+    // A damaged store reaches the client with no request.
+    let damaged = Run::new().login().stores(&tokens(1)).step("damage-store");
+    let login = damaged.step("login").with("rule = 'storage/no-recovery'");
+    login.judged().fails("storage/no-recovery", "login failed");
+}
+
+#[test]
+fn metadata_that_was_read_and_refused_was_not_sought_in_the_wrong_place() {
+    let miss = |name: &str| {
+        let url = format!("https://as.test/.well-known/{name}");
+        get(Endpoint::Unknown).at(&url).refused(404, "none")
+    };
+    let challenged = || {
+        let login = Run::new().step("login").with("rule = 'providers/login'");
+        login.send(post(Endpoint::Mcp).refused(401, "none"))
+    };
+    let found = get(Endpoint::AsMetadata).reply(json!({ "issuer": "https://as.test" }));
+    let refused = challenged().send(found).send(miss("openid-configuration"));
+    assert_cause(
+        refused,
+        &["discovery/reply-not-understood", "providers/login"],
+        2,
+    );
+    let lost = challenged().send(miss("openid-configuration"));
+    assert_cause(lost, &["discovery/wrong-place", "providers/login"], 2);
+}
+
+#[test]
+fn dropped_tokens_and_a_new_login_after_the_same_outage_are_one_problem() {
+    let outage = |run: Run| {
+        run.send(tool_call(1).expired())
+            .send(refresh(1).scripted(503))
+    };
+    let dropped = refused_call(outage(expired().step("call").may_fail()), 1).complains("no");
+    let watched = expired().scenario(&format!("expect = ['{LOST}']"));
+    let logged_in = outage(watched.step("call")).logs_in().calls();
+    let [dropped, logged_in] = [dropped, logged_in].map(|run| run.result(None).findings);
+    assert_eq!(logged_in[0].rule, "refresh/login-after-failure");
+    let problems = authstage_report::one_for_each_problem([dropped, logged_in].concat());
+    let rules = Vec::from_iter(problems.iter().map(|problem| problem.rule.as_str()));
+    assert_eq!(rules, ["refresh/tokens-dropped"]);
+}
+
+#[test]
+fn a_stored_login_that_is_not_sent_and_a_wait_with_no_url_have_names() {
+    let bare = post(Endpoint::Mcp).refused(401, "none");
+    let call = Run::new().login().stores(&tokens(1)).step("call");
+    let unused = call.send(bare).stores(&tokens(1));
+    assert_cause(unused, &["storage/login-unused", "client/call-failed"], 3);
+    let registered = Run::new().step("login").send(post(Endpoint::Register));
+    let rules = ["consent/no-url-opened", "client/login-failed"];
+    assert_cause(registered.stopped(HUNG), &rules, 1);
+}
+
+#[test]
+fn what_a_client_had_a_reason_to_send_is_not_observed() {
+    let tolerating = |sent: Sent, deviation| {
+        let detail = "it is odd".into();
+        sent.effect(Effect::Tolerated { deviation, detail })
+    };
+    let observed = |read_metadata: bool, sent: Sent| {
+        let mut run = Run::new().step("login");
+        if read_metadata {
+            run = run.send(get(Endpoint::ResourceMetadata).reply(json!({})));
+        }
+        let judged = run.send(sent).send(redeem(2).gives(1)).judged();
+        Vec::from_iter(judged.0.observed.iter().map(|it| it.rule.to_string()))
+    };
+    let naming = |url| {
+        tolerating(
+            authorize(2).param("resource", url),
+            Deviation::OtherResource,
+        )
+    };
+    let other = observed(true, naming("https://mcp.test/other"));
+    assert_eq!(other, ["discovery/resource-altered"]);
+    assert_eq!(observed(true, naming(URL)), [""; 0]);
+
+    let mut ending = post(Endpoint::Mcp).header("mcp-session-id", "1");
+    assert_eq!(
+        observed(true, tolerating(ending.clone(), Deviation::NoVersionHeader)),
+        ["transport/no-version-header"]
+    );
+    ending = ending.method("DELETE");
+    let ending = tolerating(ending, Deviation::NoVersionHeader);
+    assert_eq!(observed(true, ending), [""; 0]);
+
+    let bare = || tolerating(authorize(2), Deviation::NoResource);
+    assert_eq!(observed(true, bare()), ["discovery/no-resource"]);
+    assert_eq!(observed(false, bare()), [""; 0]);
 }

@@ -43,7 +43,8 @@ fn corpus_lines() -> impl Iterator<Item = String> {
         .map(Result::unwrap)
 }
 
-/// The entry's row of verdicts.txt: its names, its verdict, and each rule that it broke.
+/// The entry's row of verdicts.txt: its names, its verdict, each rule that it broke, and
+/// each that the wire showed beside those.
 fn row(line: &str) -> String {
     let entry: Entry = serde_json::from_str(line)
         .expect("the corpus no longer fits `Replay`; tests/records/record makes it anew");
@@ -51,8 +52,14 @@ fn row(line: &str) -> String {
     let findings = judgement.findings();
     let rules = findings.map(|finding| format!(" {}:{}", finding.level, finding.rule));
     let rules = String::from_iter(BTreeSet::from_iter(rules));
+    let observed = judgement.observed.iter();
+    let observed = observed.map(|seen| format!(" observed-{}:{}", seen.level, seen.rule));
+    let observed = String::from_iter(BTreeSet::from_iter(observed));
     let verdict = judgement.verdict;
-    format!("{} {} {verdict}{rules}\n", entry.client, entry.scenario)
+    format!(
+        "{} {} {verdict}{rules}{observed}\n",
+        entry.client, entry.scenario
+    )
 }
 
 #[test]

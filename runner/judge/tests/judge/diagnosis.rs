@@ -53,6 +53,10 @@ fn stopping_at(link: Link) -> (Run, &'static str) {
         Link::Trust => (distrusts(started(), Party::Resource), "(unknown CA)"),
         Link::Discover => (challenged(), "did not follow the 401"),
         Link::Browser => (discovered(), "the browser was never opened"),
+        Link::Authorize => {
+            let run = discovered().send(authorize(1).refused(400, "invalid_scope"));
+            (run, "the authorize endpoint refused it with invalid_scope")
+        }
         Link::Callback => (redirected(), "the callback was never answered"),
         Link::Token => {
             let run = redirected().edit_step(|step| step.browsing.callback_reached = true);
@@ -81,10 +85,12 @@ fn each_link_is_found() {
 
 #[test]
 fn the_finding_tells_what_was_seen_and_what_to_change() {
-    for &link in Link::VARIANTS.iter().filter(|link| **link <= Link::Token) {
+    // A refusal is a cause, whose own hint takes the place of the advice.
+    let has_no_cause = |link: &&Link| **link <= Link::Token && **link != Link::Authorize;
+    for &link in Link::VARIANTS.iter().filter(has_no_cause) {
         let (run, _) = stopping_at(link);
         let (judged, found) = (run.judged(), diagnosis(&run).unwrap());
-        let finding = judged.fails("client/login-failed", "got no token");
+        let finding = judged.fails("client/login-failed", "");
         assert_eq!(finding.actual.as_ref(), Some(&found.seen));
         assert_eq!(finding.hint.as_deref(), Some(found.advice));
         assert_eq!(judged.diagnosis, Some(found));
@@ -132,9 +138,7 @@ fn a_failed_handshake_counts_only_with_a_party_that_was_not_reached_afterwards()
 
 #[test]
 fn the_last_refusal_of_the_authorization_server_is_quoted() {
-    let run = discovered().send(authorize(1).refused(400, "invalid_scope"));
-    let words = "the authorize endpoint refused it with invalid_scope";
-    breaks_at(run.clone(), Link::Browser, words);
+    let (run, _) = stopping_at(Link::Authorize);
     let run = run.send(redeem(1).refused(400, "invalid_grant"));
     let words = "the token endpoint refused it with invalid_grant";
     breaks_at(run, Link::Token, words);

@@ -242,18 +242,16 @@ fn a_scenario_goes_on_after_a_call_that_only_warns_but_not_after_such_a_login() 
 }
 
 #[test]
-fn a_failure_under_load_is_put_down_to_it() {
+fn load_is_a_remark_that_leaves_the_hint_alone() {
     let after_losing = |seconds| {
         let run = failed(PLAIN, Ending::Failed("timed out".into()));
         run.edit_step(|step| step.lost_to_load = Duration::from_secs(seconds))
     };
     for (seconds, is_load) in [(1, false), (5, true)] {
         let judged = after_losing(seconds).judged();
-        let hint = judged
-            .fails("client/login-failed", "timed out")
-            .hint
-            .clone();
-        assert_eq!(hint.unwrap().contains("under load"), is_load);
+        let finding = judged.fails("client/login-failed", "timed out");
+        assert_eq!(finding.may_be_load, is_load);
+        assert!(!finding.hint.as_ref().unwrap().contains("load"));
     }
 }
 

@@ -18,7 +18,8 @@ fn expecting(run: Run, rule: &str) -> Judged {
 }
 
 fn failing(run: Run, rule: &str) -> Run {
-    run.step("call").with(&format!("rule = '{rule}'"))
+    let call = run.step("call").with(&format!("rule = '{rule}'"));
+    call.send(tool_call(1).scripted(500))
 }
 
 fn speaking(revision: &str) -> Run {

@@ -1,6 +1,6 @@
 //! The model of the grant, as it shows in whether an `unless_lost` call is excused.
 
-use authstage_judge::grant::{fault_may_cost_login, step_may_cost_login};
+use authstage_judge::model::{fault_may_cost_login, step_may_cost_login};
 use authstage_judge::record::Stop;
 use authstage_wire::{Change, Endpoint, EventKind};
 

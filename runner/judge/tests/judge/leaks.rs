@@ -107,6 +107,30 @@ fn a_secret_that_the_profile_planted_is_no_leak_in_that_file() {
 }
 
 #[test]
+fn a_header_from_a_variable_may_be_copied_only_to_a_private_file_of_the_clients() {
+    let header = LEDGER.header_secret().id;
+    let copying = |path: &str, mode| {
+        let copy = file(path, mode, &[header]);
+        let store = Store::new(Some(vec![".acme".into()]), vec!["config".into()]).unwrap();
+        logged_in().edit(|run| {
+            run.final_disk.files.push(copy);
+            run.store = store;
+        })
+    };
+    let judged = copying("home/cache", 0o644).judged();
+    judged.fails("leak/file", "‹header-secret›");
+    let judged = copying("home/config", 0o600).judged();
+    judged.fails("leak/file", "~/config");
+    copying("home/cache", 0o600).judged().passes();
+
+    let planted = ("home/config".into(), header);
+    let backup = copying("home/config.bak", 0o644).edit(|run| run.planted.push(planted));
+    backup.judged().passes();
+    let added = copying("home/config", 0o644).edit(|run| run.commands_get_header = true);
+    added.judged().passes();
+}
+
+#[test]
 fn with_no_declared_store_a_private_file_is_taken_for_it() {
     let undeclared = |run: Run| run.edit(|run| run.store = Store::default()).judged();
     undeclared(leaving("home/0123abcd.json", 0o600))

@@ -2,7 +2,7 @@
 
 use authstage_judge::live::{Milestone, Review, StepCounter};
 use authstage_wire::{
-    Actor, Change, Endpoint, EventKind, Exchange, FaultId, RequestId, SecretKind,
+    Actor, Change, Deviation, Effect, Endpoint, EventKind, Exchange, FaultId, RequestId, SecretKind,
 };
 use serde_json::json;
 
@@ -202,7 +202,7 @@ fn a_finding_may_rest_on_traffic_that_was_reviewed_before() {
     let (mut review, first) = (Review::default(), Run::new().logs_in().refreshes());
     let seen = first.record.events.len();
     assert_eq!(reviewed(&mut review, first.clone()), [""; 0]);
-    let rest = first.send(refresh(1).gives(3));
+    let rest = first.send(replaced_refresh(1));
     let rest = rest.edit(|run| drop(run.events.drain(..seen)));
     assert_eq!(reviewed(&mut review, rest), ["refresh/reused-token"]);
 }
@@ -210,8 +210,15 @@ fn a_finding_may_rest_on_traffic_that_was_reviewed_before() {
 #[test]
 fn a_habit_is_reported_once() {
     let login = |run: Run, code| {
-        run.send(authorize(code).param("state", ""))
-            .send(redeem(code))
+        run.send(
+            authorize(code)
+                .param("state", "")
+                .effect(Effect::Tolerated {
+                    deviation: Deviation::NoState,
+                    detail: "`state` is missing".into(),
+                }),
+        )
+        .send(redeem(code))
     };
     let run = [1, 2].into_iter().fold(Run::new(), login);
     assert_eq!(reviewed(&mut Review::default(), run), ["consent/no-state"]);

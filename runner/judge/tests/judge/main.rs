@@ -12,6 +12,7 @@ mod findings;
 mod grant;
 mod leaks;
 mod live;
+mod model;
 mod preconditions;
 mod recipients;
 mod redaction;

@@ -31,7 +31,13 @@ pub fn no_tampered_code(table: &mut Table) {
 
 pub fn state_checked(table: &mut Table) {
     let came_back = |query| logging_in().send(authorize(1).faulted().redirects(query));
-    let by_hand = || logging_in().send(consent("wrong-state").issues(SecretKind::Code, 1));
+    let by_hand = || {
+        logging_in().send(
+            consent("wrong-state")
+                .issues(SecretKind::Code, 1)
+                .redirects("state=other"),
+        )
+    };
     table.held(came_back("state=other"));
     table.held(by_hand());
     let tried = |status, error| came_back("state=other").send(redeem(1).refused(status, error));

@@ -21,8 +21,11 @@ pub fn retry_after_kept(table: &mut Table) {
     table.held(told("2").logs_in());
     table.held(told("2").step("call").refreshes().calls());
 
-    table.broken(told("2").refreshes(), "before Retry-After");
-    table.broken(told("2").after_ms(1899).refreshes(), "before Retry-After");
+    table.broken(told("2").refreshes(), "before the 2 s of Retry-After");
+    table.broken(
+        told("2").after_ms(1899).refreshes(),
+        "before the 2 s of Retry-After",
+    );
 
     table.not_made(calling().refreshes(), "a fault");
     table.not_made(

@@ -60,6 +60,11 @@ impl Sent {
         self
     }
 
+    pub fn method(mut self, method: &str) -> Self {
+        self.request.method = method.parse().unwrap();
+        self
+    }
+
     pub fn to(mut self, party: Party) -> Self {
         self.request.party = party;
         self
@@ -79,7 +84,10 @@ impl Sent {
         let form = form.extend_pairs(&request.params).finish();
         match request.method {
             Method::GET => request.url.set_query(Some(&form)),
-            _ => request.body = form.into(),
+            _ => {
+                request.body = form.into();
+                return self.header("content-type", authstage_wire::FORM);
+            }
         }
         self
     }
@@ -104,7 +112,7 @@ impl Sent {
     pub fn body(mut self, body: String) -> Self {
         self.request.json = serde_json::from_str(&body).ok();
         self.request.body = body.into();
-        self
+        self.header("content-type", "application/json")
     }
 
     pub fn effect(mut self, effect: Effect) -> Self {
@@ -161,7 +169,15 @@ impl Sent {
     /// The browser is sent to the callback with this query.
     pub fn redirects(mut self, query: &str) -> Self {
         self.reply.status = 302;
-        self.reply_header("location", &format!("http://client.test/callback?{query}"))
+        let code = if self.effects.is_empty() {
+            ""
+        } else {
+            "&code=1"
+        };
+        self.reply_header(
+            "location",
+            &format!("http://client.test/callback?{query}{code}"),
+        )
     }
 
     /// The server itself turns it down, and so does none of the work.
