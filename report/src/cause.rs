@@ -31,6 +31,11 @@ impl ScenarioResult {
         (self.findings.iter()).filter(|symptom| symptom.cause.as_ref() == Some(&cause.rule))
     }
 
+    /// Whether `finding` is one that the scenario only showed.
+    pub(crate) fn has_only_observed(&self, finding: &Finding) -> bool {
+        (self.observed.iter()).any(|observed| std::ptr::eq(observed, finding))
+    }
+
     /// The findings that follow from no other.
     pub(crate) fn causes(&self) -> impl Iterator<Item = &Finding> {
         (self.findings.iter()).filter(|finding| self.cause_of(finding).is_none())

@@ -95,8 +95,8 @@ fn is_same(old: &Problem<'_>, new: &Problem<'_>) -> bool {
             .any(|name| new.scenarios.contains(name))
     };
     let is_renamed = new.symptoms.contains(old.rule) || old.symptoms.contains(new.rule);
-    let [old_place, new_place] = [old, new].map(|problem| &problem.example.1.fingerprint.place);
-    let is_other_file = old.rule == "leak/file" && old_place != new_place;
+    let [old_file, new_file] = [old, new].map(|problem| &problem.example.1.signature);
+    let is_other_file = is_leak_rule(old.rule) && old_file != new_file;
     (old.rule == new.rule && !is_other_file) || (is_renamed && shares_scenario())
 }
 

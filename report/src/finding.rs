@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Basis, Fingerprint, Level, Redacted, is_hang};
+use crate::{Basis, Fingerprint, Harm, Level, Redacted, is_client_rule};
 
 /// One broken rule, with what it takes to fix the bug.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,10 +31,28 @@ pub struct Finding {
     /// The rule of the finding that explains this one, if this one is only a symptom.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Redacted>,
-    /// What the message quotes from the trace: the server's reason for a refusal, or the places
-    /// where the client looked for metadata. Findings with the same quote may be one problem.
+    /// What the bug costs the client's user.
+    #[serde(default)]
+    pub harm: Harm,
+    /// True if the finding says only that something failed, or where, and so names no bug.
+    #[serde(
+        default,
+        rename = "symptom",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_symptom: bool,
+    /// True if the finding is not about what its scenario tests: its rule is judged everywhere, or
+    /// it is there to explain another finding.
+    #[serde(
+        default,
+        rename = "incidental",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_incidental: bool,
+    /// What tells one bug from another where the rule does not: the file of a leak, the server's
+    /// reason for a refusal, or where the client stopped and what it said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub quote: Option<Redacted>,
+    pub signature: Option<Redacted>,
     /// For a leak, the labels of the secrets that the message names, such as `access-token#1`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub leaked: Vec<Redacted>,
@@ -44,6 +62,9 @@ pub struct Finding {
     /// True if the finding rests on silence, on a timeout or on a step that lost time to load.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rests_on_timing: bool,
+    /// True if its step lost enough time to load to run out one of the client's own timeouts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_load: bool,
     /// True if the scenario ran several times, and some of those runs did not show the finding.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub flaky: bool,
@@ -84,10 +105,14 @@ impl Finding {
             request: None,
             known: None,
             cause: None,
-            quote: None,
+            harm: Harm::default(),
+            is_symptom: false,
+            is_incidental: false,
+            signature: None,
             leaked: Vec::new(),
             fingerprint: Fingerprint::default(),
             rests_on_timing: false,
+            may_be_load: false,
             flaky: false,
         }
     }
@@ -100,7 +125,14 @@ impl Finding {
     /// Whether the finding needs a baseline entry of its own even when its cause has one. A hang or
     /// a leak does, since a client can have the known bug without hanging or leaking.
     pub(crate) fn needs_own_entry(&self) -> bool {
-        is_hang(&self.rule) || self.fingerprint.place.is_some()
+        (is_client_rule(&self.rule) && self.harm == Harm::Hang) || self.fingerprint.place.is_some()
+    }
+
+    /// What the reader should know before acting on the hint.
+    pub(crate) fn remark(&self) -> Option<&'static str> {
+        let load =
+            "The machine was under load, which may have run out one of the client's own timeouts.";
+        self.may_be_load.then_some(load)
     }
 
     /// The basis with its clause, as in `spec, RFC 6749 §6`.

@@ -65,6 +65,7 @@ fn annotation(problem: &Problem<'_>, strict: bool) -> String {
         ("expected", finding.expected.as_deref()),
         ("actual", finding.actual.as_deref()),
         ("hint", problem.hint),
+        ("remark", finding.remark()),
         ("in", Some(&names)),
         ("rerun", rerun.as_deref()),
     ];

@@ -1,12 +1,16 @@
 //! JUnit XML, for the test tab of a CI service.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::comparison::titles;
-use crate::{RunResult, ScenarioResult, Verdict};
+use crate::text::some_of;
+use crate::{Finding, RunResult, ScenarioResult, Verdict};
+
+const MAX_NAMES: usize = 20;
 
 /// One test suite for each of Authstage's, and a failed case wherever the run is red.
 pub fn junit(runs: &[RunResult]) -> io::Result<String> {
@@ -40,9 +44,10 @@ pub fn junit(runs: &[RunResult]) -> io::Result<String> {
                 .map(|scenario| case_of(scenario, run.info.strict));
             report.add_test_suite(suite_of(name, cases.collect::<io::Result<_>>()?));
         }
-        let mishaps: Vec<_> = run.mishaps().into_iter().map(mishap_case).collect();
-        if !mishaps.is_empty() {
-            report.add_test_suite(suite_of("run", mishaps));
+        let mut of_run = Vec::from_iter(run.mishaps().into_iter().map(mishap_case));
+        of_run.extend(observed_cases(run));
+        if !of_run.is_empty() {
+            report.add_test_suite(suite_of("run", of_run));
         }
     }
     report.to_string().map_err(io::Error::other)
@@ -99,6 +104,45 @@ fn case_of(scenario: &ScenarioResult, strict: bool) -> io::Result<TestCase> {
         case.set_system_out(gaps.collect::<String>());
     }
     Ok(case)
+}
+
+/// One case for each rule that was broken beside what the scenarios test, however many showed it.
+fn observed_cases(run: &RunResult) -> Vec<TestCase> {
+    let mut by_rule: BTreeMap<&str, Vec<(&ScenarioResult, &Finding)>> = BTreeMap::new();
+    for scenario in &run.scenarios {
+        for finding in scenario.observed.iter().filter(|seen| seen.fails(true)) {
+            let seen = by_rule.entry(&finding.rule).or_default();
+            seen.push((scenario, finding));
+        }
+    }
+    let cases = by_rule.into_iter().filter_map(|(rule, seen)| {
+        let (scenario, finding) = seen.iter().min_by_key(|(_, finding)| finding.level)?;
+        let mut status = match (finding.fails(run.info.strict), &finding.known) {
+            (true, None) => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            (true, Some(_)) => TestCaseStatus::skipped(),
+            (false, _) => TestCaseStatus::success(),
+        };
+        let names = Vec::from_iter(seen.iter().map(|(scenario, _)| scenario.name.as_str()));
+        let fields = [
+            ("hint", finding.hint.as_deref().map(String::from)),
+            ("seen in", Some(some_of(&names, MAX_NAMES))),
+            ("rerun", scenario.rerun.as_deref().map(String::from)),
+        ];
+        let lines = fields.map(|(name, value)| value.map(|value| format!("{name}: {value}\n")));
+        let details = format!(
+            "{}\n{}",
+            finding.message,
+            String::from_iter(lines.into_iter().flatten())
+        );
+        status.set_type(rule).set_message(finding.message.as_str());
+        let mut case = TestCase::new(rule, status);
+        case.status.set_description(details.as_str());
+        if !finding.fails(run.info.strict) {
+            case.set_system_out(details);
+        }
+        Some(case)
+    });
+    cases.collect()
 }
 
 fn mishap_case((title, text): (&str, &str)) -> TestCase {

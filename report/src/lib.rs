@@ -13,12 +13,11 @@ mod finding;
 mod fingerprint;
 mod gap;
 pub mod github;
+mod grouping;
 mod har;
-mod harm;
 pub mod html;
 mod json;
 mod junit;
-mod kin;
 mod markdown;
 mod merge;
 mod note;
@@ -39,7 +38,7 @@ mod upgrade;
 mod wording;
 
 pub use authstage_leak_scan::Redacted;
-pub use authstage_scenarios::model::{Basis, Level};
+pub use authstage_scenarios::model::{Basis, Harm, Level};
 pub use baseline::{Baseline, KnownFailure, UpdateError};
 pub use cause::link_to_cause;
 pub use evidence_file::{EvidenceFile, StoredEvidence};
@@ -47,10 +46,8 @@ pub use files::ReportFile;
 pub use finding::{Finding, Location};
 pub use fingerprint::{Fingerprint, place_pattern};
 pub use har::har;
-pub use harm::{HARMS, Harm};
 pub use json::{JsonLines, write_results};
 pub use junit::junit;
-pub use kin::{FAMILIES, IMPLIED};
 pub use markdown::markdown;
 pub use merge::merge;
 pub use note::Note;
@@ -61,7 +58,7 @@ pub use result::{
     ClientOutput, LeakExcerpt, RunInfo, RunResult, SCHEMA, ScenarioResult, StepOutcome, StepResult,
     Verdict,
 };
-pub use rule_group::{is_client_rule, is_hang, is_judged_everywhere, is_leak_rule};
+pub use rule_group::{is_client_rule, is_judged_everywhere, is_leak_rule};
 pub use shard::Shard;
 pub use stored::{ReadError, read_results};
 pub use tally::Tally;

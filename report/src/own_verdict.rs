@@ -2,17 +2,7 @@
 
 use serde::Serialize;
 
-use crate::rule_group::{is_judged_everywhere, is_leak_rule};
-use crate::{Finding, Note, ScenarioResult, Verdict};
-
-/// A client that broke one of these did not get through the steps.
-const CUT_SHORT: [&str; 5] = [
-    "client/login-failed",
-    "client/call-failed",
-    "client/command-failed",
-    "client/hang",
-    "client/request-storm",
-];
+use crate::{Finding, Note, ScenarioResult, Verdict, is_client_rule};
 
 /// Reports call this the scenario's `point`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -27,12 +17,7 @@ pub(crate) enum OwnVerdict {
 
 impl ScenarioResult {
     pub(crate) fn own_verdict(&self) -> OwnVerdict {
-        // A cause is not counted, since its symptoms say whose rule was broken.
-        let breaks_own_rule = |finding: &Finding| {
-            finding.fails(true)
-                && (!is_judged_everywhere(&finding.rule) || self.is_provoked_leak(finding))
-                && self.symptoms_of(finding).next().is_none()
-        };
+        let breaks_own_rule = |finding: &Finding| finding.fails(true) && !finding.is_incidental;
         if self.findings.iter().any(breaks_own_rule) {
             OwnVerdict::Broke
         } else if matches!(self.verdict, Verdict::Skip | Verdict::Error)
@@ -42,13 +27,6 @@ impl ScenarioResult {
         } else {
             OwnVerdict::Held
         }
-    }
-
-    /// The scenarios of the suite `leaks` are about secrets that the client prints or passes on.
-    fn is_provoked_leak(&self, finding: &Finding) -> bool {
-        self.suite == "leaks"
-            && is_leak_rule(&finding.rule)
-            && !["leak/readable-store", "leak/private-too-late"].contains(&&*finding.rule)
     }
 
     /// What kept the client from what the scenario is about, in a scenario that was not skipped.
@@ -64,7 +42,9 @@ impl ScenarioResult {
     /// Names the bug that kept the client from getting through the steps.
     pub(crate) fn why_cut_short(&self) -> Option<String> {
         let mut findings = self.findings.iter();
-        let failure = findings.find(|finding| CUT_SHORT.contains(&finding.rule.as_str()))?;
+        let failure = findings.find(|finding| {
+            is_client_rule(&finding.rule) && finding.is_symptom && finding.fails(false)
+        })?;
         let cause = self.cause_of(failure).unwrap_or(failure);
         Some(format!("{} came first", cause.rule))
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::kin::{Root, RunCauses};
+use crate::grouping::Grouping;
 use crate::own_verdict::OwnVerdict;
 use crate::text::{counted, one_line};
 use crate::{Finding, Harm, Level, RunResult, ScenarioResult};
@@ -21,6 +21,7 @@ pub(crate) struct Problem<'a> {
     pub scenarios: Vec<&'a str>,
     /// The other rules that it breaks.
     pub symptoms: BTreeSet<&'a str>,
+    pub harm: Harm,
     /// True if the baseline accepts all of the problem's findings.
     pub known: bool,
     /// The scenario that shows it best, and its finding there.
@@ -40,26 +41,20 @@ impl RunResult {
     /// Worst first: new before known, errors before warnings, then by harm, then by reach.
     pub(crate) fn problems(&self) -> Vec<Problem<'_>> {
         let all: Vec<_> = self.scenarios.iter().flat_map(Case::all_in).collect();
-        let causes = RunCauses::among(all.iter().map(|case| case.cause));
+        let grouping = Grouping::of(all.iter().map(|case| case.cause));
         let mut cases: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for case in all {
-            // Each file is written by code of its own, and a known bug must not pass for a new one.
-            let root = causes.root_of(case.cause);
-            let place = case.cause.fingerprint.place.as_deref();
-            let file = place.filter(|_| root == Root::Rule("leak/file"));
-            cases
-                .entry((root, file, case.known))
-                .or_default()
-                .push(case);
+            // A known bug must not pass for a new one.
+            let key = (grouping.key_of(case.cause), case.known);
+            cases.entry(key).or_default().push(case);
         }
-        let problems = cases.into_iter();
-        let problems = problems.filter_map(|((root, ..), cases)| Problem::of(root, cases));
-        let mut problems = Vec::from_iter(problems);
+        let mut problems = Vec::from_iter(cases.into_values().filter_map(Problem::of));
         problems.sort_by_key(|problem| {
             (
                 problem.known,
                 problem.level,
-                problem.harm(),
+                problem.harm,
+                problem.example.1.is_symptom,
                 Reverse(problem.scenarios.len()),
             )
         });
@@ -94,7 +89,7 @@ impl<'a> Case<'a> {
                 && cause.is_some_and(|cause| cause.known.is_some())
         };
         let causes = (scenario.causes()).chain(scenario.findings.iter().filter(stands_out));
-        causes.filter_map(move |cause| {
+        causes.chain(&scenario.observed).filter_map(move |cause| {
             let symptoms = || {
                 scenario
                     .symptoms_of(cause)
@@ -124,7 +119,9 @@ impl<'a> Case<'a> {
     fn clutter(&self) -> impl Ord + use<> {
         let scenario = self.scenario;
         (
+            self.cause.is_symptom,
             self.level,
+            scenario.has_only_observed(self.cause),
             scenario.own_verdict() == OwnVerdict::NotReached,
             Self::all_in(scenario).count(),
             self.cause.request.is_none(),
@@ -134,12 +131,8 @@ impl<'a> Case<'a> {
 }
 
 impl<'a> Problem<'a> {
-    fn of(root: Root<'_>, cases: Vec<Case<'a>>) -> Option<Self> {
-        let is_stranger =
-            |case: &Case<'_>| root != Root::Echo && root != Root::Rule(&case.cause.rule);
-        let best = cases
-            .iter()
-            .min_by_key(|case| (is_stranger(case), case.clutter()))?;
+    fn of(cases: Vec<Case<'a>>) -> Option<Self> {
+        let best = cases.iter().min_by_key(|case| case.clutter())?;
         let mut seen = BTreeSet::new();
         let names = [best]
             .into_iter()
@@ -148,9 +141,9 @@ impl<'a> Problem<'a> {
         let symptoms = cases
             .iter()
             .flat_map(|case| case.scenario.symptoms_of(case.cause));
-        let rules = symptoms
-            .chain(cases.iter().map(|case| case.cause))
-            .map(|finding| &*finding.rule);
+        let findings = symptoms.chain(cases.iter().map(|case| case.cause));
+        let findings = Vec::from_iter(findings);
+        let rules = findings.iter().map(|finding| &*finding.rule);
         Some(Self {
             rule: &best.cause.rule,
             level: cases.iter().map(|case| case.level).min()?,
@@ -158,19 +151,20 @@ impl<'a> Problem<'a> {
             hint: best.cause.hint.as_deref(),
             scenarios: names.filter(|name| seen.insert(*name)).collect(),
             symptoms: rules.filter(|rule| best.cause.rule != *rule).collect(),
+            harm: findings.iter().map(|finding| finding.harm).min()?,
             known: best.known,
             example: (best.scenario, best.cause),
         })
     }
 
-    pub fn harm(&self) -> Harm {
-        let symptoms = self.symptoms.iter().map(|rule| Harm::of(rule));
-        symptoms.fold(Harm::of(self.rule), Harm::min)
-    }
-
     /// Whether it turns the run red.
     pub fn fails_run(&self, strict: bool) -> bool {
         !self.known && (strict || self.level == Level::Error)
+    }
+
+    /// Whether only its example's `observed` has it, so that no scenario is about it.
+    pub fn is_only_observed(&self) -> bool {
+        self.example.0.has_only_observed(self.example.1)
     }
 
     /// Such as `error[leak/file]`.

@@ -110,6 +110,19 @@ impl ScenarioResult {
         let notes = (other.notes.into_iter()).chain(other_sandbox.map(own_text).map(Note::from));
         let new_notes: Vec<_> = notes.filter(|note| !self.notes.contains(note)).collect();
         self.notes.extend(new_notes);
+        for finding in &mut self.observed {
+            let same = other.observed.iter().find(|same| same.rule == finding.rule);
+            finding.flaky |= same.is_none_or(|same| same.flaky);
+        }
+        for finding in other.observed {
+            if self.all_findings().all(|ours| ours.rule != finding.rule) {
+                self.observed.push(Finding {
+                    request: None,
+                    flaky: true,
+                    ..finding
+                });
+            }
+        }
         let both = [&self.findings[..], &other.findings].concat();
         for finding in other.findings {
             if self.same_as(&finding).is_none() {

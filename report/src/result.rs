@@ -98,7 +98,7 @@ impl RunResult {
         let failed = self
             .scenarios
             .iter()
-            .any(|scenario| scenario.fails_run(strict));
+            .any(|scenario| scenario.turns_run_red(strict));
         if self.interrupted {
             130
         } else if any(Verdict::Error) {
@@ -191,6 +191,9 @@ pub struct ScenarioResult {
     /// What a profile needs for a skipped scenario to run, such as `commands.logout`.
     pub enabled_by: Option<Redacted>,
     pub findings: Vec<Finding>,
+    /// What the wire showed to be wrong, beside what the scenario tests. These findings leave its
+    /// verdict alone, and are problems of the run.
+    pub observed: Vec<Finding>,
     /// What the reader should know, such as a check that could not be made.
     #[serde(rename = "typed_notes")]
     pub notes: Vec<Note>,
@@ -208,7 +211,18 @@ pub struct ScenarioResult {
 }
 
 impl ScenarioResult {
-    /// Whether it turns the run red: it broke, or it failed in a way that the baseline does not list.
+    /// Whether it fails the run, or shows something else that does.
+    pub fn turns_run_red(&self, strict: bool) -> bool {
+        let is_new = |finding: &Finding| finding.fails(strict) && finding.known.is_none();
+        self.fails_run(strict) || self.observed.iter().any(is_new)
+    }
+
+    /// Its own findings, and then those that it only showed.
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> + Clone {
+        self.findings.iter().chain(&self.observed)
+    }
+
+    /// Whether it broke, or failed in a way that the baseline does not list.
     pub fn fails_run(&self, strict: bool) -> bool {
         let mut failing = self
             .findings

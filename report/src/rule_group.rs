@@ -14,8 +14,3 @@ pub fn is_client_rule(rule: &str) -> bool {
 pub fn is_judged_everywhere(rule: &str) -> bool {
     is_leak_rule(rule) || is_client_rule(rule)
 }
-
-/// Whether a rule says that the runner had to end a step.
-pub fn is_hang(rule: &str) -> bool {
-    ["client/hang", "client/no-answer"].contains(&rule)
-}

@@ -55,6 +55,7 @@ impl Serialize for ScenarioResult {
             reason,
             enabled_by,
             findings,
+            observed,
             notes,
             rerun,
             kept_sandbox,
@@ -77,6 +78,7 @@ impl Serialize for ScenarioResult {
         map.serialize_entry("reason", reason)?;
         map.serialize_entry("enabled_by", enabled_by)?;
         map.serialize_entry("findings", findings)?;
+        map.serialize_entry("observed", observed)?;
         map.serialize_entry("notes", &sentences(notes, findings))?;
         map.serialize_entry("typed_notes", notes)?;
         map.serialize_entry("rerun", rerun)?;

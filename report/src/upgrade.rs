@@ -3,6 +3,7 @@
 //! Those releases had no fields for some facts, which are therefore taken from the sentences that
 //! they wrote. No other code reads such a sentence.
 
+use authstage_scenarios::model::rule_book;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
@@ -16,16 +17,15 @@ use crate::{
 const SEEN_IN: &str = " (seen in ";
 const ECHOED: &str = ", copied from the server's reply";
 const SEALED_STORE: &str = "the client reads its login back from ";
+/// The words with which a leak's message went on from a file's name to its mode.
+const MODES: [&str; 3] = [
+    ", whose mode ",
+    ", which others could ",
+    ", which had mode ",
+];
 
 /// The words that began the message of a `client/` rule, if they were a kind of step.
 const STEP_KINDS: [&str; 4] = ["login", "call", "logout", "status"];
-
-/// The messages that began with these words had a quote after their first colon.
-const QUOTING: [&str; 3] = [
-    "the server refused ",
-    "the client found no metadata where it looked",
-    "the client did not follow the challenge's ",
-];
 
 /// The notes of a stored run or scenario, as sentences.
 #[derive(Deserialize)]
@@ -105,6 +105,7 @@ fn scenario(scenario: &mut ScenarioResult, sentences: &[Redacted]) {
             None => scenario.notes.push(note_in(sentence)),
         }
     }
+    mark_incidental(scenario);
 }
 
 fn finding(finding: &mut Finding, steps: &[StepResult]) {
@@ -122,8 +123,27 @@ fn finding(finding: &mut Finding, steps: &[StepResult]) {
         let step = finding.step.and_then(|index| steps.get(index));
         finding.fingerprint.step = step.map(|step| step.kind.clone());
     }
-    if QUOTING.iter().any(|start| message.starts_with(start)) {
-        finding.quote = message.split_once(": ").map(|(_, quote)| own_text(quote));
+    if let Some(rule) = rule_book().get(&finding.rule.as_str().into()) {
+        (finding.harm, finding.is_symptom) = (rule.harm, rule.symptom);
+    }
+    let is_in_file = |place: &&Redacted| place.contains('/') && !place.contains(' ');
+    let file = finding.fingerprint.place.as_ref().filter(is_in_file);
+    finding.signature = file.filter(|_| !is_about_mode(finding)).cloned();
+}
+
+fn is_about_mode(finding: &Finding) -> bool {
+    (finding.message.contains(SEALED_STORE))
+        || MODES.iter().any(|words| finding.message.contains(words))
+}
+
+/// Earlier releases worked this out from the rule and the links each time that they needed it.
+fn mark_incidental(scenario: &mut ScenarioResult) {
+    let causes = Vec::from_iter(scenario.findings.iter().filter_map(|old| old.cause.clone()));
+    for old in &mut scenario.findings {
+        let is_provoked =
+            scenario.suite == "leaks" && is_leak_rule(&old.rule) && !is_about_mode(old);
+        old.is_incidental =
+            causes.contains(&old.rule) || (is_judged_everywhere(&old.rule) && !is_provoked);
     }
 }
 
@@ -175,13 +195,7 @@ fn leak_in(message: &str) -> Option<Fingerprint> {
         let (_, place) = rest.split_once(" in ")?;
         (label.split('#').next(), place)
     };
-    let without_mode = [
-        ", whose mode ",
-        ", which others could ",
-        ", which had mode ",
-    ]
-    .into_iter()
-    .find_map(|words| place.split_once(words));
+    let without_mode = MODES.into_iter().find_map(|words| place.split_once(words));
     let place = without_mode.map_or(place, |(place, _)| place);
     Some(Fingerprint {
         secrets: secret.map(own_text).into_iter().collect(),

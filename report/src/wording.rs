@@ -32,9 +32,7 @@ impl ScenarioResult {
 
     /// Whether a finding names the request with this id.
     pub(crate) fn blames(&self, request: u64) -> bool {
-        self.findings
-            .iter()
-            .any(|finding| finding.request == Some(request))
+        (self.all_findings()).any(|finding| finding.request == Some(request))
     }
 
     /// Such as `step 3 (call), request #7`.

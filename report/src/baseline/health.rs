@@ -1,18 +1,15 @@
 //! Whether the client works at all. No baseline excuses one that does not, since every scenario
 //! would then fail before it had tested anything.
 
-use crate::{Finding, Redacted, RunResult, StepOutcome, is_client_rule, own_text};
+use crate::{Finding, Harm, Redacted, RunResult, StepOutcome, is_client_rule, own_text};
 
-/// The kinds of step that every scenario rests on, with the rule for failing at one with nothing wrong.
-const BASIC_STEPS: [(&str, &str); 2] = [
-    ("login", "client/login-failed"),
-    ("call", "client/call-failed"),
-];
+/// The kinds of step that every scenario rests on.
+const BASIC_STEPS: [&str; 2] = ["login", "call"];
 
 impl RunResult {
     /// Why the run cannot be green, if a login or a call fails on a healthy stage more often than it works.
     pub fn why_unhealthy(&self) -> Option<Redacted> {
-        BASIC_STEPS.into_iter().find_map(|(kind, failed_rule)| {
+        BASIC_STEPS.into_iter().find_map(|kind| {
             let (mut worked, mut failures) = (0, Vec::new());
             for scenario in &self.scenarios {
                 let steps = scenario.steps.iter().enumerate();
@@ -24,7 +21,7 @@ impl RunResult {
                     };
                     let breakdowns = || scenario.findings.iter().filter(is_breakdown);
                     let mut when_healthy = breakdowns()
-                        .filter(|finding| step.on_healthy_stage || finding.rule == failed_rule);
+                        .filter(|finding| step.on_healthy_stage || finding.harm == Harm::Unusable);
                     failures.extend(when_healthy.next());
                     worked += usize::from(
                         step.outcome == StepOutcome::Succeeded && breakdowns().next().is_none(),

@@ -52,6 +52,19 @@ impl Baseline {
         for (finding, reason) in scenario.findings.iter_mut().zip(reasons) {
             finding.known = reason;
         }
+        for finding in &mut scenario.observed {
+            let entry = self.entry_for_observed(finding);
+            finding.known = entry.map(|entry| own_text(&entry.reason));
+        }
+    }
+
+    /// What the wire shows in passing is one bug wherever it shows, so any entry for its rule will do.
+    fn entry_for_observed(&self, finding: &Finding) -> Option<&KnownFailure> {
+        let race = finding.fingerprint.race.as_deref();
+        self.known.iter().find(|entry| {
+            entry.rule.as_deref() == Some(finding.rule.as_str())
+                || (race.is_some() && entry.race.as_deref() == race)
+        })
     }
 
     /// Marks a finished run's findings, and lists the entries that it shows to be stale.
@@ -116,6 +129,6 @@ fn is_stale(entry: &KnownFailure, run: &RunResult, looked_for: LookedFor<'_>) ->
         parts_of(finding).any(|part| entry.covers(finding, part, run.info.strict))
     };
     was_judged
-        && !concerned().any(|scenario| scenario.findings.iter().any(shows))
+        && !concerned().any(|scenario| scenario.all_findings().any(shows))
         && (entry.scenario.is_some() || entry.rule.as_deref().is_some_and(looked_for))
 }

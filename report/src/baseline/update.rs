@@ -75,13 +75,23 @@ impl Baseline {
     /// Adds an entry for each new failure of a run, and returns the scenarios that they came from.
     pub fn add_new_failures<'a>(&mut self, run: &'a RunResult) -> Vec<&'a Redacted> {
         let mut sources = Vec::new();
-        for scenario in &run.scenarios {
+        let judged = || (run.scenarios.iter()).filter(|ran| ran.verdict != Verdict::Error);
+        for scenario in judged() {
             let before = self.known.len();
-            if scenario.verdict != Verdict::Error {
-                self.add_failures_of(scenario, run.info.strict);
-            }
+            self.add_failures_of(scenario, run.info.strict);
             if self.known.len() > before {
                 sources.push(&scenario.name);
+            }
+        }
+        // These come last, since the entry of a scenario that owns the rule stands for them too.
+        for scenario in judged() {
+            for finding in &scenario.observed {
+                if finding.fails(run.info.strict) && self.entry_for_observed(finding).is_none() {
+                    self.known.push(KnownFailure::of(finding, None, scenario));
+                    if !sources.contains(&&scenario.name) {
+                        sources.push(&scenario.name);
+                    }
+                }
             }
         }
         sources

@@ -36,6 +36,10 @@ pub(super) fn causes(scenario: &ScenarioResult, prefix: &str) -> Markup {
                 @for (cause, symptoms) in groups { (card(cause, &symptoms, &scenario.output, prefix)) }
             }
         }
+        @if !scenario.observed.is_empty() {
+            h3 { "Also seen, beside what the scenario tests" }
+            (findings(&scenario.observed, prefix))
+        }
     }
 }
 
@@ -83,6 +87,7 @@ fn account(finding: &Finding, hint: Option<&str>, output: &[ClientOutput], prefi
         ("Expected", finding.expected.as_deref().map(prose)),
         ("Actual", actual(finding)),
         ("Hint", hint.map(prose)),
+        ("Remark", finding.remark().map(prose)),
         ("Known", finding.known.as_deref().map(prose)),
         ("At", place(finding, output, prefix)),
     ];

@@ -36,22 +36,23 @@ pub(super) fn leak_link(
     outputs: &[ClientOutput],
     prefix: &str,
 ) -> Option<Markup> {
-    let stream = match finding.rule.as_str() {
-        "leak/stdout" | "leak/frame" | "leak/relayed" => "stdout",
-        "leak/stderr" => "stderr",
-        "leak/terminal" => "pty",
-        _ => return None,
-    };
-    let outputs = (1..).zip(outputs).filter(|(_, it)| it.stream == stream);
+    // The finding of a leak in the output quotes the line that the excerpt has.
+    let line = finding.actual.as_deref()?;
+    let place = finding.fingerprint.place.as_deref()?;
+    let outputs = (1..).zip(outputs);
     let leaks = outputs.flat_map(|(number, output)| {
         let leaks = (1..).zip(&output.leaks);
         leaks.map(move |(index, leak)| (leak_anchor(prefix, number, index), output, leak))
     });
     // A finding does not name its excerpt, so take the first of those that agree with it most.
-    let line = finding.actual.as_deref().unwrap_or_default();
     let (id, ..) = leaks
-        .filter(|(.., leak)| finding.leaked.contains(&leak.secret))
-        .min_by_key(|(_, output, leak)| (!leak.text.contains(line), output.step != finding.step))?;
+        .filter(|(.., leak)| finding.leaked.contains(&leak.secret) && leak.text.contains(line))
+        .min_by_key(|(_, output, _)| {
+            (
+                !place.contains(&*output.stream),
+                output.step != finding.step,
+            )
+        })?;
     Some(html! { a href={ "#" (id) } { "the leak in the output" } })
 }
 

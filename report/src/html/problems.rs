@@ -67,6 +67,7 @@ fn card(problem: &Problem<'_>, run_position: usize, fixed: bool) -> Markup {
             p.message { (prose(problem.message)) }
             dl {
                 @if let Some(hint) = problem.hint.filter(|_| !fixed) { dt { "Hint" } dd { (prose(hint)) } }
+                @if let Some(remark) = cause.remark() { dt { "Remark" } dd { (remark) } }
                 @if let Some(excuse) = excuse { dt { "Known" } dd { (prose(excuse)) } }
                 @if !problem.symptoms.is_empty() {
                     dt { "Symptoms" }

@@ -29,7 +29,11 @@ impl Terminal {
             })?;
         }
         match self.verbose {
-            true => self.every_failure(run)?,
+            true => {
+                let observed = problems.iter().filter(|problem| problem.is_only_observed());
+                self.examples(&Vec::from_iter(observed.cloned()), run.info.strict)?;
+                self.every_failure(run)?;
+            }
             false => self.examples(&problems, run.info.strict)?,
         }
         let mut lines = Lines::default();
@@ -55,13 +59,16 @@ impl Terminal {
 
     fn examples(&mut self, problems: &[Problem<'_>], strict: bool) -> io::Result<()> {
         let new = || problems.iter().filter(|problem| !problem.known);
-        let examples: HashSet<_> = new().map(|problem| &problem.example.0.name).collect();
+        let of_scenarios = new().filter(|problem| !problem.is_only_observed());
+        let examples: HashSet<_> = of_scenarios
+            .map(|problem| &problem.example.0.name)
+            .collect();
         let mut shown = HashSet::new();
         for problem in new().rev() {
             let (scenario, _) = problem.example;
-            let is_brief = examples.len() > FULL_EXAMPLES;
+            let is_brief = examples.len() > FULL_EXAMPLES || problem.is_only_observed();
             // One scenario in full may be the example of several problems.
-            let is_repeat = !shown.insert(&scenario.name);
+            let is_repeat = !is_brief && !shown.insert(&scenario.name);
             if is_repeat && !is_brief && problem.scenarios.len() == 1 {
                 continue;
             }
@@ -140,6 +147,14 @@ impl Lines {
             paint(style, run.tally()),
             duration(run.duration_ms)
         ));
+        let strict = run.info.strict;
+        let any = |test: fn(&ScenarioResult, bool) -> bool| {
+            run.scenarios.iter().any(|scenario| test(scenario, strict))
+        };
+        if any(ScenarioResult::turns_run_red) && !any(ScenarioResult::fails_run) {
+            let why = "The run fails for what the servers saw beside what the scenarios test.";
+            self.line(paint(RED, why));
+        }
     }
 
     /// `lead` fills a column of twelve, under which further lines are indented.

@@ -45,6 +45,14 @@ impl Lines {
             self.blank();
             self.finding(cause, scenario);
         }
+        if !scenario.observed.is_empty() {
+            self.heading("Also seen, beside what the scenario tests");
+        }
+        for observed in &scenario.observed {
+            let title = format!("{}[{}]", observed.level, one_line(&observed.rule, WIDTH));
+            let title = paint(style::of_level(observed.level), title);
+            self.hanging(format!("  {title}: "), &observed.message);
+        }
         let ran = scenario.verdict != Verdict::Error || !scenario.trace.entries.is_empty();
         if in_full && ran {
             self.steps(scenario);
@@ -82,6 +90,7 @@ impl Lines {
         self.field("at", scenario.place_of(finding).as_deref());
         self.symptoms(finding, scenario);
         self.field("hint", finding.hint.as_deref());
+        self.field("remark", finding.remark());
         self.field("known", finding.known.as_deref());
     }
 

@@ -36,6 +36,7 @@ impl Lines {
             self.symptoms(cause, scenario);
         }
         self.field("hint", problem.hint);
+        self.field("remark", cause.remark());
         self.field("rerun", scenario.rerun.as_deref());
     }
 

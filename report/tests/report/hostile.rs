@@ -8,8 +8,8 @@ use crate::sample::{self, printed};
 const HOSTILE: &str = "\"'><script>alert(1)</script>]]><!--\x1b[2J\x1b]0;t\x07\u{9b}\u{202e}\u{ffff}\
     \n::add-mask::x\r::error::x ##[error]x %0A\n```\n# heading | cell `\n pass  forged";
 /// Keys whose values are ours, and not text.
-const ENUMS: [&str; 7] = [
-    "verdict", "level", "basis", "outcome", "actor", "party", "kind",
+const ENUMS: [&str; 8] = [
+    "harm", "verdict", "level", "basis", "outcome", "actor", "party", "kind",
 ];
 
 fn poison(value: &mut Value) {

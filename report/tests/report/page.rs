@@ -341,6 +341,7 @@ fn a_leak_has_its_excerpt_marked_and_links_to_its_own_stream() {
     let leak = |rule, actual: &str| {
         let mut leak = finding(rule);
         (leak.leaked, leak.actual) = (vec!["code#1".into()], Some(text(actual)));
+        leak.fingerprint.place = Some(text(rule));
         leak
     };
     let output = |stream: &str, line: &str| ClientOutput {

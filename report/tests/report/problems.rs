@@ -12,8 +12,9 @@ fn broke(name: &'static str, level: Level, rules: &[&'static str]) -> ScenarioRe
         .iter()
         .map(|rule| sample::finding(rule, level, "it went wrong"));
     let mut findings = Vec::from_iter(findings);
-    for symptom in findings.iter_mut().skip(1) {
-        symptom.cause = Some(rules[0].into());
+    for (index, finding) in findings.iter_mut().enumerate() {
+        finding.cause = (index > 0).then(|| rules[0].into());
+        finding.is_incidental |= index == 0 && rules.len() > 1;
     }
     ScenarioResult {
         name: name.into(),
@@ -60,41 +61,105 @@ fn the_worst_comes_first_and_each_has_its_scenarios() {
 }
 
 #[test]
-fn what_a_bug_implies_joins_it_only_if_that_bug_is_there() {
-    let lesser = || {
-        [
-            broke("a", Warning, &["retry/second-resend"]),
-            broke("b", Warning, &["scopes/many-step-ups"]),
-        ]
-    };
-    assert_eq!(
-        rules(&as_json(&[run_of(lesser().into())])["problems"]).len(),
-        2
+fn no_rule_joins_another() {
+    let rules_broken = [
+        "retry/unbounded",
+        "retry/second-resend",
+        "scopes/many-step-ups",
+    ];
+    let run = run_of(
+        rules_broken
+            .map(|rule| broke(rule, Warning, &[rule]))
+            .into(),
     );
-    let all = [&lesser()[..], &[broke("c", Error, &["retry/unbounded"])]].concat();
+    assert_eq!(rules(&as_json(&[run])["problems"]).len(), 3);
+}
+
+fn problems_among(signed: &[(&'static str, &'static str)]) -> Vec<String> {
+    let scenarios = signed.iter().map(|&(rule, signature)| {
+        let mut scenario = broke(rule, Error, &[rule]);
+        scenario.findings[0].signature = Some(signature.into());
+        scenario
+    });
+    let json = as_json(&[run_of(scenarios.collect())]);
+    let mut names = Vec::from_iter(rules(&json["problems"]).into_iter().map(String::from));
+    names.sort();
+    names
+}
+
+#[test]
+fn a_failure_that_names_no_bug_joins_the_one_named_bug_that_looks_the_same() {
+    const VAGUE: &str = "grants/request-refused";
+    const NAMED: [&str; 2] = ["consent/stuck", "registration/two-methods"];
+    assert_eq!(problems_among(&[(VAGUE, "a"), (NAMED[1], "a")]), [NAMED[1]]);
+    assert_eq!(problems_among(&[(VAGUE, "a"), (NAMED[1], "b")]).len(), 2);
+    assert_eq!(problems_among(&[(NAMED[0], "a"), (NAMED[1], "a")]), NAMED);
     assert_eq!(
-        rules(&as_json(&[run_of(all)])["problems"]),
-        ["retry/unbounded"]
+        problems_among(&[(VAGUE, "a"), (NAMED[0], "a"), (NAMED[1], "a")]).len(),
+        3
     );
 }
 
 #[test]
-fn a_rule_that_names_the_bug_takes_over_a_refusal_with_the_same_quote() {
-    let quoting = |name, rule, quote: &'static str| {
-        let mut scenario = broke(name, Error, &[rule]);
-        scenario.findings[0].quote = Some(quote.into());
-        scenario
+fn failures_that_name_no_bug_are_one_problem_only_if_they_look_the_same() {
+    let (call, login) = ("client/call-failed", "providers/login");
+    assert_eq!(problems_among(&[(call, "a"), (login, "a")]).len(), 1);
+    assert_eq!(problems_among(&[(login, "a"), (login, "b")]).len(), 2);
+}
+
+fn showed(name: &'static str, level: Level, rule: &'static str) -> ScenarioResult {
+    ScenarioResult {
+        observed: broke(name, level, &[rule]).findings,
+        ..broke(name, level, &[])
+    }
+}
+
+#[test]
+fn what_is_only_observed_leaves_the_verdict_and_counts_by_its_level() {
+    let run = |level| {
+        run_of(
+            ["a", "b"]
+                .map(|name| showed(name, level, "refresh/other-client"))
+                .into(),
+        )
     };
-    let problems = |quote| {
-        let refusal = quoting("a", "grants/request-refused", quote);
-        let named = quoting("b", "registration/two-methods", "two methods");
-        as_json(&[run_of(vec![refusal, named])])["problems"].take()
-    };
+    assert_eq!(run(Error).tally().passed, 2);
+    assert_eq!(run(Error).exit_code(false), 1);
     assert_eq!(
-        rules(&problems("two methods")),
-        ["registration/two-methods"]
+        [false, true].map(|strict| run(Warning).exit_code(strict)),
+        [0, 1]
     );
-    assert_eq!(rules(&problems("no such code")).len(), 2);
+    assert_eq!(
+        as_json(&[run(Error)])["problems"][0]["scenarios"],
+        json!(["a", "b"])
+    );
+    let xml = junit(&[run(Error)]).unwrap();
+    assert_eq!(xml.matches("<failure").count(), 1);
+    assert!(
+        xml.contains("<testcase name=\"refresh/other-client\""),
+        "{xml}"
+    );
+}
+
+#[test]
+fn any_entry_for_its_rule_excuses_what_is_observed() {
+    let rule = "consent/no-pkce";
+    let seen = || vec![showed("a", Error, rule), showed("b", Error, rule)];
+    let with_owner = run_of([seen(), vec![broke("owner", Error, &[rule])]].concat());
+    for (first, entry_is_for) in [(with_owner, "owner"), (run_of(seen()), "a")] {
+        let mut baseline = Baseline::default();
+        baseline.update("", &first, &|_| true).unwrap();
+        let scenarios = Vec::from_iter(baseline.known.iter().map(|entry| entry.witness()));
+        assert_eq!(scenarios, [Some(entry_is_for)]);
+        for (broken, code) in [(rule, 0), ("refresh/other-client", 1)] {
+            let mut later = run_of(vec![showed("c", Error, broken)]);
+            baseline.apply(&mut later, &|_| true);
+            assert_eq!(later.exit_code(false), code);
+        }
+        let mut same = first.clone();
+        baseline.apply(&mut same, &|_| true);
+        assert_eq!(same.exit_code(false), 0);
+    }
 }
 
 #[test]

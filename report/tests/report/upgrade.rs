@@ -46,7 +46,6 @@ fn the_sentences_of_an_old_result_become_fields() {
         let of_findings = |key: &str| json!([0, 1, 2, 3].map(|index| &own["findings"][index][key]));
         let cause = "grants/request-refused";
         assert_eq!(of_findings("cause"), json!([null, cause, null, cause]));
-        assert_eq!(of_findings("quote"), json!(["no: never", null, null, null]));
         assert_eq!(
             of_findings("leaked"),
             json!([null, null, null, ["code#1", "verifier#2"]])

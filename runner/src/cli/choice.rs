@@ -135,12 +135,19 @@ fn failed_in(run: &RunResult) -> Result<Vec<String>> {
     let strict = run.info.strict;
     let selector =
         |scenario: &ScenarioResult| scenario.file.as_ref().unwrap_or(&scenario.name).to_string();
-    let failed: Vec<_> = run
-        .scenarios
-        .iter()
-        .filter(|it| it.fails_run(strict))
-        .map(selector)
-        .collect();
+    let (mut failed, others): (Vec<_>, Vec<_>) =
+        (run.scenarios.iter()).partition(|scenario| scenario.fails_run(strict));
+    // What was only observed may show in every scenario, and one is enough to see it again.
+    let findings = failed.iter().flat_map(|scenario| scenario.all_findings());
+    let mut shown = HashSet::<&str>::from_iter(findings.map(|finding| finding.rule.as_str()));
+    for scenario in others {
+        let new =
+            (scenario.observed.iter()).filter(|seen| seen.fails(strict) && seen.known.is_none());
+        if new.filter(|seen| shown.insert(&seen.rule)).count() > 0 {
+            failed.push(scenario);
+        }
+    }
+    let failed = Vec::from_iter(failed.into_iter().map(selector));
     let code = run.exit_code(strict);
     ensure!(
         !failed.is_empty() || code == 0,

@@ -1,6 +1,8 @@
 //! `scenario explain`.
 
 use anyhow::anyhow;
+use authstage_judge::Kind;
+use authstage_report::is_judged_everywhere;
 use authstage_scenarios::model::{
     Catalogue, Goal, Loaded, Rule, RuleId, Step, providers, rule_book,
 };
@@ -153,6 +155,19 @@ fn rule_page(id: &RuleId, rule: &Rule, catalogue: &Catalogue) -> String {
         .filter(names_it)
         .map(|loaded| loaded.name)
         .collect();
+    let is_everywhere =
+        is_judged_everywhere(id.as_str()) || Kind::breaking(id.as_str()).any(Kind::can_be_proved);
+    let elsewhere = match (
+        is_everywhere,
+        Kind::breaking(id.as_str()).next(),
+        &owners[..],
+    ) {
+        (true, _, []) => Some("every scenario"),
+        (true, ..) => Some("and any other scenario whose traffic shows it"),
+        (false, Some(_), _) => Some("any scenario in which it causes a failure"),
+        (false, None, _) => None,
+    };
+    let places = Vec::from_iter(owners.iter().map(String::as_str).chain(elsewhere));
     let lines = [
         Some(format!("rule {id}\n  {}", rule.summary)),
         Some(format!("  level: {}", rule.level)),
@@ -168,14 +183,7 @@ fn rule_page(id: &RuleId, rule: &Rule, catalogue: &Catalogue) -> String {
             format!("  since: {since}; a client that speaks an older revision gets a warning")
         }),
         Some(format!("  hint: {}", rule.hint)),
-        Some(format!(
-            "  judged in: {}",
-            if owners.is_empty() {
-                "every scenario".into()
-            } else {
-                owners.join(", ")
-            }
-        )),
+        Some(format!("  judged in: {}", places.join(", "))),
     ];
     lines
         .into_iter()

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use authstage_judge::is_only_symptom;
 use authstage_report::{RunResult, Verdict, is_judged_everywhere};
 use authstage_scenarios::model::{Catalogue, Loaded, RuleId};
 
@@ -16,7 +15,9 @@ pub fn looks_for(loaded: &Loaded, rule: &RuleId, is_named: bool) -> bool {
         _ if is_named => own.contains(&rule),
         _ => {
             loaded.suites.iter().any(|suite| suite == group)
-                || own.iter().any(|rule| is_only_symptom(rule))
+                || own
+                    .iter()
+                    .any(|rule| loaded.scenario.rule(rule).is_some_and(|rule| rule.symptom))
         }
     }
 }

@@ -146,7 +146,7 @@ impl Rounds<'_> {
     /// Counts a run of a scenario, and reports the scenario if that was its last.
     fn take(&mut self, repeats: &mut Repeats, index: usize, mut result: ScenarioResult) {
         self.excuse(&mut result);
-        if self.fail_fast && result.fails_run(self.info.strict) {
+        if self.fail_fast && result.turns_run_red(self.info.strict) {
             self.harness.interrupt().cancel();
         }
         if let Some(result) = repeats.add(index, result) {

@@ -187,7 +187,7 @@ impl Run {
         });
         let is_empty_shard = self.shard.is_some() && selection.scenarios.is_empty();
         let stand_in = is_demo.then(not_your_client);
-        let failed_fast = self.fail_fast && run.scenarios.iter().any(|it| it.fails_run(strict));
+        let failed_fast = self.fail_fast && run.scenarios.iter().any(|it| it.turns_run_red(strict));
         let stopped = failed_fast && run.scenarios.len() < run.info.selected;
         let mut run = RunResult {
             duration_ms: started.elapsed().as_millis() as u64,

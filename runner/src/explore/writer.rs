@@ -1,6 +1,6 @@
 //! Turns each move of a case into steps, asking of each only what any correct client can do.
 
-use authstage_judge::grant::{fault_may_cost_login, step_may_cost_login};
+use authstage_judge::model::{fault_may_cost_login, step_may_cost_login};
 use authstage_scenarios::model::{
     Ability, Expect, Outcome, ScenarioFile, StepKind, StepTable, Via,
 };

@@ -62,6 +62,7 @@ pub(crate) fn from_testbed(
         is_web: bed.is_web,
         client_metadata: profile.client_metadata.as_ref().map(|it| values.fill(it)),
         planted: planted.collect(),
+        commands_get_header: (profile.all_commands()).any(|(_, it)| it.mentions("header_secret")),
         shell_ran: bed.sandbox.home().join("shell-ran").exists(),
         values: (seen.values.with("server", profile.server()))
             .with("scope", values.get("scope"))

@@ -9,7 +9,7 @@ use authstage_scenarios::model::Loaded;
 
 use super::Harness;
 use crate::machine::slot::Slot;
-use crate::plan::adapt::refresh_withheld;
+use crate::plan::adapt::{life_too_short, refresh_withheld};
 use crate::recording::follow::Follower;
 use crate::recording::recorder::{NoRecord, Recorded, RunContext};
 use crate::recording::subject::{Fitted, Subject};
@@ -129,7 +129,9 @@ impl Harness {
             judgement = judge(scenario, record, Some(&control.run));
             control_record = control.record;
         }
-        if let Some(reason) = refresh_withheld(&written.scenario, scenario, &judgement) {
+        let spoilt = refresh_withheld(&written.scenario, scenario, &judgement)
+            .or_else(|| life_too_short(scenario, fitted.plan.refreshes_by_clock, &judgement));
+        if let Some(reason) = spoilt {
             return Err(reason.into());
         }
         let adapted = fitted.habits.bearing_on(&written.scenario);

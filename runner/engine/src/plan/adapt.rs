@@ -1,11 +1,12 @@
 //! Puts the profile's settings, a provider's and those of the client's habits under a scenario.
 //! A setting that the scenario states is never changed.
 
+use authstage_fake_as::Refresh;
 use authstage_judge::Judgement;
 use authstage_judge::record::SkipReason;
-use authstage_report::is_leak_rule;
+use authstage_report::{StepOutcome, is_leak_rule};
 use authstage_scenarios::model::{
-    Control, Loaded, Provider, Scenario, ScenarioFile, SettingsTables, Via,
+    Control, Loaded, Provider, Scenario, ScenarioFile, SettingsTables, StepKind, Via,
 };
 
 use crate::plan::habits::{Habit, Habits};
@@ -134,4 +135,22 @@ pub fn refresh_withheld(
     let rules = || judgement.findings().map(|finding| finding.rule.as_str());
     (is_adapted && rules().any(|rule| rule == "refresh/not-asked-for") && !rules().any(is_leak_rule))
         .then(|| SkipReason::unmet("under the settings of the profile or of `--provider`, the login brings no refresh token"))
+}
+
+/// Why a run proves nothing, if the short life that stands in for an expiry kept the client from
+/// logging in. With no refresh token, a client may well take such a token for expired.
+pub fn life_too_short(
+    scenario: &Scenario,
+    refreshes_by_clock: bool,
+    judgement: &Judgement,
+) -> Option<SkipReason> {
+    let is_shortened = refreshes_by_clock && scenario.has_step(StepKind::ProvokeRefresh);
+    let first = judgement.steps.first();
+    let could_not_log_in = first.is_some_and(|step| step.outcome == StepOutcome::Failed);
+    let has_leak = judgement.findings().any(|it| is_leak_rule(&it.rule));
+    (is_shortened && scenario.auth.refresh == Refresh::None && could_not_log_in && !has_leak).then(|| {
+        SkipReason::unmet(
+            "the client refreshes only by its clock, and does not use a token that is short-lived enough to wait out",
+        )
+    })
 }

@@ -6,6 +6,7 @@ pub mod habits;
 use std::sync::Arc;
 use std::time::Duration;
 
+use authstage_fake_as::AuthMethod;
 use authstage_judge::LearnedStore;
 use authstage_judge::record::{Planned, SkipReason, Verb};
 use authstage_scenarios::model::{
@@ -187,6 +188,12 @@ impl Fit<'_> {
         if let Some(missing) = needs.first() {
             return Err(Misfit::Lack(self.why_missing(*missing)));
         }
+        if self.withholds_secret(scenario) {
+            return Err(Misfit::Lack(SkipReason {
+                reason: "the client is given its id, but not the secret that goes with it".into(),
+                enabled_by: Some("{{client_secret}} in the client's settings".into()),
+            }));
+        }
         if !steps
             .iter()
             .any(|planned| planned.step.kind().reaches_stage())
@@ -208,6 +215,14 @@ impl Fit<'_> {
             runs_alone: self.habits.found.contains(&Habit::FixedPort),
             shape: self.shape,
         })
+    }
+
+    fn withholds_secret(&self, scenario: &Scenario) -> bool {
+        let is_given = |name| self.spec.profile.has_placeholder(name);
+        let has_secret = (scenario.auth.pre_registered.as_ref()).is_some_and(|client| {
+            matches!(client.auth_method, AuthMethod::Basic | AuthMethod::Post)
+        });
+        has_secret && is_given("client_id") && !is_given("client_secret") && !is_given("context")
     }
 
     fn why_missing(&self, ability: Ability) -> SkipReason {

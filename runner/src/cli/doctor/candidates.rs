@@ -55,7 +55,8 @@ pub fn cures_for(attempt: &Attempt, bench: &Bench) -> Vec<Cure> {
         || record.watched.was_hindered;
     let missed_openid = (exchanges.iter().filter(is_missing))
         .any(|exchange| exchange.request.url.path().contains("openid-configuration"));
-    let has_no_id = matches!(link, Some(Link::Connect | Link::Discover | Link::Browser))
+    let is_at_login = matches!(link, Some(Link::Browser | Link::Authorize));
+    let has_no_id = (is_at_login || matches!(link, Some(Link::Connect | Link::Discover)))
         && !(exchanges.iter()).any(|exchange| exchange.request.endpoint == Endpoint::Register);
     let may_take_id = has_no_id && profile.auth.pre_registered.is_none();
     let is_given = |name| profile.has_placeholder(name) || profile.has_placeholder("context");
@@ -88,7 +89,7 @@ pub fn cures_for(attempt: &Attempt, bench: &Bench) -> Vec<Cure> {
         }),
     );
     add(
-        has_no_id && link == Some(Link::Browser) && !profile.auth.cimd,
+        has_no_id && is_at_login && !profile.auth.cimd,
         Cure::Server(&METADATA_DOCUMENT),
     );
     add(may_refuse_loopback, Cure::UrlOffLoopback);

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use authstage_judge::live::{Milestone, callback_of};
+use authstage_judge::live::Milestone;
+use authstage_judge::traffic::callback_of;
 use authstage_judge::traffic::{is_refresh, uses_login, went_badly};
 use authstage_scenarios::model::{ServerAction, StepKind};
 use authstage_wire::placeholder::Values;

@@ -4,10 +4,14 @@ mod acts;
 mod faults;
 mod steps;
 
+use std::collections::BTreeSet;
+
 use authstage_fake_as::Consent;
-use authstage_judge::live::{StepCounter, ended_grant, recent, whole_run_expect};
+use authstage_judge::live::{StepCounter, recent};
 use authstage_report::{Finding, Redacted};
-use authstage_scenarios::model::{Loaded, Scenario, ScenarioFile};
+use authstage_scenarios::model::{
+    Expect, Loaded, Prerequisite, Rule, Scenario, ScenarioFile, Test, rule_book,
+};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::Values;
 use authstage_wire::{Actor, Exchange};
@@ -50,20 +54,29 @@ pub fn scenario_text(
     if !scenario.steps.iter().any(|it| it.kind.reaches_stage()) {
         return Err("there is nothing to save until a client has logged in or called".into());
     }
-    let mut rules: Vec<_> = findings.iter().map(|it| it.rule.as_str()).collect();
-    rules.push("refresh/reused-token");
-    rules.extend(
-        exchanges
-            .iter()
-            .any(ended_grant)
-            .then_some("refresh/dead-token-kept"),
-    );
-    rules.sort_unstable();
-    rules.dedup();
-    scenario.expects = rules.into_iter().filter_map(whole_run_expect).collect();
+    scenario.expects = findings_to_expect(findings);
     let loaded = Loaded::generated("saved", &scenario).map_err(|it| it.to_string())?;
     let text = format!("{HEADER}{}", loaded.source.text);
     Ok(recent::redact(stage.ledger(), text))
+}
+
+/// A replay reports whatever the wire shows. Expecting a rule also makes it the scenario's own.
+fn findings_to_expect(findings: &[Finding]) -> Vec<Expect> {
+    let rules = BTreeSet::from_iter(findings.iter().map(|finding| finding.rule.as_str()));
+    let holds_throughout = |id: &&str| {
+        let test = rule_book().get(&(*id).into()).and_then(Rule::test);
+        match test {
+            Some(Test::Check(check)) => check.prerequisite() != Some(Prerequisite::Call),
+            Some(Test::Each(_)) => true,
+            Some(Test::Count(count)) => count.pattern.deviation.is_some(),
+            None => false,
+        }
+    };
+    rules
+        .into_iter()
+        .filter(holds_throughout)
+        .map(Expect::new)
+        .collect()
 }
 
 /// The stage's settings, less what only a person at the keyboard can supply.

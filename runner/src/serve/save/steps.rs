@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 
 use authstage_fake_as::{Refresh, Settings};
-use authstage_judge::grant::{fault_may_cost_login, step_may_cost_login};
+use authstage_judge::model::{fault_may_cost_login, step_may_cost_login};
 use authstage_scenarios::model::{
     Action, BrowserMode, Expect, Outcome, ServerAction, Step, StepKind, StepTable,
 };
-use authstage_wire::{Change, Endpoint, Fault, Moment, Patch, Pattern};
+use authstage_wire::{Change, Endpoint, Fault, Patch, Pattern};
 
 use super::acts::{Act, Attempt};
 
@@ -137,7 +137,10 @@ impl Writer<'_> {
         };
         let was_lost = self.may_be_lost;
         let must_work = is_harmless && !was_lost;
-        self.may_be_lost |= !is_harmless && faults.iter().any(|it| may_cost_login(it, can_refresh));
+        self.may_be_lost |= !is_harmless
+            && faults
+                .iter()
+                .any(|it| fault_may_cost_login(it, can_refresh));
         if must_work && (is_challenged || self.token_age >= self.auth.lifetime) {
             self.token_age = 0;
         }
@@ -194,16 +197,4 @@ fn is_short_hold(fault: &Fault) -> bool {
     };
     let ms = fault.hold.as_ref().and_then(|hold| hold.ms);
     *fault == rest && ms.is_some_and(|ms| ms <= SHORT_HOLD_MS)
-}
-
-/// Of all that can befall a refresh, only an outage that did no work is sure to leave the login.
-fn may_cost_login(fault: &Fault, can_refresh: bool) -> bool {
-    let on = &fault.on.pattern;
-    let may_meet_refresh = on.endpoint.is_none_or(|it| it == Endpoint::Token)
-        && on.grant.as_deref().is_none_or(|it| it == "refresh_token")
-        && on.rpc.is_none();
-    let is_outage = fault.drop == Some(Moment::Before)
-        || (fault.reply.as_ref()).is_some_and(|it| it.status >= 500 || it.status == 429);
-    let is_safe = (is_outage && fault.patch.is_none()) || is_short_hold(fault);
-    fault_may_cost_login(fault, can_refresh) || (may_meet_refresh && !is_safe)
 }
