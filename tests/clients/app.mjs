@@ -51,6 +51,7 @@ async function call(user, params) {
   const hello = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "app", version: "1" } };
   const opened = await post(mcp, { jsonrpc: "2.0", id: 1, method: "initialize", params: hello }, headers);
   headers["mcp-session-id"] = opened.headers.get("mcp-session-id");
+  headers["mcp-protocol-version"] = hello.protocolVersion;
   await post(mcp, { jsonrpc: "2.0", method: "notifications/initialized" }, headers);
   return (await post(mcp, { jsonrpc: "2.0", id: 2, method: "tools/call", params }, headers)).text();
 }

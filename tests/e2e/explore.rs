@@ -11,11 +11,10 @@ use serde_json::Value;
 
 const MOST_STEPS: u64 = 8;
 /// Bugs of refresh and retry that a built-in scenario catches, and 200 runs do not.
-const MISSED: [&str; 9] = [
+const MISSED: [&str; 8] = [
     "goes-on-without-session",
     "initializes-with-dead-id",
     "keeps-refused-token",
-    "lifetime-overflows",
     "needs-invalid-token",
     "no-offline-access",
     "refreshes-without-id",

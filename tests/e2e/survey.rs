@@ -358,6 +358,12 @@ fn a_scenario_is_skipped_if_what_was_put_under_it_withholds_the_refresh_token() 
 }
 
 #[test]
+fn a_client_is_not_blamed_for_refusing_the_short_life_that_it_was_given() {
+    let args = ["refresh/no-refresh-token", "--lacks", "refresh-on-401"];
+    run("clock-refresh+margin-exceeds-life", &args).assert(&["skip"], &[]);
+}
+
+#[test]
 fn one_process_that_refreshes_by_its_clock_cannot_be_provoked() {
     let args = ["refresh/resource-on-refresh", "--lacks", "refresh-on-401"];
     run("one-shot+clock-refresh", &args).assert(&["skip"], &[]);

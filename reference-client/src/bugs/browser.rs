@@ -18,6 +18,8 @@ use crate::{Error, Result, output};
 
 const VERIFIER_FILE: &str = "verifier";
 
+const FIXED_STATE: &str = "the-one-and-only-state";
+
 /// The verifiers that bugs have put in place of the client's, by the client's own PKCE challenge.
 static SWAPPED_VERIFIERS: Mutex<BTreeMap<String, Secret>> = Mutex::new(BTreeMap::new());
 
@@ -45,6 +47,7 @@ impl Browser for BuggyBrowser {
         weaken_pkce(&mut request, &self.server);
         for (bug, name, value) in [
             (Bug::NoState, "state", None),
+            (Bug::FixedState, "state", Some(FIXED_STATE)),
             (Bug::NoResource, "resource", None),
             (Bug::NoOfflineAccess, "access_type", None),
             (Bug::NoPkce, "code_challenge", None),
@@ -128,6 +131,10 @@ fn misread_response(mut response: Url, state: &str, issuer: &str) -> Result<Url>
         Some(raw) if Bug::CodeNotDecoded.is_on() => set_param(&mut response, "code", Some(&raw)),
         _ => {}
     }
+    let is_fixed = query_param(&response, "state").is_some_and(|got| got == FIXED_STATE);
+    if Bug::FixedState.is_on() && is_fixed {
+        set_param(&mut response, "state", Some(state));
+    }
     let starts_alike = query_param(&response, "state").is_some_and(|got| got.starts_with(state));
     if any_on(&[Bug::NoState, Bug::NoStateCheck]) || (Bug::StatePrefixOnly.is_on() && starts_alike)
     {
@@ -135,6 +142,9 @@ fn misread_response(mut response: Url, state: &str, issuer: &str) -> Result<Url>
     }
     if Bug::NoIssCheck.is_on() {
         set_param(&mut response, "iss", Some(issuer));
+    }
+    if Bug::LosesIss.is_on() {
+        set_param(&mut response, "iss", None);
     }
     Ok(response)
 }
@@ -187,7 +197,7 @@ impl Desktop for BuggyDesktop {
             output::note(format_args!("To log in, open {url}"));
             let mut shell = command(&desktop::openers()[0]);
             let _ = shell.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        } else {
+        } else if !Bug::HangsWithoutUrl.is_on() {
             SystemDesktop.open(url);
         }
     }
@@ -198,7 +208,8 @@ impl Desktop for BuggyDesktop {
             page => page?,
         };
         let mut html = String::new();
-        if Bug::PageAlwaysSucceeds.is_on() {
+        let has_code = query_param(visited, "code").is_some();
+        if Bug::PageAlwaysSucceeds.is_on() || (Bug::PageBeforeExchange.is_on() && has_code) {
             html += "<h1>Authorization successful</h1>";
         }
         let mut params = visited.query_pairs();

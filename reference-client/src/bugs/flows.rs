@@ -9,7 +9,7 @@ use serde_json::json;
 use url::Url;
 
 use super::store::REFRESH_LOCK;
-use super::{Bug, LAST_LOGIN, host_file, join_url, none_on};
+use super::{Bug, LAST_LOGIN, first_remembered, host_file, join_url, none_on};
 use crate::oauth::{Challenge, Discovery, Fields, Flows, Login, OAuthFlows, Removal, Store};
 use crate::secret::Secret;
 use crate::{Error, Result};
@@ -70,6 +70,9 @@ impl Flows for BuggyFlows {
             if outcome.is_err() && Bug::RetriesRefusedLogin.is_on() {
                 outcome = self.attempt_login(challenge, earlier).await;
             }
+        }
+        if outcome.is_ok() && Bug::LogsInTwice.is_on() {
+            outcome = self.attempt_login(challenge, earlier).await;
         }
         let mut login = outcome?;
         if Bug::StaleLoginMarker.is_on() {
@@ -257,6 +260,10 @@ fn misread_discovery(found: &mut Discovery) {
         server.authorization_endpoint = Some(join_url(&server.issuer, "/authorize"));
         server.registration_endpoint = Some(join_url(&server.issuer, "/register"));
         server.token_endpoint = join_url(&server.issuer, "/token");
+    }
+    if Bug::KeepsFirstIssuer.is_on() {
+        let first = first_remembered("issuer", &json!(server).to_string());
+        *server = serde_json::from_str(&first).unwrap_or(server.clone());
     }
     if Bug::NormalisesIssuer.is_on() {
         server.issuer = join_url(&server.issuer, "");

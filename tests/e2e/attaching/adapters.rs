@@ -64,3 +64,17 @@ fn an_adapter_need_not_refresh_under_dpop_but_is_judged_if_it_does() {
     run("never-refreshes").assert(&["skip"], &[]);
     assert_eq!(run("dpop-only-at-login").verdicts(), ["fail"]);
 }
+
+#[test]
+fn a_client_that_is_not_given_the_secret_is_not_blamed_for_lacking_it() {
+    let workshop = Workshop::new();
+    let head = "features = ['pre-registered']\nenv.AUTHSTAGE_REFERENCE_CLIENT_ID = '{{client_id}}'";
+    workshop.host_profile(head, &[]);
+    let names = [
+        "registration/pre-registered",
+        "registration/pre-registered-public",
+    ];
+    let run = workshop.run(&names);
+    run.assert(&["skip", "pass"], &[]);
+    assert!(run.scenarios()[0].to_string().contains("{{client_secret}}"));
+}

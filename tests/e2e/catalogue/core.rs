@@ -24,7 +24,7 @@ static CORE: LazyLock<BTreeSet<String>> =
 
 /// Complains if some of a client's outcomes are errors, and none of those is in `core`.
 pub fn complaint(client: &str, outcomes: &[Outcome]) -> Option<String> {
-    let mut failed = outcomes.iter().filter(|outcome| outcome.verdict == "fail");
+    let mut failed = outcomes.iter().filter(|outcome| outcome.has_error());
     let first = failed.clone().next()?;
     (!failed.any(|outcome| CORE.contains(&outcome.name)))
         .then(|| format!("{client} fails no row in core: {}", first.describe()))
@@ -47,7 +47,7 @@ fn first_failure(bug: &str, shape: &str, selection: &[&str]) -> Option<Outcome> 
     let output = command.args(client).args(selection).output().unwrap();
     let report: Report = serde_json::from_slice(&output.stdout)
         .unwrap_or_else(|_| panic!("{bug}: {}", String::from_utf8_lossy(&output.stderr)));
-    let failure = (report.scenarios.into_iter()).find(|outcome| outcome.verdict == "fail");
+    let failure = (report.scenarios.into_iter()).find(|outcome| outcome.has_error());
     assert_eq!(output.status.code() == Some(1), failure.is_some(), "{bug}");
     failure
 }

@@ -27,9 +27,13 @@ fn habit_names() -> Vec<String> {
 }
 
 fn is_not_accused(habit: &str, outcome: &Outcome) -> Trial {
+    let is_owner = OWNERS.contains(&(habit, &outcome.name));
     match &*outcome.verdict {
+        _ if !outcome.observed.is_empty() && !is_owner => {
+            Trial::Broken(format!("with {habit}, {}", outcome.describe()))
+        }
         "pass" => Trial::Held,
-        "fail" | "error" if !OWNERS.contains(&(habit, &outcome.name)) => {
+        "fail" | "error" if !is_owner => {
             Trial::Broken(format!("with {habit}, {}", outcome.describe()))
         }
         _ => Trial::Untested,

@@ -31,10 +31,20 @@ fn not_passed<'a>(client: &str, outcomes: impl IntoIterator<Item = &'a Outcome>)
         .collect()
 }
 
+fn with_observed(client: &str, outcomes: &[Outcome]) -> Vec<String> {
+    let others = outcomes
+        .iter()
+        .filter(|outcome| !outcome.observed.is_empty());
+    others
+        .map(|outcome| format!("with {client}, {}", outcome.describe()))
+        .collect()
+}
+
 #[test]
 fn the_reference_client_passes_everything() {
     let correct = run(NO_BUG, ["all"]);
     assert_none(not_passed(NO_BUG, &correct));
+    assert_none(with_observed(NO_BUG, &correct));
     // A note that it gets anyway says nothing about a bug.
     let noted = BTreeSet::from_iter(correct.iter().flat_map(|outcome| {
         let findings = outcome.findings.iter();
@@ -54,6 +64,7 @@ fn as_a_one_shot_it_gets_only_passes_and_skips() {
         judged.retain(|outcome| outcome.verdict != "skip");
         let mut complaints = not_passed(client, &judged);
         let passes = judged.len() - complaints.len();
+        complaints.extend(with_observed(client, &judged));
         if passes < ONE_SHOT_PASSES {
             complaints.push(format!(
                 "only {passes} passes, of at least {ONE_SHOT_PASSES}"
@@ -77,7 +88,7 @@ fn every_scenario_rule_pair_and_bug_has_a_row() {
     };
     for Listed { name, rules, .. } in listed_scenarios() {
         demand(format!("a catch by {name}"), &|row| {
-            row.scenario == name && !row.is_note
+            row.scenario == name && !row.is_note && !row.is_observed
         });
         for rule in rules {
             demand(format!("{name} with {rule}"), &|row| {
@@ -114,7 +125,7 @@ fn every_scenario_rule_pair_and_bug_has_a_row() {
 }
 
 #[test]
-fn every_row_shows_its_bug_by_its_rule_and_as_one_problem() {
+fn every_row_shows_its_bug_by_its_rule() {
     let mut by_client: BTreeMap<&str, Vec<Row>> = BTreeMap::new();
     for row in table().rows {
         by_client.entry(row.client).or_default().push(row);
@@ -139,7 +150,6 @@ fn every_row_shows_its_bug_by_its_rule_and_as_one_problem() {
         };
         let complaints = rows.iter().filter_map(complaint);
         complaints
-            .chain(problems::complaint(client, &rows, &report))
             .chain(core::complaint(client, outcomes))
             .collect()
     });

@@ -17,11 +17,11 @@ const SAMPLED_PAIRS: usize = 4;
 const LONG_PAIRS: usize = 200;
 
 /// The rows that catch each bug.
-type Catches = BTreeMap<&'static str, Vec<Row>>;
+pub type Catches = BTreeMap<&'static str, Vec<Row>>;
 /// The bug that the baseline knows, and the new one.
 type Pair = (&'static str, &'static str);
 
-fn catches() -> Catches {
+pub fn catches() -> Catches {
     let all_bugs = BTreeSet::from_iter(bugs().into_iter().map(|(name, _)| name));
     let mut catches = Catches::new();
     for row in table().rows {
@@ -60,7 +60,7 @@ fn stands_apart(row: &Row, known: &[Outcome], both: &[Outcome]) -> bool {
         Some(place) => !known_findings().any(|known| known.fingerprint["place"] == place),
         None => before.verdict == "pass" || finding.rule.starts_with("leak/"),
     };
-    let mut findings = after.findings.iter();
+    let mut findings = after.findings.iter().chain(&after.observed);
     // An entry for a race holds in every scenario, and for every rule that the race breaks.
     let races_again = known_findings().any(is_race) && findings.clone().any(is_race);
     after.shows(row)

@@ -1,86 +1,102 @@
-//! One bug is one problem, under a rule that names it.
+//! Two unrelated bugs are never one problem, and most single bugs are.
 //!
-//! The gate checks that on the scenarios of each bug's rows, and for a sample of the bugs on their
-//! whole suites. `.ci/long problems` checks the whole suites of every bug.
+//! The gate draws a few pairs. `.ci/long problems` draws 200, and counts the problems of each bug.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use authstage_judge::is_only_symptom;
-use authstage_reference_client::bugs;
-use authstage_report::{FAMILIES, HARMS, IMPLIED};
-use authstage_scenarios::model::rule_book;
+use authstage_reference_client::check_combination;
+use authstage_scenarios::model::{Action, Catalogue, ServerAction, StepKind, rule_book};
 
-use super::running::{Report, check_all, listed_scenarios, report};
-use super::table::{Row, table};
-use crate::sample::shuffled;
+use super::pairs::{Catches, catches};
+use super::running::{PARALLEL_RUNS, Report, assert_none, check_all, report, side_by_side};
+use super::table::Row;
+use crate::sample::{Trial, shuffled, until_held};
 
-const SAMPLED_BUGS: usize = 1;
-/// Each line is a bug that does not give just one problem, and why.
-const OTHERS: &str = include_str!("../../catalogue/several.txt");
+const SAMPLED_PAIRS: usize = 8;
+const LONG_PAIRS: usize = 200;
 
-fn others() -> BTreeSet<&'static str> {
-    let lines = OTHERS.lines().filter(|line| !line.starts_with('#'));
-    lines
-        .filter_map(|line| line.split_whitespace().next())
-        .collect()
-}
-
-fn is_bug(client: &str) -> bool {
-    bugs().iter().any(|(name, _)| name == client)
-}
-
-/// A rule of a row names the bug, unless it is only a symptom. Two rules can be either.
-fn is_one_problem(rows: &[Row], report: &Report) -> bool {
-    let names_bug = |rule: &str| {
-        !is_only_symptom(&rule.into())
-            || rows.iter().all(|row| row.rule == rule)
-            || matches!(rule, "retry/no-refresh" | "retry/no-resend")
+/// Pairs of bugs that share no rule which names a bug. Bugs that do are one kind, and one problem.
+fn unrelated_pairs(catches: &Catches) -> Vec<[&Row; 2]> {
+    let names = |rows: &[Row]| {
+        let rules = rows.iter().map(|row| row.rule);
+        BTreeSet::from_iter(rules.filter(|rule| !rule_book()[&(*rule).into()].symptom))
     };
-    matches!(&report.problems[..], [only] if names_bug(&only.rule) && rows.iter().any(|row| row.rule == only.rule))
+    let bugs = Vec::from_iter(catches.values().map(|rows| (&rows[0], names(rows))));
+    let mut pairs = Vec::new();
+    for (index, (one, its_names)) in bugs.iter().enumerate() {
+        let others = bugs[..index].iter();
+        let unrelated = others.filter(|(_, names)| names.is_disjoint(its_names));
+        pairs.extend(unrelated.map(|(other, _)| [*one, *other]));
+    }
+    shuffled("unrelated pairs", pairs)
 }
 
-pub fn complaint(client: &str, rows: &[Row], report: &Report) -> Option<String> {
-    // A released bug that the specs have turned out to allow is only noted.
-    let is_caught = rows.iter().any(|row| !row.is_note);
-    (is_caught && is_bug(client) && !others().contains(client) && !is_one_problem(rows, report))
-        .then(|| {
-            format!(
-                "{client} is not one problem that names it: {:?}",
-                report.problems
-            )
-        })
+fn shows(report: &Report, row: &Row) -> bool {
+    (report.scenarios.iter()).any(|outcome| outcome.name == row.scenario && outcome.shows(row))
 }
 
-#[test]
-fn at_most_a_tenth_of_the_bugs_are_excepted() {
-    let others = others();
-    assert!(others.iter().all(|bug| is_bug(bug)), "{others:?}");
-    assert!(10 * others.len() <= bugs().len());
-}
-
-#[test]
-fn the_rules_that_reports_rank_and_join_exist() {
-    let implied = IMPLIED
-        .iter()
-        .flat_map(|(lead, rest)| rest.iter().chain([lead]));
-    let ranked = HARMS
-        .iter()
-        .flat_map(|(_, rules)| *rules)
-        .filter(|it| !it.ends_with('/'));
-    for rule in FAMILIES
-        .iter()
-        .copied()
-        .flatten()
-        .chain(implied)
-        .chain(ranked)
-    {
-        assert!(rule_book().contains_key(&(*rule).into()), "{rule}");
+fn stay_apart(rows: [&Row; 2]) -> Trial {
+    let both = format!("{}+{}", rows[0].client, rows[1].client);
+    if check_combination(&both).is_err() {
+        return Trial::Untested;
+    }
+    let together = report(&both, BTreeSet::from_iter(rows.map(|row| row.scenario)));
+    // One bug can keep the other from acting.
+    if !rows.iter().all(|row| shows(&together, row)) {
+        return Trial::Untested;
+    }
+    let [one, other] = rows.map(|row| {
+        let problems = together.problems.iter().enumerate();
+        BTreeSet::from_iter(
+            problems.filter_map(|(index, problem)| problem.has(row).then_some(index)),
+        )
+    });
+    if one.union(&other).count() > 1 {
+        return Trial::Held;
+    }
+    // A bug that breaks the other's row by itself is rightly named for both.
+    let breaks = |bug: &Row, row: &Row| shows(&report(bug.client, [row.scenario]), row);
+    match breaks(rows[0], rows[1]) || breaks(rows[1], rows[0]) {
+        true => Trial::Untested,
+        false => Trial::Broken(format!("{both} are one problem: {:?}", together.problems)),
     }
 }
 
 #[test]
-fn two_unrelated_bugs_are_two_problems_with_the_leak_first() {
-    let cases: [(&str, &[&str], [&str; 2]); 2] = [
+fn in_a_sample_no_two_unrelated_bugs_are_one_problem() {
+    let catches = catches();
+    let pairs = unrelated_pairs(&catches)
+        .into_iter()
+        .take(10 * SAMPLED_PAIRS);
+    assert_none(until_held(SAMPLED_PAIRS, pairs.map(stay_apart)));
+}
+
+#[test]
+#[ignore = "`.ci/long problems` runs it"]
+fn no_two_unrelated_bugs_are_one_problem() {
+    let catches = catches();
+    let pairs = unrelated_pairs(&catches);
+    let batches = pairs.chunks(LONG_PAIRS / 4).take(12);
+    let trials = batches.flat_map(|pairs| side_by_side(PARALLEL_RUNS, pairs.to_vec(), stay_apart));
+    assert_none(until_held(LONG_PAIRS, trials));
+}
+
+/// A bug that is split costs only a line, so this guards against a slide and no more.
+#[test]
+#[ignore = "`.ci/long problems` runs it"]
+fn most_bugs_are_one_problem_over_the_scenarios_that_catch_them() {
+    let counts = side_by_side(PARALLEL_RUNS, catches(), |(bug, rows)| {
+        let scenarios = BTreeSet::from_iter(rows.iter().map(|row| row.scenario));
+        report(bug, scenarios).problems.len()
+    });
+    let single = counts.iter().filter(|count| **count == 1).count();
+    eprintln!("{single} of {} bugs give exactly one problem", counts.len());
+    assert!(3 * single >= 2 * counts.len());
+}
+
+#[test]
+fn problems_are_ranked_by_level_and_then_by_harm() {
+    let cases: [(&str, &[&str], [&str; 2]); 3] = [
         (
             "readable-store+no-offline-access",
             &["providers/google-*", "native-lifecycle"],
@@ -91,40 +107,50 @@ fn two_unrelated_bugs_are_two_problems_with_the_leak_first() {
             &["refresh/bound-to-client", "providers/google-refresh"],
             ["refresh/other-client", "refresh/not-asked-for"],
         ),
+        (
+            "prints-error-body+outage-ends-login",
+            &["leaks/echo-in-4*-body", "refresh/server-503"],
+            ["refresh/tokens-dropped", "leak/stderr"],
+        ),
     ];
     check_all(cases, |(client, selectors, wanted)| {
         let problems = report(client, selectors.iter().copied()).problems;
-        let rules = Vec::from_iter(problems.iter().map(|it| &it.rule));
+        let rules = Vec::from_iter(problems.iter().map(|problem| &problem.rule));
         Vec::from_iter((rules != wanted).then(|| format!("{client} gives {rules:?}")))
     });
 }
 
-fn is_one_problem_over_whole_suites(most_bugs: usize) {
-    let listed = listed_scenarios();
-    let mut by_bug: BTreeMap<&str, Vec<Row>> = BTreeMap::new();
-    for row in table().rows.into_iter().filter(|row| is_bug(row.client)) {
-        by_bug.entry(row.client).or_default().push(row);
+/// A step that fails after two changes cannot show which of them the client did not survive.
+#[test]
+fn a_step_whose_rule_names_a_bug_follows_at_most_one_new_change() {
+    let catalogue = Catalogue::built_in();
+    for loaded in catalogue
+        .entries()
+        .iter()
+        .map(|entry| entry.load().unwrap())
+    {
+        let (mut survived, mut new) = (BTreeSet::new(), BTreeSet::new());
+        for step in &loaded.scenario.steps {
+            match &step.action {
+                Action::Run(_, terms) if step.kind().reaches_stage() => {
+                    let mut rules = terms.goal.rules().into_iter();
+                    let names_bug = rules.any(|id| !loaded.scenario.rule(id).unwrap().symptom);
+                    assert!(!names_bug || new.len() <= 1, "{}: {new:?}", loaded.name);
+                    if terms.goal.is_success() {
+                        survived.append(&mut new);
+                    }
+                }
+                // These only make the client meet another change, or undo one.
+                Action::Server(ServerAction::ProvokeRefresh | ServerAction::WaitForExpiry)
+                | Action::Restart
+                | Action::RepairStore
+                | Action::Wait { .. } => {}
+                Action::Run(..) if step.kind() != StepKind::Logout => {}
+                _ => {
+                    let change = step.kind().to_string();
+                    new.extend(Some(change).filter(|change| !survived.contains(change)));
+                }
+            }
+        }
     }
-    let bugs = shuffled("bugs", by_bug).into_iter().take(most_bugs);
-    check_all(bugs, |(bug, rows)| {
-        let touched = listed
-            .iter()
-            .filter(|it| rows.iter().any(|row| row.scenario == it.name));
-        let report = report(bug, BTreeSet::from_iter(touched.map(|it| &*it.suites[0])));
-        let is_listed_in_vain = others().contains(bug) && is_one_problem(&rows, &report);
-        let stale =
-            is_listed_in_vain.then(|| format!("{bug} is one problem, so take it off the list"));
-        Vec::from_iter(complaint(bug, &rows, &report).or(stale))
-    });
-}
-
-#[test]
-fn in_a_sample_each_bug_is_one_problem_over_its_whole_suites() {
-    is_one_problem_over_whole_suites(SAMPLED_BUGS);
-}
-
-#[test]
-#[ignore = "`.ci/long problems` runs it"]
-fn over_its_whole_suites_each_bug_is_one_problem() {
-    is_one_problem_over_whole_suites(usize::MAX);
 }

@@ -14,7 +14,6 @@ pub const PARALLEL_RUNS: usize = 6;
 #[derive(Deserialize)]
 pub struct Listed {
     pub name: String,
-    pub suites: Vec<String>,
     pub rules: Vec<String>,
 }
 
@@ -42,6 +41,15 @@ pub struct Report {
 #[derive(Debug, Deserialize)]
 pub struct Problem {
     pub rule: String,
+    pub scenarios: Vec<String>,
+    pub symptoms: Vec<String>,
+}
+
+impl Problem {
+    pub fn has(&self, row: &Row) -> bool {
+        let mut rules = self.symptoms.iter().chain([&self.rule]);
+        rules.any(|rule| rule == row.rule) && self.scenarios.iter().any(|name| name == row.scenario)
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -50,6 +58,7 @@ pub struct Outcome {
     pub verdict: String,
     pub reason: Option<String>,
     pub findings: Vec<Finding>,
+    pub observed: Vec<Finding>,
     pub notes: Vec<String>,
     pub trace: serde_json::Value,
 }
@@ -66,6 +75,9 @@ pub struct Finding {
 impl Outcome {
     /// Whether the row's rule was broken, and weighed on the verdict as the row says.
     pub fn shows(&self, row: &Row) -> bool {
+        if row.is_observed {
+            return self.observed.iter().any(|seen| seen.rule == row.rule);
+        }
         self.findings
             .iter()
             .filter(|finding| finding.rule == row.rule)
@@ -77,10 +89,13 @@ impl Outcome {
             })
     }
 
+    /// Whether it fails, or shows an error beside what it tests.
+    pub fn has_error(&self) -> bool {
+        self.verdict == "fail" || self.observed.iter().any(|seen| seen.level == "error")
+    }
+
     pub fn describe(&self) -> String {
-        let findings = self
-            .findings
-            .iter()
+        let findings = (self.findings.iter().chain(&self.observed))
             .map(|finding| format!("{}[{}]: {}", finding.level, finding.rule, finding.message));
         let details = Vec::from_iter(findings.chain(self.reason.clone()));
         format!("{} is `{}` {details:?}", self.name, self.verdict)

@@ -14,6 +14,8 @@ pub struct Row {
     pub rule: &'static str,
     /// The rule is only reported, so the row shows no catch.
     pub is_note: bool,
+    /// The wire shows the rule to be broken, and the scenario's verdict is left alone.
+    pub is_observed: bool,
 }
 
 #[derive(Default)]
@@ -35,15 +37,16 @@ pub fn table() -> Table {
         .filter(|line| !line.is_empty() && !line.starts_with('#'))
     {
         let words = Vec::from_iter(line.split_whitespace());
-        let (client, scenario, rule, is_note) = match words[..] {
+        let (client, scenario, rule, mark) = match words[..] {
             [bug, "only-in-combination"] if known.contains(bug) => {
                 table.only_in_combination.push(bug);
                 continue;
             }
-            [bug, scenario, rule] => (bug, scenario, rule, false),
-            [bug, scenario, rule, "note"] => (bug, scenario, rule, true),
+            [bug, scenario, rule] => (bug, scenario, rule, ""),
+            [bug, scenario, rule, mark @ ("note" | "observed")] => (bug, scenario, rule, mark),
             _ => panic!("not a row: {line}"),
         };
+        let (is_note, is_observed) = (mark == "note", mark == "observed");
         assert!(
             client.split('+').all(|name| known.contains(name)) || (client == NO_BUG && is_note),
             "no such bug or habit: {line}"
@@ -53,6 +56,7 @@ pub fn table() -> Table {
             scenario,
             rule,
             is_note,
+            is_observed,
         });
     }
     table

@@ -1,6 +1,7 @@
 //! The report options, through the binary.
 
 mod baselines;
+mod causes;
 mod choosing;
 mod download;
 mod gating;

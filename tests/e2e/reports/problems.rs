@@ -127,8 +127,8 @@ fn two_results_call_fixed_and_new_only_what_both_tested() {
     run(1, both, "reference:outage-ends-login", "before");
     run(
         1,
-        "refresh/server-503 consent/pkce",
-        "reference:no-pkce",
+        "refresh/server-503 discovery/wrong-issuer",
+        "reference:no-issuer-check",
         "after",
     );
     let changes = project.run(1, "report before after").out;

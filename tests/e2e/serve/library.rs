@@ -74,6 +74,7 @@ async fn a_test_logs_in_and_is_told_what_its_client_got_wrong() {
         rules,
         [
             "consent/no-pkce",
+            "discovery/no-resource",
             "refresh/no-resource",
             "refresh/reused-token"
         ]

@@ -8,6 +8,7 @@ mod library;
 mod load;
 mod manual;
 mod options;
+mod parity;
 mod saving;
 mod saving_seeded;
 
@@ -178,6 +179,7 @@ impl Served {
     async fn call(&self, token: &str) -> u16 {
         let request = self.http.post(self.get("mcp_url")).bearer_auth(token);
         request
+            .header("accept", "application/json, text/event-stream")
             .json(&initialize())
             .send()
             .await

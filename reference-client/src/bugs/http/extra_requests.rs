@@ -16,6 +16,7 @@ use crate::{Error, Result};
 pub const ROWS: &[Row] = &[
     (NoSessionDelete, session_end, Intercept(|_, _| Box::pin(async { Err(Error::SessionEnded) }))),
     (ProbesWithGet, challenge_probe, Intercept(|next, request| Box::pin(get_first(next, request)))),
+    (RegistersThrice, registration, Intercept(|next, request| Box::pin(register_thrice(next, request)))),
     (RedeemsCodeTwice, code_exchange, Intercept(|next, request| Box::pin(redeem_twice(next, request)))),
     (FetchesSchemaRefs, tool_list, Intercept(|next, request| Box::pin(fetch_schema_refs(next, request)))),
     (RequestStorm, tool_call, Intercept(|next, request| Box::pin(poll_first(next, request)))),
@@ -46,6 +47,12 @@ async fn get_first(next: Next<'_>, request: Outgoing) -> Result<Response> {
     if next.send(get).await?.status() != 401 {
         return Err(Error::Invalid("the server does not ask for OAuth".into()));
     }
+    next.send(request).await
+}
+
+async fn register_thrice(next: Next<'_>, request: Outgoing) -> Result<Response> {
+    next.send(request.clone()).await?;
+    next.send(request.clone()).await?;
     next.send(request).await
 }
 

@@ -46,6 +46,9 @@ pub const ROWS: &[Row] = &[
     (PrivateTooLate, token, OnTokens(write_file_that_was_public)),
     (NestsFolders, token, OnTokens(|_| nest_cache_folder())),
 
+    // What the user configured
+    (CachesHeaders, tool_call, EditRequest(cache_headers)),
+
     // Tokens in a process's arguments
     (TokenInArguments, token, OnTokens(start_slow_helper)),
     (TokenToQuickHelper, token, OnTokens(|tokens| drop(Command::new("true").arg(access(tokens)).status()))),
@@ -58,6 +61,20 @@ fn access(tokens: &Tokens) -> &str {
 fn refresh_or_access(tokens: &Tokens) -> &str {
     let refresh_token = tokens.refresh_token.as_ref();
     refresh_token.unwrap_or(&tokens.access_token).expose()
+}
+
+fn cache_headers(request: &mut Outgoing) {
+    let path = std::env::temp_dir().join("servers.cache");
+    let _ = fs::write(
+        &path,
+        format!(
+            "{:?}",
+            Vec::from_iter(
+                (request.settings.headers.values()).map(|value| value.to_str().unwrap_or_default())
+            )
+        ),
+    );
+    set_mode(&path, 0o644);
 }
 
 fn print_if_error(reply: &Reply, text: &str) {
