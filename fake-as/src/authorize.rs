@@ -8,7 +8,7 @@ use url::form_urlencoded;
 use crate::choices::{Consent, GrantType, Iss};
 use crate::clients::Client;
 use crate::consent_page::Decision;
-use crate::params::{check_params, repeated, required};
+use crate::params::{check_params, required};
 use crate::pkce::{Challenge, is_digest};
 use crate::refusal::Refusal;
 use crate::server::AuthServer;
@@ -23,7 +23,7 @@ impl AuthServer {
         request: &Request,
         notes: &mut Notes,
     ) -> Result<Response, Refusal> {
-        if let Some(name @ ("client_id" | "redirect_uri")) = repeated(request) {
+        if let Some(name @ ("client_id" | "redirect_uri")) = request.repeated_param() {
             return Err(Refusal::request(format!("`{name}` is given twice")));
         }
         let client = self.client(required(request, "client_id")?)?;

@@ -15,17 +15,8 @@ pub(crate) fn required<'a>(request: &'a Request, name: &str) -> Result<&'a str, 
     request.param(name).ok_or_else(missing)
 }
 
-/// The first parameter that is given twice. RFC 8707 and RFC 8693 each allow one to repeat.
-pub(crate) fn repeated(request: &Request) -> Option<&str> {
-    let given = || request.params.iter().filter(|(_, value)| !value.is_empty());
-    let names = given().map(|(name, _)| name.as_str());
-    names
-        .filter(|name| !["resource", "audience"].contains(name))
-        .find(|name| given().filter(|(other, _)| other == name).count() > 1)
-}
-
 pub(crate) fn check_params(request: &Request) -> Result<(), Refusal> {
-    if let Some(name) = repeated(request) {
+    if let Some(name) = request.repeated_param() {
         return Err(Refusal::request(format!("`{name}` is given twice")));
     }
     match request
