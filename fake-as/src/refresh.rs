@@ -32,7 +32,7 @@ impl AuthServer {
                 return Err(Refusal::client("this client must authenticate"));
             }
             Some(client) if client.id != grant.client.id => {
-                let detail = "the refresh token was issued to another client";
+                let detail = "the client id is not the one that logged in";
                 if grant.client.is_confidential() && !client.is_confidential() {
                     return Err(Refusal::grant(detail));
                 }

@@ -152,7 +152,7 @@ impl Lines {
             run.scenarios.iter().any(|scenario| test(scenario, strict))
         };
         if any(ScenarioResult::turns_run_red) && !any(ScenarioResult::fails_run) {
-            let why = "The run fails for what the servers saw beside what the scenarios test.";
+            let why = "The run fails for the problems above, although no scenario was about them.";
             self.line(paint(RED, why));
         }
     }

@@ -10,7 +10,7 @@ mod traffic;
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anstream::AutoStream;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -24,6 +24,8 @@ const NAME_COLUMN: usize = 44;
 const WIDTH: usize = 240;
 /// Up to this many scenarios, each gets a line.
 const SHORT_RUN: usize = 60;
+/// A survey that takes longer tells of its progress, even in a short run.
+const SHORT_WAIT: Duration = Duration::from_secs(3);
 const PROGRESS_EVERY: usize = 50;
 
 /// Prints scenarios as they end, then an example of each problem, then the ranked list of them.
@@ -33,6 +35,7 @@ pub struct Terminal {
     bar: Option<ProgressBar>,
     running: Vec<Redacted>,
     selected: usize,
+    started: Instant,
     finished: usize,
     /// The rules and the reasons that have had a line.
     seen: HashSet<Redacted>,
@@ -59,6 +62,7 @@ impl Terminal {
             bar: None,
             running: Vec::new(),
             selected: 0,
+            started: Instant::now(),
             finished: 0,
             seen: HashSet::new(),
         }
@@ -115,6 +119,10 @@ impl Terminal {
         }
     }
 
+    fn is_long(&self) -> bool {
+        self.selected > SHORT_RUN || self.started.elapsed() > SHORT_WAIT
+    }
+
     fn advance_bar(&mut self, progress: Progress<'_>) {
         let Some(bar) = &self.bar else { return };
         match progress {
@@ -153,7 +161,7 @@ impl Reporter for Terminal {
                 lines.entry(&(paint(DIM, lead) + " "), entry);
             }
             Progress::Surveying { question }
-                if self.verbose || (self.bar.is_none() && self.selected > SHORT_RUN) =>
+                if self.verbose || (self.bar.is_none() && self.is_long()) =>
             {
                 lines.line(paint(DIM, format!("       survey: {question}")));
             }

@@ -143,7 +143,7 @@ impl Reports {
 
     /// Moves a scenario's evidence to disk, or drops it if no report will show it.
     fn free_memory(&mut self, result: &mut ScenarioResult) {
-        if result.verdict == Verdict::Pass && !self.shows_passes {
+        if result.verdict == Verdict::Pass && result.observed.is_empty() && !self.shows_passes {
             (result.trace, result.output) = Default::default();
         } else {
             self.evidence.store(result);

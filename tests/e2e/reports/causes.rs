@@ -117,7 +117,12 @@ fn what_the_servers_put_up_with_is_a_problem_in_any_scenario() {
     assert_has(&printed, "error[refresh/other-client] in 2 scenarios");
     assert_has(&printed, "2 passed");
     assert_eq!(project.read("out/junit.xml").matches("<failure").count(), 1);
-    assert_has(&project.read("out/report.html"), "issued to another client");
+    assert_has(
+        &project.read("out/report.html"),
+        "not the one that logged in",
+    );
+    let markdown = project.run(1, &format!("{words} --format markdown")).out;
+    assert_has(&markdown, "POST /mcp");
     assert_has(
         &project
             .run(
