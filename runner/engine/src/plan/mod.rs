@@ -222,7 +222,12 @@ impl Fit<'_> {
         let has_secret = (scenario.auth.pre_registered.as_ref()).is_some_and(|client| {
             matches!(client.auth_method, AuthMethod::Basic | AuthMethod::Post)
         });
-        has_secret && is_given("client_id") && !is_given("client_secret") && !is_given("context")
+        let is_needed = scenario.needs.iter().any(|need| need.is_feature());
+        is_needed
+            && has_secret
+            && is_given("client_id")
+            && !is_given("client_secret")
+            && !is_given("context")
     }
 
     fn why_missing(&self, ability: Ability) -> SkipReason {

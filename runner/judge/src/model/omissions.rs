@@ -131,6 +131,16 @@ impl<'a> Call<'a> {
                 && (sent.is_call(), sent.rpc()) == (refused.is_call(), refused.rpc())
                 && matches!(sent.op, Op::Call { .. } | Op::Stream)
         });
+        // A client that has sent no token since its login has not just failed to send the new one.
+        let is_bare = |sent: &Request| sent.bearer.is_none();
+        if again.is_some() && self.sent().all(is_bare) && refresh.has_plain_reply {
+            let first = self.sent().find(|sent| sent.was_challenged())?;
+            let message = format!(
+                "{} carried no token, though the client had one",
+                first.title
+            );
+            return Some(first.departure(Kind::NoBearer, message));
+        }
         let (marked, how) = match again {
             Some(again) if again.bearer == refresh.issued.access => return None,
             Some(again) => (again, "sent it again without the new token"),

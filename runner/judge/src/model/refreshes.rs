@@ -106,9 +106,7 @@ pub fn tells_of_death(refresh: &Request) -> bool {
 fn dead_token(token: SecretId, death: &mut Death<'_>, again: &Request) -> Option<Departure> {
     let answer = &death.refused.answer;
     let message = if death.refused.step < again.step {
-        format!(
-            "‹{token}› was presented again, in a later step than the one in which it got {answer}"
-        )
+        format!("‹{token}› was presented again later, though it had got {answer}")
     } else {
         death.tries_in_step += 1;
         if death.tries_in_step <= DEAD_TRIES {

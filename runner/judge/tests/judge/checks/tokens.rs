@@ -107,10 +107,7 @@ pub fn no_dead_refresh_token(table: &mut Table) {
     table.held(next_call(after(dead().truncated())).send(dead()));
 
     let kept = next_call(after(dead())).send(dead());
-    table.broken(
-        kept,
-        "‹refresh-token#1› was presented again, in a later step",
-    );
+    table.broken(kept, "‹refresh-token#1› was presented again later");
 
     let outage = next_call(after(refresh(1).scripted(503)));
     table.not_made(outage.refreshes().calls(), "no refresh token was refused");

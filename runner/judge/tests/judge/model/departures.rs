@@ -75,6 +75,15 @@ fn a_race_that_goes_on_in_its_step_is_one_kind_of_departure() {
 }
 
 #[test]
+fn a_client_that_never_sends_its_token_is_not_blamed_for_its_resend() {
+    let mut history = logged_in();
+    history.begin(Purpose::Call).call(None);
+    history.refresh(1, Outcome::Ok);
+    history.call(None).end(true, &tokens(2));
+    assert_eq!(history.cause(), Some((Kind::NoBearer, Some(3))));
+}
+
+#[test]
 fn the_cause_is_the_first_departure_and_not_the_last() {
     let mut history = refused_call();
     history.fail_to_refresh(1, Valid, outage()).end(true, &[]);
