@@ -34,7 +34,8 @@ for (const [button, state, error] of [
     assert.deepEqual([query.get("state"), query.get("error"), query.has("code")], [state, error, !error]);
     if (!error) await stage.redeem(query.get("code"));
     const { findings } = await stage.api("GET", "/findings");
-    if (state === "mine") assert.deepEqual(findings, []);
+    // The scopes are there for the page to show, and this stage offers none.
+    if (state === "mine") assert.deepEqual(findings.map(({ rule }) => rule), ["scopes/invented"]);
     else assert.ok(findings.some(({ rule }) => rule === "consent/state-ignored"));
   });
 }

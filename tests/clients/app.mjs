@@ -11,7 +11,7 @@ const random = () => randomBytes(32).toString("base64url");
 const tokens = new Map();
 const keys = new Map();
 const replies = new Map();
-let server, client_id, newestState, newestVerifier, turn, endTurn;
+let server, registration, client_id, newestState, newestVerifier, turn, endTurn;
 
 const get = async (url) => (await fetch(url)).json();
 const post = (url, body, headers = {}) =>
@@ -30,7 +30,9 @@ async function begin(user, response) {
   const { authorization_servers } = await get(new URL("/.well-known/oauth-protected-resource/mcp", mcp));
   server = await get(`${authorization_servers[0]}/.well-known/oauth-authorization-server`);
   const metadata = { redirect_uris: [redirect_uri], token_endpoint_auth_method: "none", application_type: "web" };
-  client_id ??= (await (await post(server.registration_endpoint, metadata)).json()).client_id;
+  // Two users who begin at once share one registration.
+  registration ??= post(server.registration_endpoint, metadata).then((reply) => reply.json());
+  client_id = (await registration).client_id;
   const [state, verifier] = [random(), random()];
   [newestState, newestVerifier] = [state, verifier];
   // Only the callback may get this cookie, and it must get it over plain HTTP.

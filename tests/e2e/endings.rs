@@ -133,7 +133,8 @@ fn a_one_shot_client_that_waits_at_the_gate_does_not_wait_for_a_job_slot() {
     let spin = "while [ ! -e \"$2/done\" ]; do :; done";
     let first = "reference once \"$1\"; touch \"$2/done\"";
     let workshop = one_shot(&format!(
-        "if [ $AUTHSTAGE_SCENARIO = lends ]; then {first}; else {spin}; reference once \"$1\"; fi"
+        "if [ $AUTHSTAGE_SCENARIO = lends ]; then {first}; exit; fi
+        if [ $AUTHSTAGE_SCENARIO = healthy ]; then {spin}; fi; reference once \"$1\""
     ));
     let hold = "[[fault]]\non = { endpoint = 'token' }\nhold = { ms = 1500 }";
     workshop.write("lends.toml", format!("{HEALTHY}{hold}"));

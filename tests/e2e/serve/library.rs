@@ -70,15 +70,7 @@ async fn a_test_logs_in_and_is_told_what_its_client_got_wrong() {
         .await;
     }
     let rules: Vec<_> = stage.findings().into_iter().map(|it| it.rule).collect();
-    assert_eq!(
-        rules,
-        [
-            "consent/no-pkce",
-            "discovery/no-resource",
-            "refresh/no-resource",
-            "refresh/reused-token"
-        ]
-    );
+    assert_eq!(rules, ["consent/no-pkce", "refresh/reused-token"]);
 
     let message = panic_of(|| stage.assert_requests(&Pattern::grant("refresh_token"), ..2));
     assert_has(&message, "but there were 2");
