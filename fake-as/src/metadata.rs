@@ -3,11 +3,14 @@
 use authstage_wire::Response;
 use serde_json::{Value, json};
 
-use crate::choices::{AuthMethod, Dpop, Iss, MetadataLocation, Refresh};
+use crate::choices::{AuthMethod, Dpop, GrantType, Iss, MetadataLocation, Refresh};
 use crate::keys::ACCEPTED_ALGORITHMS;
 use crate::refusal::Refusal;
 use crate::routes::Route;
 use crate::server::AuthServer;
+
+/// By this a client finds that the server takes the grant of an enterprise identity provider.
+const ID_JAG_PROFILE: &str = "urn:ietf:params:oauth:grant-profile:id-jag";
 
 impl AuthServer {
     pub(crate) fn metadata(&self, location: MetadataLocation) -> Response {
@@ -21,6 +24,9 @@ impl AuthServer {
         let refresh = (settings.refresh != Refresh::None).then_some("refresh_token");
         let is_oidc = location != MetadataLocation::Oauth || settings.offers_openid();
         let signs_in = settings.auth_methods.contains(&AuthMethod::PrivateKeyJwt);
+        let takes_id_jag = [GrantType::JwtBearer, GrantType::TokenExchange]
+            .iter()
+            .all(|it| settings.grants.contains(it));
         // OpenID Connect Discovery §3 requires RS256 in the list.
         let mut id_token_algorithms = vec![self.signer.algorithm, self.rsa_signer.algorithm];
         id_token_algorithms.dedup();
@@ -46,6 +52,7 @@ impl AuthServer {
             "dpop_signing_alg_values_supported": (settings.dpop != Dpop::Off).then_some(ACCEPTED_ALGORITHMS),
             "authorization_response_iss_parameter_supported": (settings.iss == Iss::Advertised).then_some(true),
             "client_id_metadata_document_supported": settings.cimd.then_some(true),
+            "authorization_grant_profiles_supported": takes_id_jag.then_some([ID_JAG_PROFILE]),
             "subject_types_supported": is_oidc.then_some(["public"]),
             "id_token_signing_alg_values_supported": is_oidc.then_some(id_token_algorithms),
         });

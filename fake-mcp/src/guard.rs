@@ -41,8 +41,7 @@ impl McpServer {
             .iter()
             .any(|message| message["method"] == "tools/call");
         let refuse = |status, error: &str, detail: &str, notes: &mut Notes| {
-            notes.refuse(error, detail);
-            self.challenge(request, status, Some((error, Some(detail))), None)
+            self.refuse_token(request, status, error, detail, notes)
         };
         Err(Box::new(
             match self.trusted().checker.check(request, notes) {
@@ -72,6 +71,18 @@ impl McpServer {
                 }
             },
         ))
+    }
+
+    pub(crate) fn refuse_token(
+        &self,
+        request: &Request,
+        status: u16,
+        error: &str,
+        detail: &str,
+        notes: &mut Notes,
+    ) -> Response {
+        notes.refuse(error, detail);
+        self.challenge(request, status, Some((error, Some(detail))), None)
     }
 
     /// Guards against DNS rebinding: a web page elsewhere must not reach a local server.

@@ -24,7 +24,7 @@ impl McpServer {
 
     fn open_legacy_stream(&self) -> Response {
         let mut state = self.state.lock();
-        let id = state.open_session();
+        let id = state.open_session(None);
         let address = format!("{}{MESSAGES}?sessionId={id}", self.settings.path);
         let opening = self
             .settings

@@ -25,20 +25,19 @@ impl McpServer {
         notes: &mut Notes,
     ) -> Result<Value, Failure> {
         match method {
-            "tools/list" => Ok(tools()),
+            "tools/list" => Ok(tools(&self.settings.tool)),
             "tools/call" => self.call_tool(params, notes),
             _ => Err(Failure::new(METHOD_NOT_FOUND, "Method not found")),
         }
     }
 
     fn call_tool(&self, params: &Value, notes: &mut Notes) -> Result<Value, Failure> {
-        let (tool, text) = match (params["name"].as_str(), &params["arguments"]["text"]) {
-            (Some("echo"), Value::String(text)) => ("echo", text.as_str()),
-            (Some("echo"), Value::Null) => ("echo", ""),
-            (Some("echo"), _) => {
-                return Err(Failure::new(INVALID_PARAMS, "`text` must be a string"));
-            }
-            (Some("test-tool"), _) => ("test-tool", "test"),
+        let tool = params["name"].as_str().unwrap_or_default();
+        let text = match (tool == self.settings.tool, &params["arguments"]["text"]) {
+            (true, Value::String(text)) => text,
+            (true, Value::Null) => "",
+            (true, _) => return Err(Failure::new(INVALID_PARAMS, "`text` must be a string")),
+            _ if tool == "test-tool" => "test",
             _ => return Err(Failure::new(INVALID_PARAMS, "Unknown tool")),
         };
         let whose = notes
@@ -60,10 +59,10 @@ impl McpServer {
     }
 }
 
-fn tools() -> Value {
+fn tools(echo: &str) -> Value {
     json!({ "tools": [
         {
-            "name": "echo",
+            "name": echo,
             "description": "Returns the text, with a receipt that is new on every call",
             "inputSchema": { "type": "object", "properties": { "text": { "type": "string" } } },
         },

@@ -27,11 +27,15 @@ pub struct Settings {
     pub sse: Sse,
     /// Hands out an `Mcp-Session-Id`.
     pub sessions: bool,
+    /// A session takes only the token that opened it, and answers any other with 401.
+    pub session_tied_to_token: bool,
     /// Opens a stream on GET. If false, a GET with a token of this stage gets 405 unchecked, so that
     /// a background GET cannot race an expiry.
     pub get_stream: bool,
     /// Under 2026-07-28, a tool call is first answered `input_required`, with a state to send back.
     pub input_required: bool,
+    /// The name of the tool that echoes its text.
+    pub tool: String,
     /// Which requests need a token.
     pub protects: Protects,
     /// Where the protected resource metadata is served.
@@ -66,8 +70,10 @@ impl Default for Settings {
             replies: Replies::Json,
             sse: Sse::default(),
             sessions: true,
+            session_tied_to_token: false,
             get_stream: false,
             input_required: false,
+            tool: "echo".into(),
             protects: Protects::Everything,
             metadata: MetadataLocation::Path,
             metadata_in_challenge: true,
@@ -112,6 +118,7 @@ impl Settings {
                 self.input_required && !self.revisions.contains(&Revision::V2026_07_28),
                 "`input_required` needs the revision 2026-07-28",
             ),
+            (self.tool.is_empty(), "`tool` needs a name"),
             (self.sse.chunk == Some(0), "`sse.chunk` is at least 1"),
             (self.sse.pad > MAX_PADDING, "`sse.pad` is at most 32 MiB"),
         ];
@@ -260,7 +267,17 @@ pub enum ResourceId {
 
 /// A revision of MCP.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::VariantArray,
 )]
 #[non_exhaustive]
 pub enum Revision {

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use authstage_wire::{Table, random_text};
+use authstage_wire::{SecretId, Table, random_text};
 use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
@@ -39,6 +39,8 @@ impl Default for State {
 pub(crate) struct Session {
     pub revision: Option<Revision>,
     pub initialized: bool,
+    /// The access token that opened it.
+    pub token: Option<SecretId>,
     pub answered_ids: Table<String, ()>,
     /// Open GET streams, which end when the session does.
     pub streams: Vec<mpsc::Sender<Bytes>>,
@@ -50,11 +52,12 @@ pub(crate) struct Parked {
 }
 
 impl State {
-    pub fn open_session(&mut self) -> String {
+    pub fn open_session(&mut self, token: Option<SecretId>) -> String {
         let id = format!("session-{}", random_text(16));
         let session = Session {
             revision: None,
             initialized: false,
+            token,
             answered_ids: Table::new(256),
             streams: Vec::new(),
         };

@@ -7,6 +7,7 @@ use crate::rpc::{Failure, Outcome, SERVER_ERROR, check_body, is_batch, messages}
 use crate::server::McpServer;
 use crate::sessions::Caller;
 use crate::settings::{Replies, Revision};
+use crate::state::Session;
 
 pub(crate) const SESSION: &str = "mcp-session-id";
 pub(crate) const VERSION: &str = "mcp-protocol-version";
@@ -57,8 +58,8 @@ impl McpServer {
             return Err(failure.refuse(400, request, notes));
         }
         let initializes = request.rpc() == Some("initialize");
-        let opened =
-            (initializes && self.settings.sessions).then(|| self.state.lock().open_session());
+        let opened = (initializes && self.settings.sessions)
+            .then(|| self.state.lock().open_session(request.bearer));
         let (session, revision) = match initializes {
             true => (opened.as_deref(), None),
             false => self.session_of(request, notes)?,
@@ -91,6 +92,11 @@ impl McpServer {
         }
     }
 
+    fn is_of_other_token(&self, session: &Session, request: &Request) -> bool {
+        self.settings.session_tied_to_token
+            && session.token.is_some_and(|own| Some(own) != request.bearer)
+    }
+
     /// Checks the session and version headers of a request that follows `initialize`.
     fn session_of<'a>(
         &self,
@@ -108,6 +114,16 @@ impl McpServer {
         let state = self.state.lock();
         let id = request.header(SESSION).filter(|_| self.settings.sessions);
         let revision = match id.map(|id| state.sessions.get(id)) {
+            Some(Some(session)) if self.is_of_other_token(session, request) => {
+                let detail = "this session was opened with another token";
+                return Err(Box::new(self.refuse_token(
+                    request,
+                    401,
+                    "invalid_token",
+                    detail,
+                    notes,
+                )));
+            }
             Some(Some(session)) => session.revision,
             Some(None) => {
                 return Err(Failure::no_session().refuse(404, request, notes));

@@ -110,6 +110,7 @@ impl Patch {
             let verb = if value.is_empty() { "no" } else { "set" };
             edits.push(format!("{verb} {name}"));
         }
+        edits.extend((self.redirect_path.iter()).map(|path| format!("redirect to {path}")));
         edits.extend(self.pad.map(|bytes| format!("{bytes} bytes of padding")));
         edits.extend(self.truncate.map(|bytes| format!("cut to {bytes} bytes")));
         edits.join(", ")

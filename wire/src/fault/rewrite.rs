@@ -89,14 +89,19 @@ impl Patch {
     fn edit_redirect(&self, response: &mut Response, template: &Template) {
         let location = response.headers.get(LOCATION);
         let location = location.and_then(|value| Url::parse(value.to_str().ok()?).ok());
-        let Some(mut url) = location.filter(|_| !self.redirect.is_empty()) else {
+        let is_edited = !self.redirect.is_empty() || self.redirect_path.is_some();
+        let Some(mut url) = location.filter(|_| is_edited) else {
             return;
         };
         let mut pairs: Vec<_> = url.query_pairs().into_owned().collect();
         pairs.retain(|(name, _)| !self.redirect.contains_key(name));
-        let set = self.redirect.iter().filter(|(_, value)| !value.is_empty());
-        pairs.extend(set.map(|(name, value)| (name.clone(), template.fill(value))));
+        for (name, values) in &self.redirect {
+            pairs.extend(values.lines().map(|it| (name.clone(), template.fill(it))));
+        }
         url.query_pairs_mut().clear().extend_pairs(pairs);
+        if let Some(path) = &self.redirect_path {
+            url.set_path(path);
+        }
         let location = header_value(url.as_str());
         response.headers.insert(LOCATION, location);
     }

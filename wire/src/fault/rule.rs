@@ -20,9 +20,9 @@ pub struct FaultId(pub u32);
 ///
 /// Strings in `reply` and `patch` may hold `{{presented}}` (the secret that the request carried),
 /// `{{rpc_id}}` (alone in a JSON string, it keeps the id's type), `{{real:/pointer}}` (a value of the
-/// real JSON reply, in `patch`), `{{param:name}}` (a parameter of the request), and the stage's
-/// `{{url}}`, `{{origin}}`, `{{issuer}}`, `{{resource_metadata}}`, `{{stranger}}` and `{{self}}` (the
-/// request's own URL).
+/// real JSON reply, in `patch`), `{{param:name}}` (a parameter of the request), `{{after:60}}` (the
+/// Unix time that many seconds from now), and the stage's `{{url}}`, `{{origin}}`, `{{issuer}}`,
+/// `{{resource_metadata}}`, `{{stranger}}` and `{{self}}` (the request's own URL).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[serde(expecting = "a table with `on` and what goes wrong")]
@@ -139,9 +139,13 @@ pub struct Patch {
     /// Headers to set; an empty value removes one, and a line break starts another of that name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
-    /// Parameters to set in the redirect's query; an empty value removes one.
+    /// Parameters to set in the redirect's query; an empty value removes one, and a line break starts
+    /// another of that name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub redirect: BTreeMap<String, String>,
+    /// The path to give the redirect's URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redirect_path: Option<String>,
     /// Pads the JSON with an extra field of this many bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pad: Option<usize>,

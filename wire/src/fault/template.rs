@@ -1,5 +1,7 @@
 //! The placeholders of a fault's reply.
 
+use std::time::UNIX_EPOCH;
+
 use serde_json::Value;
 
 use crate::placeholder::Fill;
@@ -25,6 +27,10 @@ impl Fill for Template<'_> {
             (_, Some(("param", name))) => request.param(name).unwrap_or_default().into(),
             (_, Some(("upper", name))) => self.lookup(name)?.as_str()?.to_uppercase().into(),
             (_, Some(("json", name))) => self.lookup(name)?.to_string().into(),
+            (_, Some(("after", seconds))) => {
+                let now = UNIX_EPOCH.elapsed().ok()?.as_secs();
+                now.checked_add(seconds.parse().ok()?)?.into()
+            }
             ("rpc_id", _) => within(request.json.as_ref(), "/id"),
             ("self", _) => request.url.as_str().into(),
             ("presented", _) => {

@@ -19,6 +19,9 @@ pub const PROXIED_NAMES: [&str; 4] = [
     "second-mcp.authstage.test",
 ];
 
+/// Behind the proxy, the plain HTTP port also has this name, so that it can stand for a remote host.
+const PLAIN_NAME: &str = "plain.authstage.test";
+
 /// Where a stage listens, and how it is reached.
 #[derive(Default)]
 pub(super) struct Binding {
@@ -38,7 +41,7 @@ pub(super) struct Ports {
     pub auth: Listener,
     pub second_auth: Listener,
     pub second_mcp: Option<Listener>,
-    /// `stranger` and `plain` are never behind the proxy, so they can stand for a private address.
+    /// `stranger` and `plain` keep their loopback names behind the proxy, so they can stand for a private address.
     pub stranger: Listener,
     pub plain: Listener,
     pub proxy: Option<(TcpListener, Routes)>,
@@ -113,6 +116,7 @@ impl Binding {
             ports.mcp = ports.mcp.known_by_port(url.port());
         }
         if has_proxy {
+            routes.insert(PLAIN_NAME.into(), ports.plain.address());
             let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
             let socket = TcpListener::bind(address).await;
             ports.proxy = Some((
