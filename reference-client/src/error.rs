@@ -37,6 +37,8 @@ pub enum Error {
     },
     #[error("the MCP server ended the session")]
     SessionEnded,
+    #[error("the MCP server's reply ended with no answer")]
+    NoAnswer,
     /// The MCP server answered with this JSON-RPC `error` object.
     #[error("the MCP server reported an error{}", detail(Some(.0)))]
     Rpc(Box<Value>),

@@ -6,6 +6,7 @@
 
 mod browser;
 mod bug;
+mod cache;
 mod flows;
 mod host;
 mod http;
@@ -25,6 +26,7 @@ use url::Url;
 
 pub use browser::{wrap_browser, wrap_desktop};
 pub use bug::{Bug, bugs};
+pub use cache::{cache_list, cached_answer};
 pub use flows::{misorder_locations, wrap_flows};
 pub use host::wrap_host;
 pub use http::{misconfigure_client, wrap_transport};

@@ -11,11 +11,11 @@ use tokio::task::JoinHandle;
 
 use super::legacy::Legacy;
 use super::stateless::{self, MirroredHeaders};
-use super::streamable::{Streamable, VERSION_HEADER};
+use super::streamable::{SESSION_HEADER, Streamable, VERSION_HEADER};
 use super::{Endpoint, Inbox, Prompt, rpc};
 use crate::encoding::random_text;
 use crate::habits::{Habit, OLD_REVISION};
-use crate::{Bug, Error, Result, output};
+use crate::{Bug, Error, Result, bugs, output};
 
 /// How long messages wait for the server's stream to open, so that nothing they cause is missed.
 const STREAM_HEAD_START: Duration = Duration::from_secs(1);
@@ -28,6 +28,9 @@ pub struct Connection {
     prompt: Prompt,
     /// Locked while a session is being replaced, so that this happens once.
     session: tokio::sync::Mutex<Arc<Session>>,
+    /// A session in which a 401 was final. Some servers take only the token that opened a
+    /// session, so the next message starts another.
+    refused: Mutex<Option<Arc<Session>>>,
     mirror: Mutex<MirroredHeaders>,
     listener: Mutex<Option<JoinHandle<()>>>,
 }
@@ -36,6 +39,12 @@ struct Session {
     /// The parameters of `initialize`, kept to start over with.
     hello: Value,
     channel: Channel,
+}
+
+impl Session {
+    fn has_id(&self) -> bool {
+        matches!(&self.channel, Channel::Streamable(headers) if headers.contains_key(SESSION_HEADER))
+    }
 }
 
 /// Which of MCP's transports a session uses.
@@ -57,6 +66,7 @@ impl Connection {
             inbox,
             prompt,
             session: Arc::new(Session { hello, channel }).into(),
+            refused: Mutex::default(),
             mirror: Mutex::default(),
             listener: Mutex::default(),
         }
@@ -100,8 +110,19 @@ impl Connection {
             let refuse = |id| rpc::failure(id, rpc::METHOD_NOT_FOUND, "Method not found");
             return Ok(rpc::request_id(message).map(refuse));
         }
-        let session = self.session.lock().await.clone();
+        let mut session = self.session.lock().await.clone();
+        let (refused, is_request) = (
+            self.refused.lock().take(),
+            rpc::request_id(message).is_some(),
+        );
+        if let Some(refused) = refused.filter(|_| !Bug::KeepsRefusedSession.is_on()) {
+            session = self.replace(&refused).await?;
+        }
         match self.exchange_in(&session, message).await {
+            Err(error) if error.status() == Some(401) && session.has_id() && is_request => {
+                *self.refused.lock() = Some(session);
+                Err(error)
+            }
             // The server did not act on the message, so it is safe to send again.
             Err(Error::SessionEnded) if !Bug::KeepsEndedSession.is_on() => {
                 let session = self.replace(&session).await?;
@@ -291,11 +312,30 @@ impl Connection {
 
     async fn exchange_stateless(&self, message: &Value) -> Result<Option<Value>> {
         let headers = self.mirror.lock().headers(message);
-        let response = self.streamable(headers).exchange(message).await?;
-        if let Some(response) = &response
+        if let Some(cached) = bugs::cached_answer(message) {
+            return Ok(Some(cached));
+        }
+        let mut streamable = self.streamable(headers);
+        let mut response = match streamable.exchange(message).await {
+            // This revision cannot resume a stream, so the request is made anew.
+            Err(Error::NoAnswer) if !Bug::GivesUpOnBrokenStream.is_on() => {
+                let mut again = message.clone();
+                if !Bug::ReusesIds.is_on() {
+                    again["id"] = own_id().into();
+                }
+                let mut response = streamable.exchange(&again).await?;
+                if let Some(response) = &mut response {
+                    response["id"] = message["id"].clone();
+                }
+                response
+            }
+            outcome => outcome?,
+        };
+        if let Some(response) = &mut response
             && rpc::method(message) == "tools/list"
         {
             self.mirror.lock().learn(response);
+            bugs::cache_list(response);
         }
         Ok(response)
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::rpc;
 use super::streamable::VERSION_HEADER;
+use crate::Bug;
 
 pub const REVISION: &str = "2026-07-28";
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
@@ -62,9 +63,13 @@ pub struct MirroredHeaders {
 }
 
 impl MirroredHeaders {
-    /// Remembers which arguments a response to `tools/list` marks with `x-mcp-header`.
-    pub fn learn(&mut self, response: &Value) {
-        for tool in response["result"]["tools"].as_array().into_iter().flatten() {
+    /// Remembers which arguments a response to `tools/list` marks with `x-mcp-header`, and takes
+    /// out each tool that has a mark which is no header's name.
+    pub fn learn(&mut self, response: &mut Value) {
+        let Some(Value::Array(tools)) = response.pointer_mut("/result/tools") else {
+            return;
+        };
+        tools.retain(|tool| {
             let properties = tool["inputSchema"]["properties"]
                 .as_object()
                 .into_iter()
@@ -75,11 +80,12 @@ impl MirroredHeaders {
                     format!("mcp-param-{}", schema["x-mcp-header"].as_str()?),
                 ))
             });
-            self.tools.insert(
-                tool["name"].as_str().unwrap_or_default().into(),
-                marks.collect(),
-            );
-        }
+            let marks = Vec::from_iter(marks);
+            let is_valid = marks.iter().all(|(_, it)| it.parse::<HeaderName>().is_ok());
+            let name = tool["name"].as_str().unwrap_or_default();
+            self.tools.insert(name.into(), marks);
+            is_valid || Bug::ListsInvalidTools.is_on()
+        });
     }
 
     pub fn headers(&self, message: &Value) -> HeaderMap {
@@ -138,7 +144,7 @@ mod tests {
     fn mirrors_the_method_the_tool_and_marked_arguments() {
         let mut mirror = MirroredHeaders::default();
         let properties = json!({"city": {"x-mcp-header": "City"}, "unset": {"x-mcp-header": "Unset"}, "other": {}});
-        mirror.learn(&json!({"result": {"tools": [{"name": "t", "inputSchema": {"properties": properties}}]}}));
+        mirror.learn(&mut json!({"result": {"tools": [{"name": "t", "inputSchema": {"properties": properties}}]}}));
         let call = rpc::request(
             1,
             "tools/call",

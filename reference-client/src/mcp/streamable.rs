@@ -49,9 +49,7 @@ impl Streamable<'_> {
             let reply = transport.read(response, LARGEST_MESSAGE, deadline).await?;
             self.route(&reply.body, Some(id)).await?
         };
-        answer
-            .map(Some)
-            .ok_or_else(|| Error::Invalid("the MCP server's reply ended with no answer".into()))
+        answer.map(Some).ok_or(Error::NoAnswer)
     }
 
     /// A stream that breaks is resumed. The request is never posted again, as it may have run.

@@ -254,7 +254,7 @@ async fn first_document<T: DeserializeOwned>(
                 Err(_) if Bug::StopsAtPage.is_on() => break,
                 Err(cause) => format!("is malformed: {cause}"),
             },
-            401 | 403 if Bug::StopsAtForbidden.is_on() => break,
+            400..=403 if Bug::StopsAtForbidden.is_on() => break,
             400..=428 => continue,
             _ => format!("is unavailable: HTTP {}", reply.status),
         };

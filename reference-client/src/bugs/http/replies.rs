@@ -38,6 +38,7 @@ pub const ROWS: &[Row] = &[
     (RejectsEmptyUris, any, Reject("the reply has an invalid URL", has_empty_uri)),
     (NeedsBareType, any, Reject(OFF_SCHEMA, has_type_parameter)),
     (RejectsUnknownFields, any, Reject(OFF_SCHEMA, has_unknown_field)),
+    (NeedsResultType, |request| request.headers.contains_key("mcp-name"), Reject(OFF_SCHEMA, lacks_result_type)),
     (RejectsNulls, any, Reject(OFF_SCHEMA, |reply| oauth_fields(reply).values().any(Value::is_null))),
 
     // Metadata
@@ -63,6 +64,7 @@ pub const ROWS: &[Row] = &[
     (RequiresIntegerLifetime, token, RejectTokens("`expires_in` is not a lifetime", |fields| lifetime(fields).is_none())),
     (MarginExceedsLife, token, RejectTokens("the token has expired", |fields| matches!(lifetime(fields), Some(..300)))),
     (LifetimeOverflows, token, RejectTokens("`expires_in` is out of range", |fields| lifetime(fields) > Some(u16::MAX.into()))),
+    (RejectsEmptyText, token, RejectTokens(OFF_SCHEMA, |fields| fields.values.values().any(|value| value == ""))),
     (RefreshesEveryCall, token, EditFields(expire_unusual_lifetime)),
 
     // Refusals
@@ -142,6 +144,10 @@ fn drop_location_of_307_or_308(response: &mut Response) {
 fn has_empty_uri(reply: &Reply) -> bool {
     let mut fields = oauth_fields(reply).into_iter();
     fields.any(|(name, value)| name.ends_with("_uri") && value == "")
+}
+
+fn lacks_result_type(reply: &Reply) -> bool {
+    (json(reply).get("result")).is_some_and(|result| result.get("resultType").is_none())
 }
 
 fn has_type_parameter(reply: &Reply) -> bool {

@@ -75,6 +75,8 @@ pub const ROWS: &[Row] = &[
     (NarrowAcceptInHandshake, handshake, EditRequest(|request| request.set_header("accept", "application/json"))),
     (NoLastEventId, any, EditRequest(|request| request.drop_header("last-event-id"))),
     (NoMethodHeader, tool_call, EditRequest(|request| request.drop_header("mcp-method"))),
+    (NameNotWrapped, tool_call, EditRequest(unwrap_name)),
+    (NoParamHeaders, tool_call, EditRequest(|request| request.drop_header("mcp-param-text"))),
     (NewestVersionHeader, in_session, EditRequest(|request| request.set_header(VERSION_HEADER, rpc::NEWEST_HANDSHAKE))),
     (NoVersionHeader, in_session, EditRequest(|request| request.drop_header(VERSION_HEADER))),
     (OneSessionForAll, in_session, EditRequest(use_first_session)),
@@ -209,6 +211,13 @@ fn copy_bearer_to_query(request: &mut Outgoing) {
 fn copy_revoked_token_to_query(request: &mut Outgoing) {
     if let Some(token) = request.param("token").map(str::to_owned) {
         request.url.query_pairs_mut().append_pair("token", &token);
+    }
+}
+
+fn unwrap_name(request: &mut Outgoing) {
+    let name = request.json["params"]["name"].as_str().unwrap_or_default();
+    if let Ok(name) = HeaderValue::from_bytes(name.as_bytes()) {
+        request.headers.insert("mcp-name", name);
     }
 }
 
