@@ -2,6 +2,7 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=catalogue");
+    println!("cargo::rerun-if-changed=protocol");
     println!("cargo::rerun-if-changed=providers");
     println!("cargo::rerun-if-changed=rules");
 }

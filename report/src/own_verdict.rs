@@ -29,6 +29,11 @@ impl ScenarioResult {
         }
     }
 
+    /// Whether the client got through it with nothing to remark, but for what is judged everywhere.
+    pub fn is_flawless_in_itself(&self) -> bool {
+        self.own_verdict() == OwnVerdict::Held && self.findings.iter().all(|it| it.is_incidental)
+    }
+
     /// What kept the client from what the scenario is about, in a scenario that was not skipped.
     pub(crate) fn why_not_reached(&self) -> Option<String> {
         self.why_cut_short().or_else(|| {

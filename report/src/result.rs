@@ -186,6 +186,8 @@ pub struct ScenarioResult {
     pub duration_ms: u64,
     /// True if it lost enough time to a busy machine to change what a client's own timers do.
     pub under_load: bool,
+    /// How many other scenarios had the same run of the client. Each has a share of its duration.
+    pub shared_with: usize,
     /// Why it was skipped, or how the harness broke.
     pub reason: Option<Redacted>,
     /// What a profile needs for a skipped scenario to run, such as `commands.logout`.

@@ -52,6 +52,7 @@ impl Serialize for ScenarioResult {
             started_at_ms,
             duration_ms,
             under_load,
+            shared_with,
             reason,
             enabled_by,
             findings,
@@ -75,6 +76,7 @@ impl Serialize for ScenarioResult {
         map.serialize_entry("started_at_ms", started_at_ms)?;
         map.serialize_entry("duration_ms", duration_ms)?;
         map.serialize_entry("under_load", under_load)?;
+        map.serialize_entry("shared_with", shared_with)?;
         map.serialize_entry("reason", reason)?;
         map.serialize_entry("enabled_by", enabled_by)?;
         map.serialize_entry("findings", findings)?;

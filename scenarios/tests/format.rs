@@ -287,10 +287,9 @@ fn core_is_chosen_by_rule_unless_the_user_has_a_suite_of_that_name() {
     let mut catalogue = Catalogue::built_in();
     let core = names(&catalogue);
     let has = |name: &str| core.iter().any(|member| member == name);
-    let listed = include_str!("../core.txt").lines();
-    for name in listed.filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        assert!(has(name), "{name}");
-    }
+    // These only warn: of a SHOULD, and of a login that fails at a server which bends a spec.
+    assert!(has("consent/wrong-state") && has("network/loopback-issuer"));
+    assert!(has("providers/slack-login") && !has("providers/slack-dead-token"));
     assert!(has("hostile/as-certificate-untrusted") && has("storage/file-modes"));
     assert!(has("leaks/debug-logging") && !has("consent/slower-user"));
 

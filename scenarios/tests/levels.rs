@@ -9,7 +9,7 @@ use authstage_scenarios::text::Source;
 
 /// The rules that only warn of a failed login or call, though their basis does not blame the
 /// server and no later step sees the client recover. Each has its reason.
-const EXCUSED: [(&str, &str); 10] = [
+const EXCUSED: [(&str, &str); 12] = [
     (
         "consent/login-skipped",
         "A call shows the client that the login is dead, and `refresh/no-new-login` judges what follows.",
@@ -23,6 +23,10 @@ const EXCUSED: [(&str, &str); 10] = [
         "The login works once the other program has let the port go.",
     ),
     ("consent/short-wait", "A quicker try works."),
+    (
+        "consent/stray-callback",
+        "No browser sends such a request in a login, so the next login works.",
+    ),
     (
         "discovery/root-metadata-refused",
         "RFC 9728 §3.3 can be read as telling the client to refuse.",
@@ -38,6 +42,10 @@ const EXCUSED: [(&str, &str); 10] = [
     (
         "storage/spent-unsaved",
         "The disk was at fault, and a new login works.",
+    ),
+    (
+        "transport/needs-result-type",
+        "A server of 2026-07-28 must send the field.",
     ),
     (
         "transport/no-fallback",

@@ -3,61 +3,25 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use include_dir::{Dir, DirEntry, include_dir};
-
-use super::entry::{ACCEPTANCE, Entry, Origin};
+use super::built_in;
+use super::entry::Entry;
 use super::file_kind::FileKind;
 use crate::text::{FileError, Source};
 
-static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/catalogue");
-
-/// The built-in suites, in the order that they run.
-const SUITES: [&str; 17] = [
-    ACCEPTANCE,
-    "extension",
-    "consent",
-    "refresh",
-    "retry",
-    "leaks",
-    "storage",
-    "servers",
-    "users",
-    "discovery",
-    "registration",
-    "scopes",
-    "grants",
-    "transport",
-    "network",
-    "hostile",
-    "providers",
-];
-
 /// Every scenario that can be named.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Catalogue {
-    entries: Vec<Entry>,
+    /// The user's scenarios that have the name of a built-in, and so take its place.
+    replacements: HashMap<String, Entry>,
+    added: Vec<Entry>,
 }
 
 impl Catalogue {
     pub fn built_in() -> Self {
-        let mut entries = Vec::new();
-        let mut pending = BUILT_IN.entries().iter().collect::<Vec<_>>();
-        while let Some(next) = pending.pop() {
-            match next {
-                DirEntry::Dir(dir) => pending.extend(dir.entries()),
-                DirEntry::File(file) => entries.push(Entry::at(file.path(), Origin::BuiltIn(file))),
-            }
-        }
-        let rank = |entry: &Entry| {
-            SUITES
-                .iter()
-                .position(|suite| entry.suites.first().is_some_and(|first| first == suite))
-        };
-        entries.sort_by_cached_key(|entry| (rank(entry), entry.name.clone()));
-        Self { entries }
+        Self::default()
     }
 
-    /// Adds the `.toml` files below a folder. One with the name of a built-in replaces it.
+    /// Adds the `.toml` files below a folder. A scenario with the name of a built-in replaces it.
     /// Profiles and baselines are ignored, and so is a file or folder whose name starts with `_` or `.`.
     pub fn add_folder(&mut self, folder: &Path) -> Result<(), FileError> {
         let name = folder.display().to_string();
@@ -70,8 +34,9 @@ impl Catalogue {
         let is_wanted = |found: &walkdir::DirEntry| {
             found.depth() == 0 || !found.file_name().to_string_lossy().starts_with(['_', '.'])
         };
-        let names = self.entries.iter().map(|entry| entry.name.clone());
-        let mut replaceable: HashMap<_, _> = names.zip(0..).collect();
+        let names = self.added.iter().map(|entry| entry.name.clone());
+        let mut of_earlier_folders: HashMap<_, _> = names.zip(0..).collect();
+        let mut replaced_here = HashMap::new();
         for found in walkdir::WalkDir::new(folder)
             .sort_by_file_name()
             .into_iter()
@@ -80,28 +45,52 @@ impl Catalogue {
             let path = found
                 .map_err(|error| FileError::whole(&name, error))?
                 .into_path();
-            if !is_toml(&path) || path.is_dir() || is_other_kind(&path) {
+            if !is_toml(&path) || path.is_dir() {
                 continue;
             }
-            let entry = Entry::at(
-                path.strip_prefix(folder).unwrap_or(&path),
-                Origin::File(path.clone()),
-            );
-            // Two files of one folder can get one name, and neither replaces the other.
-            match replaceable.remove(&entry.name) {
-                Some(position) => self.entries[position].origin = entry.origin,
-                None => self.entries.push(entry),
+            let source = Source::read(&path);
+            if source.as_ref().is_ok_and(is_other_kind) {
+                continue;
+            }
+            for mut entry in
+                Entry::of_user(path.strip_prefix(folder).unwrap_or(&path), &path, source)
+            {
+                // Two files of one folder can get one name, and neither replaces the other.
+                let built_in =
+                    built_in::get(&entry.name).filter(|it| !replaced_here.contains_key(&it.name));
+                if let Some(built_in) = built_in {
+                    entry.suites.clone_from(&built_in.suites);
+                    replaced_here.insert(entry.name.clone(), entry);
+                } else if let Some(position) = of_earlier_folders.remove(&entry.name) {
+                    self.added[position] = entry;
+                } else {
+                    self.added.push(entry);
+                }
             }
         }
+        self.replacements.extend(replaced_here);
         Ok(())
     }
 
-    pub fn entries(&self) -> &[Entry] {
-        &self.entries
+    /// In the order that they run.
+    pub fn entries(&self) -> Vec<&Entry> {
+        self.entries_in(|_| true)
+    }
+
+    /// The user's own scenarios, and those of the built-in suites that are wanted.
+    pub(super) fn entries_in(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<&Entry> {
+        let is_replaced_in = |suite: &str| {
+            let mut replacements = self.replacements.values();
+            replacements.any(|entry| entry.suites.first().is_some_and(|own| own == suite))
+        };
+        let built_in = built_in::entries(|suite| is_wanted(suite) || is_replaced_in(suite));
+        let built_in = built_in.map(|entry| self.replacements.get(&entry.name).unwrap_or(entry));
+        built_in.chain(&self.added).collect()
     }
 
     pub fn get(&self, name: &str) -> Option<&Entry> {
-        self.entries.iter().find(|entry| entry.name == name)
+        (self.replacements.get(name).or_else(|| built_in::get(name)))
+            .or_else(|| self.added.iter().find(|entry| entry.name == name))
     }
 }
 
@@ -112,7 +101,7 @@ pub(crate) fn is_toml(path: &Path) -> bool {
 
 /// A project may keep its scenarios beside its profiles and baselines. A file of no valid kind is
 /// taken for a scenario, so that its mistake is reported.
-fn is_other_kind(path: &Path) -> bool {
-    let kind = Source::read(path).and_then(|source| FileKind::of(&source));
+fn is_other_kind(source: &Source) -> bool {
+    let kind = FileKind::of(source);
     matches!(kind, Ok(Some(FileKind::Profile | FileKind::Baseline)))
 }

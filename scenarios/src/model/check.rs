@@ -35,6 +35,8 @@ pub enum Check {
     RetryAfterKept,
     /// What follows a 401 has the same tool and arguments.
     SameResend,
+    /// A tool call that is sent again after a fault has a new JSON-RPC id.
+    NewRequestId,
     /// No tool call runs again after its reply was delivered.
     RunsOnce,
     /// A code whose redirect a fault altered is never presented.
@@ -57,6 +59,8 @@ pub enum Check {
     OnlyJsonRpc,
     /// The bridge gives its host the server's tools.
     ToolsListed,
+    /// The bridge keeps `echo` out of the list that it gives its host.
+    ToolWithheld,
     /// The managed entry is a stdio one.
     BridgeEntry,
     /// The managed entry is a direct HTTP one, with OAuth.
@@ -144,6 +148,7 @@ impl Check {
             | Self::SameResend
             | Self::RunsOnce => Some(Prerequisite::Call),
             Self::RetryAfterKept
+            | Self::NewRequestId
             | Self::NoTamperedCode
             | Self::StateChecked
             | Self::NoShell
@@ -151,7 +156,9 @@ impl Check {
             | Self::PageEscaped
             | Self::PageTruthful
             | Self::ErrorTextHidden => Some(Prerequisite::Fault),
-            Self::OnlyJsonRpc | Self::ToolsListed => Some(Prerequisite::Bridge),
+            Self::OnlyJsonRpc | Self::ToolsListed | Self::ToolWithheld => {
+                Some(Prerequisite::Bridge)
+            }
             Self::BridgeEntry
             | Self::NativeEntry
             | Self::EntryKept

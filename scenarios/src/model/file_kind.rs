@@ -9,9 +9,10 @@ pub enum FileKind {
     Baseline,
 }
 
-/// For each kind, a top-level key that it must have and that no other kind takes.
-const REQUIRED_KEYS: [(&str, FileKind); 3] = [
+/// The top-level keys that only one kind takes. Each file has one of those of its kind.
+const REQUIRED_KEYS: [(&str, FileKind); 4] = [
     ("step", FileKind::Scenario),
+    ("case", FileKind::Scenario),
     ("commands", FileKind::Profile),
     ("known", FileKind::Baseline),
 ];

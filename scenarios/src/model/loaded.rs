@@ -1,6 +1,7 @@
 //! From the text of a file to a valid scenario.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::provider::Provider;
 use super::scenario::{Scenario, ScenarioFile};
@@ -20,6 +21,8 @@ pub struct Loaded {
     /// put under the scenario later.
     pub settings: SettingsTables,
     pub source: Source,
+    /// The scenarios that it builds on, once a [`Catalogue`](super::Catalogue) has looked them up.
+    pub foundations: Vec<Arc<Loaded>>,
 }
 
 impl ScenarioFile {
@@ -57,15 +60,7 @@ impl Loaded {
             scenario,
             settings,
             source,
-        })
-    }
-
-    /// Reads a file, and names the scenario after it.
-    pub fn read(path: &Path) -> Result<Self, FileError> {
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        Ok(Self {
-            path: Some(path.to_owned()),
-            ..Self::parse(&name, Source::read(path)?)?
+            foundations: Vec::new(),
         })
     }
 

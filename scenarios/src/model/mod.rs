@@ -4,12 +4,16 @@
 //! exhaustive, so that the compiler finds each place which a new step or check must be added to.
 
 mod ability;
+mod built_in;
+mod cases;
 mod catalogue;
 mod check;
 mod core;
 mod entry;
 mod expect;
 mod file_kind;
+mod foundations;
+mod generated;
 mod given;
 mod is_default;
 mod loaded;
@@ -29,11 +33,13 @@ mod validate;
 mod warnings;
 
 pub use ability::{Ability, Via};
+pub use cases::file_schema;
 pub use catalogue::Catalogue;
 pub use check::{Check, Prerequisite, Test};
 pub use entry::Entry;
 pub use expect::Expect;
 pub use file_kind::FileKind;
+pub use generated::{covered_errors, covered_fields, covered_settings};
 pub use given::Given;
 pub use loaded::Loaded;
 pub use provider::{Evidence, Provider, Quirk, providers};

@@ -23,6 +23,9 @@ pub struct Provider {
     pub modelled_on: String,
     /// What the preset reproduces.
     pub quirks: Vec<Quirk>,
+    /// True if its login breaks no spec, so that a client which cannot log in there gets an error.
+    #[serde(default)]
+    pub login_is_legal: bool,
     #[serde(default)]
     pub needs: Vec<Ability>,
     #[serde(default, rename = "as")]

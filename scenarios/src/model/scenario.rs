@@ -51,6 +51,13 @@ pub struct Scenario<S = Step> {
     /// Requests that show that the client met what the scenario is about, where no fault does.
     #[serde(default, skip_serializing_if = "is_default")]
     pub meets: Vec<Pattern>,
+    /// Scenarios that test a part of this one. Unless the client gets through them, this one is
+    /// skipped, since it would only show the same problem again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub builds_on: Vec<String>,
+    /// True if it may share a run with other such scenarios that set other keys of the servers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub combines: bool,
     /// Rules judged over the whole scenario.
     #[serde(default, rename = "expect", skip_serializing_if = "is_default")]
     pub expects: Vec<Expect>,
@@ -153,6 +160,8 @@ impl ScenarioFile {
             grant: self.grant,
             applies_if: self.applies_if,
             meets: self.meets,
+            builds_on: self.builds_on,
+            combines: self.combines,
             expects: self.expects,
             auth: self.auth,
             mcp: self.mcp,

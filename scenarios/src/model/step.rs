@@ -78,6 +78,8 @@ pub struct Call {
     pub fresh: bool,
     pub retry_for: Option<f64>,
     pub unless_lost: bool,
+    #[serde(default)]
+    pub lists: bool,
 }
 
 /// Who makes the calls of one step, all at once.
@@ -186,6 +188,17 @@ impl From<Action> for Step {
 }
 
 impl Step {
+    /// Whether the step must simply work, with no fault of its own and no race.
+    pub fn is_untroubled(&self) -> bool {
+        match &self.action {
+            Action::Run(_, terms) => {
+                terms.goal.is_success() && terms.faults.is_empty() && !self.races()
+            }
+            Action::Server(_) | Action::Restart => true,
+            _ => false,
+        }
+    }
+
     /// The step's `do`.
     pub fn kind(&self) -> StepKind {
         match &self.action {

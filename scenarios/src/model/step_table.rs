@@ -64,6 +64,9 @@ pub struct StepTable {
     /// `call`: a failure breaks no rule if the journal shows that the grant may really be lost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unless_lost: bool,
+    /// `call`: the host of a bridge asks for the list of tools again first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lists: bool,
     /// `login`: left out if the step before it is a call that worked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub if_needed: bool,
@@ -169,6 +172,7 @@ impl StepTable {
                 fresh: self.fresh,
                 retry_for: self.retry_for,
                 unless_lost: self.unless_lost,
+                lists: self.lists,
             })),
             StepKind::Status => run(Task::Status {
                 connected: self.connected,
@@ -253,7 +257,7 @@ impl StepTable {
     }
 
     /// Each optional key: whether it is given, and whether this kind of step takes it.
-    fn optional_keys(&self, runs_client: bool) -> [(&'static str, bool, bool); 24] {
+    fn optional_keys(&self, runs_client: bool) -> [(&'static str, bool, bool); 25] {
         let is = |kind| self.kind == kind;
         let of_one_server = [
             StepKind::Login,
@@ -275,6 +279,7 @@ impl StepTable {
             ("fresh", self.fresh, is(StepKind::Call)),
             ("retry_for", self.retry_for.is_some(), is(StepKind::Call)),
             ("unless_lost", self.unless_lost, is(StepKind::Call)),
+            ("lists", self.lists, is(StepKind::Call)),
             ("if_needed", self.if_needed, is(StepKind::Login)),
             ("calls", self.calls.is_some(), is(StepKind::Call)),
             ("processes", self.processes.is_some(), is(StepKind::Call)),

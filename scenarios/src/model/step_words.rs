@@ -86,6 +86,12 @@ pub enum BrowserMode {
     Abandon,
     /// Asks the callback's port for `/favicon.ico` first.
     FaviconFirst,
+    /// Asks for the callback's path with no query first.
+    BareFirst,
+    /// Sends HEAD to the callback's path first, as a link checker does.
+    HeadFirst,
+    /// Sends OPTIONS to the callback's path first, as a browser does before it calls a private address.
+    OptionsFirst,
     /// Opens a connection to the callback's port first, and sends nothing on it.
     IdleFirst,
     /// Reads from the socket table where the callback listens, and then follows.
@@ -107,6 +113,9 @@ impl BrowserMode {
             Self::Follow | Self::BadThenGood | Self::NoOpener | Self::OpenerFails => false,
             Self::Abandon
             | Self::FaviconFirst
+            | Self::BareFirst
+            | Self::HeadFirst
+            | Self::OptionsFirst
             | Self::IdleFirst
             | Self::Inspect
             | Self::CallbackElsewhere
@@ -128,6 +137,9 @@ impl BrowserMode {
             | Self::BadThenGood
             | Self::Abandon
             | Self::FaviconFirst
+            | Self::BareFirst
+            | Self::HeadFirst
+            | Self::OptionsFirst
             | Self::IdleFirst => Vec::new(),
         }
     }

@@ -1,5 +1,6 @@
 //! Reads the TOML files that people write, with errors that point at the line.
 
+mod derived;
 mod encoding;
 mod mismatch;
 mod schema;
@@ -8,6 +9,7 @@ mod suggest;
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use schemars::JsonSchema;
@@ -15,10 +17,12 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+pub(crate) use derived::Move;
 pub use encoding::{MAX_BYTES, decode};
 pub use mismatch::Mismatch;
 pub use suggest::did_you_mean;
 
+use derived::Written;
 use encoding::read_bytes;
 
 /// Why a file could not be used. It displays as a snippet of the file, where there is a place to show.
@@ -58,6 +62,8 @@ pub struct Source {
     /// The path to show.
     pub name: String,
     pub text: String,
+    /// The file as it was written, if `text` was put together from parts of it.
+    written: Option<Written>,
 }
 
 impl Source {
@@ -65,7 +71,31 @@ impl Source {
         Self {
             name: name.into(),
             text: text.into(),
+            written: None,
         }
+    }
+
+    /// A text that was put together from parts of the file `written`, at whose lines it points.
+    pub(crate) fn derived(name: &str, text: String, written: Arc<str>, moves: Vec<Move>) -> Self {
+        Self {
+            written: Some(Written {
+                text: written,
+                moves,
+            }),
+            ..Self::new(name, text)
+        }
+    }
+
+    /// Whether `text` was put together from parts of the file, as that of a case is.
+    pub fn is_derived(&self) -> bool {
+        self.written.is_some()
+    }
+
+    /// The text whose lines are shown.
+    fn shown(&self) -> &str {
+        self.written
+            .as_ref()
+            .map_or(&self.text, |written| &written.text)
     }
 
     /// Reads a file in UTF-8, or in UTF-16 with a byte order mark.
@@ -95,7 +125,10 @@ impl Source {
 
     pub(crate) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, FileError> {
         toml::from_str(&self.text).map_err(|error| {
-            let span = error.span().unwrap_or(0..0);
+            let span = match &self.written {
+                Some(_) => self.span("name"),
+                None => error.span().unwrap_or(0..0),
+            };
             let hint = self.typography_hint(span.start);
             self.error_in(span, error.message(), hint)
         })
@@ -129,14 +162,14 @@ impl Source {
 
     fn line_at(&self, offset: usize) -> (usize, &str) {
         let before = self
-            .text
+            .shown()
             .bytes()
             .take(offset)
             .filter(|byte| *byte == b'\n')
             .count();
         (
             before + 1,
-            self.text.lines().nth(before).unwrap_or_default(),
+            self.shown().lines().nth(before).unwrap_or_default(),
         )
     }
 
@@ -147,12 +180,16 @@ impl Source {
 
     /// Where the key and the value at a path are written, or those of the nearest parent that exists.
     fn spans<'a>(&self, path: impl Iterator<Item = &'a str>) -> (Range<usize>, Range<usize>) {
-        let Ok(root) = DeTable::parse(&self.text) else {
+        let mut path = Vec::from_iter(path.map(String::from));
+        if let Some(written) = &self.written {
+            path = written.place_of(path);
+        }
+        let Ok(root) = DeTable::parse(self.shown()) else {
             return (0..0, 0..0);
         };
         let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
         let (mut key_span, mut value) = (0..0, &root);
-        for part in path {
+        for part in path.iter().map(String::as_str) {
             let child = match value.get_ref() {
                 DeValue::Table(table) => table
                     .get_key_value(part)
@@ -181,7 +218,7 @@ impl Source {
     }
 
     fn error_in(&self, span: Range<usize>, message: &str, hint: Option<String>) -> FileError {
-        let snippet = Snippet::source(&self.text)
+        let snippet = Snippet::source(self.shown())
             .path(&self.name)
             .annotation(AnnotationKind::Primary.span(span.clone()));
         let help = hint

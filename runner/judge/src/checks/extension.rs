@@ -43,6 +43,13 @@ pub(super) fn tools_listed(scope: Scope<'_>) -> Checked {
     })
 }
 
+pub(super) fn tool_withheld(scope: Scope<'_>) -> Checked {
+    let mut outputs = scope.evidence.run.outputs.iter();
+    require(!outputs.any(|output| output.lists_echo), || {
+        Violation::new("the host got a list of tools with `echo` in it")
+    })
+}
+
 pub(super) fn bridge_entry(scope: Scope<'_>) -> Checked {
     entry_is(scope, "a stdio entry", |entry| {
         entry["command"].is_string() && entry.get("url").is_none()

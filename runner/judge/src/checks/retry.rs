@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use authstage_wire::{Effect, Exchange};
 
-use crate::answer::{Checked, Scope, Violation, made_if, unless};
+use crate::answer::{Checked, Scope, Violation, made_if, require, unless};
 use crate::departure::Kind;
 use crate::record::CALL_TEXT;
 
@@ -53,6 +53,19 @@ pub(super) fn same_resend(scope: Scope<'_>) -> Checked {
         from_refusal.next().is_some(),
         "no tool call followed the 401",
     )
+}
+
+pub(super) fn new_request_id(scope: Scope<'_>) -> Checked {
+    let id = |call: &Exchange| Some(call.request.json.as_ref()?["id"].clone());
+    let mut calls = (scope.exchanges())
+        .filter(|exchange| exchange.request.rpc() == Some("tools/call"))
+        .skip_while(|call| call.faults.is_empty());
+    let (Some(lost), Some(again)) = (calls.next(), calls.next()) else {
+        return made_if(false, "no tool call was sent again");
+    };
+    require(id(lost) != id(again), || {
+        Violation::new("the call was sent again under the id that it had before").at(again)
+    })
 }
 
 pub(super) fn runs_once(scope: Scope<'_>) -> Checked {

@@ -74,9 +74,11 @@ fn resends(kind: Kind, sent: &[&Request], callers: usize) -> Option<Departure> {
 /// Another caller cannot know what one was told, so only a client that is alone is proved wrong.
 fn early_retry(sent: &[&Request], is_alone: bool) -> Option<Departure> {
     sent.iter().enumerate().find_map(|(index, limited)| {
-        let wait = limited.retry_after?;
+        // A second revocation is of another token.
+        let wait = limited.retry_after.filter(|_| limited.op != Op::Revoke)?;
         let next = sent[index + 1..].iter().find(|next| {
-            let is_alike = discriminant(&next.op) == discriminant(&limited.op);
+            let is_alike =
+                discriminant(&next.op) == discriminant(&limited.op) && next.path == limited.path;
             is_alike && next.rpc() == limited.rpc() && Some(next.arrived) > limited.replied
         })?;
         let waited = next.at.saturating_sub(limited.at);

@@ -33,6 +33,15 @@ pub fn tools_listed(table: &mut Table) {
     table.not_made(called(), "a bridge");
 }
 
+pub fn tool_withheld(table: &mut Table) {
+    table.held(called().bridge(|_| {}));
+
+    let lists = called().bridge(|stdout| stdout.lists_echo = true);
+    table.broken(lists, "with `echo` in it");
+
+    table.not_made(called(), "a bridge");
+}
+
 fn setup(before: Config, after: Config) -> Run {
     let run = Run::new().step("setup");
     run.edit_step(|step| step.config = Some(ConfigChange { before, after }))

@@ -59,6 +59,22 @@ pub fn same_resend(table: &mut Table) {
     table.not_made(refused(), "no tool call followed");
 }
 
+pub fn new_request_id(table: &mut Table) {
+    let lost = || calling().send(tool_call(1).truncated());
+    let under = |id: serde_json::Value| {
+        let message = json!({ "id": id, "method": "tools/call", "params": { "name": "echo" } });
+        tool_call(1).body(message.to_string())
+    };
+    table.held(lost().send(under(json!(2))));
+    // A string is another id than the number that it spells.
+    table.held(lost().send(under(json!("1"))));
+
+    table.broken(lost().send(under(json!(1))), "the id that it had before");
+
+    table.not_made(calling().calls(), "a fault");
+    table.not_made(lost(), "no tool call was sent again");
+}
+
 pub fn runs_once(table: &mut Table) {
     let two_callers = || calling().with("calls = 2");
     table.held(calling().calls());
