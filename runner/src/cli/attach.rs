@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use authstage_certs::Authority;
+use authstage_fake_mcp::Revision;
 use authstage_report::Note;
 use authstage_scenarios::model::{Ability, Loaded, Provider, Scenario};
 use authstage_scenarios::text::Source;
@@ -59,6 +60,9 @@ pub struct Attach {
     /// Put this provider's preset under every scenario
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
+    /// Have the server speak only this revision of MCP, unless a scenario names others
+    #[arg(long, value_name = "DATE", value_parser = revision())]
+    revision: Option<Revision>,
     /// How long one step may take
     #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT, value_parser = seconds)]
     pub(super) timeout: f64,
@@ -215,6 +219,14 @@ impl Attach {
         }
         client.profile.features.extend(&self.features);
         client.profile.lacks.extend(&self.lacks);
+        if let Some(revision) = self.revision {
+            client.profile.mcp.revisions = vec![revision];
+            let is_stateless = revision >= Revision::V2026_07_28;
+            client
+                .profile
+                .lacks
+                .extend(is_stateless.then_some(Ability::Handshake));
+        }
         if let Some(url) = &self.url {
             let url = url.parse::<FixedUrl>().map_err(anyhow::Error::msg);
             client.profile.url = Some(url.context("--url")?);
@@ -277,6 +289,7 @@ impl Attach {
             ("--command", self.command.as_ref().map(shown)),
             ("--url", self.url.as_ref().map(shown)),
             ("--provider", self.provider.clone()),
+            ("--revision", self.revision.map(|it| it.to_string())),
             (
                 "--timeout",
                 (self.timeout != DEFAULT_TIMEOUT).then(|| self.timeout.to_string()),
@@ -342,6 +355,11 @@ pub fn notes(harness: &Harness) -> Vec<Note> {
 fn load_authority(cert: &Path, key: &Path) -> Result<Authority> {
     Authority::from_pem(&Source::read(cert)?.text, &Source::read(key)?.text)
         .context("--ca-cert and --ca-key")
+}
+
+fn revision() -> impl TypedValueParser<Value = Revision> {
+    let names = Revision::VARIANTS.iter().map(|revision| revision.name());
+    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
 }
 
 fn abilities(belongs: fn(Ability) -> bool) -> impl TypedValueParser<Value = Ability> {

@@ -158,7 +158,10 @@ impl BaselineFile {
 
     /// An entry with a misspelt or renamed name is never found stale, and so would stay for ever.
     fn unknown_names(&self, run: &RunResult, catalogue: &Catalogue) -> Vec<String> {
-        let scenarios = catalogue.entries().iter().map(|entry| entry.name.as_str());
+        let scenarios = catalogue
+            .entries()
+            .into_iter()
+            .map(|entry| entry.name.as_str());
         let ran = run.scenarios.iter().map(|scenario| scenario.name.as_str());
         let findings = run.scenarios.iter().flat_map(|scenario| &scenario.findings);
         let rules = rule_book().keys().map(RuleId::as_str);

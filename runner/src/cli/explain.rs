@@ -4,13 +4,16 @@ use anyhow::anyhow;
 use authstage_judge::Kind;
 use authstage_report::is_judged_everywhere;
 use authstage_scenarios::model::{
-    Catalogue, Goal, Loaded, Rule, RuleId, Step, providers, rule_book,
+    Catalogue, Entry, Goal, Loaded, Rule, RuleId, Step, providers, rule_book,
 };
 use authstage_scenarios::text::did_you_mean;
 use clap::Args;
 
 use super::failure::{Failure, Outcome};
 use super::{Folders, print};
+
+/// How many of the scenarios that judge a rule are named.
+const MOST_OWNERS: usize = 30;
 
 #[derive(Debug, Args)]
 pub struct Explain {
@@ -29,9 +32,9 @@ impl Explain {
         if let Some(entry) = catalogue.get(&self.name) {
             pages.push(scenario_page(&entry.load().map_err(Failure::usage)?));
         } else if std::path::Path::new(&self.name).is_file() {
-            pages.push(scenario_page(
-                &Loaded::read(self.name.as_ref()).map_err(Failure::usage)?,
-            ));
+            for entry in Entry::all_in(self.name.as_ref()) {
+                pages.push(scenario_page(&entry.load().map_err(Failure::usage)?));
+            }
         }
         pages.extend(
             rule_book()
@@ -41,7 +44,7 @@ impl Explain {
         if pages.is_empty() {
             let names = catalogue
                 .entries()
-                .iter()
+                .into_iter()
                 .map(|entry| entry.name.as_str())
                 .chain(rule_book().keys().map(RuleId::as_str));
             let is_suite = catalogue
@@ -79,6 +82,9 @@ fn scenario_page(loaded: &Loaded) -> String {
                 .collect::<Vec<_>>()
                 .join(", ")
         ));
+    }
+    if !scenario.builds_on.is_empty() {
+        lines.push(format!("  builds on: {}", scenario.builds_on.join(", ")));
     }
     if let Some(provider) = scenario
         .provider
@@ -120,15 +126,19 @@ fn scenario_page(loaded: &Loaded) -> String {
             rule.level, rule.basis, rule.summary
         ));
     }
-    lines.push(format!("\n{}", loaded.source.name));
-    lines.extend(
-        loaded
-            .source
-            .text
-            .lines()
-            .enumerate()
-            .map(|(index, line)| format!("{:4} | {line}", index + 1).trim_end().to_owned()),
-    );
+    let source = &loaded.source;
+    if source.is_derived() {
+        let (line, _) = source.line("name");
+        lines.push(format!(
+            "\n{}:{line}, written out\n{}",
+            source.name,
+            source.text.trim_end()
+        ));
+    } else {
+        lines.push(format!("\n{}", source.name));
+        let numbered = |(number, line)| format!("{number:4} | {line}").trim_end().to_owned();
+        lines.extend((1..).zip(source.text.lines()).map(numbered));
+    }
     lines.join("\n") + "\n"
 }
 
@@ -167,7 +177,13 @@ fn rule_page(id: &RuleId, rule: &Rule, catalogue: &Catalogue) -> String {
         (false, Some(_), _) => Some("any scenario in which it causes a failure"),
         (false, None, _) => None,
     };
-    let places = Vec::from_iter(owners.iter().map(String::as_str).chain(elsewhere));
+    let more = format!(
+        "{} more (`scenario list --rule {id}`)",
+        owners.len().saturating_sub(MOST_OWNERS)
+    );
+    let more = (owners.len() > MOST_OWNERS).then_some(more.as_str());
+    let named = owners.iter().take(MOST_OWNERS).map(String::as_str);
+    let places = Vec::from_iter(named.chain(more).chain(elsewhere));
     let lines = [
         Some(format!("rule {id}\n  {}", rule.summary)),
         Some(format!("  level: {}", rule.level)),

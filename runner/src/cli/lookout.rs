@@ -70,7 +70,7 @@ impl<'a> Lookout<'a> {
 
     fn scenarios(&self) -> &Scenarios {
         self.loaded.get_or_init(|| {
-            let all = (self.catalogue.entries().iter()).filter_map(|entry| entry.load().ok());
+            let all = (self.catalogue.entries().into_iter()).filter_map(|entry| entry.load().ok());
             let by_name = HashMap::from_iter(all.map(|loaded| (loaded.name.clone(), loaded)));
             let named =
                 (by_name.values()).flat_map(|loaded: &Loaded| loaded.scenario.named_rules());

@@ -67,6 +67,9 @@ pub struct Run {
     /// Run everything, even if the client never gets a token
     #[arg(long)]
     keep_going: bool,
+    /// Give each scenario a run of its own, where some would share one
+    #[arg(long)]
+    no_sharing: bool,
     #[command(flatten)]
     attach: Attach,
     #[command(flatten)]
@@ -143,6 +146,7 @@ impl Run {
             schedule: Schedule {
                 jobs: jobs_or_cores(self.jobs),
                 keep_going: self.keep_going,
+                shares_runs: !self.no_sharing && self.repeat == 1,
                 traced: reports.traced,
                 user_pause: Duration::ZERO,
             },
@@ -159,12 +163,17 @@ impl Run {
                 .filter(|_| !never_added.contains(name))?;
             entry.load().ok().map(Arc::new)
         };
-        let owners = rounds
+        let mut added = rounds
             .survey(&selection.scenarios, earlier.as_ref(), &may_join)
             .await;
         let mut scenarios = rounds.run(&selection.scenarios).await;
-        rounds.info.selected += owners.len();
-        scenarios.extend(rounds.run(&owners).await);
+        for name in harness.flawed_foundations() {
+            if added.iter().all(|it| it.name != name) {
+                added.extend(may_join(&name));
+            }
+        }
+        rounds.info.selected += added.len();
+        scenarios.extend(rounds.run(&added).await);
 
         let mut run = RunResult {
             info: rounds.info.clone(),
@@ -175,7 +184,7 @@ impl Run {
             ..RunResult::default()
         };
         if let Some(baseline) = &baseline {
-            let all = [&selection.scenarios[..], &owners].concat();
+            let all = [&selection.scenarios[..], &added].concat();
             look_again(&mut rounds, baseline, &catalogue, &all, &mut run).await;
         }
         let diagnosis = rounds.diagnosis;
@@ -245,6 +254,7 @@ async fn look_again(
         let names = vec![names; LOOKS_BEFORE_UPDATE].concat();
         let schedule = Schedule {
             keep_going: true,
+            shares_runs: false,
             ..rounds.schedule
         };
         (rounds.repeat(scenarios, &names, schedule, &mut run.scenarios)).await;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use authstage_scenarios::model::{FileKind, Loaded, ScenarioFile};
+use authstage_scenarios::model::{Catalogue, Entry, FileKind, Loaded, ScenarioFile, file_schema};
 use authstage_scenarios::text::{FileError, Source};
 use clap::{Args, ValueEnum};
 use schemars::schema_for;
@@ -49,7 +49,7 @@ impl Verify {
 impl Schema {
     pub fn execute(self) -> Outcome {
         let schema = match self.of {
-            SchemaOf::Scenario => schema_for!(ScenarioFile),
+            SchemaOf::Scenario => file_schema(),
             SchemaOf::Profile => schema_for!(Profile),
         };
         print_json(schema.as_value())?;
@@ -77,7 +77,22 @@ fn verify(file: &Path) -> Result<String, FileError> {
         }
         Some(FileKind::Profile) => verify_profile(&source),
         None if is_partial_profile() => verify_profile(&source),
-        Some(FileKind::Scenario) | None => verify_scenario(source),
+        Some(FileKind::Scenario) | None => {
+            let what = match keys.contains_key("case") {
+                true => verify_cases(file)?,
+                false => verify_scenario(source)?,
+            };
+            warn_of_foundations(file);
+            Ok(what)
+        }
+    }
+}
+
+/// What a scenario builds on may be in a folder that only `run` is given, so a miss is no error here.
+fn warn_of_foundations(file: &Path) {
+    let selection = Catalogue::built_in().select(&[file.display().to_string()]);
+    for error in selection.into_iter().flat_map(|it| it.broken) {
+        warn(format!("by itself, the file would not run:\n{error}"));
     }
 }
 
@@ -97,4 +112,18 @@ fn verify_scenario(source: Source) -> Result<String, FileError> {
         scenario.all_faults().count(),
         scenario.named_rules().len()
     ))
+}
+
+fn verify_cases(file: &Path) -> Result<String, FileError> {
+    let (cases, mut warnings) = (Entry::all_in(file), Vec::new());
+    for case in &cases {
+        for warning in case.load()?.warnings() {
+            // A line that the cases have in common would be warned of for each.
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+    }
+    warnings.into_iter().for_each(warn);
+    Ok(format!("scenarios (cases: {})", cases.len()))
 }

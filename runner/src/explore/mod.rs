@@ -29,7 +29,7 @@ pub use coverage::Coverage;
 pub use discovery::{Discovery, replayed};
 
 use authstage_engine::Slots;
-use authstage_engine::{Habits, Plan};
+use authstage_engine::{Habits, Plan, RunContext};
 use authstage_engine::{Harness, ScenarioRun};
 use authstage_judge::is_healthy_step_rule;
 use case::Case;
@@ -241,9 +241,11 @@ impl Explorer<'_> {
                 .interrupt()
                 .run_until_cancelled(slots.take())
                 .await?;
-            harness
-                .run(&loaded, seed, &slot, None, Duration::ZERO)
-                .await
+            let context = RunContext {
+                keep: harness.options.keep,
+                ..RunContext::plain(seed, &slot)
+            };
+            harness.run(&loaded, context).await
         })
     }
 }

@@ -5,7 +5,9 @@ mod core;
 mod habits;
 mod pairs;
 mod problems;
+mod protocol;
 mod running;
+mod sharing;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,13 +16,19 @@ use authstage_reference_client::bugs;
 use authstage_scenarios::model::rule_book;
 
 use crate::sample::shuffled;
-use running::{Listed, Outcome, assert_none, check_all, listed_scenarios, report, run};
+use running::{Listed, Outcome, assert_none, check_all, listed, listed_scenarios, report, run};
 use table::{NO_BUG, Row, Table, table};
 
 /// A little under the real number, so that passes cannot turn into skips unnoticed.
-const ONE_SHOT_PASSES: usize = 300;
+const ONE_SHOT_PASSES: usize = 900;
 /// How many scenarios the gate tries on each bug that needs a combination.
 const SAMPLED_SCENARIOS: usize = 10;
+
+const GENERATED: [&str; 3] = ["combinations", "errors", "variations"];
+
+fn is_generated(name: &str) -> bool {
+    (name.split_once('/')).is_some_and(|(suite, _)| GENERATED.contains(&suite))
+}
 
 fn not_passed<'a>(client: &str, outcomes: impl IntoIterator<Item = &'a Outcome>) -> Vec<String> {
     let others = outcomes
@@ -86,7 +94,17 @@ fn every_scenario_rule_pair_and_bug_has_a_row() {
             missing.push(what);
         }
     };
-    for Listed { name, rules, .. } in listed_scenarios() {
+    // The cases of a generated suite differ only in their data, so each of its rules needs a row.
+    let mut written = listed_scenarios();
+    written.retain(|listed| !is_generated(&listed.name));
+    for suite in GENERATED {
+        for rule in listed(suite).into_iter().flat_map(|case| case.rules) {
+            demand(format!("{suite} with {rule}"), &|row| {
+                row.scenario.starts_with(suite) && row.rule == rule
+            });
+        }
+    }
+    for Listed { name, rules, .. } in written {
         demand(format!("a catch by {name}"), &|row| {
             row.scenario == name && !row.is_note && !row.is_observed
         });
@@ -117,6 +135,8 @@ fn every_scenario_rule_pair_and_bug_has_a_row() {
             &|row| row.client.starts_with("one-shot+") && row.rule.starts_with(topic),
         );
     }
+    missing.sort();
+    missing.dedup();
     assert!(
         missing.is_empty(),
         "in no row of tests/catalogue/catches.txt:\n{}",

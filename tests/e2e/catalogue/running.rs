@@ -57,6 +57,7 @@ pub struct Outcome {
     pub name: String,
     pub verdict: String,
     pub reason: Option<String>,
+    pub shared_with: usize,
     pub findings: Vec<Finding>,
     pub observed: Vec<Finding>,
     pub notes: Vec<String>,

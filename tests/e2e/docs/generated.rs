@@ -70,7 +70,8 @@ fn tables(
 
 #[test]
 fn the_catalogue_page_is_current() {
-    let scenarios = listing(&[]);
+    let generated = ["errors", "variations", "combinations"];
+    let scenarios = listing(&generated.map(|suite| ["--exclude", suite]).concat());
     let row = |scenario: &Value| {
         vec![
             format!("`{}`", cell(&scenario["name"])),
@@ -88,12 +89,13 @@ fn the_catalogue_page_is_current() {
     let intro = "`scenario explain NAME` shows the steps and faults of each. The `client/` and `leak/` [rules](rules.md) are judged in all of them.\n\n\
          A selector is a scenario, a suite, a glob such as `'refresh/expires-*'`, a file or `all`. \
          The default is `acceptance`, which holds two smaller suites, `native-mode` and `bridge-mode`; \
-         `scenario list SELECTOR` shows what one selects.";
+         `scenario list SELECTOR` shows what one selects.\n\n\
+         This page leaves out the [generated suites](generated.md), `errors`, `variations` and `combinations`.";
     assert_current(
         "docs/catalogue.md",
         &format!(
             "# The catalogue\n\n{NOTICE}\n\nThere are {} built-in scenarios. {intro}\n{body}",
-            scenarios.len()
+            listing(&[]).len()
         ),
     );
 }

@@ -19,7 +19,7 @@ fn exclude_and_rule_narrow_the_selection() {
             .run(0, &format!("list --format json {words}"))
             .json()
     };
-    let ignoring = list("--rule consent/state-ignored");
+    let ignoring = list("consent --rule consent/state-ignored");
     assert_eq!(
         names(&ignoring),
         [
@@ -29,7 +29,9 @@ fn exclude_and_rule_narrow_the_selection() {
         ]
     );
     assert_eq!(
-        names(&list("--rule consent/state-ignored --exclude */missing-*")),
+        names(&list(
+            "consent --rule consent/state-ignored --exclude */missing-*"
+        )),
         ["consent/longer-state", "consent/wrong-state"]
     );
     let of_cause = list("--rule refresh/not-asked-for");

@@ -94,6 +94,11 @@ fn the_reference_client_passes_each_example_of_a_scenario() {
         let run = format!("scenario run example.toml --strict --client {client}");
         assert_has(&user.sh(0, &run), "1 passed");
     }
+
+    let cases = blocks(SCENARIOS, "toml").find(|it| it.contains("[[case]]"));
+    std::fs::write(user.home().join("gateway.toml"), cases.unwrap()).unwrap();
+    let run = "scenario run gateway.toml --strict --client reference";
+    assert_has(&user.sh(0, run), "2 passed");
 }
 
 /// The fragments that GitHub gives to a page's headings.

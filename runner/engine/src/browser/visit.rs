@@ -9,7 +9,8 @@ use authstage_sandbox::sys::listeners;
 use authstage_scenarios::model::BrowserMode;
 use authstage_stage::stage::SECOND_TRY;
 use authstage_wire::{Actor, EventKind, RequestId};
-use reqwest::header::LOCATION;
+use reqwest::header::{ACCEPT, LOCATION};
+use reqwest::{Method, Response};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -68,11 +69,12 @@ impl Visit {
                 }
                 return;
             }
-            BrowserMode::FaviconFirst => {
-                let Ok(favicon) = callback.join("/favicon.ico") else {
-                    return;
-                };
-                self.get(&favicon, false, BAD_REQUEST_WAIT).await;
+            BrowserMode::FaviconFirst => self.stray(Method::GET, &callback, "/favicon.ico").await,
+            BrowserMode::BareFirst => self.stray(Method::GET, &callback, callback.path()).await,
+            BrowserMode::HeadFirst => self.stray(Method::HEAD, &callback, callback.path()).await,
+            BrowserMode::OptionsFirst => {
+                self.stray(Method::OPTIONS, &callback, callback.path())
+                    .await
             }
             BrowserMode::IdleFirst => _idle_connection = self.connect(&callback).await,
             BrowserMode::Inspect => {
@@ -147,11 +149,32 @@ impl Visit {
         self.tab.show(page);
     }
 
+    /// Sends the callback's listener a request that is no authorization response.
+    async fn stray(&self, method: Method, callback: &Url, path: &str) {
+        let mut url = callback.clone();
+        url.set_path(path);
+        url.set_query(None);
+        self.send(method, &url, false, BAD_REQUEST_WAIT).await;
+    }
+
+    async fn get(&self, url: &Url, second_try: bool, limit: Duration) -> Option<Response> {
+        self.send(Method::GET, url, second_try, limit).await
+    }
+
     /// Tries again while the connection is refused: some clients open the browser before they listen.
-    async fn get(&self, url: &Url, second_try: bool, limit: Duration) -> Option<reqwest::Response> {
+    async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        second_try: bool,
+        limit: Duration,
+    ) -> Option<Response> {
         let stage = &self.browser.stage;
         loop {
-            let mut request = self.tab.navigate(url);
+            let mut request = self
+                .tab
+                .request(method.clone(), url)
+                .header(ACCEPT, "text/html");
             if second_try {
                 request = request.header(SECOND_TRY, "1");
             }

@@ -4,7 +4,7 @@ use anyhow::{Context, anyhow};
 use async_trait::async_trait;
 use authstage_judge::record::{Proof, Verb};
 use authstage_sandbox::Program;
-use authstage_scenarios::model::{Ability, Callers, Scenario, Task, Via};
+use authstage_scenarios::model::{Ability, Call, Callers, Scenario, Task, Via};
 use authstage_wire::placeholder::Values;
 use futures_util::future::join_all;
 
@@ -58,11 +58,11 @@ impl Bridge {
         &mut self,
         bed: &Testbed,
         program: Program,
-        callers: Callers,
+        call: &Call,
         position: usize,
     ) -> Attempt {
-        let texts = call_texts(position, callers.count());
-        if let Callers::InNewProcesses(_) = callers {
+        let texts = call_texts(position, call.callers.count());
+        if let Callers::InNewProcesses(_) = call.callers {
             self.interrupt(bed, Open::ForTask).await;
             let calls = texts
                 .chunks(1)
@@ -76,7 +76,11 @@ impl Bridge {
             Some(session) => session,
             None => BridgeSession::start(bed, program).await?,
         };
-        self.session.insert(session).call(bed, &texts).await
+        let session = self.session.insert(session);
+        if call.lists && session.is_connected() {
+            session.list_tools().await?;
+        }
+        session.call(bed, &texts).await
     }
 }
 
@@ -122,13 +126,8 @@ impl Client for Bridge {
                     .await
             }
             Task::Call(call) => {
-                self.call(
-                    bed,
-                    program(bed, server)?,
-                    call.callers,
-                    assignment.position,
-                )
-                .await
+                self.call(bed, program(bed, server)?, call, assignment.position)
+                    .await
             }
             Task::Disconnect => {
                 self.interrupt(bed, Open::Session).await;

@@ -65,10 +65,14 @@ impl BridgeSession {
             self.handshake = Handshake::Initialized;
         }
         if self.handshake == Handshake::Initialized {
-            self.request_all("tools/list", vec![json!({})]).await?;
+            self.list_tools().await?;
             self.handshake = Handshake::Listed;
         }
         Ok(())
+    }
+
+    pub async fn list_tools(&mut self) -> Attempt {
+        self.request_all("tools/list", vec![json!({})]).await
     }
 
     async fn initialize(&mut self, bed: &Testbed) -> Attempt {
@@ -92,7 +96,8 @@ impl BridgeSession {
     /// Connects if need be, and calls `echo` with each text, all at once.
     pub async fn call(&mut self, bed: &Testbed, texts: &[String]) -> Attempt {
         self.connect(bed).await?;
-        let params = |text| json!({ "name": "echo", "arguments": { "text": text } });
+        let tool = bed.programs.launcher.values.get("tool");
+        let params = |text| json!({ "name": tool, "arguments": { "text": text } });
         self.request_all("tools/call", texts.iter().map(params).collect())
             .await
     }

@@ -138,7 +138,7 @@ impl Client for Extension {
                 None => self.commands.perform(bed, assignment).await,
             },
             Task::Call(call) => match managed_bridge(bed)? {
-                Some(program) => self.bridge.call(bed, program, call.callers, position).await,
+                Some(program) => self.bridge.call(bed, program, call, position).await,
                 None => self.commands.perform(bed, assignment).await,
             },
             Task::Setup { host } => {

@@ -2,7 +2,9 @@
 
 mod examining;
 pub mod running;
+mod shown;
 pub mod surveying;
+pub mod together;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -30,6 +32,7 @@ use crate::survey::question::{Question, Questions};
 use crate::survey::surveyor::{Case, Opening};
 use crate::testbed::Common;
 use crate::testbed::watching::Watching;
+use shown::Shown;
 
 /// How a run treats every scenario.
 #[derive(Debug, Clone)]
@@ -56,6 +59,7 @@ pub struct Harness {
     openings: Mutex<Vec<Opening>>,
     /// What `doctor` has asked so far. It plans no scenario for a verdict.
     examined: Mutex<Answers>,
+    shown: Shown,
 }
 
 /// The finished survey of one program.
@@ -116,6 +120,7 @@ impl Harness {
             surveys: Default::default(),
             openings: Mutex::default(),
             examined: Mutex::default(),
+            shown: Shown::default(),
         })
     }
 

@@ -8,12 +8,10 @@ use authstage_report::{Note, Redacted, ScenarioResult};
 use authstage_scenarios::model::Loaded;
 
 use super::Harness;
-use crate::machine::slot::Slot;
 use crate::plan::adapt::{life_too_short, refresh_withheld};
-use crate::recording::follow::Follower;
 use crate::recording::recorder::{NoRecord, Recorded, RunContext};
 use crate::recording::subject::{Fitted, Subject};
-use crate::survey::answers::Answers;
+use crate::survey::answers::{Answers, Program};
 use crate::survey::question::Question;
 use crate::survey::surveyor::{Case, Opening};
 
@@ -38,7 +36,7 @@ impl ScenarioRun {
 }
 
 /// Why a scenario gets no verdict from the judge.
-enum Unjudged {
+pub(super) enum Unjudged {
     Skipped(SkipReason),
     NoRecord(NoRecord),
 }
@@ -57,26 +55,11 @@ impl From<NoRecord> for Unjudged {
 
 impl Harness {
     /// None if the run was interrupted. A failure of the harness is a result too.
-    pub async fn run(
-        &self,
-        written: &Loaded,
-        seed: u64,
-        slot: &Slot,
-        follower: Option<Follower<'_>>,
-        user_pause: Duration,
-    ) -> Option<ScenarioRun> {
+    pub async fn run(&self, written: &Loaded, context: RunContext<'_>) -> Option<ScenarioRun> {
         let (started, opening) = (Instant::now(), self.take_opening(written));
         let took_before = opening
             .as_ref()
             .map_or(Duration::ZERO, |opening| opening.took);
-        let context = RunContext {
-            seed,
-            slot,
-            follower,
-            keep: self.options.keep,
-            user_pause,
-            records_interruption: false,
-        };
         let mut run = match self.try_run(written, opening, context).await {
             Ok(run) => run,
             Err(Unjudged::Skipped(reason)) => {
@@ -103,24 +86,16 @@ impl Harness {
         context: RunContext<'_>,
     ) -> Result<ScenarioRun, Unjudged> {
         let (program, case) = self.case_of(written)?;
-        let subject = self.subject(program);
-        subject
-            .recorder
-            .proxy_proof
-            .check()
-            .map_err(NoRecord::Broken)?;
+        let proxy_proof = &self.subject(program).recorder.proxy_proof;
+        proxy_proof.check().map_err(NoRecord::Broken)?;
+        let (subject, fitted) = self.fit_case(written, program, case)?;
         let answers = self.answers(program)?;
-        let fitted = plan(subject, written, case, answers)?;
 
         let recorded = match opening.and_then(|opening| opening.into_record(answers)) {
             Some(recorded) => recorded?,
             None => subject.record(&fitted, context).await?,
         };
-        subject
-            .recorder
-            .proxy_proof
-            .check()
-            .map_err(NoRecord::Broken)?;
+        proxy_proof.check().map_err(NoRecord::Broken)?;
 
         let (scenario, record) = (&fitted.loaded.scenario, &recorded.record);
         let (mut judgement, mut control_record) = (judge(scenario, record, None), None);
@@ -134,16 +109,62 @@ impl Harness {
         if let Some(reason) = spoilt {
             return Err(reason.into());
         }
+        if let Err(error) = recorded.keep(scenario, control_record.as_deref()) {
+            let note = format!("the record could not be kept: {error}");
+            judgement.notes.push(self.redact(note).into());
+        }
+        Ok(self.write_up(written, &fitted, &recorded, judgement))
+    }
+
+    /// A scenario as the surveyed client is to meet it.
+    pub(super) fn fit(&self, written: &Loaded) -> Result<(&Subject, Fitted), Unjudged> {
+        let (program, case) = self.case_of(written)?;
+        self.fit_case(written, program, case)
+    }
+
+    fn fit_case(
+        &self,
+        written: &Loaded,
+        program: Program,
+        case: Case,
+    ) -> Result<(&Subject, Fitted), Unjudged> {
+        let subject = self.subject(program);
+        let fitted = plan(subject, written, case, self.answers(program)?)?;
+        let mut foundations = written.foundations.iter().map(|loaded| &loaded.name);
+        if let Some(name) = foundations.find(|name| self.foundation_held(name) == Some(false)) {
+            let why = format!("the client does not get through {name}, which this builds on");
+            return Err(SkipReason::unmet(why).into());
+        }
+        Ok((subject, fitted))
+    }
+
+    pub(super) fn write_up(
+        &self,
+        written: &Loaded,
+        fitted: &Fitted,
+        recorded: &Recorded,
+        mut judgement: Judgement,
+    ) -> ScenarioRun {
         let adapted = fitted.habits.bearing_on(&written.scenario);
         let adapted = adapted.filter(|habit| habit.about().owner != Some(&written.name));
         judgement.notes.extend(adapted.map(|habit| Note::Adapted {
             how: self.redact(habit.describe()),
         }));
-        if let Err(error) = recorded.keep(scenario, control_record.as_deref()) {
-            let note = format!("the record could not be kept: {error}");
-            judgement.notes.push(self.redact(note).into());
+        let Recorded {
+            record,
+            kept_sandbox,
+            ..
+        } = recorded;
+        ScenarioRun {
+            diagnosis: judgement.diagnosis.take(),
+            result: ScenarioResult {
+                kept_sandbox: (kept_sandbox.as_ref())
+                    .map(|path| record.secrets.redact(path.display().to_string())),
+                ..judgement.into_result(&fitted.loaded, record)
+            },
+            fired: record.steps.iter().flat_map(fired_faults).collect(),
+            client_version: record.client_version(),
         }
-        Ok(write_up(&fitted.loaded, &recorded, judgement))
     }
 
     fn take_opening(&self, written: &Loaded) -> Option<Opening> {
@@ -168,24 +189,6 @@ fn plan(
     fitted.plan.runs_alone |=
         case.questions.contains(&Question::Port) && !answers.has(Question::Port);
     Ok(fitted)
-}
-
-fn write_up(loaded: &Loaded, recorded: &Recorded, mut judgement: Judgement) -> ScenarioRun {
-    let Recorded {
-        record,
-        kept_sandbox,
-        ..
-    } = recorded;
-    ScenarioRun {
-        diagnosis: judgement.diagnosis.take(),
-        result: ScenarioResult {
-            kept_sandbox: (kept_sandbox.as_ref())
-                .map(|path| record.secrets.redact(path.display().to_string())),
-            ..judgement.into_result(loaded, record)
-        },
-        fired: record.steps.iter().flat_map(fired_faults).collect(),
-        client_version: record.client_version(),
-    }
 }
 
 fn fired_faults(step: &StepRecord) -> impl Iterator<Item = (usize, usize)> {

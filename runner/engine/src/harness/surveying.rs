@@ -1,6 +1,6 @@
 //! Takes the survey of a run, for each program of the client that its scenarios use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use authstage_scenarios::model::{Loaded, ScenarioFile, Via};
@@ -114,9 +114,13 @@ impl Harness {
         }
     }
 
+    /// What the scenarios build on is run too, and perhaps by another program of the client.
     fn cases_of(&self, scenarios: &[Arc<Loaded>]) -> BTreeMap<Program, Vec<Case>> {
+        let mut names = HashSet::<_>::from_iter(scenarios.iter().map(|it| &it.name));
+        let foundations = scenarios.iter().flat_map(|it| &it.foundations);
+        let all = (scenarios.iter()).chain(foundations.filter(|it| names.insert(&it.name)));
         let mut cases: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (program, case) in scenarios.iter().flat_map(|written| self.case_of(written)) {
+        for (program, case) in all.flat_map(|written| self.case_of(written)) {
             cases.entry(program).or_default().push(case);
         }
         cases

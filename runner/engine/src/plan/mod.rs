@@ -120,7 +120,7 @@ fn sets_lifetime(fault: &Fault) -> bool {
         return false;
     };
     let mut keys = patch.set.keys().chain(&patch.null).chain(&patch.remove);
-    keys.any(|key| key.ends_with("expires_in"))
+    keys.any(|key| key.trim_start_matches('/') == "expires_in")
 }
 
 /// A client on one of its paths.

@@ -80,7 +80,7 @@ impl Launcher {
             .fold(values, |values, name| values.with(name, credential(name)))
             .with("issuer", stage.issuer())
             .with("home", sandbox.home().to_string_lossy())
-            .with("tool", "echo")
+            .with("tool", &scenario.mcp.tool)
             .with("user", DEFAULT_USER)
             .with("header_secret", header_secret)
             .with("client_metadata_url", stage.client_metadata_url())
