@@ -59,7 +59,8 @@ def _fingerprint() -> str:
 
 def run(scenarios: list[str], bug: str = "", fail_fast: bool = False, reuse: bool = True) -> Result:
     arguments = [*scenarios, "--seed=1", "--jobs=2", "--keep-going", f"--env=BUG={bug}"]
-    arguments.append(f"--timeout={TIMEOUT}")
+    # The client logs a switch under its scenario's name, which a shared run does not have.
+    arguments += [f"--timeout={TIMEOUT}", "--no-sharing"]
     if fail_fast:
         arguments.append("--fail-fast")
     name = hashlib.sha256(" ".join(arguments).encode()).hexdigest()[:16]
@@ -76,6 +77,12 @@ def run(scenarios: list[str], bug: str = "", fail_fast: bool = False, reuse: boo
     return result
 
 
+@functools.cache
+def core() -> frozenset[str]:
+    listing = subprocess.check_output([BINARY, "list", "core", "--format=json"])
+    return frozenset(scenario["name"] for scenario in json.loads(listing))
+
+
 def _execute(arguments: list[str]) -> dict[str, Any]:
     env = without_public_roots()
     # A version manager's shim takes longer to start than the client does.
@@ -86,7 +93,7 @@ def _execute(arguments: list[str]) -> dict[str, Any]:
         done = subprocess.run(command, check=False, env=env, capture_output=True, text=True)
         if done.returncode not in HAS_VERDICTS or not done.stdout:
             raise SetupError(f"`scenario run` exited with {done.returncode}: {done.stderr.strip()}")
-        wanted = ("name", "summary", "verdict", "findings")
+        wanted = ("name", "summary", "verdict", "findings", "observed")
         scenarios = [
             {key: s.get(key) for key in wanted} for s in json.loads(done.stdout)["scenarios"]
         ]
@@ -103,7 +110,7 @@ def _parse(raw: dict[str, Any]) -> Result:
     findings = [
         Finding(scenario["name"], finding["rule"], finding["level"], finding["message"])
         for scenario in raw["scenarios"]
-        for finding in scenario["findings"] or []
+        for finding in (scenario["findings"] or []) + (scenario["observed"] or [])
     ]
     broken = [scenario["name"] for scenario in raw["scenarios"] if scenario["verdict"] == "error"]
     return Result(summaries, findings, broken, consulted)

@@ -33,12 +33,15 @@ def measure(chosen: list[Report], exhaustive: bool, update: bool) -> None:
     for report in chosen:
         places = len(correct.consulted.get(report.id, ()))
         print(f"\n{report.id}: {report.summary}\n  consulted in {places} scenarios", flush=True)
-        found = []
+        found: list[Finding] = []
         for finding in search.new_findings(report, correct, exhaustive):
-            show(finding)
+            if exhaustive or all(finding.rule != earlier.rule for earlier in found):
+                show(finding)
             found.append(finding)
         if not found:
             print("  no new finding")
+        verb = "fails" if search.fails_core(report, correct, found) else "passes"
+        print(f"  {verb} `core --strict`", flush=True)
         if update and not (report.caught_by and holds(report)):
             reports.record(report, draft(report, found, places))
 

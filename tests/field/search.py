@@ -25,6 +25,21 @@ def new_findings(report: Report, correct: Result, exhaustive: bool) -> Iterator[
             return
 
 
+def fails_core(report: Report, correct: Result, found: list[Finding]) -> bool:
+    """Whether the switch adds a warning or an error in `core`, and so fails it under `--strict`."""
+    seen = {finding.identity for finding in correct.findings}
+
+    def counts(finding: Finding) -> bool:
+        is_new = finding.level != "note" and finding.identity not in seen
+        return is_new and finding.scenario in harness.core()
+
+    # Only a search that has ended at an error has left scenarios out.
+    if any(map(counts, found)) or all(finding.level != "error" for finding in found):
+        return any(map(counts, found))
+    places = sorted(correct.consulted[report.id] & harness.core())
+    return bool(places) and any(map(counts, harness.run(places, report.id).findings))
+
+
 def _stems(text: str) -> set[str]:
     return {word[:5] for word in re.findall(r"[a-z0-9]{3,}", text.lower())}
 

@@ -40,6 +40,7 @@ def log_in(challenge: Challenge, widen: Json | None = None, deaf: bool = False) 
 
 def _scope(server: Server, challenge: Challenge, widen: Json | None) -> str:
     scopes = challenge.get("scope", "").split() or server.scopes
+    offered = strings(server.metadata, "scopes_supported")
     if widen:
         had = widen["scope"].split()
         missing = [scope for scope in scopes if scope not in had]
@@ -48,7 +49,15 @@ def _scope(server: Server, challenge: Challenge, widen: Json | None) -> str:
         "configured-scope-overridden" if scopes else "configured-scope-unused"
     ):
         scopes = config.SCOPE.split()
-    if scopes and "offline_access" in strings(server.metadata, "scopes_supported"):
+    elif challenge.get("resource_metadata") and on("metadata-url-as-scope"):
+        return challenge["resource_metadata"]
+    elif (
+        not challenge.get("scope")
+        and set(offered) - {*scopes, "offline_access"}
+        and on("issuer-scopes-requested")
+    ):
+        scopes = offered
+    if scopes and "offline_access" in offered:
         scopes = [*scopes, "offline_access"]
     if scopes != ["mcp:tools"] and on("fixed-scope"):
         return "mcp:tools"
@@ -82,7 +91,7 @@ def _attempt(server: Server, scope: str, deaf: bool) -> Json | None:
         if deaf:
             listener.close()
         _show(url, listener)
-        answer = listener.wait(state)
+        answer = listener.wait(state, server.promises_iss)
     finally:
         listener.close()
 
@@ -144,11 +153,15 @@ def _show(url: str, listener: Listener) -> None:
 
 
 def _code(server: Server, answer: dict[str, str]) -> str:
-    promised = server.metadata.get("authorization_response_iss_parameter_supported")
-    if (promised or "iss" in answer) and answer.get("iss") != server.issuer:
+    if server.promises_iss and "iss" in answer and on("callback-iss-dropped"):
+        del answer["iss"]
+    if (server.promises_iss or "iss" in answer) and answer.get("iss") != server.issuer:
         raise Failure("the redirect does not come from the expected issuer")
+    if answer.get("error") == "access_denied" and on("denial-reason-lost"):
+        return ""
     if "error" in answer:
         raise Refusal("the authorization", answer["error"], answer.get("error_description"))
     if not answer.get("code"):
         raise Failure("the redirect has no code")
-    return answer["code"]
+    escaped = quote(answer["code"], safe="")
+    return escaped if escaped != answer["code"] and on("code-encoded-twice") else answer["code"]

@@ -1,13 +1,13 @@
 """From the MCP server's URL to its authorization server."""
 
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import config
 import urls
 import web
 from bugs import on
 from challenge import Challenge
-from errors import Failure, quoted
+from errors import Failure, Outage, quoted
 from web import Json
 
 OPENID_ONLY = ("jwks_uri", "subject_types_supported", "id_token_signing_alg_values_supported")
@@ -22,6 +22,7 @@ class Server:
         self.scopes = scopes
         self.metadata = metadata
         self.issuer: str = metadata["issuer"]
+        self.promises_iss = bool(metadata.get("authorization_response_iss_parameter_supported"))
 
 
 def discover(challenge: Challenge) -> Server:
@@ -51,10 +52,17 @@ def resource_metadata(challenge: Challenge) -> Json:
     places = [root + urls.path(config.URL), root]
     if hint := challenge.get("resource_metadata"):
         places.insert(0, urljoin(config.URL, hint))
+        if places[0] != root and on("challenge-hint-ignored"):
+            places = [root]
     for place in dict.fromkeys(places):
         if place == root and urls.path(config.URL) and on("no-root-resource-metadata"):
             continue
-        document = _fetch("resource metadata", place)
+        try:
+            document = _fetch("resource metadata", place)
+        except Outage:
+            if on("outage-means-legacy"):
+                continue
+            raise
         if "resource" in document or "authorization_servers" in document:
             return document
     return {}
@@ -64,7 +72,9 @@ def _fetch(purpose: str, url: str) -> Json:
     reply = web.get(purpose, url)
     # An outage says nothing about where the document is, so guessing on would be wrong.
     if reply.status >= 500 or reply.status == 429:
-        raise Failure(f"the {purpose} request got HTTP {reply.status}")
+        raise Outage(f"the {purpose} request got HTTP {reply.status}")
+    if purpose == "metadata" and reply.status == 400 and on("metadata-400-stops"):
+        raise Failure("the metadata request got HTTP 400")
     return reply.document() if reply.status == 200 else {}
 
 
@@ -74,16 +84,24 @@ def _resource(described: Json) -> str:
         return config.URL
     if not isinstance(declared, str) or not urls.covers(declared, config.URL):
         raise Failure(f"the resource metadata is for another resource: {quoted(declared)}")
+    if urls.path(declared) and on("resource-cut-to-origin"):
+        return f"{urls.origin(declared)}/"
+    if not urlsplit(declared).path and on("resource-gains-slash"):
+        return urlsplit(declared)._replace(path="/").geturl()
     return declared
 
 
 def _metadata(issuer: str) -> Json:
     base, path = urls.origin(issuer), urls.path(issuer)
-    places = (
+    places = [
         f"{base}/.well-known/oauth-authorization-server{path}",
         f"{base}/.well-known/openid-configuration{path}",
         f"{base}{path}/.well-known/openid-configuration",
-    )
+    ]
+    if path and on("issuer-path-dropped"):
+        generic = _fetch("metadata", places.pop(0).removesuffix(path))
+        if "token_endpoint" in generic:
+            return {"issuer": issuer} | generic
     for place in dict.fromkeys(places):
         document = _fetch("metadata", place)
         if "token_endpoint" not in document:

@@ -7,6 +7,10 @@ class Failure(Exception):
     """Something that the user is told about."""
 
 
+class Outage(Failure):
+    """A server could not be reached, or could not answer for now."""
+
+
 class Refusal(Failure):
     """An OAuth error from the authorization server."""
 

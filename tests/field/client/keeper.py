@@ -7,6 +7,7 @@ import config
 import consent
 import store
 import tokens
+import urls
 from bugs import on
 from challenge import Challenge
 from errors import Failure, Refusal
@@ -18,6 +19,21 @@ PASSING = ("server_error", "temporarily_unavailable", "slow_down")
 
 def _replaced(stored: Json | None, used: Json | None) -> bool:
     return bool(stored and (not used or stored["obtained_at"] != used["obtained_at"]))
+
+
+def _rotated_by_peer(stored: Json, used: Json) -> bool:
+    rotated = stored["login"] == used["login"] and stored["refresh_token"] != used["refresh_token"]
+    return bool(rotated and stored["obtained_by"] != tokens.PROCESS)
+
+
+def _refresh_at(endpoint: str, grant: Json) -> Json | None:
+    """Serves a switch: any failure costs the grant."""
+    try:
+        fresh = tokens.refresh(grant | {"token_endpoint": endpoint})
+    except Failure:
+        fresh = None
+    store.put(grant=fresh)
+    return fresh
 
 
 class Keeper:
@@ -34,13 +50,26 @@ class Keeper:
         superseded = grant and held and inherited and grant["login"] != held["login"]
         if held and superseded and on("session-ignores-new-login"):
             grant = held | {"detached": True}
+        outrun = grant and held and tokens.due(held) and _rotated_by_peer(grant, held)
+        if outrun and on("peer-rotation-erases"):
+            grant = held
         self._held = grant
+        if grant and grant["lifetime"] is None and on("no-lifetime-is-expired"):
+            if not grant["refresh_token"]:
+                raise Failure("the token has expired; log in again")
+            return self.renew(grant)
         if not grant or not grant["refresh_token"] or not tokens.due(grant):
             return grant
         if on("never-refreshes") or on("expiry-opens-browser"):
             return grant
         if inherited and not tokens.due(grant, STARTED) and on("expiry-restarts-on-load"):
             return grant | {"misdated": True}
+        if inherited and "issuer" in grant["client"] and on("refresh-lacks-registered-id"):
+            store.put(grant=None)
+            return None
+        guess = f"{urls.origin(config.URL)}/token"
+        if inherited and grant["token_endpoint"] != guess and on("restart-guesses-token-endpoint"):
+            return _refresh_at(guess, grant)
         try:
             return self.renew(grant)
         except Failure:
@@ -76,6 +105,8 @@ class Keeper:
                 stored: Json | None = store.get("grant")
                 if not stored:
                     return None
+                if _rotated_by_peer(stored, used) and on("peer-rotation-erases"):
+                    return self._refresh(used)
                 if _replaced(stored, used):
                     return stored
                 return self._refresh(stored) if stored["refresh_token"] else None

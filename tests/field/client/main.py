@@ -84,12 +84,17 @@ def logout() -> None:
         with store.lock(f"refresh-{store.SERVER_ID}"):
             grant = store.get("grant")
             store.put(grant=None, registration=None, pending=None)
-        if grant and grant["revocation_endpoint"] and not on("logout-local-only"):
+        if grant and grant["revocation_endpoint"] and not _skips_revocation(grant):
             try:
                 tokens.revoke(grant)
             except Failure as failure:
                 print(f"warning: the tokens may still be valid: {failure}", file=sys.stderr)
     print("Logged out.")
+
+
+def _skips_revocation(grant: web.Json) -> bool:
+    configured = grant["client"]["id"] == config.CLIENT_ID
+    return on("logout-local-only") or (configured and on("preregistered-not-revoked"))
 
 
 COMMANDS = {

@@ -17,15 +17,20 @@ BASIC, POST = "client_secret_basic", "client_secret_post"
 
 def identify(server: Server, listener: Listener, scope: str) -> Json:
     """An `id` and a `method`; perhaps a `secret`, and the terms of a dynamic registration."""
-    if config.CLIENT_ID:
+    if config.CLIENT_ID and not on("configured-client-ignored"):
         method = _secret_method(server) if config.CLIENT_SECRET else "none"
         return {"id": config.CLIENT_ID, "secret": config.CLIENT_SECRET, "method": method}
-    if config.CLIENT_METADATA_URL and server.metadata.get("client_id_metadata_document_supported"):
+    if config.CLIENT_METADATA_URL and _takes_documents(server):
         return {"id": config.CLIENT_METADATA_URL, "method": "none"}
     known: Json | None = store.get("registration")
     if known and _reusable(known, server, listener):
         return known | {"reused": True}
     return _register(server, listener.uri, scope)
+
+
+def _takes_documents(server: Server) -> bool:
+    stated = server.metadata.get("client_id_metadata_document_supported")
+    return bool(stated) or (stated is False and on("metadata-url-despite-false"))
 
 
 def _methods(server: Server) -> list[str]:
@@ -44,7 +49,7 @@ def _reusable(known: Json, server: Server, listener: Listener) -> bool:
     if known["issuer"] != server.issuer or _expired(known):
         return False
     if known["redirect_uri"] != listener.uri:
-        return listener.moved and on("busy-port-moves-redirect")
+        return listener.strayed or (listener.moved and on("busy-port-moves-redirect"))
     # An unknown client gets no redirect, so a login that never came back is the only sign.
     return not store.get("pending") or on("pruned-client-replayed")
 
@@ -79,7 +84,11 @@ def _register(server: Server, redirect_uri: str, scope: str) -> Json:
         raise Refusal("the registration", code, answer.get("error_description"))
 
     secret, method = answer.get("client_secret"), answer.get("token_endpoint_auth_method")
-    if method == BASIC and on("basic-registration-refused"):
+    if (
+        (method == BASIC and on("basic-registration-refused"))
+        or ("" in (answer.get("logo_uri"), answer.get("tos_uri")) and on("empty-logo-refused"))
+        or (not answer.get("redirect_uris") and on("empty-redirects-refused"))
+    ):
         raise Failure("the registration's reply is not valid")
     expiry = answer.get("client_secret_expires_at")
     client = {
@@ -90,6 +99,8 @@ def _register(server: Server, redirect_uri: str, scope: str) -> Json:
         "redirect_uri": redirect_uri,
         "expires_at": expiry if isinstance(expiry, int | float) else 0,
     }
+    if secret == "" and on("empty-secret-used"):
+        client["method"] = BASIC
     if not _expired(client):
         store.put(registration=client)
     elif on("expired-registration-crashes"):

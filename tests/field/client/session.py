@@ -87,12 +87,16 @@ class Session:
             if reply.status == 403 and asked.get("error") == "insufficient_scope":
                 grant = self._step_up(grant, asked, method, step_ups)
                 step_ups += 1
+            elif reply.status == 403 and grant and on("plain-403-repeated"):
+                return self._transport.post(message, grant)
             elif reply.status != 401:
                 if method == "initialize":
                     self._opened_without_token = not grant
                 return reply
             elif logged_in or (grant and renewed and not _moved(grant, asked)):
-                raise Failure("the server refuses even a new token: HTTP 401")
+                if not (grant and on("endless-401-retries")):
+                    raise Failure("the server refuses even a new token: HTTP 401")
+                grant = self._keeper.renew(grant) or self._log_in(grant, asked, method)
             elif grant and not renewed and (fresh := self._keeper.after_401(grant, method)):
                 grant, renewed = fresh, True
             else:

@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import config
@@ -73,7 +73,8 @@ def get(field: str, key: str = "") -> Any:  # noqa: ANN401 (any JSON value)
 
 def put(key: str = "", **fields: object) -> None:
     """Sets fields of this server's entry, or of the one named. None removes a field."""
-    with lock("store"):
+    unlocked = bool(fields.get("grant")) and on("store-update-unlocked")
+    with nullcontext() if unlocked else lock("store"):
         try:
             known = _parse()
         except (OSError, ValueError):
@@ -83,11 +84,10 @@ def put(key: str = "", **fields: object) -> None:
                 os.replace(FILE, f"{FILE}.damaged")
         entry = known.get(key or _key(), {} if key else {"name": config.NAME}) | fields
         known[key or _key()] = {name: value for name, value in entry.items() if value is not None}
-        _write(json.dumps(known))
+        _write(json.dumps(known), f"{FILE}.{os.getpid()}" if unlocked else f"{FILE}.new")
 
 
-def _write(text: str) -> None:
-    draft = f"{FILE}.new"
+def _write(text: str, draft: str) -> None:
     mode = 0o666 if _loose() else 0o600
     with open(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, mode), "w") as file:
         file.write(text)

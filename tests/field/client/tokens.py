@@ -5,9 +5,11 @@ A grant is the tokens of one login, with all that is needed to refresh and revok
 
 import os
 import re
+import sys
 import time
 from urllib.parse import quote_plus, urlencode
 
+import config
 import store
 import web
 from bugs import on
@@ -19,7 +21,8 @@ PROCESS = os.urandom(8).hex()
 
 
 def redeem(grant: Json, code: str, verifier: str, redirect_uri: str) -> Json:
-    form = {"code": code, "code_verifier": verifier, "redirect_uri": redirect_uri}
+    form = {"code": code} if code else {}
+    form |= {"code_verifier": verifier, "redirect_uri": redirect_uri}
     return _obtain(grant, {"grant_type": "authorization_code"} | form)
 
 
@@ -57,7 +60,12 @@ def forget_dead_client(client: Json, refusal: Refusal) -> bool:
 def _post(purpose: str, grant: Json, form: dict[str, str]) -> web.Reply:
     client = grant["client"]
     headers = {"Content-Type": "application/x-www-form-urlencoded"}
-    if client["method"] == BASIC and not on("secret-always-in-body"):
+    configured = purpose == "token" and client["id"] == config.CLIENT_ID and client.get("secret")
+    if configured and on("token-request-anonymous"):
+        pass
+    elif configured and "code" in form and on("configured-secret-unsent"):
+        form = form | {"client_id": client["id"]}
+    elif client["method"] == BASIC and not on("secret-always-in-body"):
         headers["Authorization"] = web.basic(quote_plus(client["id"]), quote_plus(client["secret"]))
     elif client["method"] in (BASIC, POST):
         form = form | {"client_id": client["id"], "client_secret": client["secret"]}
@@ -67,7 +75,8 @@ def _post(purpose: str, grant: Json, form: dict[str, str]) -> web.Reply:
 
 
 def _obtain(grant: Json, form: dict[str, str]) -> Json:
-    if grant["resource"]:
+    refreshing = form["grant_type"] == "refresh_token"
+    if grant["resource"] and not (refreshing and on("refresh-without-resource")):
         form["resource"] = grant["resource"]
     reply = _post("token", grant, form)
     answer = reply.document()
@@ -77,13 +86,22 @@ def _obtain(grant: Json, form: dict[str, str]) -> Json:
         raise Refusal("the token request", answer["error"], answer.get("error_description"))
     if reply.status >= 300:
         raise Failure(f"the token request got HTTP {reply.status}")
+    if answer and "access_token" not in answer and on("malformed-token-logged"):
+        print(f"log: not a token reply: {answer}", file=sys.stderr)
     token = answer.get("access_token")
     if not isinstance(token, str) or not re.fullmatch(r"[!-~]+", token):
         raise Failure("the token reply has no usable access_token")
     if str(answer.get("token_type") or "bearer").lower() != "bearer":
         raise Failure("the token is not a bearer token")
+    granted = str(answer.get("scope"))
+    unmatched = "," in granted and set(grant["scope"].split()) - set(granted.split())
+    if not refreshing and unmatched and on("comma-scopes-refused"):
+        raise Failure("the token lacks scopes that were asked for")
+    if refreshing and not answer.get("refresh_token") and on("omitted-refresh-token-lost"):
+        grant = grant | {"refresh_token": None}
     return grant | {
         "access_token": token,
+        "token_type": answer.get("token_type"),
         "refresh_token": answer.get("refresh_token") or grant.get("refresh_token"),
         "lifetime": _lifetime(answer.get("expires_in")),
         "obtained_at": time.time(),

@@ -28,7 +28,9 @@ class Transport:
         if self.revision and not opening:
             headers["MCP-Protocol-Version"] = self.revision
         if grant:
-            headers["Authorization"] = f"Bearer {grant['access_token']}"
+            echoed = grant.get("token_type") == "bearer" and on("lowercase-bearer-echoed")
+            scheme = "bearer" if echoed else "Bearer"
+            headers["Authorization"] = f"{scheme} {grant['access_token']}"
         if config.HEADER_NAME and not on("header-dropped-with-oauth"):
             if not config.HEADER_IS_AUTHORIZATION:
                 headers[config.HEADER_NAME] = config.HEADER_VALUE

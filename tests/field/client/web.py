@@ -6,13 +6,14 @@ import http.client
 import json
 import os
 import ssl
+import sys
 from typing import Any
 from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
 import config
 import urls
 from bugs import on
-from errors import Failure
+from errors import Failure, Outage
 
 Json = dict[str, Any]
 BROKEN = (OSError, http.client.HTTPException)
@@ -32,7 +33,11 @@ class Reply:
         """The body as a JSON object, which is empty if the body is anything else."""
         try:
             with self.stream:
-                value = json.loads(self.stream.read(LONGEST_DOCUMENT))
+                body = self.stream.read(LONGEST_DOCUMENT)
+            # Only token and registration replies are read whatever their status.
+            if self.status >= 400 and body and on("error-body-logged"):
+                print(f"log: HTTP {self.status}: {body!r}", file=sys.stderr)
+            value = json.loads(body)
         except BROKEN as error:
             raise Failure(f"a reply broke off: {type(error).__name__}") from error
         except (ValueError, RecursionError):
@@ -107,7 +112,7 @@ def once(purpose: str, method: str, url: str, headers: dict[str, str], body: byt
         return Reply(connection.getresponse())
     except BROKEN as error:
         reason = error if isinstance(error, OSError) else type(error).__name__
-        raise Failure(f"the {purpose} request to {urls.origin(url)} failed: {reason}") from error
+        raise Outage(f"the {purpose} request to {urls.origin(url)} failed: {reason}") from error
 
 
 def get(purpose: str, url: str) -> Reply:
@@ -124,10 +129,15 @@ def post(purpose: str, url: str, headers: dict[str, str], body: str) -> Reply:
     """A POST may carry secrets, so it never follows a redirect to another origin."""
     for _ in range(6):
         reply = once(purpose, "POST", url, {"Accept": "application/json"} | headers, body.encode())
-        if reply.status not in (307, 308):
+        if reply.status not in REDIRECTS:
             return reply
         moved = urljoin(url, reply.header("Location"))
-        if urls.origin(moved) != urls.origin(url):
+        abroad = urls.origin(moved) != urls.origin(url)
+        with_token = purpose == "MCP" and "Authorization" in headers
+        leaks = abroad and with_token and on("token-follows-redirect")
+        if reply.status not in (307, 308):
+            return once(purpose, "GET", moved, headers, None) if leaks else reply
+        if abroad and not leaks:
             raise Failure(f"the {purpose} request was redirected to another origin")
         url = moved
     raise Failure(f"the {purpose} request was redirected too often")
