@@ -1,6 +1,7 @@
 """Measures the build of Authstage that ships beside its peers, and prints a Markdown table.
 
 Needs wrk and GNU time. SCENARIO names the binary to measure; without it one is built.
+EARLIER_SCENARIO is the absolute path of an earlier build, to compare with on a real client.
 """
 
 import argparse
@@ -220,8 +221,11 @@ def cpu_time_of_children() -> float:
 
 
 def real_client(scenario: str) -> Iterator[Row]:
-    def run_of(suite: str) -> float:
-        return wall_time([scenario, "run", suite, "--client=mcp-remote"], 1)
+    def run_of(suite: str, program: str = scenario) -> float:
+        return wall_time([program, "run", suite, "--client=mcp-remote"], 1)
+
+    def count(program: str) -> int:
+        return len(json.loads(subprocess.check_output([program, "list", "all", "--format=json"])))
 
     # Once on either side of `all`, since the machine's speed drifts.
     first = run_of("core")
@@ -233,6 +237,12 @@ def real_client(scenario: str) -> Iterator[Row]:
     yield Row(name, f"{limit:.0f} s, {whole:.0f} s", "", f"{whole / limit:.2f}×", "≤ 1.10×")
     name = "on mcp-remote: `all`, then `core`"
     yield Row(name, f"{whole:.0f} s, {core:.0f} s", "", f"{core / whole:.2f}×")
+    if earlier := os.environ.get("EARLIER_SCENARIO"):
+        now, then, took = count(scenario), count(earlier), run_of("all", earlier)
+        yield Row("scenarios in `all`", f"{now:,}", f"{then:,}", f"{now / then:.2f}×", "≥ 3×")
+        for suite, ours, target in (("all", whole, "≤ 1.25×"), ("core", core, "≤ 0.25×")):
+            name = f"on mcp-remote: `{suite}`, beside the earlier build's `all`"
+            yield Row(name, f"{ours:.0f} s", f"{took:.0f} s", f"{ours / took:.2f}×", target)
 
 
 def watch(scenario: str, runs: int) -> Iterator[Row]:

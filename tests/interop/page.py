@@ -9,6 +9,7 @@ from table import RACE, Table
 PAGE = ROOT / "docs/clients.md"
 MARK = "<!-- `tests/interop/run --update` writes the rest of this page. -->\n"
 CELLS = {"pass": "✓", "warn": "warn", "fail": "**fail**", "skip": "–", RACE: "race"}
+GENERATED = ("variations/", "errors/", "combinations/")
 
 
 def grid(head: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -48,6 +49,7 @@ def verdicts(tables: dict[str, Table]) -> str:
     rows = (
         [f"`{name}`", *(cell(table, name) for table in tables.values())]
         for name in scenarios(tables)
+        if not name.startswith(GENERATED)
     )
     return grid(["scenario", *tables], rows)
 
@@ -58,7 +60,10 @@ def render() -> str:
     parts = ["## Totals", totals(tables), "## What each client gets wrong"]
     for name, table in tables.items():
         parts += [f"### {name}", bugs(table)]
-    legend = "✓ passed, – was skipped, ? has not been run, and a race can go either way."
+    legend = (
+        "✓ passed, – was skipped, ? has not been run, and a race can go either way. The verdicts of"
+        " the [generated suites](generated.md) are in `tests/interop/verdicts/`."
+    )
     parts += ["## Reading the verdicts", (HERE / "reading.md").read_text().strip()]
     parts += ["## Every verdict", legend, verdicts(tables)]
     return PAGE.read_text().partition(MARK)[0] + MARK + "\n" + "\n\n".join(parts) + "\n"
