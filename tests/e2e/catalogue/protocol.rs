@@ -129,7 +129,7 @@ fn each_setting_is_combined_or_left_out_for_a_reason() {
 
 #[test]
 fn a_generated_case_can_be_explained_written_out_baselined_and_rerun() {
-    let (workshop, name) = (Workshop::new(), "variations/token.scope.null");
+    let (workshop, name) = (Workshop::new(), "variations/token.others.null");
     let (_, page) = workshop.text(&["explain", name]);
     assert!(
         page.contains("RFC 6749 §5.1") && page.contains("builds on: variations/none"),
