@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rcgen::{
     Certificate, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyPair, KeyUsagePurpose,
+    Issuer, KeyPair, KeyUsagePurpose, PublicKeyData,
 };
 use rustls::ServerConfig;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
@@ -69,6 +69,11 @@ impl Leaf {
     /// The certificate, as PEM.
     pub fn pem(&self) -> String {
         self.certificate.pem()
+    }
+
+    /// Its SubjectPublicKeyInfo, as DER. No two leaves share a key.
+    pub fn public_key(&self) -> Vec<u8> {
+        self.key.subject_public_key_info()
     }
 
     /// A config for an HTTP/1.1 server that presents this leaf.

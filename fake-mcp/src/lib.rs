@@ -44,6 +44,7 @@ mod stateless;
 mod streamable;
 mod streams;
 
+pub use methods::TOOL_DESCRIPTION;
 pub use server::{McpServer, Trusted};
 pub use settings::{
     LineEnd, MetadataLocation, Protects, Replies, ResourceId, Revision, Settings, Sse, Transport,

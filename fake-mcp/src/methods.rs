@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 use crate::rpc::{Failure, INVALID_PARAMS, METHOD_NOT_FOUND};
 use crate::server::McpServer;
 
+/// How the list of tools describes the one that echoes.
+pub const TOOL_DESCRIPTION: &str = "Returns the text, with a receipt that is new on every call";
+
 pub(crate) fn server_info() -> Value {
     json!({ "name": "authstage", "version": env!("CARGO_PKG_VERSION") })
 }
@@ -63,7 +66,7 @@ fn tools(echo: &str) -> Value {
     json!({ "tools": [
         {
             "name": echo,
-            "description": "Returns the text, with a receipt that is new on every call",
+            "description": TOOL_DESCRIPTION,
             "inputSchema": { "type": "object", "properties": { "text": { "type": "string" } } },
         },
         {

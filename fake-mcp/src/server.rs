@@ -88,6 +88,11 @@ impl McpServer {
         self.has_moved.store(false, Ordering::SeqCst);
     }
 
+    /// The name of the tool that echoes.
+    pub fn tool(&self) -> &str {
+        &self.settings.tool
+    }
+
     pub(crate) fn trusted(&self) -> &Trusted {
         match self.has_moved.load(Ordering::SeqCst) {
             true => &self.trusted[self.trusted.len() - 1],

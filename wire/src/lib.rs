@@ -34,8 +34,8 @@ pub use fault::{
 };
 pub use futures_util::future::BoxFuture;
 pub use journal::{
-    Actor, Deviation, Effect, Endpoint, Event, EventKind, Exchange, GrantId, Journal, Party,
-    RECORDED_BODY_LIMIT, Reply, Request, RequestId, Standing,
+    Actor, Deviation, Effect, Endpoint, Event, EventKind, Exchange, GrantId, Journal, ModelTurn,
+    Party, RECORDED_BODY_LIMIT, Reply, Request, RequestId, Standing,
 };
 pub use ledger::{Ledger, SECRETS_PER_KIND, random_text};
 pub use listener::{BasicCredentials, FLOOD_LIMIT, Listener, Listening, REQUEST_BODY_LIMIT};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
@@ -27,11 +28,21 @@ pub fn browser_key() -> &'static str {
 /// A fake server. It records what it does, and never judges.
 pub trait Server: Send + Sync + 'static {
     /// Each path that is served, and what it is. Of two entries for one path the first counts, and
-    /// a request for any other path comes to [`serve`](Self::serve) as [`Endpoint::Unknown`].
+    /// a request for any other path comes to [`serve`](Self::serve) as the [`fallback`](Self::fallback).
     fn routes(&self) -> Vec<(String, Endpoint)>;
 
     /// Whose endpoint this is, on an origin that serves more than one party.
     fn party(&self, _endpoint: Endpoint) -> Option<Party> {
+        None
+    }
+
+    /// What a request is for if no route has its path.
+    fn fallback(&self) -> Endpoint {
+        Endpoint::Unknown
+    }
+
+    /// Keeps a request waiting until it can be served.
+    fn prepare<'a>(&'a self, _request: &'a Request) -> Option<BoxFuture<'a, ()>> {
         None
     }
 
@@ -55,6 +66,16 @@ pub trait Observer: Send + Sync {
 
     /// Kills the client, for a `kill` fault, and records [`EventKind::ClientKilled`].
     fn kill_client(&self) -> BoxFuture<'_, ()>;
+
+    /// Whether the client is running, or waiting for a core.
+    fn is_at_work(&self) -> bool {
+        false
+    }
+
+    /// The longest that the client has been seen to pause while all was well.
+    fn longest_pause(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 /// Where a server writes down what it does, for one request or one change.
@@ -161,6 +182,19 @@ impl Wire {
 
     pub(crate) fn observer(&self) -> Option<Arc<dyn Observer>> {
         self.0.observer.read().clone()
+    }
+
+    /// Whether the client is known to be at work, or to be owed a reply that a fault holds back.
+    pub fn is_client_busy(&self) -> bool {
+        let holds = self.faults().holds();
+        holds.timed + holds.gathering > 0 || self.observer().is_some_and(|it| it.is_at_work())
+    }
+
+    /// How long the client is known to pause at most.
+    pub fn client_pause(&self) -> Duration {
+        self.observer()
+            .map(|it| it.longest_pause())
+            .unwrap_or_default()
     }
 
     /// Gives `{{name}}` a value in the strings of faults that are armed from now on.

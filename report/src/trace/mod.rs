@@ -74,6 +74,7 @@ pub enum Role {
     SecondAs,
     Resource,
     Stranger,
+    Model,
     Runner,
 }
 

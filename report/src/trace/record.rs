@@ -215,6 +215,7 @@ fn in_words(effect: &Effect) -> Option<String> {
         Effect::FloodRead { bytes } => {
             format!("the client read all {bytes} bytes of an endless reply")
         }
+        Effect::ModelTurn(turn) => turn.to_string(),
         Effect::ToolRan { tool, .. } => format!("ran the tool {tool}"),
         _ => return None,
     })
@@ -237,6 +238,7 @@ impl From<Party> for Role {
             Party::SecondAs => Self::SecondAs,
             Party::Resource => Self::Resource,
             Party::Stranger => Self::Stranger,
+            Party::Model => Self::Model,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use http::{HeaderName, HeaderValue, Method};
 
-use crate::{Fault, Moment, Patch, Pattern, Trigger, pointer};
+use crate::{Endpoint, Fault, Moment, Party, Patch, Pattern, Trigger, pointer};
 
 const MAX_PAD: usize = 64 << 20;
 /// The grant types that are named by a plain word. Any other is an extension, whose name is a URI.
@@ -100,6 +100,10 @@ impl Trigger {
 impl Pattern {
     /// Says what is wrong with a pattern that no request could match.
     pub fn check(&self) -> Result<(), String> {
+        require(
+            self.party != Some(Party::Model) && self.endpoint != Some(Endpoint::Model),
+            "requests to the model cannot be matched",
+        )?;
         if let Some(method) = &self.method {
             require(
                 method.parse::<Method>().is_ok(),

@@ -64,6 +64,29 @@ pub enum Effect {
     FloodRead {
         bytes: usize,
     },
+    /// What the scripted model made of a request.
+    ModelTurn(ModelTurn),
+}
+
+/// A move of the scripted model, in the order of how far the agent has come.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+pub enum ModelTurn {
+    #[strum(to_string = "answered a request that did not have the prompt")]
+    NoPrompt,
+    #[strum(to_string = "answered a request that offered no tools")]
+    NoTools,
+    #[strum(to_string = "asked for another turn, since the tool was not on offer yet")]
+    Stalled,
+    #[strum(to_string = "asked for a search of the tools")]
+    Searched,
+    #[strum(to_string = "gave up, since it was offered no such tool")]
+    NotOffered,
+    #[strum(to_string = "asked for the tool")]
+    Called,
+    #[strum(to_string = "repeated the tool's result")]
+    Answered,
 }
 
 /// Whether a code or token is still good, and if not, why.

@@ -47,6 +47,9 @@ pub enum Party {
     Stranger,
     /// The authorization server that a resource moves to.
     SecondAs,
+    /// The scripted model that an agent asks.
+    #[schemars(skip)]
+    Model,
 }
 
 /// What a request asked for, whichever path serves it on this stage.
@@ -78,6 +81,9 @@ pub enum Endpoint {
     Device,
     ClientMetadata,
     Mcp,
+    /// Any path of the scripted model.
+    #[schemars(skip)]
+    Model,
     /// A path that nothing serves.
     Unknown,
 }

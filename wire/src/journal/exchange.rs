@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Actor, Effect, Event, EventKind, FaultId, Reply, Request};
+use crate::{Actor, Effect, Event, EventKind, FaultId, Party, Reply, Request};
 
 /// The events of one request, gathered.
 #[derive(Debug, Clone)]
@@ -27,13 +27,23 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    /// Gathers events by request, in order of arrival. Events whose arrival is missing are left out.
+    /// Gathers events by request, in order of arrival. Events whose arrival is missing are left out,
+    /// and so are the requests to the model, which are no part of OAuth or MCP.
     pub fn collect(events: &[Event]) -> Vec<Exchange> {
+        Self::gather(events, |party| party != Party::Model)
+    }
+
+    /// The requests to the scripted model.
+    pub fn with_model(events: &[Event]) -> Vec<Exchange> {
+        Self::gather(events, |party| party == Party::Model)
+    }
+
+    fn gather(events: &[Event], is_wanted: fn(Party) -> bool) -> Vec<Exchange> {
         let mut exchanges = Vec::new();
         let mut positions = HashMap::new();
         for event in events {
             let id = match &event.kind {
-                EventKind::Arrived(request) => {
+                EventKind::Arrived(request) if is_wanted(request.party) => {
                     positions.insert(request.id, exchanges.len());
                     exchanges.push(Self::arrived(event, request));
                     continue;

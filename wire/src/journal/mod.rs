@@ -16,7 +16,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-pub use effect::{Deviation, Effect, GrantId, Standing};
+pub use effect::{Deviation, Effect, GrantId, ModelTurn, Standing};
 pub use event::{Actor, Endpoint, Event, EventKind, Party, RequestId};
 pub use exchange::Exchange;
 pub use request::{Reply, Request};

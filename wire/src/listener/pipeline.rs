@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use futures_util::future::OptionFuture;
 use http::Method;
 
 use super::Site;
@@ -12,8 +13,8 @@ use super::reading::read_body;
 use super::routing::HangUp;
 use crate::fault::{Armed, Template};
 use crate::{
-    Actor, BROWSER_HEADER, Endpoint, EventKind, Exchange, Journal, Moment, Notes, Reply, Request,
-    Response, SECOND_TRY, browser_key,
+    Actor, BROWSER_HEADER, Endpoint, EventKind, Exchange, Journal, Moment, Notes, Party, Reply,
+    Request, Response, SECOND_TRY, browser_key,
 };
 
 /// A fault whose pattern matches the request in hand.
@@ -58,7 +59,10 @@ impl Site {
             Err(refusal) => (Default::default(), Some(refusal)),
         };
         let request = Arc::new(self.parse(endpoint, head, body));
+        // No fault or gate is meant for the model, however wide its pattern.
+        let is_model = request.party == Party::Model;
         if actor == Actor::Client
+            && !is_model
             && let Some(observer) = self.wire.observer()
         {
             let mut waiting = Unadmitted(Some((self.wire.journal(), &request)));
@@ -67,7 +71,7 @@ impl Site {
         }
 
         let (journal, faults) = (self.wire.journal(), self.wire.faults());
-        let mut matches = match spared || unreadable.is_some() {
+        let mut matches = match spared || is_model || unreadable.is_some() {
             true => Vec::new(),
             false => self.matches(actor, &request),
         };
@@ -148,6 +152,7 @@ impl Site {
             self.wire.apply(change);
         }
         self.interrupt(matches, Moment::Before).await?;
+        OptionFuture::from(self.server.prepare(request)).await;
         let mut response = match fired(matches).find_map(|it| it.armed.fault.reply.as_ref()) {
             Some(scripted) => scripted.render(&template, &*self.server),
             None => self.server.serve(request, notes),

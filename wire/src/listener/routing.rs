@@ -41,5 +41,6 @@ pub(super) fn router(site: Arc<Site>) -> Router {
             );
         }
     }
-    router.fallback(handler(Endpoint::Unknown)).with_state(site)
+    let fallback = handler(site.server.fallback());
+    router.fallback(fallback).with_state(site)
 }

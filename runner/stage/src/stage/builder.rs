@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 use authstage_certs::Authority;
 use authstage_fake_as::{self as fake_as, AuthServer, Dpop, Place, Signing, TokenShape};
 use authstage_fake_mcp::{self as fake_mcp, McpServer, Trusted};
+use authstage_fake_model::Model;
+use authstage_judge::Secrets;
 use authstage_scenarios::model::{Second, Sharing};
 use authstage_wire::{Listener, Network, Observer, Party, Server, TlsSettings, Wire, proxy};
 use url::Url;
@@ -125,6 +127,12 @@ impl StageBuilder {
     /// The authorization server's port. 0, the default, takes a free one.
     pub fn as_port(mut self, as_port: u16) -> Self {
         self.binding.as_port = as_port;
+        self
+    }
+
+    /// Adds the scripted model, over plain HTTP.
+    pub fn model(mut self, has_model: bool) -> Self {
+        self.binding.has_model = has_model;
         self
     }
 
@@ -254,6 +262,13 @@ impl StageBuilder {
                 .into_iter()
                 .map(|(at, party, server)| at.serve(&wire, party, server)),
         );
+        let model_url = at.model.as_ref().map(|at| at.origin().to_owned());
+        listening.extend(at.model.map(|at| {
+            let ledger = wire.ledger().clone();
+            let redact = move |text: &str| Secrets::of(&ledger).redact(text).to_string();
+            let model = Model::new(&wire, fake_mcp::TOOL_DESCRIPTION, redact);
+            at.serve(&wire, Party::Model, Arc::new(model))
+        }));
         let proxy_address = at
             .proxy
             .as_ref()
@@ -269,6 +284,8 @@ impl StageBuilder {
             listening,
             proxy_url: proxy_address.map(|address| format!("http://{address}")),
             proxied_names,
+            model_url,
+            public_key: at.public_key,
             wire,
             authority,
             auth,

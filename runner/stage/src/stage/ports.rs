@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use authstage_certs::Authority;
+use authstage_certs::{Authority, Leaf};
 use authstage_wire::proxy::Routes;
 use authstage_wire::{Certificate, Listener, Network, TlsSettings};
 use tokio::net::TcpListener;
@@ -34,6 +34,7 @@ pub(super) struct Binding {
     pub fixed_url: Option<Url>,
     pub mcp_port: u16,
     pub as_port: u16,
+    pub has_model: bool,
 }
 
 pub(super) struct Ports {
@@ -44,7 +45,10 @@ pub(super) struct Ports {
     /// `stranger` and `plain` keep their loopback names behind the proxy, so they can stand for a private address.
     pub stranger: Listener,
     pub plain: Listener,
+    pub model: Option<Listener>,
     pub proxy: Option<(TcpListener, Routes)>,
+    /// That of the certificate which has no flaw.
+    pub public_key: Option<Vec<u8>>,
 }
 
 impl Binding {
@@ -77,16 +81,16 @@ impl Binding {
         {
             authority.check_covers(name)?;
         }
-        let config = |certificate: Certificate| {
-            let leaf = || authority.leaf(&names, certificate.flaw());
-            (!self.plain_http)
-                .then(|| leaf()?.server_config())
-                .transpose()
+        let leaf = |certificate: Certificate| {
+            let issue = || authority.leaf(&names, certificate.flaw());
+            (!self.plain_http).then(issue).transpose()
         };
-        let good = config(Certificate::Good)?;
+        let config = |leaf: &Option<Leaf>| leaf.as_ref().map(Leaf::server_config).transpose();
+        let good_leaf = leaf(Certificate::Good)?;
+        let good = config(&good_leaf)?;
         let presenting = |certificate| match certificate {
             Certificate::Good => Ok(good.clone()),
-            bad => config(bad),
+            bad => config(&leaf(bad)?),
         };
         let mut routes = Routes::new();
         let mut bind = async |port, proxied_name: Option<&str>, tls| {
@@ -110,7 +114,16 @@ impl Binding {
             },
             stranger: bind(0, None, good.clone()).await?,
             plain: bind(0, None, None).await?,
+            model: match self.has_model {
+                true => {
+                    let mut cors = Network::default();
+                    cors.cors = self.network.cors;
+                    Some(bind(0, None, None).await?.behind(&cors))
+                }
+                false => None,
+            },
             proxy: None,
+            public_key: good_leaf.as_ref().map(Leaf::public_key),
         };
         if let Some(url) = &self.fixed_url {
             ports.mcp = ports.mcp.known_by_port(url.port());

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use authstage_certs::Authority;
 use authstage_fake_as::AuthServer;
 use authstage_fake_mcp::McpServer;
+use authstage_fake_model::Prompt;
 use authstage_wire::{
     Actor, BROWSER_HEADER, Change, Clock, Endpoint, EventKind, Faults, GrantId, Journal, Ledger,
     Listening, Server, Wire, browser_key, header_value,
@@ -28,6 +29,8 @@ pub(super) struct Parts {
     pub second_mcp: Option<Arc<McpServer>>,
     pub proxy_url: Option<String>,
     pub proxied_names: Vec<String>,
+    pub model_url: Option<String>,
+    pub public_key: Option<Vec<u8>>,
     pub client_metadata_url: String,
     pub credentials: BTreeMap<String, String>,
     pub origins: Vec<Url>,
@@ -49,6 +52,31 @@ impl Stage {
     /// The proxy that a client must go through, if the settings put one in front.
     pub fn proxy_url(&self) -> Option<&str> {
         self.0.proxy_url.as_deref()
+    }
+
+    /// The host names that only the proxy knows.
+    pub fn proxied_names(&self) -> &[String] {
+        &self.0.proxied_names
+    }
+
+    /// The origin of the scripted model, if the stage has one.
+    pub fn model_url(&self) -> Option<&str> {
+        self.0.model_url.as_deref()
+    }
+
+    /// What to ask an agent that knows the resource as `stage`, so that the model has it call the tool.
+    pub fn prompt(&self) -> Option<String> {
+        let prompt = Prompt {
+            tool: self.0.mcp.tool().into(),
+            server: "stage".into(),
+            text: "hello".into(),
+        };
+        self.model_url().map(|_| prompt.to_string())
+    }
+
+    /// The SubjectPublicKeyInfo of the one certificate of this stage that has no flaw.
+    pub fn public_key(&self) -> Option<&[u8]> {
+        self.0.public_key.as_deref()
     }
 
     /// The authorization server's issuer identifier.
