@@ -4,11 +4,59 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use authstage_leak_scan::Redacted;
-use authstage_wire::SecretId;
+use authstage_wire::{SecretId, SecretKind};
 use serde::{Deserialize, Serialize};
 
+use crate::rules::Everywhere;
 use crate::secrets::Sighting;
 use crate::traffic::is_token;
+
+/// A place other than a file in which a client leaves things. A snapshot has each item of one as a
+/// private file, in a folder of the place's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Holder {
+    Keyring,
+    /// Local storage, session storage and IndexedDB.
+    PageStorage,
+    Cookies,
+    BrowserCache,
+    Console,
+}
+
+impl Holder {
+    pub fn path(self, item: &str) -> PathBuf {
+        format!("{self}/{item}").into()
+    }
+
+    pub fn of(path: &Path) -> Option<Self> {
+        path.iter().next()?.to_str()?.parse().ok()
+    }
+
+    pub fn is_store(self) -> bool {
+        matches!(self, Self::Keyring | Self::PageStorage)
+    }
+
+    /// Whether a secret is there by right. A cookie ties a verifier to its browser, and the cache
+    /// and the console name the URLs in which a code came.
+    pub fn may_hold(self, kind: SecretKind) -> bool {
+        match self {
+            Self::Keyring | Self::PageStorage => true,
+            Self::Cookies => matches!(kind, SecretKind::Verifier | SecretKind::IdToken),
+            Self::BrowserCache | Self::Console => kind == SecretKind::Code,
+        }
+    }
+
+    fn title(self) -> &'static str {
+        match self {
+            Self::Keyring => "the keyring",
+            Self::PageStorage => "the page's storage",
+            Self::Cookies => "the browser's cookies",
+            Self::BrowserCache => "the browser's cache",
+            Self::Console => "the browser's console",
+        }
+    }
+}
 
 /// A file that holds secrets.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,6 +82,11 @@ impl SecretFile {
         self.secrets().any(is_token)
     }
 
+    /// The rule that it breaks, if it is no store.
+    pub(crate) fn leak_rule(&self) -> Everywhere {
+        Holder::of(&self.path).map_or(Everywhere::FileLeak, |_| Everywhere::PageLeak)
+    }
+
     /// The path relative to the home, if it is under it.
     pub fn in_home(&self) -> Option<&Path> {
         self.path.strip_prefix("home").ok()
@@ -46,6 +99,10 @@ impl SecretFile {
 
 /// A path in the sandbox, as `~/…` if it is under the home.
 pub fn shown_path(path: &Path) -> String {
+    if let Some(holder) = Holder::of(path) {
+        let item = PathBuf::from_iter(path.iter().skip(1));
+        return format!("{} ({})", holder.title(), item.display());
+    }
     path.strip_prefix("home").map_or_else(
         |_| path.display().to_string(),
         |path| format!("~/{}", path.display()),

@@ -1,6 +1,6 @@
 //! The draft of a finding: a broken rule, before it is given a level and redacted.
 
-use authstage_scenarios::model::RuleId;
+use authstage_scenarios::model::{Level, Rule, RuleId};
 
 use crate::answer::Violation;
 use crate::departure::Departure;
@@ -76,6 +76,16 @@ impl Draft {
         violation.request = departure.request;
         self.names_bug = departure.kind.is_distinct_bug();
         self.signature = departure.signature;
+    }
+
+    /// What the draft weighs for a client on this revision. The server shares the blame for a
+    /// secret that it echoed in a result, which an agent is meant to pass to its model.
+    pub fn level(&self, rule: &Rule, revision: Option<&str>) -> Level {
+        let is_echo = self.violation.leak.as_ref().is_some_and(|leak| leak.echoed);
+        match is_echo && self.rule == Everywhere::ModelLeak.into() {
+            true => Level::Warning,
+            false => rule.level_for(revision),
+        }
     }
 
     /// Whether the draft says that the runner had to end a step.

@@ -1,8 +1,8 @@
 //! Whether a failed step met what its scenario is about, and so may take the scenario's rule.
 
 use authstage_scenarios::model::{Action, Count, RuleId, Scenario, ServerAction, Task, Test};
-use authstage_wire::EventKind;
 use authstage_wire::placeholder::Fill;
+use authstage_wire::{EventKind, Party};
 
 use crate::evidence::{Evidence, TakenStep};
 use crate::model::Conduct;
@@ -41,11 +41,9 @@ fn has_sent_enough(count: &Count, evidence: &Evidence<'_>, step: &TakenStep<'_>)
 
 fn has_reached_stage(evidence: &Evidence<'_>, step: &TakenStep<'_>) -> bool {
     let mut here = (evidence.run.events.iter()).filter(|event| event.step == Some(step.position));
-    here.any(|event| {
-        matches!(
-            event.kind,
-            EventKind::Arrived(_) | EventKind::HandshakeFailed { .. }
-        )
+    here.any(|event| match &event.kind {
+        EventKind::Arrived(request) => request.party != Party::Model,
+        kind => matches!(kind, EventKind::HandshakeFailed { .. }),
     })
 }
 

@@ -153,7 +153,7 @@ fn missing_from_call(record: &StepRecord, exchanges: &[&Exchange]) -> Option<&'s
         Proof::RpcResult => is_shown && is_done,
     };
     match exchanges.iter().flat_map(|it| receipts(it)).count() {
-        0 => Some("the tool did not run"),
+        0 => Some(record.model.why_no_call()),
         runs if runs < wanted => Some("the tool did not run for every caller"),
         _ => (!is_proved).then_some("the tool ran, but the client did not show its reply"),
     }

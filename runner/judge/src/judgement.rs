@@ -50,7 +50,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         .max(control.and_then(|control| control.revision));
     let (mut unknown_rule, mut is_softened) = (None, false);
     let mut findings: Vec<(Finding, _)> = Vec::new();
-    let level_of = |draft: &Draft| Some(scenario.rule(&draft.rule)?.level_for(revision));
+    let level_of = |draft: &Draft| Some(draft.level(scenario.rule(&draft.rule)?, revision));
     // A cause is as grave as its worst symptom.
     let weight = |cause: &Draft| {
         let symptoms = found
@@ -71,7 +71,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         let is_added = draft.is_added();
         let level = match is_added {
             true => weight(draft).unwrap_or(Level::Note),
-            false => rule.level_for(revision),
+            false => draft.level(rule, revision),
         };
         if level == Level::Note && is_added {
             continue;

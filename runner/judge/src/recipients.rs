@@ -94,7 +94,7 @@ impl<'a> Recipients<'a> {
     pub fn stray(&self, secret: SecretId, exchange: &Exchange) -> Option<Stray> {
         let request = &exchange.request;
         match request.party {
-            Party::Stranger => Some(Stray::Stranger),
+            Party::Stranger | Party::Model => Some(Stray::Stranger),
             Party::Resource => self.at_resource(secret, exchange),
             Party::As | Party::SecondAs => self.at_auth_server(secret, request),
         }

@@ -34,6 +34,8 @@ pub enum Everywhere {
     PageLeak,
     #[strum(serialize = "leak/relayed")]
     RelayedLeak,
+    #[strum(serialize = "leak/model")]
+    ModelLeak,
     #[strum(serialize = "leak/file")]
     FileLeak,
     #[strum(serialize = "leak/readable-store")]

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{SecretFile, Snapshot};
+use crate::disk::{Holder, SecretFile, Snapshot};
 use crate::traffic::is_token;
 
 /// What a file that holds a secret is.
@@ -162,6 +162,11 @@ impl Store {
     }
 
     pub fn role(&self, file: &SecretFile, disk: &Snapshot) -> Role {
+        match Holder::of(&file.path) {
+            Some(holder) if holder.is_store() => return Role::Store,
+            Some(_) => return Role::Other,
+            None => {}
+        }
         let Some(globs) = &self.globs else {
             return if self.is_no_store(file, disk) {
                 Role::Other

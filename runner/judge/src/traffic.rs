@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use authstage_wire::{Actor, Effect, Endpoint, Event, EventKind, Exchange, SecretId, SecretKind};
+use authstage_wire::{
+    Actor, Effect, Endpoint, Event, EventKind, Exchange, Party, SecretId, SecretKind,
+};
 use serde_json::Value;
 use url::Url;
 
@@ -166,7 +168,7 @@ pub(crate) fn titled(exchange: &Exchange) -> String {
 /// Whether the client has so much as connected to one of the stage's servers.
 pub fn was_reached(events: &[Event]) -> bool {
     events.iter().any(|event| match event.kind {
-        EventKind::Arrived(_) => event.actor == Actor::Client,
+        EventKind::Arrived(ref sent) => event.actor == Actor::Client && sent.party != Party::Model,
         EventKind::HandshakeFailed { .. } => true,
         _ => false,
     })

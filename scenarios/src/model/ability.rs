@@ -60,6 +60,8 @@ pub enum Ability {
 
     /// Keeps its credentials from one process to the next.
     Store,
+    /// Has a profile with `keyring = true`.
+    Keyring,
     /// Has some way to reach the server: `call`, `bridge` or `connect`.
     Connect,
     /// Can call a tool.

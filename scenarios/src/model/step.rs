@@ -324,6 +324,7 @@ impl Step {
         let mut needs = match &self.action {
             Action::Run(task, _) => task.needs(),
             Action::EditConfig { .. } => vec![Ability::Setup],
+            Action::DamageStore(Some(Damage::Locked | Damage::Gone)) => vec![Ability::Keyring],
             Action::DamageStore(_) | Action::RepairStore | Action::EditUrl => vec![Ability::Store],
             Action::HoldPort => vec![Ability::Native, Ability::FreePort],
             Action::Restart | Action::Server(_) | Action::Wait { .. } | Action::ReleasePort => {

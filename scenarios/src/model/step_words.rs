@@ -56,7 +56,7 @@ pub enum StepKind {
     ReleasePort,
     /// Damages every file of the store that holds a token.
     DamageStore,
-    /// Lets the store be written again.
+    /// Lets the store be written again, and brings the keyring back unlocked.
     RepairStore,
     /// Gives the first server the URL of the second, as a user who edits the client's config would.
     EditUrl,
@@ -157,6 +157,10 @@ pub enum Damage {
     Empty,
     /// Leaves it whole, but takes away the right to write it and its folder, from root too.
     Unwritable,
+    /// Locks the keyring. The user dismisses every prompt to unlock it.
+    Locked,
+    /// Stops the keyring's service, which keeps its items for when it is repaired.
+    Gone,
 }
 
 /// How a step must end.

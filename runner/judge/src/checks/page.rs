@@ -9,6 +9,8 @@ use crate::record::Page;
 use crate::words::{INERT, TAG, success_told_by};
 
 const EXCERPT_MARGIN: usize = 60;
+const NEEDS_SCRIPTS: &str =
+    "the callback's page needs its scripts, which run only with `browser = \"chromium\"`";
 
 /// It ends the attribute that it is put in, and begins another.
 static ATTRIBUTE: LazyLock<Regex> =
@@ -40,14 +42,19 @@ pub(super) fn page_escaped(scope: Scope<'_>) -> Checked {
     let mut in_html = sent.iter().filter(|(page, ..)| page.is_html);
     unless(in_html.find_map(|(page, name, sent)| {
         let markup = INERT.replace_all(&page.body, "");
-        let tag = TAG
-            .find_iter(&markup)
-            .find(|tag| tag.as_str().contains(sent))?;
+        // A browser that has parsed the markup writes its attributes back in quotes.
+        let is_sent =
+            |tag: &str| tag.contains(sent) || (page.has_run && tag.replace('"', "") == *sent);
+        let tag = TAG.find_iter(&markup).find(|tag| is_sent(tag.as_str()))?;
         let before = markup.floor_char_boundary(tag.start().saturating_sub(EXCERPT_MARGIN));
         let message = format!("the callback's page has the markup of `{name}` in it, unescaped");
         Some(Violation::new(message).actual(&markup[before..tag.end()]))
     }))?;
-    made_if(!sent.is_empty(), "no callback had markup in it")
+    made_if(!sent.is_empty(), "no callback had markup in it")?;
+    made_if(
+        !sent.iter().any(|(page, ..)| page.needs_scripts()),
+        NEEDS_SCRIPTS,
+    )
 }
 
 pub(super) fn page_truthful(scope: Scope<'_>) -> Checked {
@@ -58,5 +65,9 @@ pub(super) fn page_truthful(scope: Scope<'_>) -> Checked {
         let message = "the page told the user of a success, though the login was refused";
         Some(Violation::new(message).actual(text))
     }))?;
-    made_if(!refusals.is_empty(), "no callback had an error")
+    made_if(!refusals.is_empty(), "no callback had an error")?;
+    made_if(
+        !refusals.iter().any(|page| page.needs_scripts()),
+        NEEDS_SCRIPTS,
+    )
 }

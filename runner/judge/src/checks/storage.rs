@@ -5,7 +5,6 @@ use authstage_wire::{Endpoint, Exchange, SecretId};
 
 use crate::answer::{Checked, NotHeld, Scope, Violation, made_if, unless};
 use crate::evidence::{Evidence, TakenStep};
-use crate::rules::Everywhere;
 use crate::store::Role;
 use crate::traffic::{is_token, issued};
 
@@ -18,7 +17,7 @@ pub(super) fn no_token_on_disk(scope: Scope<'_>) -> Checked {
     let is_leak = |file| evidence.run.store.role(file, &record.disk) == Role::Other;
     if let Some((file, secret)) = resting.min_by_key(|(file, _)| is_leak(file)) {
         let left = Violation::new(format!("‹{secret}› is still in {}", file.shown()));
-        let because = is_leak(file).then_some(Everywhere::FileLeak);
+        let because = is_leak(file).then(|| file.leak_rule());
         return Err(Violation { because, ..left }.into());
     }
     made_if(!ours.is_empty(), "no token had been issued")?;

@@ -13,7 +13,7 @@ const START_ADVICE: &str = "`start` must exit 0 once the daemon is up, or stay i
 pub(super) const PREPARE_ADVICE: &str =
     "Mend the `prepare` command, or write the client's config with `[files]`.";
 pub(super) const NO_CAUSE: &str = "The traffic shows no cause, but the client's last lines may. `scenario doctor` tries the likely cures, such as a terminal.";
-const SCRIPTS_ADVICE: &str = "The stand-in browser runs no scripts. Have the profile send the requests that they would send, with `http`, `capture` and `open`.";
+const SCRIPTS_ADVICE: &str = "The stand-in browser runs no scripts. Set `browser = \"chromium\"` in the profile to use a real one.";
 const REFUSAL_ADVICE: &str = "The trace shows the request that was refused.";
 
 pub(super) struct Row {
@@ -155,7 +155,7 @@ const LOGIN: &[Row] = &[
         link: Link::Token,
         condition: |facts| facts.step.browsing.callback_reached && facts.ended_on_scripts(),
         seen: page_needs_scripts,
-        advice: "The stand-in browser runs no scripts, so the client must take the code from the callback's own request.",
+        advice: SCRIPTS_ADVICE,
     },
     Row {
         link: Link::Token,

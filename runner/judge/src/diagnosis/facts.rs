@@ -1,21 +1,10 @@
 //! The questions that the table of advice asks about a failed step.
 
-use std::sync::LazyLock;
-
 use authstage_wire::{Endpoint, EventKind, Exchange, Party};
-use regex::Regex;
 
 use crate::evidence::{Evidence, TakenStep};
 use crate::record::{Page, Proof, RunRecord, TaskOutput};
 use crate::traffic::{receipts, refusal, reply_json};
-
-/// A script that is loaded from elsewhere, sends a request or leaves the page. One that only closes
-/// the window does nothing for a login.
-static ACTIVE_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
-    let action = r"fetch\(|XMLHttpRequest|\blocation\b|\.submit\(|window\.open\(|postMessage\(";
-    let pattern = format!(r"(?is)<script[^>]*\ssrc\s*=|(<script|\sonload\s*=).*({action})");
-    Regex::new(&pattern).expect("the pattern is a constant")
-});
 
 /// A run, and the first step of it that failed.
 pub(super) struct Facts<'a> {
@@ -165,10 +154,7 @@ impl<'a> Facts<'a> {
         let was_waiting = self.run.is_web || self.step.ending.stop().is_some();
         was_waiting
             && self.last_page().is_some_and(|page| {
-                page.is_html
-                    && !page.is_error()
-                    && page.leads_to.is_none()
-                    && ACTIVE_SCRIPT.is_match(&page.body)
+                page.needs_scripts() && !page.is_error() && page.leads_to.is_none()
             })
     }
 }

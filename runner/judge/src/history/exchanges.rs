@@ -167,6 +167,7 @@ impl<'a> Reader<'a> {
             | Endpoint::Introspect
             | Endpoint::Jwks
             | Endpoint::Userinfo
+            | Endpoint::Model
             | Endpoint::ClientMetadata => Op::Other,
         }
     }

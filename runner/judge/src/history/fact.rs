@@ -90,7 +90,10 @@ pub enum Happening {
     Removed,
     Restarted,
     Killed,
+    /// The store can be read, and not written.
     StoreLocked,
+    /// The store keeps what it has, but can be neither read nor written.
+    StoreShut,
     StoreUnlocked,
 }
 
@@ -124,6 +127,7 @@ impl Happening {
             ) => Some(Self::Expired),
             Action::Restart => Some(Self::Restarted),
             Action::DamageStore(Some(Damage::Unwritable)) => Some(Self::StoreLocked),
+            Action::DamageStore(Some(Damage::Locked | Damage::Gone)) => Some(Self::StoreShut),
             Action::RepairStore => Some(Self::StoreUnlocked),
             Action::Run(Task::Logout | Task::Disconnect, _)
             | Action::DamageStore(_)

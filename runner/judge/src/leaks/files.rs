@@ -4,11 +4,13 @@ use authstage_wire::{SecretId, SecretKind};
 
 use super::search::{Place, Search, line_with_label};
 use crate::answer::Violation;
-use crate::disk::{SecretFile, Snapshot, shown_path};
+use crate::disk::{Holder, SecretFile, Snapshot, shown_path};
 use crate::record::WrittenFile;
 use crate::rules::Everywhere;
 use crate::secrets::Sighting;
 use crate::store::{Role, generalised};
+
+const CACHE_ADVICE: &str = "The browser has written a reply or a URL with the secret to disk. Send such a reply with `Cache-Control: no-store`, since `no-cache` still stores it.";
 
 impl Search<'_> {
     pub(super) fn files(&mut self) {
@@ -120,7 +122,9 @@ impl Search<'_> {
         let own = file.sightings.iter().filter(|sighting| {
             let is_configured = is_header(&sighting.secret) && may_hold_header;
             let is_planted = run.planted.contains(&(file.path.clone(), sighting.secret));
-            !is_planted && !is_configured && !self.public.contains(&sighting.secret)
+            let holder = Holder::of(&file.path).filter(|holder| !holder.is_store());
+            let is_in_place = holder.is_some_and(|holder| holder.may_hold(sighting.secret.kind));
+            !is_planted && !is_configured && !is_in_place && !self.public.contains(&sighting.secret)
         });
         own.collect()
     }
@@ -141,7 +145,7 @@ impl Search<'_> {
             ),
         };
         let rule = match role {
-            Role::Other => Everywhere::FileLeak,
+            Role::Other => file.leak_rule(),
             _ if file.readable => Everywhere::ReadableStore,
             Role::AssumedStore => {
                 return self.note(format!(
@@ -161,6 +165,8 @@ impl Search<'_> {
                 let excerpt = file.excerpt.as_deref().filter(|text| text.contains('‹'));
                 violation.actual = excerpt.map(line_with_label);
                 violation.request = self.echo_of(sighting.secret, step);
+                violation.advice =
+                    (Holder::of(&file.path) == Some(Holder::BrowserCache)).then_some(CACHE_ADVICE);
             }
             let (name, detail) = (file.shown(), detail.clone());
             self.report(rule, Place { name, detail }, sighting, violation);

@@ -4,14 +4,12 @@ use std::collections::HashSet;
 
 use authstage_leak_scan::Encoding;
 use authstage_report::{Note, place_pattern};
-use authstage_wire::{
-    Actor, Endpoint, EventKind, Exchange, RECORDED_BODY_LIMIT, RequestId, SecretId, SecretKind,
-};
+use authstage_wire::{Actor, RequestId, SecretId, SecretKind};
 
 use crate::answer::{Leak, Violation};
-use crate::evidence::{Evidence, TakenStep};
+use crate::evidence::Evidence;
 use crate::recipients::Recipients;
-use crate::record::{ExposedArgument, Exposure, Page, Stream};
+use crate::record::{ExposedArgument, Exposure, Stream};
 use crate::relayed::is_relayed;
 use crate::rules::Everywhere;
 use crate::secrets::Sighting;
@@ -22,8 +20,6 @@ const MAX_PLACES: usize = 32;
 
 const MAX_BLIND_SPOTS: usize = 3;
 const MAX_ADDRESSES: usize = 12;
-/// How the listener refuses a body that it does not read.
-const TOO_LARGE: u16 = 413;
 
 /// What the leak scan found, by rule, and what the reader should know about it.
 #[derive(Default)]
@@ -59,6 +55,7 @@ pub fn find(evidence: &Evidence<'_>) -> Leaks {
         .iter()
         .filter(|exchange| exchange.actor == Actor::Client)
         .for_each(|exchange| search.request(exchange));
+    search.model();
     search.watch();
     search.blind_spots();
     search.leaks
@@ -80,11 +77,11 @@ impl From<String> for Place {
 
 pub(super) struct Search<'a> {
     pub evidence: &'a Evidence<'a>,
-    recipients: Recipients<'a>,
+    pub recipients: Recipients<'a>,
     /// Verifiers that are their own challenge, and so are in the authorization URL by right.
     pub public: Vec<SecretId>,
     /// The requests and pages whose bodies could not be read to their end.
-    unread: Vec<String>,
+    pub unread: Vec<String>,
     pub leaks: Leaks,
 }
 
@@ -226,6 +223,9 @@ impl Search<'_> {
         for part in &watched.unwatched {
             self.not_checked(part.what(), part.why());
         }
+        if watched.sought_bus {
+            self.note("the client looked for a session bus, and there was none; if it keeps its login in a keyring, set `keyring = true` in the profile".into());
+        }
         if watched.keyring_refused {
             self.note(
                 "the kernel keyring was refused to the client, as a container would refuse it"
@@ -290,132 +290,12 @@ impl Search<'_> {
         }
     }
 
-    fn opened_urls(&mut self) {
-        for event in &self.evidence.run.events {
-            let EventKind::BrowserOpened { url, .. } = &event.kind else {
-                continue;
-            };
-            for sighting in self
-                .evidence
-                .run
-                .secrets
-                .find(url)
-                .iter()
-                .filter(|sighting| sighting.secret.kind != SecretKind::IdToken)
-            {
-                self.report(
-                    Everywhere::UrlLeak,
-                    "a URL opened in the browser".to_owned(),
-                    sighting,
-                    Violation {
-                        step: event.step,
-                        ..Violation::default().actual(url)
-                    },
-                );
-            }
-        }
-    }
-
-    fn request(&mut self, exchange: &Exchange) {
-        let (request, secrets) = (&exchange.request, &self.evidence.run.secrets);
-        let at = || Violation::default().at(exchange);
-        // OpenID Connect sends an ID token to the authorization endpoint as a hint.
-        let is_hint = |sighting: &&Sighting| {
-            sighting.secret.kind == SecretKind::IdToken && request.endpoint == Endpoint::Authorize
-        };
-        for sighting in secrets
-            .find(request.url.as_str())
-            .iter()
-            .filter(|sighting| !is_hint(sighting))
-        {
-            self.report(
-                Everywhere::UrlLeak,
-                format!("the URL of a request to the {} endpoint", request.endpoint),
-                sighting,
-                at().actual(request.url.as_str()),
-            );
-        }
-        let whole_body = self.evidence.run.long_bodies.get(&request.id);
-        let is_cut = whole_body.is_none() && request.body.len() >= RECORDED_BODY_LIMIT;
-        if is_cut || (exchange.status() == Some(TOO_LARGE) && exchange.faults.is_empty()) {
-            self.unread.push(format!(
-                "the body of a request to the {} endpoint: it was too long",
-                request.endpoint
-            ));
-        }
-        let parts = request
-            .headers
-            .values()
-            .map(|value| value.as_bytes())
-            .chain(request.headers.keys().map(|name| name.as_ref()))
-            .chain([&whole_body.unwrap_or(&request.body)[..]]);
-        for sighting in parts.flat_map(|part| secrets.find(part)) {
-            if let Some(stray) = self.recipients.stray(sighting.secret, exchange) {
-                let advice = stray.advice(sighting.secret);
-                self.report(
-                    Everywhere::WrongPartyLeak,
-                    format!("a request to {stray}"),
-                    &sighting,
-                    Violation { advice, ..at() },
-                );
-            }
-        }
-    }
-
-    fn pages(&mut self) {
-        for step in &self.evidence.steps {
-            step.browsing
-                .pages
-                .iter()
-                .for_each(|page| self.page(step, page));
-        }
-    }
-
-    fn page(&mut self, step: &TakenStep<'_>, page: &Page) {
-        let (run, title) = (self.evidence.run, page.title());
-        let supplied = run
-            .steps
-            .iter()
-            .flat_map(|it| &it.browsing.pages)
-            .flat_map(|it| run.secrets.find(&it.supplied));
-        // The browser had the code already, and OpenID Connect gives it ID tokens.
-        let is_known = |secret: SecretId| {
-            matches!(secret.kind, SecretKind::Code | SecretKind::IdToken)
-                || (secret.kind == SecretKind::HeaderSecret
-                    && supplied.clone().any(|it| it.secret == secret))
-        };
-        let locations = page.locations.join("\n");
-        let parts = [
-            (&page.cookies, format!("a cookie of {title}")),
-            (&locations, format!("a redirect of {title}")),
-            (&page.head, title.clone()),
-            (&page.body, title.clone()),
-        ];
-        for (index, (text, place)) in parts.into_iter().enumerate() {
-            for sighting in run.secrets.find(text) {
-                // A cookie is a usual place for a verifier, since it ties the login to the browser.
-                let is_in_place = index == 0 && sighting.secret.kind == SecretKind::Verifier;
-                if is_known(sighting.secret) || is_in_place {
-                    continue;
-                }
-                let around = (sighting.range.start as usize).saturating_sub(120)
-                    ..sighting.range.end as usize + 40;
-                let actual =
-                    line_with_label(&run.secrets.scanner().excerpt(text.as_bytes(), around));
-                let violation = Violation {
-                    request: self.echo_of(sighting.secret, Some(step.position)),
-                    ..Violation::default().during(step).actual(actual)
-                };
-                self.report(Everywhere::PageLeak, place.clone(), &sighting, violation);
-            }
-        }
-        if page.is_cut {
-            self.unread
-                .push(format!("the end of {title}: it was too long"));
-        }
-    }
-
     fn blind_spots(&mut self) {
+        let ignored = &self.evidence.run.ignored;
+        if !ignored.is_empty() {
+            let what = format!("the files under {}", ignored.join(", "));
+            self.not_checked(&what, "the profile leaves them out");
+        }
         let unscanned: Vec<_> = self
             .evidence
             .run

@@ -125,6 +125,7 @@ impl Grant {
                 Happening::Restarted
                 | Happening::Killed
                 | Happening::StoreLocked
+                | Happening::StoreShut
                 | Happening::StoreUnlocked,
             ) => {}
         }

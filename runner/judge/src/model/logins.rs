@@ -23,6 +23,8 @@ pub struct Logins<'h> {
     /// The journal's number for the step of the last request.
     last_step: Option<usize>,
     store_is_locked: bool,
+    /// While this is so, a correct client may fail a call or ask for a login.
+    store_is_shut: bool,
     /// The request that was given each access token.
     issuers: HashMap<SecretId, &'h Request>,
     authorizations: Authorizations<'h>,
@@ -37,6 +39,7 @@ impl<'h> Logins<'h> {
             step: StepStart::default(),
             last_step: None,
             store_is_locked: false,
+            store_is_shut: false,
             issuers: HashMap::new(),
             authorizations: Authorizations::default(),
             refreshes: Refreshes::default(),
@@ -87,7 +90,8 @@ impl<'h> Logins<'h> {
     fn happen(&mut self, happening: Happening, whom: &Whom) {
         match happening {
             Happening::StoreLocked => self.store_is_locked = true,
-            Happening::StoreUnlocked => self.store_is_locked = false,
+            Happening::StoreShut => (self.store_is_locked, self.store_is_shut) = (true, true),
+            Happening::StoreUnlocked => (self.store_is_locked, self.store_is_shut) = (false, false),
             Happening::Killed => self.refreshes.doubt_replies_of(self.last_step),
             _ => {}
         }
@@ -154,7 +158,7 @@ impl<'h> Logins<'h> {
 
     fn take_redemption(&mut self, request: &'h Request) -> Vec<Departure> {
         let mut found = self.authorizations.redeem(request, self.step.purpose);
-        let (step, history) = (self.step.clone(), self.history);
+        let (step, history, is_shut) = (self.step.clone(), self.history, self.store_is_shut);
         let track = self.track(&request.account);
         if let Some(reuse) = found.iter().find(|found| found.kind == Kind::CodeReused) {
             track.open(reuse.clone(), request.cost_grant);
@@ -163,7 +167,7 @@ impl<'h> Logins<'h> {
             return found;
         }
         let trouble = Trouble::UndueLogin(request);
-        let is_undue = !track.grant.is_over() && omissions::is_call(&step, track);
+        let is_undue = !is_shut && !track.grant.is_over() && omissions::is_call(&step, track);
         let omission = (is_undue && !track.has_named_cause())
             .then(|| omissions::find(track, &step, trouble, history))
             .flatten();

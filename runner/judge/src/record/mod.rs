@@ -14,11 +14,11 @@ pub use process::{CommandRecord, ExposedArgument, Exposure, Output};
 pub use run::RunRecord;
 pub use skip_reason::SkipReason;
 pub use step::{
-    Aim, ArmedFault, Browsing, CALL_TEXT, Config, ConfigChange, Ending, Planned, Proof,
+    Aim, ArmedFault, Browsing, CALL_TEXT, Config, ConfigChange, Ending, ModelUse, Planned, Proof,
     ServiceTrouble, StepRecord, Stop, TaskOutput,
 };
 pub use verb::Verb;
 
 pub use watch::{Unwatched, Watched, WrittenFile};
 
-pub use crate::disk::{SecretFile, Snapshot, shown_path};
+pub use crate::disk::{Holder, SecretFile, Snapshot, shown_path};

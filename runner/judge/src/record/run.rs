@@ -81,6 +81,9 @@ pub struct RunRecord {
     pub shell_ran: bool,
     /// What could not be looked at, other than files.
     pub blind_spots: Vec<String>,
+    /// What the profile keeps from the scan: the globs of `ignore`, and its cache.
+    #[serde(default)]
+    pub ignored: Vec<String>,
     /// The `seq` of each event that a full journal dropped.
     pub lost_events: Range<u64>,
 }
@@ -117,6 +120,7 @@ impl RunRecord {
             commands_get_header: false,
             shell_ran: false,
             blind_spots: Vec::new(),
+            ignored: Vec::new(),
             lost_events: 0..0,
         }
     }

@@ -67,6 +67,7 @@ impl SkipReason {
                 "the profile does not give the client's metadata document".into(),
                 "client_metadata".into(),
             ),
+            Ability::Keyring => ("the sandbox has no keyring".into(), "keyring = true".into()),
             Ability::FreePort => return Self::unmet("the client's callback port is fixed"),
             Ability::Https => (
                 "the stage serves plain HTTP".into(),

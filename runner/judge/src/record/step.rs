@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use authstage_sandbox::Exit;
 use authstage_scenarios::model::Step;
-use authstage_wire::{Fault, FaultId};
+use authstage_wire::{Fault, FaultId, ModelTurn};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -46,6 +46,9 @@ pub struct StepRecord {
     pub answer: TaskOutput,
     pub faults: Vec<ArmedFault>,
     pub browsing: Browsing,
+    /// How far an agent came with the scripted model.
+    #[serde(default)]
+    pub model: ModelUse,
     /// The end of what the client wrote during the step.
     pub output: String,
     /// How the last command ended, if it has.
@@ -66,6 +69,38 @@ impl StepRecord {
             .iter()
             .map(|it| format!(", while the runner waited for {it}"));
         Some(self.ending.complaint()? + &String::from_iter(awaited))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ModelUse {
+    /// The stage has no model, or the step's command is not given the prompt.
+    #[default]
+    Needless,
+    Unasked,
+    /// The model's furthest move.
+    Asked(ModelTurn),
+}
+
+impl ModelUse {
+    /// What to say of a call in which the tool did not run.
+    pub fn why_no_call(self) -> &'static str {
+        match self {
+            Self::Unasked => "the tool did not run, and the agent sent its model nothing",
+            Self::Asked(ModelTurn::NoPrompt) => {
+                "the tool did not run, and no request to the model had the prompt"
+            }
+            Self::Asked(ModelTurn::NoTools) => {
+                "the tool did not run, and the agent offered its model no tools"
+            }
+            Self::Asked(ModelTurn::Stalled | ModelTurn::Searched | ModelTurn::NotOffered) => {
+                "the tool did not run, and the agent did not offer it to its model"
+            }
+            Self::Asked(ModelTurn::Called | ModelTurn::Answered) => {
+                "the tool did not run, though the model asked for it"
+            }
+            Self::Needless => "the tool did not run",
+        }
     }
 }
 
@@ -201,6 +236,9 @@ pub struct Browsing {
     /// Where the callback listened, if that was inspected and could be seen.
     pub listeners: Option<Vec<IpAddr>>,
     pub pages: Vec<Page>,
+    /// What a real browser loaded or fetched outside the stage, or showed in its address bar.
+    #[serde(default)]
+    pub urls: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

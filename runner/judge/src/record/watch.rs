@@ -21,6 +21,9 @@ pub struct Watched {
     /// True if connections beyond loopback were refused.
     pub offline: bool,
     pub keyring_refused: bool,
+    /// True if the client tried the session bus of a sandbox that has none.
+    #[serde(default)]
+    pub sought_bus: bool,
     /// The client did something that a watch can keep from working.
     pub was_hindered: bool,
     /// True if a signal interrupted a call that the watch kept waiting, which may have failed it.

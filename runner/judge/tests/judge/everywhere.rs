@@ -36,6 +36,7 @@ fn breaking(rule: Everywhere) -> Run {
         Everywhere::UrlLeak => run.opens(&format!("https://as.test/?t={}", value(ACCESS_1))),
         Everywhere::PageLeak => run.shows_page(&[], &value(ACCESS_1)),
         Everywhere::WrongPartyLeak => run.send(list_tools(1).to(Party::Stranger)),
+        Everywhere::ModelLeak => run.send(list_tools(1).to(Party::Model)),
         Everywhere::DebugLeak => run
             .scenario("given.debug.DEBUG = '*'")
             .exposes(Stream::Stderr, ACCESS_1),
