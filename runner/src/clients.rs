@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use anyhow::{Error, Result, bail};
-use authstage_engine::profile::{Command, Commands, Profile};
+use authstage_engine::profile::{BrowserKind, Command, Commands, Profile};
 use authstage_engine::{ClientSpec, free_port};
 use authstage_judge::record::Verb;
 use authstage_reference_client::{bugs, check_combination, habits};
@@ -23,12 +23,63 @@ const SWITCHES: &str = "AUTHSTAGE_REFERENCE_FAULT";
 const CALLBACK_PORT: &str = "AUTHSTAGE_REFERENCE_CALLBACK_PORT";
 const ONCE: &str = "{{scenario}} reference once {{url}} --tool {{tool}} --args {{args}}";
 
+const AGENT: &str =
+    "{{scenario}} reference agent --model-url {{model_url}}/v1 {{server}} {{prompt}}";
+
+/// The reference client with one more part to it.
+struct Variant {
+    name: &'static str,
+    description: &'static str,
+    /// These can act only in this variant, and so `reference:BUG` turns to it.
+    bugs: &'static [&'static str],
+    fit: fn(&mut Profile) -> Result<()>,
+}
+
+static VARIANTS: [Variant; 3] = [
+    Variant {
+        name: "reference-agent",
+        description: "The reference client as an agent, whose calls the scripted model asks for",
+        bugs: &["token-in-context", "tools-not-offered"],
+        fit: |profile| {
+            let call = Command::from_line(AGENT).map_err(Error::msg)?;
+            profile.commands.insert(Verb::Call, Commands(vec![call]));
+            Ok(())
+        },
+    },
+    Variant {
+        name: "reference-chromium",
+        description: "The reference client with a real browser",
+        bugs: &["markup-by-script"],
+        fit: |profile| {
+            profile.browser = BrowserKind::Chromium;
+            Ok(())
+        },
+    },
+    Variant {
+        name: "reference-keyring",
+        description: "The reference client with its logins in a keyring; it needs `secret-tool`",
+        bugs: &["keyring-falls-back-to-file", "keyring-failure-logs-out"],
+        fit: |profile| {
+            profile.keyring = true;
+            (profile.env).insert("AUTHSTAGE_REFERENCE_KEYRING".into(), "true".into());
+            Ok(())
+        },
+    },
+];
+
 pub fn named(name: &str) -> Result<ClientSpec> {
     if let Some((base, names)) = name
         .split_once(':')
         .filter(|(base, _)| base.starts_with(REFERENCE))
     {
         return with_switches(named(base)?, names);
+    }
+    if let Some(variant) = VARIANTS.iter().find(|variant| variant.name == name) {
+        let mut client = built_in(REFERENCE)?;
+        (variant.fit)(&mut client.profile)?;
+        client.name = name.into();
+        client.profile.description = Some(variant.description.into());
+        return Ok(client);
     }
     match name {
         REFERENCE => return reference(),
@@ -73,6 +124,7 @@ pub fn built_in_names() -> impl Iterator<Item = &'static str> {
     BUILT_IN
         .files()
         .filter_map(|file| file.path().file_stem()?.to_str())
+        .chain(VARIANTS.iter().map(|variant| variant.name))
 }
 
 /// `names` are bugs and habits, joined by `+`.
@@ -98,6 +150,12 @@ fn with_switches(mut client: ClientSpec, names: &str) -> Result<ClientSpec> {
                 switches.push(name);
             }
             _ => switches.push(name),
+        }
+    }
+    for variant in &VARIANTS {
+        let is_needed = switches.iter().any(|name| variant.bugs.contains(name));
+        if is_needed && !is_one_shot && !profile.is_web() {
+            (variant.fit)(profile)?;
         }
     }
     profile.env.insert(SWITCHES.into(), switches.join("+"));

@@ -3,6 +3,7 @@
 
 pub mod browser;
 mod clients;
+mod desktop;
 pub mod gather;
 mod harness;
 mod machine;
@@ -15,6 +16,7 @@ mod step_loop;
 mod survey;
 mod testbed;
 
+pub use desktop::Installed;
 pub use harness::running::ScenarioRun;
 pub use harness::surveying::Selection;
 pub use harness::{Harness, Options};

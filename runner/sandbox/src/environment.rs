@@ -6,9 +6,12 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use authstage_leak_scan::is_secret_name;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use crate::home::{Sandbox, XDG_FOLDERS};
 
+/// A socket that cannot exist, which keeps a client out of the user's keyring.
+pub(crate) const NO_BUS: &str = "/dev/null/no-bus";
 const LOOPBACK: &str = "localhost,127.0.0.1,::1";
 /// The options that every JVM reads, since Java heeds no variable for its home, proxy or roots.
 const JAVA_OPTIONS: &str = "JAVA_TOOL_OPTIONS";
@@ -228,8 +231,12 @@ impl Environment {
             .set("HOME", &home)
             .set("TMPDIR", &tmp)
             .set("XDG_RUNTIME_DIR", sandbox.root().join("run"))
-            // A dead address keeps a client out of the user's keyring.
-            .set("DBUS_SESSION_BUS_ADDRESS", "unix:path=/dev/null/no-bus");
+            .use_bus(Path::new(NO_BUS));
+    }
+
+    /// Names the socket of the session bus.
+    pub fn use_bus(&mut self, socket: &Path) {
+        self.set("DBUS_SESSION_BUS_ADDRESS", bus_address(socket));
     }
 
     pub fn set(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> &mut Self {
@@ -298,6 +305,17 @@ impl Base {
             .map(PathBuf::from)
             .or_else(|| Some(std::env::home_dir()?.join(relative)))
     }
+}
+
+/// The D-Bus address of a socket.
+pub fn bus_address(socket: &Path) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'/')
+        .remove(b'-')
+        .remove(b'_')
+        .remove(b'.');
+    let path = percent_encode(socket.as_os_str().as_encoded_bytes(), ESCAPED);
+    format!("unix:path={path}")
 }
 
 fn is_inherited(name: &OsStr) -> bool {

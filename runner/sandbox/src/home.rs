@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
+use globset::{GlobBuilder, GlobSet};
 use tempfile::TempDir;
 
 use crate::sys::files::{self, Place};
@@ -32,6 +33,7 @@ pub(crate) const XDG_FOLDERS: [(&str, &str); 4] = [
 pub struct Sandbox {
     root: TempDir,
     kept: bool,
+    ignored: GlobSet,
 }
 
 impl Sandbox {
@@ -54,7 +56,31 @@ impl Sandbox {
                 files::set_mode(&path, 0o755)?;
             }
         }
-        Ok(Self { root, kept: false })
+        Ok(Self {
+            root,
+            kept: false,
+            ignored: GlobSet::empty(),
+        })
+    }
+
+    /// Has every scan pass over what matches these globs, which are relative to the home.
+    pub fn ignore(&mut self, globs: &[String]) -> Result<(), globset::Error> {
+        let globs = globs.iter().map(|glob| {
+            let glob = glob.trim_start_matches("./").trim_end_matches("/**");
+            GlobBuilder::new(glob.trim_end_matches('/'))
+                .literal_separator(true)
+                .build()
+        });
+        self.ignored = GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)?;
+        Ok(())
+    }
+
+    /// Whether a path of a scan is ignored, or lies in a folder that is.
+    pub(crate) fn ignores(&self, path: &Path) -> bool {
+        let in_home = path.strip_prefix("home").into_iter();
+        let mut folders = in_home.flat_map(Path::ancestors);
+        !self.ignored.is_empty()
+            && folders.any(|it| !it.as_os_str().is_empty() && self.ignored.is_match(it))
     }
 
     pub fn root(&self) -> &Path {

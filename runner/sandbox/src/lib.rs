@@ -15,7 +15,7 @@ pub mod sys;
 mod trust;
 mod watched;
 
-pub use environment::{Environment, ProxyHints};
+pub use environment::{Environment, ProxyHints, bus_address};
 pub use home::{Sandbox, is_below, private_folder};
 pub use json_lines::JsonLines;
 pub use processes::{Arguments, Launch, Process, Processes, Stdin};

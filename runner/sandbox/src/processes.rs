@@ -110,7 +110,7 @@ impl<Tag> Process<Tag> {
     }
 
     /// True if there was a stdin to close.
-    fn close_input(&self) -> bool {
+    pub fn close_input(&self) -> bool {
         self.input
             .try_lock()
             .is_ok_and(|mut input| input.take().is_some())

@@ -86,7 +86,9 @@ impl Scan {
             }
             budget.entries -= 1;
             match scan.visit(root, &path, reach, scanner, &mut budget, wanted) {
-                Ok(children) => pending.extend(children),
+                Ok(children) => {
+                    pending.extend(children.into_iter().filter(|(it, _)| !sandbox.ignores(it)));
+                }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => scan.unscanned.push(format!("{}: {error}", path.display())),
             }

@@ -37,6 +37,7 @@ pub struct Watched {
     pub touched: Vec<(PathBuf, Touch, Option<usize>)>,
     pub connections: Vec<SocketAddr>,
     pub keyring_refused: bool,
+    pub sought_bus: bool,
     pub was_hindered: bool,
     /// True if a signal reached a process while the watch kept one of its calls waiting.
     pub was_interrupted: bool,
@@ -57,6 +58,7 @@ impl Watched {
             match serde_json::from_str(&line?)? {
                 Event::Step(next) => step = next,
                 Event::Started(line) => watched.started.push((line, step)),
+                Event::Copied(copied) if sandbox.ignores(Path::new(&copied.path)) => {}
                 Event::Copied(copied) => {
                     let found = watched.scan(sandbox, scanner, copied, step, &mut budget);
                     if let Some(found) = found?
@@ -68,6 +70,7 @@ impl Watched {
                 Event::Touched(path, touch) => watched.touched.push((path.into(), touch, step)),
                 Event::Connected(address) => watched.connections.push(address),
                 Event::KeyringRefused => watched.keyring_refused = true,
+                Event::SoughtBus => watched.sought_bus = true,
                 Event::Hindered => watched.was_hindered = true,
                 Event::Unseen(what) => watched.miss(what),
                 Event::Blind(why) => watched.blindness.push(why),

@@ -196,6 +196,7 @@ impl Attach {
             .iter_mut()
             .try_for_each(|it| self.adjust(it))?;
         client.check_programs(own_binary)?;
+        authstage_engine::Installed::for_profile(&client.profile)?;
         client.profile.fixed_port().map_or(Ok(()), check_free)?;
         Ok(client)
     }

@@ -40,6 +40,10 @@ enum Shape {
     Terminal,
     /// An extension that edits an agent host's config
     Extension,
+    /// An agent, which calls a tool when its model asks
+    Agent,
+    /// A page that logs in from the browser
+    Page,
 }
 
 impl Shape {
@@ -50,6 +54,8 @@ impl Shape {
             Self::OneShot => include_str!("../../templates/one-shot.toml"),
             Self::Service => include_str!("../../templates/service.toml"),
             Self::Terminal => include_str!("../../templates/terminal.toml"),
+            Self::Agent => include_str!("../../templates/agent.toml"),
+            Self::Page => include_str!("../../templates/page.toml"),
             Self::Extension => include_str!("../../templates/extension.toml"),
         }
     }

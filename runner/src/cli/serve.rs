@@ -69,6 +69,8 @@ fn ready_line(staged: &Staged) -> serde_json::Value {
     for (key, url) in [
         ("second_url", stage.second_url()),
         ("proxy_url", stage.proxy_url()),
+        ("model_url", stage.model_url()),
+        ("prompt", stage.prompt().as_deref()),
     ] {
         if let Some(url) = url {
             line[key] = url.into();
@@ -107,6 +109,12 @@ fn banner(staged: &Staged, env_file: &Path) -> String {
             .map(|url| format!("  Second one   {url}")),
     );
     lines.extend(stage.proxy_url().map(|url| format!("  Proxy        {url}")));
+    lines.extend(stage.model_url().map(|url| format!("  Model        {url}")));
+    lines.extend(
+        stage
+            .prompt()
+            .map(|words| format!("  Prompt       {words}")),
+    );
     let faults = Faults::of(live).faults;
     lines.extend(
         faults

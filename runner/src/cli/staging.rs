@@ -48,6 +48,9 @@ pub struct Staging {
     /// That client's secret, with which it may also use the client-credentials grant
     #[arg(long, value_name = "SECRET", requires = "client_id")]
     client_secret: Option<String>,
+    /// Also serve a scripted model, which has an agent call the tool
+    #[arg(long)]
+    model: bool,
     /// Vary the paths of the endpoints
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -114,6 +117,7 @@ impl Staging {
         let mut builder = (Stage::builder().for_scenario(&scenario))
             .plain_http(self.http)
             .seed(self.seed)
+            .model(self.model)
             .bind(self.bind)
             .mcp_port(self.mcp_port.unwrap_or(0))
             .as_port(self.as_port.unwrap_or(0));

@@ -76,7 +76,7 @@ fn at_odds(on: &Pattern) -> Option<String> {
     let party = on.party.filter(|party| match party {
         Party::Resource => !is_resources,
         Party::As | Party::SecondAs => is_resources,
-        Party::Stranger => false,
+        Party::Stranger | Party::Model => false,
     })?;
     Some(format!("the party `{party}` has no `{endpoint}` endpoint"))
 }

@@ -88,7 +88,10 @@ impl Shell {
             ("control_key", &control.key),
         ];
         let credentials = stage.credentials().iter();
+        let prompt = stage.prompt();
         let variables = (own.into_iter())
+            .chain(stage.model_url().map(|url| ("model_url", url)))
+            .chain(prompt.as_deref().map(|prompt| ("prompt", prompt)))
             .chain(credentials.map(|(name, value)| (name.as_str(), value.as_str())))
             .map(|(name, value)| (format!("AUTHSTAGE_{}", name.to_uppercase()), value.into()))
             .collect();

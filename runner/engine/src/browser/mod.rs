@@ -1,8 +1,12 @@
-//! The stand-in browser. It visits only the stage and loopback, and records the rest.
+//! The user's browser. It visits only the stage and loopback, and records the rest.
+//!
+//! A visit makes the trip through the stage itself, whose pages only redirect. A profile with a real
+//! browser has that show the client's own pages, the callback among them.
 
 mod opener;
 mod page;
 mod printed;
+mod real;
 mod state;
 mod tab;
 mod visit;

@@ -17,20 +17,27 @@ use url::Url;
 use super::state::Shared;
 use super::tab::Tab;
 use super::visit::Visit;
-use crate::profile::Profile;
+use crate::desktop::Desktop;
+use crate::desktop::chromium::{Chromium, Navigation, OnLogin, Route};
+use crate::profile::{BrowserKind, Profile};
 
 /// With this many visits under way, another is recorded and not made.
 const MAX_VISITS: usize = 200;
 
 #[derive(Clone)]
-pub struct Browser(Arc<Shared>);
+pub struct Browser(pub(super) Arc<Shared>);
 
 impl Browser {
     pub fn new(stage: Stage) -> Self {
-        Self::for_client(stage, &Profile::default(), false)
+        Self::for_client(stage, &Profile::default(), false, None)
     }
 
-    pub(crate) fn for_client(stage: Stage, profile: &Profile, serves_web: bool) -> Self {
+    pub(crate) fn for_client(
+        stage: Stage,
+        profile: &Profile,
+        serves_web: bool,
+        desktop: Option<Arc<Desktop>>,
+    ) -> Self {
         let browser = Self(Arc::new(Shared {
             stage,
             state: Mutex::default(),
@@ -38,6 +45,8 @@ impl Browser {
             serves_web,
             under_way: Default::default(),
             at_callback: Default::default(),
+            desktop: desktop.filter(|_| profile.browser == BrowserKind::Chromium),
+            chromiums: Default::default(),
         }));
         browser.set_user(DEFAULT_USER);
         browser
@@ -67,7 +76,7 @@ impl Browser {
         let is_new = state.visited.iter().all(|it| it.as_str() != url);
         drop(state);
         if !self.was_printed(url) && is_new {
-            self.start_visit(url, false, Some(user));
+            self.start_visit(url, false, Some(user), None);
         }
     }
 
@@ -137,7 +146,7 @@ impl Browser {
         } else {
             self.0.state.lock().has_opener = true;
             if !self.was_printed(url) {
-                self.start_visit(url, false, None);
+                self.start_visit(url, false, None, None);
             }
         }
         true
@@ -153,7 +162,7 @@ impl Browser {
         state.from_output.push(url.clone());
         state.unopened.push(url.clone());
         drop(state);
-        self.start_visit(url.as_str(), true, None);
+        self.start_visit(url.as_str(), true, None, None);
     }
 
     /// Whether the client has ever run an opener.
@@ -176,10 +185,33 @@ impl Browser {
             std::mem::take(&mut state.visits)
         };
         visits.join_all().await;
-        std::mem::take(&mut self.0.state.lock().seen)
+        let mut seen = std::mem::take(&mut self.0.state.lock().seen);
+        self.add_open_tabs(&mut seen).await;
+        seen
     }
 
-    fn start_visit(&self, text: &str, printed: bool, user: Option<&str>) {
+    /// A user's real browser, if the profile asks for one.
+    pub(crate) async fn chromium(&self, user: &str) -> anyhow::Result<Option<Arc<Chromium>>> {
+        let Some(desktop) = &self.0.desktop else {
+            return Ok(None);
+        };
+        let mut all = self.0.chromiums.lock().await;
+        if !all.contains_key(user) {
+            let (shared, name) = (Arc::downgrade(&self.0), user.to_owned());
+            let on_login: OnLogin = Box::new(move |navigation| {
+                if let Some(shared) = shared.upgrade() {
+                    shared.state.lock().has_opener = true;
+                    let url = navigation.url.clone();
+                    Self(shared).start_visit(&url, false, Some(&name), Some(navigation));
+                }
+            });
+            let started = Chromium::start(desktop, &self.0.stage, all.len(), on_login).await?;
+            all.extend(started.map(|it| (user.to_owned(), it)));
+        }
+        Ok(all.get(user).cloned())
+    }
+
+    fn start_visit(&self, text: &str, printed: bool, user: Option<&str>, from: Option<Navigation>) {
         let (own, other) = {
             let state = self.0.state.lock();
             (
@@ -209,8 +241,15 @@ impl Browser {
             state.seen.mode_applied = true;
             return;
         }
-        let visit = Visit {
+        let (shown_to, from) = match state.mode.changes_hands() {
+            true => (other, None),
+            false => (own, from),
+        };
+        let mut visit = Visit {
             browser: self.0.clone(),
+            chromium: None,
+            tab_id: from.as_ref().map(|navigation| navigation.tab.clone()),
+            navigation: Mutex::new(from),
             mode: state.mode,
             step_over: state.step_over.clone(),
             printed,
@@ -220,11 +259,21 @@ impl Browser {
             },
             other_tab,
         };
-        let browser = self.0.clone();
-        browser.under_way.send_modify(|it| *it += 1);
+        let browser = self.clone();
+        browser.0.under_way.send_modify(|it| *it += 1);
         state.visits.spawn(async move {
-            visit.make(url).await;
-            browser.under_way.send_modify(|it| *it -= 1);
+            visit.chromium = browser.chromium(&shown_to).await.ok().flatten();
+            match visit.chromium.clone().filter(|it| it.is_application(&url)) {
+                // The page leads on to the stage by itself, and that starts another visit.
+                Some(chromium) => drop(
+                    visit
+                        .step_over
+                        .run_until_cancelled(chromium.load(&url, Route::NewTab))
+                        .await,
+                ),
+                None => visit.make(url).await,
+            }
+            browser.0.under_way.send_modify(|it| *it -= 1);
         });
     }
 }

@@ -1,6 +1,6 @@
 //! What the browser and its visits share.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +14,9 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use crate::desktop::Desktop;
+use crate::desktop::chromium::Chromium;
+
 pub struct Shared {
     pub stage: Stage,
     pub state: Mutex<State>,
@@ -23,6 +26,10 @@ pub struct Shared {
     pub under_way: watch::Sender<usize>,
     /// How many visits have come as far as a callback that is held.
     pub at_callback: watch::Sender<usize>,
+    /// It is there only for a profile with a real browser.
+    pub desktop: Option<Arc<Desktop>>,
+    /// By user. Each is started when it is first needed.
+    pub chromiums: tokio::sync::Mutex<BTreeMap<String, Arc<Chromium>>>,
 }
 
 #[derive(Default)]

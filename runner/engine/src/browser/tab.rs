@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use authstage_judge::record::Page;
+use cookie::Cookie;
 use reqwest::cookie::{CookieStore, Jar};
 use reqwest::header::{ACCEPT, CONNECTION, COOKIE, SET_COOKIE};
 use reqwest::{Method, RequestBuilder, Response};
@@ -62,6 +63,15 @@ impl Tab {
         self.jar
             .set_cookies(&mut reply.headers().get_all(SET_COOKIE).iter(), reply.url());
         Ok(reply)
+    }
+
+    /// Replaces its cookies with those that the user's real browser has for `url`.
+    pub fn with_cookies(self, cookies: Vec<Cookie<'_>>, url: &Url) -> Self {
+        let jar = Arc::<Jar>::default();
+        for cookie in cookies.iter().filter(|it| it.domain() == url.host_str()) {
+            jar.add_cookie_str(&cookie.to_string(), url);
+        }
+        Self { jar, ..self }
     }
 
     /// Whether a URL may be a page of the client's.

@@ -9,6 +9,8 @@ use authstage_sandbox::sys::listeners;
 use authstage_scenarios::model::BrowserMode;
 use authstage_stage::stage::SECOND_TRY;
 use authstage_wire::{Actor, EventKind, RequestId};
+use futures_util::FutureExt;
+use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, LOCATION};
 use reqwest::{Method, Response};
 use tokio::net::TcpStream;
@@ -19,11 +21,14 @@ use url::Url;
 use super::page::{self, Reach};
 use super::state::Shared;
 use super::tab::Tab;
+use crate::desktop::chromium::{Chromium, Navigation, Route};
 
 const MAX_REDIRECTS: usize = 8;
 const RETRY_AFTER: Duration = Duration::from_millis(15);
 /// How long a request that is under way may still take once its step is over.
 const LAST_WORD: Duration = Duration::from_millis(200);
+/// The same for a real browser, which may have its reply long before it says so.
+const LAST_LOAD: Duration = Duration::from_secs(3);
 /// How long a client may leave a bad or stray request unanswered before the good one follows.
 const BAD_REQUEST_WAIT: Duration = Duration::from_secs(1);
 
@@ -34,6 +39,11 @@ pub(super) struct Visit {
     pub printed: bool,
     pub tab: Tab,
     pub other_tab: Tab,
+    /// The real browser that shows the callback, if there is one.
+    pub chromium: Option<Arc<Chromium>>,
+    /// Its tab that set out for the stage, and that tab's request until it is answered.
+    pub tab_id: Option<String>,
+    pub navigation: Mutex<Option<Navigation>>,
 }
 
 impl Visit {
@@ -118,19 +128,14 @@ impl Visit {
 
     async fn deliver(&self, authorization: &Url, callback: &Url, limit: Duration) {
         let request = self.last_request_for(authorization);
+        if let Some(chromium) = &self.chromium {
+            return self.deliver_in(chromium, request, callback, limit).await;
+        }
         let reply = self.get(callback, false, limit).await;
-        let status = reply.as_ref().map(|reply| reply.status().as_u16());
-        self.browser.note(|seen| {
-            seen.callback_reached |= status.is_some();
-            seen.mode_applied = true;
-        });
-        self.browser.stage.journal().record(
-            Actor::Browser,
-            EventKind::Callback {
-                request,
-                url: callback.to_string(),
-                status,
-            },
+        self.note_callback(
+            request,
+            callback,
+            reply.as_ref().map(|it| it.status().as_u16()),
         );
         let Some(reply) = reply else { return };
         let mut page = Page {
@@ -147,6 +152,53 @@ impl Visit {
             () = self.last_word() => {}
         }
         self.tab.show(page);
+    }
+
+    async fn deliver_in(
+        &self,
+        chromium: &Chromium,
+        request: Option<RequestId>,
+        callback: &Url,
+        limit: Duration,
+    ) {
+        // Some clients open the browser before they listen, and a real one tries only once.
+        self.inspect(callback).await;
+        let navigation = self.navigation.lock().take().map(Route::Redirect);
+        let mut open = chromium.tabs().await.into_iter().flatten();
+        let tab = open.find(|(tab, _)| Some(tab) == self.tab_id.as_ref());
+        let route = navigation.or(tab.map(|(tab, _)| Route::Tab(tab)));
+        let loading = timeout(
+            limit,
+            chromium.load(callback, route.unwrap_or(Route::NewTab)),
+        );
+        let loaded = tokio::select! {
+            loaded = loading => loaded.ok().and_then(Result::ok),
+            () = self.step_over.cancelled().then(|()| sleep(LAST_LOAD)) => None,
+        };
+        self.note_callback(
+            request,
+            callback,
+            loaded.as_ref().map(|(_, page)| page.status),
+        );
+        if let Some((tab, mut page)) = loaded {
+            chromium.read(&tab, true, &mut page).await;
+            page.params = callback.query_pairs().into_owned().collect();
+            self.tab.show(page);
+        }
+    }
+
+    fn note_callback(&self, request: Option<RequestId>, callback: &Url, status: Option<u16>) {
+        self.browser.note(|seen| {
+            seen.callback_reached |= status.is_some();
+            seen.mode_applied = true;
+        });
+        let url = callback.to_string();
+        let event = EventKind::Callback {
+            request,
+            url,
+            status,
+        };
+        self.browser.stage.journal().record(Actor::Browser, event);
     }
 
     /// Sends the callback's listener a request that is no authorization response.

@@ -60,6 +60,9 @@ pub(crate) fn from_testbed(
         store: bed.store.clone(),
         network: bed.network.clone(),
         is_web: bed.is_web,
+        ignored: (profile.ignore.iter().cloned())
+            .chain(profile.has_placeholder("cache").then(|| "{{cache}}".into()))
+            .collect(),
         client_metadata: profile.client_metadata.as_ref().map(|it| values.fill(it)),
         planted: planted.collect(),
         commands_get_header: (profile.all_commands()).any(|(_, it)| it.mentions("header_secret")),

@@ -7,8 +7,9 @@ use authstage_judge::record::{Unwatched, Watched, WrittenFile};
 use authstage_sandbox::sys::watch::{Blindness, Touch};
 use authstage_sandbox::{self as sandbox, Arguments};
 
+use crate::testbed::Testbed;
+use crate::testbed::holdings::secret_file;
 use crate::testbed::watching::Watching;
-use crate::testbed::{Testbed, secret_file};
 
 /// Adds the processes that it saw to `arguments`, and also returns what it could not see.
 pub(super) fn read(
@@ -48,6 +49,7 @@ pub(super) fn read(
         connections: seen.connections,
         offline: bed.watching.offline,
         keyring_refused: seen.keyring_refused,
+        sought_bus: seen.sought_bus,
         was_hindered: seen.was_hindered,
         was_interrupted: seen.was_interrupted,
         read_back: touched(Touch::Read),

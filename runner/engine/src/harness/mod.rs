@@ -15,12 +15,13 @@ use authstage_certs::Authority;
 use authstage_judge::record::SkipReason;
 use authstage_judge::{Diagnosis, Secrets};
 use authstage_report::Redacted;
-use authstage_sandbox::{Environment, Trust};
+use authstage_sandbox::{Environment, Trust, private_folder};
 use authstage_scenarios::model::{Ability, Loaded, Provider, Via};
 use parking_lot::Mutex;
 use strum::VariantArray;
 use tokio_util::sync::CancellationToken;
 
+use crate::desktop::Installed;
 use crate::machine::slot::RunningClients;
 use crate::plan::habits::Habits;
 use crate::profile::spec::ClientSpec;
@@ -88,6 +89,12 @@ impl Harness {
             })?;
             let mut environment = Environment::inherited();
             trust.offer(&mut environment);
+            let cache = spec
+                .profile
+                .has_placeholder("cache")
+                .then(private_folder)
+                .transpose()?;
+            let cache_path = cache.as_ref().map(|folder| folder.path().to_string_lossy());
             let recorder = Recorder {
                 timeout: options.timeout,
                 interrupt: interrupt.clone(),
@@ -96,7 +103,10 @@ impl Harness {
                 common: Common {
                     values: spec
                         .values(&own_binary)
-                        .with("ca", trust.ca_file().to_string_lossy()),
+                        .with("ca", trust.ca_file().to_string_lossy())
+                        .with("cache", cache_path.unwrap_or_default()),
+                    cache,
+                    installed: Installed::for_profile(&spec.profile)?,
                     spec: Arc::new(spec),
                     own_binary: own_binary.clone(),
                     authority: authority.clone(),

@@ -256,6 +256,7 @@ impl Fit<'_> {
             Ability::Call | Ability::Receipt => can_call,
             Ability::Connect => can_call || profile.has(Verb::Connect),
             Ability::FreePort => !profile.serial,
+            Ability::Keyring => profile.keyring,
             Ability::Servers => profile.tells_servers_apart(),
             Ability::HeaderSecret => profile.has_placeholder("header_secret"),
             Ability::Scope => profile.has_placeholder("scope"),

@@ -59,12 +59,27 @@ pub struct Answer {
     pub once: bool,
 }
 
+/// Something that happens on the stage.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum StageEvent {
+    TokenIssued,
+    TokenRevoked,
+    ToolsListed,
+    ToolRan,
+    /// The scripted model has given its last word on a prompt.
+    ModelAnswered,
+}
+
 /// One line of a script.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cue {
     /// Waits until the screen matches.
     pub wait: Option<Pattern>,
+    /// Waits until this has happened since the command began. With `wait`, whichever comes first will do.
+    pub event: Option<StageEvent>,
     /// What to type then. If the last line has none, the command is ended after it.
     pub send: Option<String>,
 }

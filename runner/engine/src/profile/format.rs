@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use authstage_judge::Store;
 use authstage_judge::record::Verb;
-use authstage_scenarios::model::{Ability, Control, Via};
+use authstage_scenarios::model::{Ability, Control, Scenario, Via};
 use authstage_wire::placeholder::{Fill, Values, names};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -31,6 +31,11 @@ pub struct Profile {
     pub url: Option<FixedUrl>,
     /// Globs for where secrets may rest, relative to the sandbox home. `[]`: it keeps nothing.
     pub credentials: Option<Vec<String>>,
+    /// Globs for what the scan passes over, relative to the sandbox home.
+    pub ignore: Vec<String>,
+    /// Gives each sandbox a session bus with a Secret Service, whose items are the client's store.
+    pub keyring: bool,
+    pub browser: BrowserKind,
     /// Optional abilities that it has.
     pub features: Vec<Ability>,
     /// Usual abilities that it does without: `refresh`, `dcr`, `refresh-on-401`, `resource-metadata`, `handshake`.
@@ -47,6 +52,8 @@ pub struct Profile {
     pub env: BTreeMap<String, String>,
     /// Variables that turn its debug logging on, for the scenario that looks for leaks there.
     pub debug: BTreeMap<String, String>,
+    /// What is added only where a scenario needs a feature, such as `dpop`, or the revision `2026-07-28`.
+    pub when: BTreeMap<String, Extras>,
     /// Files to write under the sandbox home first.
     pub files: BTreeMap<String, String>,
     #[schemars(extend("propertyNames" = generator.subschema_for::<Verb>()))]
@@ -55,6 +62,25 @@ pub struct Profile {
     pub service: Option<Service>,
     /// For `setup` and `disconnect`.
     pub extension: Option<Extension>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BrowserKind {
+    /// Follows redirects and keeps cookies, but runs no scripts.
+    #[default]
+    StandIn,
+    /// A headless Chromium for each user, which `{{browser_url}}` leads to.
+    Chromium,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Extras {
+    /// They take the place of the word `{{extra_args}}` in a command.
+    pub args: Argv,
+    /// They win over those of `[env]`.
+    pub env: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -117,7 +143,8 @@ impl Profile {
         let mut texts = words
             .chain(setting_up)
             .chain(self.env.values())
-            .chain(self.files.values());
+            .chain(self.files.values())
+            .chain((self.when.values()).flat_map(|it| it.args.0.iter().chain(it.env.values())));
         texts.any(|text| names(text).any(|used| used == name))
     }
 
@@ -156,6 +183,24 @@ impl Profile {
                 .any(|used| used == name)
     }
 
+    /// The extras that a scenario calls for.
+    pub fn extras_for(&self, scenario: &Scenario) -> Extras {
+        let features = scenario.needs.iter().map(<&str>::from);
+        let revisions = scenario.mcp.revisions.iter().map(|it| it.name());
+        let wanted = Vec::from_iter(features.chain(revisions));
+        let mut all = Extras::default();
+        for (_, extras) in (self.when.iter()).filter(|(key, _)| wanted.contains(&key.as_str())) {
+            all.args.0.extend(extras.args.0.clone());
+            all.env.extend(extras.env.clone());
+        }
+        all
+    }
+
+    /// Whether the client may keep its login somewhere other than in a file.
+    pub fn has_desktop(&self) -> bool {
+        self.keyring || self.browser == BrowserKind::Chromium
+    }
+
     /// Whether a call can be told which server it is for. A client that learns its server only from
     /// its config cannot be asked to call another.
     pub fn tells_servers_apart(&self) -> bool {
@@ -172,7 +217,7 @@ impl Profile {
             .chain(self.env.values());
         texts
             .flat_map(|text| names(text))
-            .any(|name| name == "server" || name == "url")
+            .any(|name| ["server", "url", "prompt"].contains(&name))
     }
 
     /// The settings that go under every scenario's own.

@@ -95,8 +95,8 @@ impl ClientSpec {
 
     /// Whether each process starts with no login.
     pub fn keeps_nothing(&self) -> bool {
-        self.attachment == Attachment::Command
-            || self.profile.credentials.as_ref().is_some_and(Vec::is_empty)
+        let has_no_files = self.profile.credentials.as_ref().is_some_and(Vec::is_empty);
+        self.attachment == Attachment::Command || (has_no_files && !self.profile.has_desktop())
     }
 
     /// The placeholders that do not depend on a scenario.

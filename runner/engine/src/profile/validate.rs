@@ -7,14 +7,20 @@ use authstage_scenarios::text::{FileError, Source};
 use authstage_wire::placeholder::{Fill, Values};
 use strum::VariantArray;
 
-use super::format::Profile;
+use super::format::{BrowserKind, Profile};
+use super::placeholders::EXTRA_ARGS;
 use super::validate_commands::{check_placeholders, validate_commands};
+
+const NEWEST_REVISION: &str = "2026-07-28";
 
 impl Profile {
     /// Parses and validates the text of a profile.
     pub fn parse(source: &Source) -> Result<Self, FileError> {
         let mut profile: Self = source.parse()?;
         validate(&profile, source)?;
+        let named = profile.when.keys().filter_map(|key| key.parse().ok());
+        let implied = Vec::from_iter(named.filter(|it| !profile.features.contains(it)));
+        profile.features.extend(implied);
         profile.serial |= profile.fixed_port().is_some();
         Ok(profile)
     }
@@ -78,6 +84,7 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
     }
     for (table, (name, text)) in (profile.env.iter().map(|variable| ("env", variable)))
         .chain(profile.debug.iter().map(|variable| ("debug", variable)))
+        .chain((profile.when.values().flat_map(|it| &it.env)).map(|variable| ("when", variable)))
     {
         require(
             !name.is_empty() && !name.contains(['=', '\0']),
@@ -86,8 +93,45 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
         )?;
         check_placeholders(source, &format!("{table}.{name}"), text, &[])?;
     }
-    for (index, glob) in profile.credentials.iter().flatten().enumerate() {
-        let path = format!("credentials.{index}");
+    for (key, extras) in &profile.when {
+        let path = format!("when.{key}");
+        if key != NEWEST_REVISION && !key.parse().is_ok_and(Ability::is_feature) {
+            let features = Ability::VARIANTS.iter().filter(|it| it.is_feature());
+            let keys = Vec::from_iter(features.map(<&str>::from).chain([NEWEST_REVISION]));
+            let hint = format!("it takes {}", keys.join(", "));
+            return Err(source.error(
+                &path,
+                format!("`{key}` does not belong in `when`"),
+                Some(hint),
+            ));
+        }
+        require(
+            extras.args.0.is_empty() || profile.has_placeholder(EXTRA_ARGS),
+            &path,
+            "put `{{extra_args}}` into a command, where these `args` are to go",
+        )?;
+        (extras.args.0.iter()).try_for_each(|word| check_placeholders(source, &path, word, &[]))?;
+    }
+    require(
+        profile.browser == BrowserKind::Chromium || !profile.has_placeholder("browser_url"),
+        "commands",
+        "`{{browser_url}}` needs `browser = \"chromium\"` at the top of the profile",
+    )?;
+    require(
+        profile.has_placeholder("model_url") || !profile.has_placeholder("prompt"),
+        "commands",
+        "`{{prompt}}` is for the scripted model, so give the client `{{model_url}}` as its model's address",
+    )?;
+    let credentials = profile.credentials.iter().flatten().enumerate();
+    let globs = (credentials.map(|glob| ("credentials", glob))).chain(
+        profile
+            .ignore
+            .iter()
+            .enumerate()
+            .map(|glob| ("ignore", glob)),
+    );
+    for (key, (index, glob)) in globs {
+        let path = format!("{key}.{index}");
         require(
             stays_inside(glob),
             &path,

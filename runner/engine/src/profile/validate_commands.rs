@@ -7,7 +7,7 @@ use authstage_wire::placeholder::names;
 use super::command::Command;
 use super::format::{Profile, sample_values};
 use super::request::WebRequest;
-use crate::profile::placeholders::unknown_placeholders;
+use crate::profile::placeholders::{EXTRA_ARGS, is_extra_args, unknown_placeholders};
 
 pub(super) fn validate_commands(profile: &Profile, source: &Source) -> Result<(), FileError> {
     let captured = Vec::from_iter(
@@ -101,8 +101,16 @@ fn misuse(verb: Verb, command: &Command, profile: &Profile) -> Option<&'static s
             command
                 .script
                 .iter()
-                .any(|cue| cue.wait.is_none() && cue.send.is_none()),
-            "each line of `script` needs `wait` or `send`",
+                .any(|cue| cue.wait.is_none() && cue.event.is_none() && cue.send.is_none()),
+            "each line of `script` needs `wait`, `event` or `send`",
+        ),
+        (
+            command.templates().any(|text| {
+                names(text).any(|name| name == EXTRA_ARGS)
+                    && !(is_extra_args(text)
+                        && command.run.0.iter().skip(1).any(|word| word == text))
+            }),
+            "`{{extra_args}}` must be a word of its own among a program's arguments",
         ),
         (
             command.is_web() && talks,

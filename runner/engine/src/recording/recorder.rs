@@ -247,6 +247,7 @@ impl Recorder {
         let steps = follow(&bed, context.follower, steps).await;
         let arguments = bed.processes().finish().await;
         bed.browser.end_step().await;
+        bed.close_desktop().await;
         let (steps, supply) = match steps {
             Some(taken) => taken,
             None if context.records_interruption => (Ok(gather::Steps::default()), Ok(())),

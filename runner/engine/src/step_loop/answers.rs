@@ -1,9 +1,9 @@
 //! Reads what a client gave back for a task out of what its commands printed.
 
-use authstage_judge::record::{Ending, Page, Proof, StepRecord, TaskOutput, Verb};
+use authstage_judge::record::{Ending, ModelUse, Page, Proof, StepRecord, TaskOutput, Verb};
 use authstage_judge::traffic::receipts;
 use authstage_scenarios::model::Task;
-use authstage_wire::Exchange;
+use authstage_wire::{Effect, Exchange};
 
 use crate::profile::Command;
 use crate::testbed::Testbed;
@@ -32,6 +32,20 @@ pub fn read(
         }
         Task::Login(_) | Task::Logout | Task::Setup { .. } | Task::Disconnect => TaskOutput::None,
     }
+}
+
+/// How far an agent came with its model, in a step whose command has the prompt.
+pub fn model_use(bed: &Testbed, record: &StepRecord) -> ModelUse {
+    let has_prompt = || (bed.profile().list(Verb::Call).iter()).any(|it| it.mentions("prompt"));
+    if bed.stage.model_url().is_none() || record.planned.step.call().is_none() || !has_prompt() {
+        return ModelUse::Needless;
+    }
+    let exchanges = Exchange::with_model(&bed.stage.journal().events_from(record.first_seq));
+    let turns = (exchanges.iter().flat_map(|it| &it.effects)).filter_map(|effect| match effect {
+        Effect::ModelTurn(turn) => Some(*turn),
+        _ => None,
+    });
+    turns.max().map_or(ModelUse::Unasked, ModelUse::Asked)
 }
 
 fn receipts_shown(bed: &Testbed, pages: &[Page], exchanges: &[Exchange]) -> usize {

@@ -211,12 +211,11 @@ impl StepLoop<'_> {
                     .await
             }
             Action::DamageStore(damage) => {
-                self.store_damage.inflict(bed, damage.unwrap_or_default())
+                self.store_damage
+                    .inflict(bed, damage.unwrap_or_default())
+                    .await
             }
-            Action::RepairStore => {
-                self.store_damage.repair(bed);
-                Ok(())
-            }
+            Action::RepairStore => self.store_damage.repair(bed).await,
             Action::EditConfig { set, remove } => Ok(host_config::edit(bed, set, remove)?),
         };
         Ok(StepRecord {
@@ -298,6 +297,10 @@ impl StepLoop<'_> {
             }
             bed.end_commands().await;
         }
+        if matches!(work, Work::Stop) || ending.stop().is_some() || bed.processes().kills() > kills
+        {
+            bed.browser.leave_pages().await;
+        }
         if ending.stop().is_some() || bed.processes().kills() > kills {
             client.interrupt(bed, Open::Session).await;
         }
@@ -338,6 +341,8 @@ impl StepLoop<'_> {
         } else {
             Budget::QUICK
         };
+        record.model = answers::model_use(bed, record);
+        bed.look_at_desktop().await;
         record.disk = bed.with_secrets(|secrets| bed.look_at_disk(secrets, budget));
         let exchanges = bed.exchanges_from(record.first_seq);
         if let Some((task, proof)) = record.planned.step.task().zip(proof) {

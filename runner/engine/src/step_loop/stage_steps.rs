@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-use authstage_judge::record::{Ending, SkipReason, StepRecord};
+use authstage_judge::record::{Ending, Holder, SkipReason, StepRecord};
 use authstage_judge::{Owners, Role, Users};
 use authstage_sandbox::Budget;
 use authstage_sandbox::sys::can_bind_modes;
@@ -97,7 +97,15 @@ impl HeldPorts {
 pub struct StoreDamage(BTreeSet<PathBuf>);
 
 impl StoreDamage {
-    pub fn inflict(&mut self, bed: &Testbed, damage: Damage) -> Attempt {
+    pub async fn inflict(&mut self, bed: &Testbed, damage: Damage) -> Attempt {
+        let keyring = || bed.keyring.as_ref().context("the sandbox has no keyring");
+        let length = match damage {
+            Damage::Locked => return Ok(keyring()?.lock().await?),
+            Damage::Gone => return Ok(keyring()?.stop_service().await?),
+            Damage::Corrupt => Some(CORRUPT_LENGTH),
+            Damage::Empty => Some(0),
+            Damage::Unwritable => None,
+        };
         let disk = bed.with_secrets(|secrets| bed.look_at_disk(secrets, Budget::QUICK));
         let mut stores: Vec<_> = disk.files.iter().collect();
         stores.retain(|file| file.holds_token() && bed.store.role(file, &disk) != Role::Other);
@@ -114,24 +122,40 @@ impl StoreDamage {
             ));
         }
         for file in stores {
-            let done = match damage {
-                Damage::Corrupt => bed.sandbox.truncate(&file.path, CORRUPT_LENGTH),
-                Damage::Empty => bed.sandbox.truncate(&file.path, 0),
-                Damage::Unwritable => file.path.ancestors().take(2).try_for_each(|path| {
+            let done = match (Holder::of(&file.path), length) {
+                (None, Some(length)) => bed.sandbox.truncate(&file.path, length),
+                (None, None) => file.path.ancestors().take(2).try_for_each(|path| {
                     self.0.insert(path.to_owned());
                     bed.sandbox.set_writable(path, false)
                 }),
+                (Some(Holder::Keyring), Some(length)) => {
+                    let secrets = bed.secrets();
+                    let holds_secret = |bytes: &[u8]| !secrets.find(bytes).is_empty();
+                    keyring()?.truncate(length as usize, holds_secret).await?;
+                    Ok(())
+                }
+                (Some(_), _) => {
+                    let why = format!(
+                        "the login is in {}, which cannot be made {damage}",
+                        file.shown()
+                    );
+                    return Err(StepError::unmet(bed.secrets().redact(why).as_str()));
+                }
             };
             done.with_context(|| format!("cannot damage {}", file.shown()))?;
         }
         Ok(())
     }
 
-    pub fn repair(&mut self, bed: &Testbed) {
+    pub async fn repair(&mut self, bed: &Testbed) -> Attempt {
         for path in std::mem::take(&mut self.0) {
             // The client may have mended the folder itself, and removed the file.
             let _ = bed.sandbox.set_writable(&path, true);
         }
+        if let Some(keyring) = &bed.keyring {
+            keyring.repair().await?;
+        }
+        Ok(())
     }
 }
 

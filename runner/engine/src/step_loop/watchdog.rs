@@ -107,7 +107,7 @@ impl<'a> Watchdog<'a> {
         bed.programs.observer.sample_arguments();
         self.printed
             .follow(&bed.browser, bed.processes(), self.first_seq);
-        let activity = tokio::task::block_in_place(|| bed.processes().activity());
+        let activity = tokio::task::block_in_place(|| bed.programs.observer.activity());
         let (holds, seq) = (faults.holds(), bed.stage.journal().next_seq());
         let took = std::mem::replace(&mut self.last_tick, Instant::now()).elapsed();
         let cpu_before = self.last_cpu.replace(activity.cpu).unwrap_or(activity.cpu);

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use authstage_fake_model::{MODEL_NAME, Prompt};
 use authstage_judge::record::CALL_TEXT;
 use authstage_sandbox::standin::{StandIns, path_without_openers};
 use authstage_sandbox::{Environment, Program, ProxyHints, Sandbox};
@@ -15,7 +16,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::profile::Command;
-use crate::profile::placeholders::CREDENTIALS;
+use crate::profile::placeholders::{CREDENTIALS, is_extra_args};
 use crate::profile::spec::{Attachment, ClientSpec};
 
 /// The revision that the engine speaks as a host, and tells adapters to speak unless the stage has a later one.
@@ -33,14 +34,15 @@ pub struct Launcher {
     bare_path: Mutex<Option<OsString>>,
     heeds_modes: bool,
     /// Set over the profile's own variables.
-    debug: Vec<(String, String)>,
+    variables: Vec<(String, String)>,
+    extra_args: Vec<String>,
     environment: Environment,
     stand_ins: PathBuf,
     cwd: PathBuf,
 }
 
 impl Launcher {
-    /// `values` and `environment` are the run's; the stage's and the sandbox's are added to them.
+    /// Adds the stage's and the scenario's own to `values` and `environment`.
     pub fn new(
         spec: Arc<ClientSpec>,
         loaded: &Loaded,
@@ -53,7 +55,6 @@ impl Launcher {
         let official = scenario.official.as_deref().unwrap_or(DEFAULT_OFFICIAL);
         let mut context = json!(stage.credentials());
         context["name"] = official.into();
-        environment.confine_to(sandbox);
         environment.set("AUTHSTAGE_SCENARIO", &loaded.name);
         if let Some(proxy) = stage.proxy_url() {
             // A client with a fixed URL that missed the proxy would talk to the real host.
@@ -79,6 +80,8 @@ impl Launcher {
             .into_iter()
             .fold(values, |values, name| values.with(name, credential(name)))
             .with("issuer", stage.issuer())
+            .with("model_url", stage.model_url().unwrap_or_default())
+            .with("model", MODEL_NAME)
             .with("home", sandbox.home().to_string_lossy())
             .with("tool", &scenario.mcp.tool)
             .with("user", DEFAULT_USER)
@@ -100,15 +103,19 @@ impl Launcher {
             .debug
             .iter()
             .filter(|_| !scenario.given.debug.is_empty());
-        let debug = scenario.given.debug.iter().chain(own_debug);
-        let debug = debug
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect();
+        let extras = spec.profile.extras_for(scenario);
+        let variables = (extras
+            .env
+            .iter()
+            .chain(&scenario.given.debug)
+            .chain(own_debug))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect();
         let unwritable = Action::DamageStore(Some(Damage::Unwritable));
         Self {
             spec,
-            debug,
-
+            variables,
+            extra_args: extras.args.0,
             values,
             bare_path: Mutex::default(),
             heeds_modes: scenario.steps.iter().any(|it| it.action == unwritable),
@@ -132,7 +139,15 @@ impl Launcher {
 
     /// A command with its placeholders filled and its program found.
     pub fn program(&self, command: &Command, values: &Values) -> Program {
-        let words = command.run.0.iter().map(|word| values.fill(word)).collect();
+        let words = command
+            .run
+            .0
+            .iter()
+            .flat_map(|word| match is_extra_args(word) {
+                true => &self.extra_args[..],
+                false => std::slice::from_ref(word),
+            });
+        let words = words.map(|word| values.fill(word)).collect();
         Program {
             pty: command.has_terminal(),
             ..self.program_of(words, values, None)
@@ -159,8 +174,8 @@ impl Launcher {
         if bare_path.is_none() {
             StandIns::offer_browser(&self.stand_ins, &mut environment);
         }
-        let debug = self.debug.iter().map(|(name, value)| (name, value));
-        for (name, value) in self.spec.profile.env.iter().chain(debug) {
+        let added = self.variables.iter().map(|(name, value)| (name, value));
+        for (name, value) in self.spec.profile.env.iter().chain(added) {
             environment.set_for_user(name, &values.fill(value));
         }
         match bare_path {
@@ -195,7 +210,13 @@ pub fn call_texts(position: usize, callers: u32) -> Vec<String> {
 
 /// Sets the text that `echo` is called with.
 pub fn with_text(values: Values, text: &str) -> Values {
+    let prompt = Prompt {
+        tool: values.get("tool").into(),
+        server: values.get("server").into(),
+        text: text.into(),
+    };
     values
+        .with("prompt", prompt.to_string())
         .with("text", text)
         .with("args", json!({ "text": text }).to_string())
 }

@@ -4,6 +4,7 @@ pub mod awaited;
 pub mod command;
 pub mod gate;
 pub mod given;
+pub mod holdings;
 pub mod launcher;
 pub mod log_files;
 pub mod observer;
@@ -16,27 +17,31 @@ pub mod waiting;
 pub mod watching;
 pub mod web;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use authstage_certs::Authority;
-use authstage_judge::record::{SecretFile, Snapshot, Verb};
+use authstage_judge::record::Verb;
 use authstage_judge::{LearnedStore, Secrets, Store};
 use authstage_sandbox::standin::StandIns;
 use authstage_sandbox::sys::watch::Watch;
-use authstage_sandbox::{Budget, Environment, FoundFile, Processes, Sandbox, Scan, Trust};
-use authstage_scenarios::model::Loaded;
+use authstage_sandbox::{Environment, Processes, Sandbox, Trust};
+use authstage_scenarios::model::{DEFAULT_USER, Loaded};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
 use authstage_wire::{Exchange, Network};
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use parking_lot::Mutex;
+use tempfile::TempDir;
 
 use crate::browser::Browser;
+use crate::desktop::keyring::Keyring;
+use crate::desktop::{Desktop, Installed, Item};
 use crate::machine::port::{Reserved, reserve_port};
-use crate::profile::Profile;
+use crate::profile::placeholders::MORE_PORTS;
 use crate::profile::spec::ClientSpec;
+use crate::profile::{BrowserKind, Profile};
 use crate::testbed::awaited::Awaited;
 use crate::testbed::given::with_given;
 use crate::testbed::launcher::Launcher;
@@ -57,6 +62,9 @@ pub struct Common {
     pub watching: Watching,
     pub environment: Environment,
     pub trust: Trust,
+    pub installed: Installed,
+    /// The folder of `{{cache}}`, if the profile uses that.
+    pub cache: Option<TempDir>,
     pub values: Values,
     /// Those that are known before any stage starts.
     pub secrets: Arc<Secrets>,
@@ -85,18 +93,25 @@ pub struct Testbed {
     indexed: Mutex<Secrets>,
     pub pace: Arc<Pace>,
     pub is_web: bool,
-    _port: Reserved,
+    pub keyring: Option<Keyring>,
+    /// What the keyring and the browsers held at the last look, or why that could not be read.
+    held: Mutex<Result<Vec<Item>, String>>,
+    _ports: Vec<Reserved>,
     pub sandbox: Sandbox,
 }
 
 impl Testbed {
     pub async fn build(common: &Common, loaded: &Loaded, setup: Setup) -> Result<Self> {
-        let sandbox = Sandbox::create().context("cannot make a sandbox in the temporary folder")?;
+        let profile = &common.spec.profile;
+        let mut sandbox =
+            Sandbox::create().context("cannot make a sandbox in the temporary folder")?;
+        sandbox.ignore(&profile.ignore)?;
         let processes = Processes::start(&common.own_binary, sandbox.output());
         let processes = processes.context("cannot start the supervisor process")?;
         if setup.watching.absent.is_none() {
             let watch = Watch {
                 sandbox: sandbox.root().into(),
+                cache: common.cache.as_ref().map(|folder| folder.path().into()),
                 offline: setup.watching.offline,
                 follows_reads: setup.follows_reads,
                 only_refuses: setup.watching.only_refuses(),
@@ -106,8 +121,20 @@ impl Testbed {
                 .await
                 .context("cannot start the watch")?;
         }
-        let observer = Arc::new(ClientObserver::new(processes));
+        let open_desktop =
+            || Desktop::open(&common.installed, &common.own_binary, &sandbox).map(Arc::new);
+        let desktop = profile.has_desktop().then(open_desktop).transpose()?;
+        let mut observer = ClientObserver::new(processes);
+        observer.desktop = desktop.clone();
+        let observer = Arc::new(observer);
+        let mut network = loaded.scenario.network.clone();
+        // A page can read no reply that does not allow it to.
+        network
+            .cors
+            .get_or_insert(profile.browser == BrowserKind::Chromium);
         let builder = (Stage::builder().for_scenario(&loaded.scenario))
+            .network(network)
+            .model(profile.has_placeholder("model_url"))
             .authority(common.authority.clone())
             .plain_http(common.plain_http)
             .fixed_url(common.spec.profile.url.clone().map(|it| it.0))
@@ -121,10 +148,28 @@ impl Testbed {
             &loaded.scenario.given,
             stage.mcp_url(),
         )?;
-        let reserved = reserve_port()?;
-        let port = common.spec.profile.fixed_port().unwrap_or(reserved.port);
-        let values = values.with("port", port.to_string());
-        let environment = common.environment.clone();
+        let mut ports = vec![reserve_port()?];
+        let port = profile.fixed_port().unwrap_or(ports[0].port);
+        let mut values = values.with("port", port.to_string());
+        for name in MORE_PORTS
+            .into_iter()
+            .filter(|name| profile.has_placeholder(name))
+        {
+            let reserved = reserve_port()?;
+            values = values.with(name, reserved.port.to_string());
+            ports.push(reserved);
+        }
+        let browser = Browser::for_client(stage.clone(), profile, setup.is_web, desktop.clone());
+        if let Some(chromium) = browser.chromium(DEFAULT_USER).await? {
+            values = values.with("browser_url", &chromium.url);
+        }
+        let keyring = OptionFuture::from(desktop.as_ref().map(Keyring::start)).await;
+        let keyring = keyring.transpose()?.flatten();
+        let mut environment = common.environment.clone();
+        environment.confine_to(&sandbox);
+        if let Some(desktop) = desktop.filter(|_| profile.keyring) {
+            environment.use_bus(&desktop.bus());
+        }
         let launcher = Launcher::new(
             common.spec.clone(),
             loaded,
@@ -133,14 +178,13 @@ impl Testbed {
             values,
             environment,
         );
-        let (profile, values) = (&common.spec.profile, &launcher.values);
+        let values = &launcher.values;
         for (path, text) in &profile.files {
             let written = sandbox.write(&values.fill(path), &values.fill(text));
             written.with_context(|| format!("cannot write `{path}` of the profile's [files]"))?;
         }
-        let browser = Browser::for_client(stage.clone(), profile, setup.is_web);
-        let (pace, awaited) = (Arc::<Pace>::default(), Awaited::default());
-        let web = Arc::new(Web::new(browser.clone(), awaited.clone()));
+        let (pace, awaited) = (observer.pace.clone(), Awaited::default());
+        let web = Arc::new(Web::new(browser.clone(), awaited.clone(), pace.clone()));
         let stand_ins = browser.stand_in(&common.own_binary, &sandbox.bin()).await;
         let trusted = common.trust.wait();
         trusted.context("cannot write the CA into the temporary folder")?;
@@ -151,11 +195,10 @@ impl Testbed {
                 .having_learned(setup.learned_store),
             watching: setup.watching,
             indexed: common.secrets.with_ledger(stage.ledger()).into(),
-            stage,
             browser,
             stand_ins: stand_ins.context("cannot set up the stand-in browser")?,
-
             programs: Programs {
+                journal: stage.journal().clone(),
                 launcher: Arc::new(launcher),
                 observer,
                 web,
@@ -165,7 +208,10 @@ impl Testbed {
             known_secrets: common.secrets.clone(),
             pace,
             is_web: setup.is_web,
-            _port: reserved,
+            stage,
+            keyring,
+            held: Ok(Vec::new()).into(),
+            _ports: ports,
             sandbox,
         })
     }
@@ -201,39 +247,5 @@ impl Testbed {
         let mut indexed = self.indexed.lock();
         indexed.catch_up(self.stage.ledger());
         look(&indexed)
-    }
-
-    /// The secrets that are in the sandbox now.
-    pub fn look_at_disk(&self, secrets: &Secrets, budget: Budget) -> Snapshot {
-        let is_store = |path: &Path| self.store.is_sealed(path);
-        let scan = tokio::task::block_in_place(|| {
-            Scan::listing(&self.sandbox, secrets.scanner(), budget, &is_store)
-        });
-        let found = scan
-            .files
-            .into_iter()
-            .map(|file| secret_file(file, secrets));
-        let (mut sealed, mut files): (Vec<_>, _) =
-            found.partition(|file| file.sightings.is_empty());
-        crate::testbed::log_files::mark_logs(&self.sandbox, &mut files);
-        sealed.retain(|file| is_store(&file.path));
-        Snapshot {
-            files,
-            sealed,
-            logs: scan.logs,
-            links: scan.links.into_iter().collect(),
-            unscanned: scan.unscanned,
-        }
-    }
-}
-
-pub fn secret_file(file: FoundFile, secrets: &Secrets) -> SecretFile {
-    SecretFile {
-        path: file.path,
-        mode: file.mode,
-        readable: file.readable,
-        sightings: secrets.sightings(file.hits),
-        excerpt: file.excerpt,
-        reads_as_log: false,
     }
 }

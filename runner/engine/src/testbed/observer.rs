@@ -1,20 +1,27 @@
 //! What the stage can reach of the client while it serves a request.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use authstage_judge::record::Verb;
 use authstage_sandbox::Processes;
+use authstage_sandbox::sys::Activity;
 use authstage_wire::{Actor, EventKind, Journal, Observer, Request};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
+use crate::desktop::Desktop;
 use crate::testbed::gate::Gate;
+use crate::testbed::pace::Pace;
 
 pub struct ClientObserver {
     pub processes: Processes<Verb>,
     pub(crate) gate: Gate,
+    pub(crate) pace: Arc<Pace>,
     step: Mutex<Option<usize>>,
     journal: OnceLock<Journal>,
+    /// The client's pages run in its browser, and the client waits for its keyring.
+    pub(crate) desktop: Option<Arc<Desktop>>,
 }
 
 impl ClientObserver {
@@ -24,6 +31,22 @@ impl ClientObserver {
             gate: Gate::default(),
             step: Mutex::default(),
             journal: OnceLock::new(),
+            desktop: None,
+            pace: Arc::default(),
+        }
+    }
+
+    /// Whether the client is at work. It reads many files, and blocks.
+    pub(crate) fn activity(&self) -> Activity {
+        let own = self.processes.activity();
+        let beside = self
+            .desktop
+            .as_ref()
+            .map(|it| it.processes.activity())
+            .unwrap_or_default();
+        Activity {
+            is_runnable: own.is_runnable || beside.is_runnable,
+            cpu: own.cpu + beside.cpu,
         }
     }
 
@@ -69,5 +92,13 @@ impl Observer for ClientObserver {
             self.record_kill();
             self.processes.kill_all().await;
         })
+    }
+
+    fn longest_pause(&self) -> Duration {
+        self.pace.longest_pause()
+    }
+
+    fn is_at_work(&self) -> bool {
+        tokio::task::block_in_place(|| self.activity()).is_runnable
     }
 }

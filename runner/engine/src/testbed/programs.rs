@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use authstage_judge::record::Verb;
 use authstage_sandbox::{Launch, Process, Program, Stdin};
+use authstage_wire::Journal;
 use authstage_wire::placeholder::Values;
 
 use crate::profile::Command;
@@ -22,6 +23,7 @@ pub struct Programs {
     pub launcher: Arc<Launcher>,
     pub observer: Arc<ClientObserver>,
     pub web: Arc<Web>,
+    pub journal: Journal,
     pub pace: Arc<Pace>,
     pub awaited: Awaited,
 }
@@ -35,7 +37,10 @@ impl Programs {
 
     pub async fn run_list(&self, verb: Verb, commands: &[Command], values: &Values) -> Attempt {
         for (number, command) in (1..).zip(commands) {
-            let values = &self.web.with_captured(values);
+            let values = &self
+                .web
+                .with_browser(self.web.with_captured(values))
+                .await?;
             if command.is_web() {
                 self.web
                     .run(verb, command, values, number == commands.len())
@@ -67,8 +72,11 @@ impl Programs {
     ) -> Attempt {
         let talks = !command.answers.is_empty() || !command.dialogue.is_empty();
         let stdin = if talks { Stdin::Piped } else { Stdin::Empty };
+        let first_seq = self.journal.next_seq();
         let process = self.spawn(verb, program, stdin).await?;
         let typist = Typist {
+            journal: &self.journal,
+            first_seq,
             process: &process,
             pace: &self.pace,
             awaited: &self.awaited,

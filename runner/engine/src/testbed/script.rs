@@ -5,8 +5,10 @@ use std::time::Duration;
 use authstage_judge::record::Verb;
 use authstage_sandbox::Process;
 use authstage_wire::placeholder::{Fill, Values};
+use authstage_wire::{Effect, Event, EventKind, Journal, ModelTurn, SecretKind, Standing};
+use futures_util::FutureExt;
 
-use crate::profile::{Cue, Pattern};
+use crate::profile::{Cue, Pattern, StageEvent};
 use crate::testbed::awaited::Awaited;
 use crate::testbed::pace::Pace;
 
@@ -15,18 +17,28 @@ const BETWEEN_KEYS: Duration = Duration::from_millis(150);
 /// A spinner may redraw far more often than it is worth looking.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
 
+/// A client that has been idle for this long after an event has stored or shown what came of it.
+const AFTER_EVENT: Duration = Duration::from_millis(300);
+
 pub struct Typist<'a> {
     pub process: &'a Process<Verb>,
     pub pace: &'a Pace,
     pub awaited: &'a Awaited,
+    pub journal: &'a Journal,
+    /// Where the journal stood when the command began.
+    pub first_seq: u64,
 }
 
 impl Typist<'_> {
     pub async fn follow(&self, script: &[Cue], values: &Values) -> Result<(), String> {
         for (number, cue) in (1..).zip(script) {
-            if let Some(pattern @ Pattern(text)) = &cue.wait {
-                let what = format!("the screen to show `{text}` (line {number} of `script`)");
-                if !self.awaited.during(what.clone(), self.sees(pattern)).await {
+            let screen =
+                (cue.wait.iter()).map(|Pattern(text)| format!("the screen to show `{text}`"));
+            let event = cue.event.map(|event| format!("the event `{event}`"));
+            let either = Vec::from_iter(screen.chain(event)).join(" or ");
+            if !either.is_empty() {
+                let what = format!("{either} (line {number} of `script`)");
+                if !self.awaited.during(what.clone(), self.meets(cue)).await {
                     return Err(format!(
                         "`{}` ended while the runner waited for {what}",
                         self.process.tag
@@ -51,6 +63,30 @@ impl Typist<'_> {
         }
     }
 
+    /// False if the command ends first.
+    async fn meets(&self, cue: &Cue) -> bool {
+        let has_happened = || {
+            let events = self.journal.events_from(self.first_seq);
+            (cue.event).is_some_and(|wanted| events.iter().any(|event| is(event, wanted)))
+        };
+        let seeing = async {
+            match &cue.wait {
+                Some(pattern) => self.sees(pattern).await,
+                None => self.process.wait().map(|_| false).await,
+            }
+        };
+        let happening = async {
+            while !has_happened() {
+                tokio::time::sleep(BETWEEN_LOOKS).await;
+            }
+            self.pace.until_quiet(AFTER_EVENT).await;
+        };
+        tokio::select! {
+            is_seen = seeing => is_seen || has_happened(),
+            () = happening, if cue.event.is_some() => true,
+        }
+    }
+
     async fn sees(&self, Pattern(pattern): &Pattern) -> bool {
         let output = &self.process.outputs[0];
         let shows = || output.screen().is_some_and(|it| pattern.is_match(&it));
@@ -64,6 +100,36 @@ impl Typist<'_> {
                 _ = self.process.wait() => return shows(),
             }
         }
+    }
+}
+
+fn is(event: &Event, wanted: StageEvent) -> bool {
+    let EventKind::Effect {
+        effect,
+        request: Some(_),
+    } = &event.kind
+    else {
+        return false;
+    };
+    match (wanted, effect) {
+        (StageEvent::TokenIssued, Effect::Issued { secret, .. }) => {
+            secret.kind == SecretKind::AccessToken
+        }
+        (StageEvent::ToolsListed, Effect::Served { rpc }) => rpc == "tools/list",
+        (
+            StageEvent::TokenRevoked,
+            Effect::GrantRevoked { .. }
+            | Effect::Retired {
+                standing: Standing::Revoked,
+                ..
+            },
+        )
+        | (StageEvent::ToolRan, Effect::ToolRan { .. })
+        | (
+            StageEvent::ModelAnswered,
+            Effect::ModelTurn(ModelTurn::Answered | ModelTurn::NotOffered),
+        ) => true,
+        _ => false,
     }
 }
 

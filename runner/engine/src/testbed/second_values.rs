@@ -3,7 +3,7 @@
 use authstage_stage::Stage;
 use authstage_wire::placeholder::Values;
 
-use crate::testbed::launcher::NO_HEADER_SECRET;
+use crate::testbed::launcher::{NO_HEADER_SECRET, with_text};
 
 /// On a stage with one resource they are those of the `first`.
 pub fn second_values(stage: &Stage, first: &Values) -> Values {
@@ -11,7 +11,8 @@ pub fn second_values(stage: &Stage, first: &Values) -> Values {
         return first.clone();
     };
     let name = format!("{}2", first.get("server"));
-    (first.clone().with("server", name).with("url", url))
+    let second = (first.clone().with("server", name).with("url", url))
         .with("issuer", of_stage.get("issuer_of_second"))
-        .with("header_secret", NO_HEADER_SECRET)
+        .with("header_secret", NO_HEADER_SECRET);
+    with_text(second, first.get("text"))
 }

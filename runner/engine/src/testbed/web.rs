@@ -1,6 +1,8 @@
 //! Runs a profile's `open` and `http` commands in the users' browsers.
 
 use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
 
 use authstage_judge::record::{Page, Verb};
 use authstage_wire::placeholder::{Values, names};
@@ -8,17 +10,23 @@ use parking_lot::Mutex;
 use url::Url;
 
 use crate::browser::{Browser, Reach, authorization_url_in, read_page};
+use crate::desktop::chromium::{Chromium, Route};
 use crate::profile::placeholders::unknown_placeholders;
 use crate::profile::{Capture, Command, WebRequest};
 use crate::testbed::awaited::Awaited;
+use crate::testbed::pace::Pace;
 use crate::testbed::step_error::{Attempt, StepError};
 
 /// How much of an application's reply a failure quotes. It is cut again once it is redacted.
 const QUOTED_LINES: usize = 3;
 
+/// A page that has been idle for this long has done what it was opened for.
+const PAGE_SETTLED: Duration = Duration::from_millis(300);
+
 pub struct Web {
     browser: Browser,
     awaited: Awaited,
+    pace: Arc<Pace>,
     captured: Mutex<Vec<Captured>>,
 }
 
@@ -32,10 +40,11 @@ struct Captured {
 }
 
 impl Web {
-    pub fn new(browser: Browser, awaited: Awaited) -> Self {
+    pub fn new(browser: Browser, awaited: Awaited, pace: Arc<Pace>) -> Self {
         Self {
             browser,
             awaited,
+            pace,
             captured: Mutex::default(),
         }
     }
@@ -52,6 +61,14 @@ impl Web {
         own.sort_by_key(|it| it.server == values.get("server"));
         own.into_iter().fold(values.clone(), |values, it| {
             values.with(&it.name, &it.value)
+        })
+    }
+
+    /// Sets `{{browser_url}}` to the address of their user's real browser.
+    pub async fn with_browser(&self, values: Values) -> anyhow::Result<Values> {
+        Ok(match self.browser.chromium(values.get("user")).await? {
+            Some(chromium) => values.with("browser_url", &chromium.url),
+            None => values,
         })
     }
 
@@ -163,7 +180,15 @@ impl Web {
     }
 
     async fn fetch(&self, request: WebRequest, reach: Reach, user: &str) -> Attempt<Page> {
-        let (tab, title) = (self.browser.tab(user), request.title());
+        let (mut tab, title) = (self.browser.tab(user), request.title());
+        let chromium = self.browser.chromium(user).await?;
+        match (&chromium, reach) {
+            (Some(chromium), Reach::Loopback) => {
+                return self.open_in(chromium, &request, user).await;
+            }
+            (Some(chromium), _) => tab = tab.with_cookies(chromium.cookies().await?, &request.url),
+            (None, _) => {}
+        }
         let headers = request.headers.values().flat_map(|it| it.to_str());
         let supplied = Vec::from_iter(
             headers
@@ -184,6 +209,9 @@ impl Web {
         }
         let read =
             async { read_page(&tab, tab.send(sending).await?, reach, &mut page).await }.await;
+        if let Some(chromium) = chromium {
+            chromium.set_cookies(&request.url, &page.cookies).await?;
+        }
         if page.status > 0 {
             tab.show(page.clone());
         }
@@ -195,6 +223,28 @@ impl Web {
                 cause.unwrap_or(&error)
             ))
         })
+    }
+
+    /// Opens a page in the user's first tab, and reads it when its scripts have done their work.
+    async fn open_in(
+        &self,
+        chromium: &Chromium,
+        request: &WebRequest,
+        user: &str,
+    ) -> Attempt<Page> {
+        let first = chromium.tabs().await?.pop().map(|(tab, _)| Route::Tab(tab));
+        let loaded = chromium
+            .load(&request.url, first.unwrap_or(Route::NewTab))
+            .await;
+        let title = request.title();
+        let (tab, mut page) =
+            loaded.map_err(|why| StepError::failed(format!("{title} got no reply: {why}")))?;
+        self.pace.until_quiet(PAGE_SETTLED).await;
+        self.browser.until_idle().await;
+        chromium.read(&tab, true, &mut page).await;
+        (page.request, page.supplied) = (Some(title), request.url.to_string());
+        self.browser.tab(user).show(page.clone());
+        Ok(page)
     }
 
     fn capture(&self, verb: Verb, command: &Command, values: &Values, page: &Page) -> Attempt {

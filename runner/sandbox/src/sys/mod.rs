@@ -19,7 +19,7 @@ pub(crate) use limits::is_shortage;
 pub use limits::{check_descriptors, open_file_limit, raise_open_file_limit};
 pub(crate) use link::Link;
 pub use link::SUPERVISE;
-pub use privilege::can_bind_modes;
+pub use privilege::{can_bind_modes, is_root};
 pub(crate) use process::exec;
 pub use process::on_termination;
 pub use protocol::{Exit, Program};

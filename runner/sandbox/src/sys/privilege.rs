@@ -12,7 +12,11 @@ pub fn can_bind_modes() -> bool {
         return !own.effective.contains(CapabilitySet::DAC_OVERRIDE)
             || own.effective.contains(CapabilitySet::SETPCAP);
     }
-    !rustix::process::geteuid().is_root()
+    !is_root()
+}
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
 }
 
 /// Gives up the right to write any file, for the program that this process is about to become.

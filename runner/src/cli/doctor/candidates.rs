@@ -1,8 +1,9 @@
 //! Which cures are worth a try, going by where a client stopped and never by its words.
 
-use authstage_engine::profile::{Command, Profile};
+use authstage_engine::Installed;
+use authstage_engine::profile::{BrowserKind, Command, Profile};
 use authstage_judge::Link;
-use authstage_judge::record::{RunRecord, Verb};
+use authstage_judge::record::{Page, RunRecord, Verb};
 use authstage_judge::traffic::{issued_token, was_reached};
 use authstage_scenarios::model::Ability;
 use authstage_wire::{Endpoint, Exchange};
@@ -72,6 +73,20 @@ pub fn cures_for(attempt: &Attempt, bench: &Bench) -> Vec<Cure> {
     let mut add = |is_likely: bool, cure| cures.extend(is_likely.then_some(cure));
     add(may_be_habit, Cure::Habits);
     add(is_untrusted && profile.url.is_none(), Cure::PlainHttp);
+    let is_installed = |alter: fn(&mut Profile)| {
+        let mut wanted = profile.clone();
+        alter(&mut wanted);
+        Installed::for_profile(&wanted).is_ok()
+    };
+    let mut pages = record.steps.iter().flat_map(|step| &step.browsing.pages);
+    add(
+        record.watched.sought_bus && is_installed(|it| it.keyring = true),
+        Cure::Keyring,
+    );
+    add(
+        pages.any(Page::needs_scripts) && is_installed(|it| it.browser = BrowserKind::Chromium),
+        Cure::Chromium,
+    );
     if !is_untrusted {
         for cure in for_command(attempt, profile) {
             add(true, cure);

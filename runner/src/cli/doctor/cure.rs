@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use authstage_engine::profile::{Answer, Command, Pattern};
+use authstage_engine::profile::{Answer, BrowserKind, Command, Pattern};
 use authstage_engine::{Attachment, ClientSpec};
 use authstage_fake_as::Settings;
 use authstage_judge::record::Verb;
@@ -28,6 +28,8 @@ pub enum Cure {
     },
     /// `start` stays in the foreground, and these words of its output mean that it is ready.
     Ready(String),
+    Keyring,
+    Chromium,
     PlainHttp,
     /// For a client that refuses a server on loopback.
     UrlOffLoopback,
@@ -61,7 +63,7 @@ impl Cure {
         match self {
             Self::Terminal(verb) | Self::Answer { verb, .. } => Some(*verb),
             Self::Ready(_) => Some(Verb::Start),
-            Self::Habits | Self::PlainHttp | Self::UrlOffLoopback | Self::Server(_) => None,
+            _ => None,
         }
     }
 
@@ -89,6 +91,8 @@ impl Cure {
             Self::Ready(words) => {
                 command_of(client, Verb::Start)?.ready = Some(pattern_for(words)?)
             }
+            Self::Keyring => client.profile.keyring = true,
+            Self::Chromium => client.profile.browser = BrowserKind::Chromium,
             Self::Server(cure) => {
                 let profile = &mut client.profile;
                 profile.auth = with_lines(&profile.auth, cure.settings)?;
@@ -112,6 +116,8 @@ impl fmt::Display for Cure {
                 None => write!(f, "`{keys}` at \"{prompt}\""),
             },
             Self::Ready(words) => write!(f, "\"{words}\" as the sign that `start` is ready"),
+            Self::Keyring => f.write_str("a keyring"),
+            Self::Chromium => f.write_str("a real browser"),
             Self::PlainHttp => f.write_str("plain HTTP"),
             Self::UrlOffLoopback => f.write_str("a URL that is not on loopback"),
             Self::Server(cure) => f.write_str(cure.title),

@@ -83,6 +83,7 @@ impl Visit {
             print(&first.record.secrets.redact(said + "\n"))?;
             return Err(Halt::Interrupted);
         }
+        self.observed.sought_bus |= first.record.watched.sought_bus;
         let mut search = Search::new(way, &chain, first);
         let mut outcome = search.run(&mut self.bench).await;
         if outcome.is_ok() && search.best.breakage.is_none() {

@@ -20,6 +20,7 @@ const NEW_PROFILE: &str = "client.toml";
 pub struct Observed {
     pub credentials: BTreeSet<String>,
     pub features: Vec<Ability>,
+    pub sought_bus: bool,
 }
 
 pub struct Paste<'a> {
@@ -67,6 +68,9 @@ impl<'a> Paste<'a> {
         if self.cures.contains(&Cure::PlainHttp) {
             text += "`--http` skips the TLS scenarios. To run those too, give the client `{{ca}}` in its own setting, or use `--ca-cert`.\n";
         }
+        if self.observed.sought_bus && !self.client.profile.keyring {
+            text += "The client looked for a session bus, as one does to reach the keyring, and the sandbox has none. To test the store that its users have, put `keyring = true` at the top of its profile.\n";
+        }
         if !self.observed.features.is_empty() {
             let names = Vec::from_iter(
                 self.observed
@@ -98,6 +102,12 @@ impl<'a> Paste<'a> {
             _ => None,
         }));
         let mut lines = Vec::new();
+        for (cure, line) in [
+            (Cure::Keyring, "keyring = true"),
+            (Cure::Chromium, "browser = \"chromium\""),
+        ] {
+            lines.extend(self.cures.contains(&cure).then(|| line.into()));
+        }
         if !observed.credentials.is_empty() || (self.is_new_profile && self.client.keeps_nothing())
         {
             lines.push(format!("credentials = {}", array(&observed.credentials)));

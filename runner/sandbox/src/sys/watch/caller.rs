@@ -146,6 +146,13 @@ impl Caller {
         Ok(line)
     }
 
+    /// Whether an address is that of the Unix socket at `path`.
+    pub fn is_socket(&self, at: u64, path: &str) -> bool {
+        let family = self.bytes(at).map(u16::from_ne_bytes);
+        family.is_ok_and(|family| i32::from(family) == libc::AF_UNIX)
+            && (self.text(at.wrapping_add(2))).is_ok_and(|name| name.starts_with(path.as_bytes()))
+    }
+
     /// None for any family but those of the Internet.
     pub fn address(&self, at: u64) -> io::Result<Option<SocketAddr>> {
         let [family_a, family_b, high, low] = self.bytes(at)?;

@@ -13,6 +13,8 @@ pub(crate) const COPIES: &str = "output/watch.bin";
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Watch {
     pub sandbox: OsString,
+    /// A folder whose files are not followed.
+    pub cache: Option<OsString>,
     /// Refuses connections to anything but loopback.
     pub offline: bool,
     /// Also tells which files are read back. That slows the client, since it stops at every `open`.
@@ -31,6 +33,8 @@ pub(crate) enum Event {
     Touched(OsString, Touch),
     Connected(SocketAddr),
     KeyringRefused,
+    /// A process tried the dead address that stands in for the session bus.
+    SoughtBus,
     /// The client did something that the watch may have kept from working.
     Hindered,
     /// Something that the client wrote is past a limit, or could not be read.

@@ -12,6 +12,7 @@ use super::event::{Blindness, Event, Watch};
 use super::paths;
 use super::seccomp::{self, Decision, Listener};
 use super::written::Written;
+use crate::environment::NO_BUS;
 use crate::sys::limits::is_shortage;
 
 /// How a 32-bit program's file begins.
@@ -89,6 +90,9 @@ impl Inspector {
                 written.set_mode(&caller.target(place)?, args[mode] as u32);
             }
             Does::Execute(place, list) => self.execute(caller, place, args[list])?,
+            Does::Connect(address) if caller.is_socket(args[address], NO_BUS) => {
+                self.tell(Event::SoughtBus);
+            }
             Does::Connect(address) => {
                 if let Some(far) = caller.address(args[address])?
                     && !far.ip().is_loopback()

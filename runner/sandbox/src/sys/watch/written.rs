@@ -24,6 +24,8 @@ const REMOVALS_BETWEEN_SWEEPS: usize = 4096;
 pub(super) struct Written {
     pub log: Log,
     sandbox: PathBuf,
+    /// Nothing in these folders is followed.
+    passed_over: Vec<PathBuf>,
     follows_reads: bool,
     files: BTreeMap<PathBuf, Tracked>,
     removals: usize,
@@ -67,7 +69,12 @@ enum Occasion {
 impl Written {
     pub fn new(watch: &Watch) -> io::Result<Self> {
         let sandbox = Path::new(&watch.sandbox).canonicalize()?;
+        let cache = watch
+            .cache
+            .iter()
+            .flat_map(|it| Path::new(it).canonicalize());
         Ok(Self {
+            passed_over: cache.chain(["/proc".into(), "/sys".into()]).collect(),
             log: Log::create(&sandbox)?,
             copies: Copies::create(&sandbox)?,
             follows_reads: watch.follows_reads,
@@ -86,7 +93,7 @@ impl Written {
         new_mode: impl FnOnce() -> io::Result<u32>,
     ) -> io::Result<()> {
         let has = |flag| flags & flag != 0;
-        if ["/proc", "/sys"].iter().any(|top| path.starts_with(top)) {
+        if self.passed_over.iter().any(|top| path.starts_with(top)) {
             return Ok(());
         }
         let about = match paths::metadata(&path) {
