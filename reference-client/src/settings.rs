@@ -31,6 +31,8 @@ pub struct Settings {
     pub headless: bool,
     /// Uses DPoP whenever the authorization server offers it, not only when the resource asks.
     pub prefer_dpop: bool,
+    /// Keeps logins in the Secret Service, and not in files.
+    pub keyring: bool,
     /// The newest protocol revision to try.
     pub protocol: Option<String>,
     pub callback_port: u16,
@@ -168,6 +170,7 @@ impl Settings {
             allow_http: flag("ALLOW_HTTP")?,
             headless: flag("HEADLESS")?,
             prefer_dpop: flag("DPOP")?,
+            keyring: flag("KEYRING")?,
             protocol: get("PROTOCOL"),
             headers: HeaderMap::from_iter(header.transpose()?),
             redirect_uri: redirect_uri.transpose()?,

@@ -220,6 +220,9 @@ impl Desktop for BuggyDesktop {
         {
             html += &format!("<h1>The login failed</h1><p>{text}</p>");
         }
+        if Bug::MarkupByScript.is_on() {
+            html += "<p id=why></p><script>why.innerHTML = new URLSearchParams(location.search).get('error_description')</script>";
+        }
         if Bug::VerifierInPage.is_on() {
             let verifier = verifier_on_disk();
             html += &format!(

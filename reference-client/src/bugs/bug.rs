@@ -340,6 +340,13 @@ declare_bugs! {
     SetupRenamesEntry: "Moves its entry to a new name when setup finds it already there.",
     DisconnectEmptiesConfig: "Removes every server's entry at disconnect.",
 
+    // The agent, the keyring and the real browser
+    TokenInContext: "As an agent, puts its access token into what it tells the model.",
+    ToolsNotOffered: "As an agent, does not offer the server's tools to the model.",
+    KeyringFallsBackToFile: "Writes its login to a readable file when the keyring fails.",
+    KeyringFailureLogsOut: "Takes a keyring that does not answer for a logout.",
+    MarkupByScript: "Has a script put the callback's error into its page as HTML.",
+
     // The web application
     OneLoginForAll: "Keeps one login for each server, whoever made it.",
     BorrowsAnotherLogin: "Calls with any user's login for a user who has none.",

@@ -4,12 +4,14 @@
 //! wrapper around one of the client's traits, and with no bug on, each `wrap_` function returns the
 //! correct part unwrapped. The rest are `Bug::is_on` branches at the place where they act.
 
+mod agent;
 mod browser;
 mod bug;
 mod cache;
 mod flows;
 mod host;
 mod http;
+mod keyring;
 mod output;
 mod recovery;
 mod settings;
@@ -24,12 +26,14 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use url::Url;
 
+pub use agent::miswrite_turn;
 pub use browser::{wrap_browser, wrap_desktop};
 pub use bug::{Bug, bugs};
 pub use cache::{cache_list, cached_answer};
 pub use flows::{misorder_locations, wrap_flows};
 pub use host::wrap_host;
 pub use http::{misconfigure_client, wrap_transport};
+pub use keyring::wrap_keyring;
 pub use output::wrap_output;
 pub use recovery::wrap_recovery;
 pub use settings::{misread_settings, tidy_url};

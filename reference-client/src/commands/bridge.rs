@@ -15,7 +15,7 @@ use crate::{Error, Result, Settings, output};
 
 /// The bridge's endpoint for `url`. The bridge keeps its logins apart from the host's.
 pub fn endpoint(settings: &Settings, url: Url) -> Result<Endpoint> {
-    let store = store::in_folder(&settings.extension_folder()?, url.as_str(), settings.habits);
+    let store = store::in_folder(&settings.extension_folder()?, url.as_str(), settings);
     Endpoint::with_oauth(settings, url, None, store)
 }
 

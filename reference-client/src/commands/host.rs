@@ -78,7 +78,7 @@ impl Command {
                 arguments,
             } => {
                 let endpoint = endpoint(settings, &server)?;
-                let choose = |_: &[String]| Ok((tool, arguments));
+                let choose = |_| async { Ok((tool, arguments)) };
                 output::print(
                     ToolClient::call_once(settings, endpoint, Prompt::ForMoreScope, choose).await?,
                 );
@@ -104,14 +104,10 @@ async fn add(settings: &Settings, server: &str, url: &Url) -> Result<()> {
 }
 
 fn store(settings: &Settings, server: &str) -> Result<Arc<dyn Store>> {
-    Ok(store::in_folder(
-        &settings.host_folder()?,
-        server,
-        settings.habits,
-    ))
+    Ok(store::in_folder(&settings.host_folder()?, server, settings))
 }
 
-fn endpoint(settings: &Settings, server: &str) -> Result<Endpoint> {
+pub(super) fn endpoint(settings: &Settings, server: &str) -> Result<Endpoint> {
     let entry = Config::load(settings)?.remote(server)?;
     if let Some(Auth::Oauth { resource }) = entry.auth {
         return Endpoint::with_oauth(settings, entry.url, resource, store(settings, server)?);

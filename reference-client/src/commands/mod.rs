@@ -1,5 +1,6 @@
 //! The command line.
 
+mod agent;
 pub mod bridge;
 mod extension;
 mod host;
@@ -29,6 +30,8 @@ enum Command {
     /// Act as a host that speaks OAuth itself
     #[command(subcommand)]
     Mcp(host::Command),
+    /// Have a model choose the call to a server of the host's config
+    Agent(agent::Command),
     /// Relay MCP between stdio and a remote server, logging in when needed
     Bridge { url: Url },
     /// Connect the host program `refhost` to a remote server
@@ -49,6 +52,7 @@ impl Cli {
     pub async fn run(self, settings: Settings, own_command: &[OsString]) -> Result<()> {
         match self.command {
             Command::Mcp(command) => command.run(&settings).await,
+            Command::Agent(command) => command.run(&settings).await,
             Command::Bridge { url } => bridge::run(&settings, url).await,
             Command::Extension(command) => command.run(&settings, own_command).await,
             Command::Once(command) => command.run(settings).await,

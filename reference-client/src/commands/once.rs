@@ -29,7 +29,7 @@ impl Command {
             adapt_to_suite(&mut settings, &scenario)?;
         }
         let endpoint = Endpoint::with_oauth(&settings, self.url, None, store::in_memory())?;
-        let choose = |listed: &[String]| {
+        let choose = |listed: Vec<String>| async move {
             // Calling just any tool of a real server could do harm.
             let harmless = ["test-tool", "echo"]
                 .map(str::to_owned)

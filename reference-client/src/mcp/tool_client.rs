@@ -20,11 +20,11 @@ pub struct ToolClient {
 impl ToolClient {
     /// Connects, lists the tools, calls the one that `choose` picks from their names, and
     /// disconnects. Returns the text of the result.
-    pub async fn call_once(
+    pub async fn call_once<F: Future<Output = Result<(String, Value)>>>(
         settings: &Settings,
         endpoint: Endpoint,
         prompt: Prompt,
-        choose: impl FnOnce(&[String]) -> Result<(String, Value)>,
+        choose: impl FnOnce(Vec<String>) -> F,
     ) -> Result<String> {
         let (inbox, incoming) = mpsc::channel(64);
         let connection = Arc::new(Connection::new(endpoint, inbox, prompt));
@@ -36,7 +36,7 @@ impl ToolClient {
         let outcome = async {
             client.connection.before_call().await?;
             client.connect(newest_revision(settings)).await?;
-            let (tool, arguments) = choose(&client.tool_names().await?)?;
+            let (tool, arguments) = choose(client.tool_names().await?).await?;
             let params = json!({"name": tool, "arguments": arguments});
             text_of(&tool, &client.request("tools/call", params).await?)
         }

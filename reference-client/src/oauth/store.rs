@@ -1,4 +1,4 @@
-//! Where a login is kept: in one private file for each server, or in memory.
+//! Where a login is kept: in one private file for each server, in the keyring, or in memory.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
@@ -7,11 +7,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::Login;
+use super::{KeyringStore, Login};
 use crate::encoding::sha256_hex;
 use crate::files::{self, Lock};
 use crate::habits::{Habit, Habits, cipher};
-use crate::{Result, bugs, output};
+use crate::{Result, Settings, bugs, output};
 
 /// Holds one server's login. Whoever changes it holds the lock named `write`.
 #[async_trait]
@@ -46,9 +46,15 @@ pub enum Removal {
 }
 
 /// The store of the server that `key` names. Hashing keeps any key inside the folder.
-pub fn in_folder(folder: &Path, key: &str, habits: Habits) -> Arc<dyn Store> {
+pub fn in_folder(folder: &Path, key: &str, settings: &Settings) -> Arc<dyn Store> {
     let path = folder.join(format!("oauth/{}.json", &sha256_hex(key)[..32]));
-    bugs::wrap_store(Arc::new(FileStore { path, habits }), habits)
+    let habits = settings.habits;
+    let file = FileStore { path, habits };
+    let store = match settings.keyring {
+        true => bugs::wrap_keyring(KeyringStore { beside: file }),
+        false => Arc::new(file),
+    };
+    bugs::wrap_store(store, habits)
 }
 
 pub fn in_memory() -> Arc<dyn Store> {

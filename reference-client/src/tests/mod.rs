@@ -240,7 +240,7 @@ impl World {
     }
 
     fn store(&self) -> Arc<dyn Store> {
-        store::in_folder(self.home.path(), "server", self.settings.habits)
+        store::in_folder(self.home.path(), "server", &self.settings)
     }
 
     /// A new endpoint, which shares only the store with the others, as another process would.
@@ -253,7 +253,7 @@ impl World {
     }
 
     async fn call(&self) -> Result<String> {
-        let choose = |_: &[String]| Ok(("echo".into(), json!({})));
+        let choose = |_| async { Ok(("echo".into(), json!({}))) };
         ToolClient::call_once(
             &self.settings,
             self.endpoint(),

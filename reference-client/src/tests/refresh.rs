@@ -137,7 +137,7 @@ async fn static_headers_are_sent_and_their_401_is_final() {
         )];
         let endpoint =
             Endpoint::with_headers(&world.settings, world.url(), headers.into_iter().collect())?;
-        ToolClient::call_once(&world.settings, endpoint, Prompt::Whenever, |_| {
+        ToolClient::call_once(&world.settings, endpoint, Prompt::Whenever, |_| async {
             Ok(("echo".into(), json!({})))
         })
         .await

@@ -1,9 +1,13 @@
 //! Clients of unusual shapes: web applications, daemons, full-screen programs and others.
 
 mod adapters;
+mod agents;
 mod daemons;
+mod extras;
 mod fixed_url;
+mod keyrings;
 mod late_logins;
+mod pages;
 mod services;
 mod stores;
 mod terminals;
@@ -39,6 +43,8 @@ fn init_writes_a_valid_profile_for_each_shape() {
         ("service", "[service]"),
         ("terminal", "script ="),
         ("extension", "[extension]"),
+        ("agent", "{{model_url}}"),
+        ("page", "{{browser_url}}"),
     ] {
         let file = format!("{shape}.toml");
         assert_says(

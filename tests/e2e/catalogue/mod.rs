@@ -50,7 +50,8 @@ fn with_observed(client: &str, outcomes: &[Outcome]) -> Vec<String> {
 
 #[test]
 fn the_reference_client_passes_everything() {
-    let correct = run(NO_BUG, ["all"]);
+    // `attaching::keyrings` takes the variant that has a keyring through these.
+    let correct = run(NO_BUG, ["all", "--exclude=storage/keyring-*"]);
     assert_none(not_passed(NO_BUG, &correct));
     assert_none(with_observed(NO_BUG, &correct));
     // A note that it gets anyway says nothing about a bug.

@@ -26,7 +26,7 @@ impl Account {
             self.settings.web_folder()?,
             format!("{} {}", self.url, self.user),
         );
-        Ok(store::in_folder(&folder, &key, self.settings.habits))
+        Ok(store::in_folder(&folder, &key, &self.settings))
     }
 
     fn endpoint(&self) -> Result<Endpoint> {
@@ -59,7 +59,7 @@ impl Accounts for StoredAccounts {
     }
 
     async fn call(&self, account: &Account, tool: String, arguments: Value) -> Result<String> {
-        let (endpoint, choose) = (account.endpoint()?, |_: &[String]| Ok((tool, arguments)));
+        let (endpoint, choose) = (account.endpoint()?, |_| async { Ok((tool, arguments)) });
         ToolClient::call_once(&account.settings, endpoint, Prompt::ForMoreScope, choose).await
     }
 
