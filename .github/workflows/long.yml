@@ -13,7 +13,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [core, explore, habits, history, interop, macos, manual, pairs, peer, problems, watch]
+        part: [core, dialects, explore, habits, history, interop, macos, manual, pairs, peer, problems, sharing, watch]
     runs-on: ubuntu-24.04
     timeout-minutes: 300
     steps:

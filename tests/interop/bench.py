@@ -19,6 +19,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
@@ -257,6 +258,23 @@ def watch(scenario: str, runs: int) -> Iterator[Row]:
     yield Row(name, f"{off:.2f} s, {on:.2f} s", "", f"{on / off - 1:+.1%}", "≤ 5%")
 
 
+def parts(scenario: str, runs: int) -> Iterator[Row]:
+    """What each optional part adds to a login, a refresh and a call of the reference client."""
+    command = [scenario, "run", "storage/file-modes"]
+    for client, part in (
+        ("agent", "the scripted model"),
+        ("keyring", "the keyring"),
+        ("chromium", "the real browser"),
+    ):
+        plain, fitted = side_by_side(
+            runs,
+            partial(wall_time, [*command, REFERENCE], 0),
+            partial(wall_time, [*command, f"{REFERENCE}-{client}"], 0),
+        )
+        times = f"{1000 * plain:.0f} ms, {1000 * fitted:.0f} ms"
+        yield Row(f"one scenario, without {part} and with it", times)
+
+
 def leak_scan() -> Iterator[Row]:
     lines = subprocess.check_output([TARGET / "release/examples/throughput"], text=True)
     speeds = {line[:16].strip(): float(line[16:].split()[0]) for line in lines.splitlines()[1:]}
@@ -292,6 +310,7 @@ GROUPS: dict[str, Callable[[str, int], Iterator[Row]]] = {
     "steps": lambda scenario, _: steps(scenario),
     "real-client": lambda scenario, _: real_client(scenario),
     "watch": watch,
+    "parts": parts,
     "leak-scan": lambda _, __: leak_scan(),
 }
 

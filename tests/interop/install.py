@@ -164,5 +164,7 @@ CLIENTS = [
     Client("opencode", npm_program, large=True),
     Client("claude-code", npm_program, large=True),
     Client("gemini", npm_program, large=True),
+    Client("copilot", npm_program, large=True),
     Client("mcp-hub", npm_program, large=True),
+    Client("inspector", typescript_example, large=True),
 ]

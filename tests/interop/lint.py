@@ -27,7 +27,7 @@ def python() -> None:
 
 
 def typescript() -> None:
-    for name in ("typescript-sdk", "web-app"):
+    for name in ("typescript-sdk", "web-app", "page-client", "inspector"):
         install.typescript_example(name)
         execute("node_modules/.bin/tsc", folder=example(name))
     with tempfile.TemporaryDirectory() as folder:
