@@ -9,6 +9,7 @@ const [page] = browser.contexts()[0].pages();
 page.setDefaultTimeout(0);
 
 const header = page.getByTestId("connection-status");
+const connected = header.and(page.locator('[data-status="connected"]'));
 const complaint = page.getByRole("alert").filter({ hasText: /fail|error|denied|cannot|could not|required|reject/i });
 
 /** Waits for `wanted`, and throws what the page says if that comes first. */
@@ -20,7 +21,8 @@ async function until(wanted: Locator): Promise<void> {
   throw new Error(said.join(" ").trim());
 }
 
-async function call(): Promise<void> {
+async function call(mayRetry = true): Promise<void> {
+  await until(connected);
   await header.getByText("Tools", { exact: true }).click();
   const entry = page.getByRole("button", { name: tool, exact: true });
   await until(entry);
@@ -28,8 +30,15 @@ async function call(): Promise<void> {
   await page.getByRole("textbox", { name: "text", exact: true }).fill(text);
   await page.getByRole("button", { name: "Execute Tool" }).click();
   const result = page.getByTestId("tools-screen").getByText(/receipt-/);
-  await until(result);
-  console.log(await result.first().innerText());
+  const stepUp = page.getByRole("dialog").getByRole("button", { name: "Authorize", exact: true });
+  await until(result.or(stepUp));
+  if (await result.count()) return console.log(await result.first().innerText());
+  // The page leaves for the authorization server, and on its return asks the user to try again.
+  const returned = page.waitForEvent("load");
+  await stepUp.click();
+  await returned;
+  if (!mayRetry) throw new Error("The tool was refused again after more scopes were authorized");
+  await call(false);
 }
 
 async function logOut(): Promise<void> {
@@ -42,7 +51,7 @@ try {
   await page.setViewportSize({ width: 1400, height: 900 });
   const query = new URLSearchParams({ serverUrl, transport: "http", autoConnect: key, MCP_INSPECTOR_API_TOKEN: key });
   await page.goto(`http://127.0.0.1:${process.env.CLIENT_PORT}/?${query}`);
-  await until(header.and(page.locator('[data-status="connected"]')));
+  await until(connected);
   if (task === "call") await call();
   if (task === "logout") await logOut();
 } catch (error) {
