@@ -17,7 +17,7 @@ use time::{Duration, OffsetDateTime};
 
 use crate::{Error, Flaw, Leaf, new_key, provider, with_loopback};
 
-const THROW_AWAY_LIFE: Duration = Duration::days(90);
+const THROW_AWAY_LIFE: Duration = Duration::days(397);
 const SAVED_LIFE: Duration = Duration::days(3650);
 
 /// A root CA whose key lives in memory.

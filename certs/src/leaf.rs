@@ -42,7 +42,8 @@ impl Leaf {
         })?;
         let (from, to) = match flaw {
             Some(Flaw::Expired) => (-14, -7),
-            _ => (-1, 60),
+            // A scenario may let a year pass, and browsers take no longer life than this.
+            _ => (-2, 395),
         };
         let now = OffsetDateTime::now_utc();
         params.not_before = now + Duration::days(from);

@@ -38,7 +38,7 @@ impl AuthServer {
         request: &Request,
         token: Option<&str>,
     ) -> Result<String, Denial> {
-        let (key, claims) = read_proof(request, token)
+        let (key, claims) = read_proof(request, token, self.wire.clock().unix_seconds() as f64)
             .map_err(|why| Denial::BadProof(format!("the DPoP proof {why}")))?;
         if self.settings.dpop == Dpop::Nonce {
             let nonce = format!("{}-{}", request.party, self.nonce.lock());
@@ -71,7 +71,7 @@ impl From<Denial> for Refusal {
     }
 }
 
-fn read_proof(request: &Request, token: Option<&str>) -> Result<(String, Value), String> {
+fn read_proof(request: &Request, token: Option<&str>, now: f64) -> Result<(String, Value), String> {
     let proof = request.header("dpop").ok_or("is missing")?;
     let mut validation = validation_for(proof)?;
     validation.required_spec_claims.clear();
@@ -83,7 +83,6 @@ fn read_proof(request: &Request, token: Option<&str>) -> Result<(String, Value),
     let claims = decode(proof, std::slice::from_ref(&jwk), &validation)?;
 
     let target = claims["htu"].as_str().and_then(|htu| Url::parse(htu).ok());
-    let now = jsonwebtoken::get_current_timestamp() as f64;
     let is_fresh = |iat: f64| (now - iat).abs() <= MAX_AGE_SECONDS;
     let checks = [
         (

@@ -128,7 +128,7 @@ impl AuthServer {
             let held = store.access.get(&id)?;
             let mut facts = self.facts(held, now)?;
             let left = held.expires.saturating_sub(now).as_secs();
-            facts["exp"] = json!(jsonwebtoken::get_current_timestamp().saturating_add(left));
+            facts["exp"] = json!(self.wire.clock().unix_seconds().saturating_add(left));
             facts["scope"] = json!(held.details.scopes.join(" "));
             facts["aud"] = json!(held.details.audience);
             facts["cnf"] = json!(held.details.key.as_ref().map(|key| json!({ "jkt": key })));

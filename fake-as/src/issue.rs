@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use authstage_wire::{
-    Actor, Effect, GrantId, Notes, Request, Secret, SecretId, SecretKind, random_text,
+    Actor, Effect, GrantId, Notes, Request, Secret, SecretId, SecretKind, Standing, random_text,
 };
-use jsonwebtoken::get_current_timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -141,7 +140,29 @@ impl AuthServer {
             user_name: terms.user_name,
             refreshable: terms.refreshable,
             revoked: false.into(),
+            ends: self.after(self.settings.refresh_lifetime),
         })
+    }
+
+    fn after(&self, seconds: Option<u64>) -> Duration {
+        seconds.map_or(Duration::MAX, |seconds| self.wire.clock().after(seconds))
+    }
+
+    /// When a refresh token that is issued or used now stops working.
+    pub(crate) fn refresh_expiry(&self, grant: &Grant) -> Duration {
+        grant.ends.min(self.after(self.settings.refresh_idle))
+    }
+
+    /// Whether time has ended a refresh token or a client's secret that would otherwise work.
+    pub fn has_outlived_a_login(&self) -> bool {
+        let (store, now) = (self.store.lock(), self.wire.clock().now());
+        let mut tokens = store.refresh.iter();
+        let mut secrets = store
+            .clients
+            .iter()
+            .filter_map(|(_, client)| client.secret_expires);
+        tokens.any(|(_, token)| token.standing(now) == Standing::Expired)
+            || secrets.any(|at| now >= at)
     }
 
     /// Returns the reply, and the ids of its access token and its new refresh token.
@@ -185,9 +206,10 @@ impl AuthServer {
                 key,
                 rotation: None,
             };
-            store
-                .refresh
-                .insert(id, Issued::new(grant, parent, Duration::MAX, token));
+            store.refresh.insert(
+                id,
+                Issued::new(grant, parent, self.refresh_expiry(grant), token),
+            );
         }
         let tokens = Tokens {
             refresh_token: refresh.map(|secret| secret.value),
@@ -267,7 +289,7 @@ impl AuthServer {
         self.sign_as(&self.signer, kind, typ, life, claims)
     }
 
-    /// Adds the usual claims. They tell real time, which is the time that the client goes by.
+    /// Adds the usual claims. They tell the date, which is the time that the client goes by.
     fn sign_as(
         &self,
         signer: &Signer,
@@ -276,7 +298,7 @@ impl AuthServer {
         life: i64,
         mut claims: Value,
     ) -> Result<Secret, Refusal> {
-        let now = get_current_timestamp();
+        let now = self.wire.clock().unix_seconds();
         let expires = now.saturating_add_signed(life);
         claims["iss"] = json!(self.issuer);
         claims["iat"] = json!(now.min(expires));

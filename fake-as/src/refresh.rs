@@ -77,6 +77,9 @@ impl AuthServer {
                 successor,
             });
         }
+        if let Some(used) = store.refresh.get_mut(&id).filter(|_| successor.is_none()) {
+            used.expires = self.refresh_expiry(grant);
+        }
         if self.settings.refresh == Refresh::Fixed {
             tokens.refresh_token = request.param("refresh_token").map(String::from);
         }

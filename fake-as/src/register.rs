@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use authstage_wire::{Effect, Notes, Request, Response, SecretKind, random_text};
-use jsonwebtoken::get_current_timestamp;
 use serde_json::{Value, json};
 
 use crate::choices::AuthMethod;
@@ -64,7 +63,7 @@ impl AuthServer {
             client.keys = keys(&metadata).map_err(bad_metadata)?;
         }
 
-        let now = get_current_timestamp();
+        let now = self.wire.clock().unix_seconds();
         for key in ISSUED {
             metadata[key] = Value::Null;
         }

@@ -23,13 +23,27 @@ pub struct Settings {
     /// What becomes of a rotated refresh token that is presented again.
     pub reuse: Reuse,
     /// The seconds for which `grace-same` and `grace-new` forgive a reuse.
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "authstage_wire::seconds::Written")]
     pub grace: u64,
     /// Issues a refresh token only if the authorization request has these parameters.
     pub refresh_only_with: BTreeMap<String, Wanted>,
     /// The seconds for which an access token really works.
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "authstage_wire::seconds::Written")]
     pub lifetime: u64,
     /// The `expires_in` that clients are told, if it is not `lifetime`.
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
     pub advertised_lifetime: Option<u64>,
+    /// The seconds after a login at which its refresh tokens stop working. If it is not given, never.
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
+    pub refresh_lifetime: Option<u64>,
+    /// The seconds after which a refresh token that has not been used stops working. If it is not given, never.
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
+    pub refresh_idle: Option<u64>,
     /// The form of access tokens.
     pub access_token: AccessToken,
     /// How JWT access tokens and ID tokens are signed.
@@ -69,6 +83,8 @@ pub struct Settings {
     /// Registration also issues a registration access token (RFC 7592).
     pub registration_token: bool,
     /// The seconds for which a secret from registration works. If it is not given, for ever.
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
     pub secret_lifetime: Option<u64>,
     /// Client secrets start with characters that Basic authentication must form-encode.
     pub secret_symbols: bool,
@@ -80,6 +96,8 @@ pub struct Settings {
     /// A client that exists before any request.
     pub pre_registered: Option<PreRegistered>,
     /// The seconds that a device must leave between polls.
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "authstage_wire::seconds::Written")]
     pub device_interval: u64,
     /// How many polls are answered `authorization_pending` before the user decides elsewhere.
     pub device_pending: u32,
@@ -94,6 +112,8 @@ impl Default for Settings {
             refresh_only_with: BTreeMap::new(),
             lifetime: 3600,
             advertised_lifetime: None,
+            refresh_lifetime: None,
+            refresh_idle: None,
             access_token: AccessToken::Opaque,
             signing: Signing::Es256,
             token_format: TokenFormat::Json,

@@ -43,6 +43,8 @@ pub(crate) struct Grant {
     pub user_name: Option<String>,
     pub refreshable: bool,
     pub revoked: AtomicBool,
+    /// When its refresh tokens stop working, however much they are used.
+    pub ends: Duration,
 }
 
 /// What codes and tokens of every kind have in common.

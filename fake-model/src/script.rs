@@ -81,7 +81,12 @@ impl Script<'_> {
             };
             return (ModelTurn::Stalled, call(&tool, json!({})));
         }
-        let text = format!("I was offered no tool named {}.", prompt.tool);
+        let offered = Vec::from_iter(conversation.tools.iter().map(|tool| &*tool.name));
+        let text = format!(
+            "I was offered no tool named {}, only: {}.",
+            prompt.tool,
+            offered.join(", ")
+        );
         (ModelTurn::NotOffered, Answer::Text(text))
     }
 }

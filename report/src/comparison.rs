@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::text::one_line;
-use crate::{RunResult, ScenarioResult};
+use crate::{RunResult, ScenarioResult, Verdict};
 
 /// One scenario, with its result in each run that has one.
 pub(crate) struct Row<'a> {
@@ -12,9 +12,14 @@ pub(crate) struct Row<'a> {
 }
 
 impl Row<'_> {
-    /// Whether the runs that have this scenario disagree on it.
+    /// Whether the runs that judged this scenario disagree on it.
     pub fn differs(&self) -> bool {
-        let mut statuses = self.cells.iter().flatten().map(|it| it.status());
+        let judged = self
+            .cells
+            .iter()
+            .flatten()
+            .filter(|it| it.verdict != Verdict::Skip);
+        let mut statuses = judged.map(|it| it.status());
         let first = statuses.next();
         statuses.any(|status| Some(status) != first)
     }

@@ -11,6 +11,7 @@ mod evidence_file;
 mod files;
 mod finding;
 mod fingerprint;
+mod fixes;
 mod gap;
 pub mod github;
 mod grouping;
@@ -70,3 +71,4 @@ pub use trace::Trace;
 fn own_text(text: impl AsRef<str>) -> Redacted {
     authstage_leak_scan::Scanner::default().redact(text.as_ref())
 }
+pub use fixes::{Fix, FixState};

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Finding, Note, ScenarioResult, Verdict, is_client_rule};
+use crate::{Finding, Level, Note, ScenarioResult, Verdict, is_client_rule};
 
 /// Reports call this the scenario's `point`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -17,7 +17,9 @@ pub(crate) enum OwnVerdict {
 
 impl ScenarioResult {
     pub(crate) fn own_verdict(&self) -> OwnVerdict {
-        let breaks_own_rule = |finding: &Finding| finding.fails(true) && !finding.is_incidental;
+        let breaks_own_rule = |finding: &Finding| {
+            (finding.fails(true) || finding.level == Level::Note) && !finding.is_incidental
+        };
         if self.findings.iter().any(breaks_own_rule) {
             OwnVerdict::Broke
         } else if matches!(self.verdict, Verdict::Skip | Verdict::Error)

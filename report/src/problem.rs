@@ -38,6 +38,10 @@ struct Case<'a> {
 }
 
 impl RunResult {
+    pub fn rules_of_problems(&self) -> Vec<&str> {
+        self.problems().iter().map(|problem| problem.rule).collect()
+    }
+
     /// Worst first: new before known, errors before warnings, then by harm, then by reach.
     pub(crate) fn problems(&self) -> Vec<Problem<'_>> {
         let all: Vec<_> = self.scenarios.iter().flat_map(Case::all_in).collect();

@@ -84,6 +84,9 @@ pub struct RunResult {
     /// Entries of the baseline that no longer fail.
     #[serde(default)]
     pub stale_baseline: Vec<Redacted>,
+    /// Under `--rerun`, what became of each problem of the earlier run.
+    #[serde(default)]
+    pub fixes: Vec<crate::Fix>,
 }
 
 impl RunResult {

@@ -22,6 +22,7 @@ impl Serialize for RunResult {
             load_errors,
             interrupted,
             stale_baseline,
+            fixes,
         } = self;
         let mut map = serializer.serialize_map(None)?;
         for (key, value) in json!(info).as_object().into_iter().flatten() {
@@ -37,6 +38,9 @@ impl Serialize for RunResult {
         map.serialize_entry("load_errors", load_errors)?;
         map.serialize_entry("interrupted", interrupted)?;
         map.serialize_entry("stale_baseline", stale_baseline)?;
+        if !fixes.is_empty() {
+            map.serialize_entry("fixes", fixes)?;
+        }
         map.end()
     }
 }

@@ -3,6 +3,7 @@
 mod cli;
 mod clients;
 mod explore;
+mod import;
 mod serve;
 mod user_secrets;
 

@@ -43,6 +43,7 @@ export async function start(...options) {
     ...ready,
     page: `${ready.control_url}/#key=${ready.control_key}`,
     api: async (method, path, body) => (await fetch(ready.control_url + path, { method, headers, body })).json(),
+    signal: (name) => child.kill(name),
     stop: () => child.kill() && once(child, "exit"),
   };
 }
@@ -50,7 +51,7 @@ export async function start(...options) {
 /** Serves a stage over plain HTTP, with a small client that is worked by hand. */
 export async function serve(...options) {
   const ready = await start("--http", ...options);
-  const metadata = await (await fetch(`${ready.issuer}/.well-known/oauth-authorization-server`)).json();
+  const metadata = await (await fetch(new URL(`/.well-known/oauth-authorization-server${new URL(ready.issuer).pathname.replace(/\/$/, "")}`, ready.issuer))).json();
   const client = { resource: ready.mcp_url };
   const stage = {
     ...ready,

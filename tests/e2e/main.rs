@@ -3,6 +3,7 @@
 
 mod acceptance;
 mod attaching;
+mod bug_reports;
 mod catalogue;
 mod common;
 mod docs;

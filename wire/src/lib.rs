@@ -18,6 +18,7 @@ pub mod placeholder;
 pub mod pointer;
 pub mod proxy;
 mod response;
+pub mod seconds;
 mod secret;
 mod server;
 mod table;
@@ -35,13 +36,15 @@ pub use fault::{
 pub use futures_util::future::BoxFuture;
 pub use journal::{
     Actor, Deviation, Effect, Endpoint, Event, EventKind, Exchange, GrantId, Journal, ModelTurn,
-    Party, RECORDED_BODY_LIMIT, Reply, Request, RequestId, Standing,
+    Party, RECORDED_BODY_LIMIT, Reply, Request, RequestId, Sender, Standing,
 };
 pub use ledger::{Ledger, SECRETS_PER_KIND, random_text};
 pub use listener::{BasicCredentials, FLOOD_LIMIT, Listener, Listening, REQUEST_BODY_LIMIT};
 pub use network::Network;
 pub use response::{EVENT_STREAM, FORM, Pace, Response, error_description, header_value};
 pub use secret::{Secret, SecretId, SecretKind};
-pub use server::{BROWSER_HEADER, Notes, Observer, SECOND_TRY, Server, Wire, browser_key};
+pub use server::{
+    BROWSER_HEADER, NO_LIMIT, Notes, Observer, SECOND_TRY, Server, Wire, browser_key,
+};
 pub use table::Table;
 pub use tls::{Certificate, TlsSettings};

@@ -11,6 +11,9 @@ use serde_json::Value;
 use crate::Pattern;
 use crate::fault::spelled;
 
+/// The names that a fault fills from its request, and that a stage therefore does not list.
+pub const OF_A_REQUEST: [&str; 3] = ["rpc_id", "self", "presented"];
+
 /// Where the values of placeholders come from.
 pub trait Fill {
     fn lookup(&self, name: &str) -> Option<Value>;

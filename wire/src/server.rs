@@ -1,17 +1,21 @@
 //! The seams between the wire, the fakes behind it and whoever watches it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
+use tokio::sync::watch;
 
 use crate::{
     Actor, Change, Clock, Deviation, Effect, Endpoint, EventKind, Faults, GrantId, Journal, Ledger,
-    Party, Request, RequestId, Response, random_text,
+    Party, Request, RequestId, Response, Sender, random_text,
 };
+
+/// A time limit that is never reached, and that can still be added to the time.
+pub const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
 
 /// A request that has this header, set to [`browser_key`], is the browser's. It is not recorded.
 pub const BROWSER_HEADER: &str = "x-authstage-browser";
@@ -66,6 +70,11 @@ pub trait Observer: Send + Sync {
 
     /// Kills the client, for a `kill` fault, and records [`EventKind::ClientKilled`].
     fn kill_client(&self) -> BoxFuture<'_, ()>;
+
+    /// The client's process that has a connection from the local port `from` to the port `to`.
+    fn sender(&self, _from: u16, _to: u16) -> Option<Sender> {
+        None
+    }
 
     /// Whether the client is running, or waiting for a core.
     fn is_at_work(&self) -> bool {
@@ -144,6 +153,8 @@ struct Shared {
     clock: Clock,
     faults: Faults,
     grants: AtomicU32,
+    hang_ups: watch::Sender<()>,
+    is_patient: AtomicBool,
     servers: RwLock<Vec<Weak<dyn Server>>>,
     observer: RwLock<Option<Arc<dyn Observer>>>,
 }
@@ -172,6 +183,28 @@ impl Wire {
     /// Numbers a grant. Two authorization servers on one wire never use the same number.
     pub fn next_grant_id(&self) -> GrantId {
         GrantId(self.0.grants.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    /// Closes every connection. The ports stay open.
+    pub fn hang_up(&self) {
+        self.0.hang_ups.send_replace(());
+    }
+
+    pub(crate) fn hang_ups(&self) -> watch::Receiver<()> {
+        self.0.hang_ups.subscribe()
+    }
+
+    /// Lifts the time limits of connections, for a client that may stop at a breakpoint.
+    pub fn be_patient(&self) {
+        self.0.is_patient.store(true, Ordering::Relaxed);
+    }
+
+    /// A time limit as it now stands.
+    pub(crate) fn limit(&self, usual: Duration) -> Duration {
+        match self.0.is_patient.load(Ordering::Relaxed) {
+            true => NO_LIMIT,
+            false => usual,
+        }
     }
 
     /// Sets or removes the observer.

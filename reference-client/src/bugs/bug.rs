@@ -340,6 +340,10 @@ declare_bugs! {
     SetupRenamesEntry: "Moves its entry to a new name when setup finds it already there.",
     DisconnectEmptiesConfig: "Removes every server's entry at disconnect.",
 
+    // Time
+    ChecksTokenTimes: "Refuses an access token whose `iat` or `exp` disagrees with its own clock.",
+    TimerOverflows: "Takes a lifetime of over 24.8 days for one that is over.",
+
     // The agent, the keyring and the real browser
     TokenInContext: "As an agent, puts its access token into what it tells the model.",
     ToolsNotOffered: "As an agent, does not offer the server's tools to the model.",

@@ -43,7 +43,13 @@ function followAddress() {
   const [, place, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
   setFilters(query);
   current = elementAt(decoded(place));
-  if (!current) return;
+  const missing = document.getElementById("missing");
+  missing.hidden = Boolean(current || !place);
+  missing.textContent = missing.hidden ? "" : `This report has nothing called ${decoded(place)}.`;
+  if (!current) {
+    if (place || query) scrollTo(0, listStart());
+    return;
+  }
   if (current.closest(".scenario[hidden]")) setFilters("");
   if (current.matches(".scenario")) unpack(current);
   for (let part = current.closest("details"); part; part = part.parentElement.closest("details")) part.open = true;

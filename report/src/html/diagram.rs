@@ -40,6 +40,7 @@ pub(super) fn diagram(
     let usual = [Role::Client, Role::Browser, Role::As, Role::Resource];
     let diagram = Diagram {
         lanes: ends.chain(usual).collect(),
+        trace,
         findings,
         is_symptom,
         prefix,
@@ -55,6 +56,7 @@ pub(super) fn diagram(
 
 struct Diagram<'a> {
     lanes: BTreeSet<Role>,
+    trace: &'a Trace,
     findings: &'a [Finding],
     is_symptom: &'a dyn Fn(&Finding) -> bool,
     prefix: &'a str,
@@ -68,6 +70,7 @@ impl Diagram<'_> {
                 @match *row {
                     Row::Entry { entry, with_reply } => (self.entry_row(entry, with_reply)),
                     Row::LateReply(entry, exchange) => div.row { (self.reply(entry, exchange, true)) },
+                    Row::Lines(lines) => (printed(lines)),
                     Row::Omission(omission) => p.aside.omission { span { (omission) } },
                 }
             }
@@ -80,7 +83,8 @@ impl Diagram<'_> {
             .iter()
             .any(|finding| finding.step == Some(index));
         let elsewhere = |finding: &Finding| finding.step.is_some() && !blamed;
-        let eventful = act.rows.iter().any(|row| self.must_show(row));
+        let eventful =
+            self.trace.has_race_in(Some(index)) || act.rows.iter().any(|row| self.must_show(row));
         let folded = self.findings.iter().any(elsewhere) && !eventful && act.rows.len() > 3;
         let heading = html! {
             b { (index + 1) } " " (labelled(&step.title))
@@ -104,6 +108,7 @@ impl Diagram<'_> {
             Row::Entry { entry, .. } => entry.exchange(),
             Row::LateReply(_, exchange) => Some(exchange),
             Row::Omission(_) => return true,
+            Row::Lines(_) => None,
         };
         exchange.is_some_and(|it| !it.faults.is_empty() || self.blaming(it).next().is_some())
     }
@@ -133,7 +138,11 @@ impl Diagram<'_> {
         let (symptoms, blamed): (Vec<_>, Vec<_>) =
             (self.blaming(exchange)).partition(|it| (self.is_symptom)(it));
         let label = html! {
-            span.quiet { "#" (exchange.id) } " " (labelled(&exchange.title()))
+            span.quiet { "#" (exchange.id) } " "
+            @if let Some(process) = &exchange.process {
+                span.tag.process title=[exchange.pid.map(|pid| format!("process {pid}"))] { (process) } " "
+            }
+            (labelled(&exchange.title()))
             (labelled(&labels(&exchange.presented)))
             @if !with_reply { (fault_tags(exchange)) }
             @for finding in &blamed { " " span.tag.offence { "✗ " (finding.rule) } }
@@ -182,6 +191,16 @@ impl Diagram<'_> {
                 span.spoken { (from) " to " (to) ": " }
                 span.label { (label) }
                 span.line {}
+            }
+        }
+    }
+}
+
+fn printed(lines: &[Entry]) -> Markup {
+    html! {
+        @for line in lines {
+            @if let EntryKind::Printed { process, text } = &line.kind {
+                div.row.printed { (time(line)) p { span.tag.process { (process) } " " samp { (labelled(text)) } } }
             }
         }
     }

@@ -22,7 +22,8 @@ function textOf(scenario) {
 
 function applyFilters() {
   const statuses = statusBoxes.filter((box) => box.checked).map((box) => box.value);
-  const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  // The terminal writes a rule as `error[refresh/reused-token]:`.
+  const words = search.value.toLowerCase().split(/[\s[\]:`]+/).filter(Boolean);
   const wanted = differing?.checked && new Set(rows.filter((row) => row.matches(".differs")).flatMap(scenariosIn));
   for (const scenario of scenarios) {
     scenario.hidden = !(
@@ -40,6 +41,9 @@ function applyFilters() {
   const total = `${all.length} scenario${all.length === 1 ? "" : "s"}`;
   document.getElementById("count").value = shown === all.length ? total : shown ? `${shown} of ${total}` : "No scenario matches";
 }
+
+/** Where the bar lies in the page when it does not stick. */
+const listStart = () => document.getElementById("list").getBoundingClientRect().top + scrollY;
 
 function filtersAsQuery() {
   const hide = statusBoxes.filter((box) => !box.checked).map((box) => box.value);
@@ -61,7 +65,12 @@ filters.hidden = false;
 const measureBar = () => document.documentElement.style.setProperty("--bar", `${filters.offsetHeight}px`);
 new ResizeObserver(measureBar).observe(filters);
 measureBar();
-filters.addEventListener("input", applyFilters);
+filters.addEventListener("input", () => {
+  // A shorter list would leave a reader who had scrolled down at its end.
+  const wasScrolled = listStart() < scrollY;
+  applyFilters();
+  if (wasScrolled) scrollTo(0, listStart());
+});
 filters.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== search) {

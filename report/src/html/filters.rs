@@ -13,6 +13,7 @@ pub(super) fn bar(runs: &[RunResult]) -> Markup {
     let suites = runs.iter().flat_map(RunResult::suites);
     let suites = suites.map(|(name, _)| name).filter(|it| seen.insert(*it));
     html! {
+        div #list {}
         // The address holds the filters, so the browser must not restore them as well.
         form #filters .filters role="search" autocomplete="off" hidden {
             input #search type="search" placeholder="Filter by name or finding ( / )"
@@ -28,6 +29,7 @@ pub(super) fn bar(runs: &[RunResult]) -> Markup {
             }
             @if runs.len() > 1 { label { input #differing type="checkbox"; "only those that differ" } }
             output #count {}
+            p #missing role="alert" hidden {}
         }
     }
 }

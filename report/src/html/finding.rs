@@ -6,13 +6,13 @@ use maud::{Markup, html};
 
 use super::output::{label_of, leak_link, marked};
 use super::{prose, request_link};
-use crate::{ClientOutput, Finding, Level, ScenarioResult, is_leak_rule};
+use crate::{Finding, Level, ScenarioResult, is_leak_rule};
 
 /// A card for each finding. It links to requests in the diagram whose ids start with `prefix`.
 pub fn findings(findings: &[Finding], prefix: &str) -> Markup {
     html! {
         @if !findings.is_empty() {
-            div.findings { @for finding in findings { (card(finding, &[], &[], prefix)) } }
+            div.findings { @for finding in findings { (card(finding, &[], None, prefix)) } }
         }
     }
 }
@@ -33,12 +33,12 @@ pub(super) fn causes(scenario: &ScenarioResult, prefix: &str) -> Markup {
     html! {
         @if !groups.is_empty() {
             div.findings {
-                @for (cause, symptoms) in groups { (card(cause, &symptoms, &scenario.output, prefix)) }
+                @for (cause, symptoms) in groups { (card(cause, &symptoms, Some(scenario), prefix)) }
             }
         }
         @if !scenario.observed.is_empty() {
             h3 { "Also seen, beside what the scenario tests" }
-            (findings(&scenario.observed, prefix))
+            div.findings { @for finding in &scenario.observed { (card(finding, &[], Some(scenario), prefix)) } }
         }
     }
 }
@@ -64,17 +64,22 @@ pub(super) fn status_of(level: Level, known: bool) -> &'static str {
     }
 }
 
-fn card(cause: &Finding, symptoms: &[&Finding], output: &[ClientOutput], prefix: &str) -> Markup {
+fn card(
+    cause: &Finding,
+    symptoms: &[&Finding],
+    scenario: Option<&ScenarioResult>,
+    prefix: &str,
+) -> Markup {
     let status = |it: &Finding| status_of(it.level, it.known.is_some());
     html! {
         article.finding data-status=(status(cause)) {
-            (account(cause, cause.hint.as_deref(), output, prefix))
+            (account(cause, cause.hint.as_deref(), scenario, prefix))
             @if !symptoms.is_empty() {
                 div.symptoms {
                     h3 { "What followed from it" }
                     // A symptom's hint would send the reader after the wrong bug.
                     @for symptom in symptoms {
-                        article.symptom data-status=(status(symptom)) { (account(symptom, None, output, prefix)) }
+                        article.symptom data-status=(status(symptom)) { (account(symptom, None, scenario, prefix)) }
                     }
                 }
             }
@@ -82,14 +87,19 @@ fn card(cause: &Finding, symptoms: &[&Finding], output: &[ClientOutput], prefix:
     }
 }
 
-fn account(finding: &Finding, hint: Option<&str>, output: &[ClientOutput], prefix: &str) -> Markup {
+fn account(
+    finding: &Finding,
+    hint: Option<&str>,
+    scenario: Option<&ScenarioResult>,
+    prefix: &str,
+) -> Markup {
     let fields = [
         ("Expected", finding.expected.as_deref().map(prose)),
         ("Actual", actual(finding)),
         ("Hint", hint.map(prose)),
         ("Remark", finding.remark().map(prose)),
         ("Known", finding.known.as_deref().map(prose)),
-        ("At", place(finding, output, prefix)),
+        ("At", place(finding, scenario, prefix)),
     ];
     html! {
         p.rule {
@@ -124,10 +134,17 @@ fn actual(finding: &Finding) -> Option<Markup> {
     })
 }
 
-fn place(finding: &Finding, output: &[ClientOutput], prefix: &str) -> Option<Markup> {
+fn place(finding: &Finding, scenario: Option<&ScenarioResult>, prefix: &str) -> Option<Markup> {
     let step = (finding.step).map(|step| html! { "step " (step.saturating_add(1)) });
     let request = (finding.request).map(|id| html! { "request " (request_link(prefix, id)) });
-    let parts = [step, request, leak_link(finding, output, prefix)];
+    let excerpt = scenario.and_then(|it| leak_link(finding, &it.output, prefix));
+    let families = scenario.iter().flat_map(|it| &it.trace.families);
+    let mut tokens = families.flat_map(|family| &family.tokens);
+    let origin = tokens.find(|token| finding.leaked.contains(&token.label));
+    let origin = origin.and_then(|token| token.issued_by);
+    let origin =
+        origin.map(|id| html! { "a secret from the reply to " (request_link(prefix, id)) });
+    let parts = [step, request, excerpt, origin];
     let joined = |all, part| html! { (all) ", " (part) };
     parts.into_iter().flatten().reduce(joined)
 }

@@ -13,6 +13,8 @@ pub(super) enum Row<'a> {
     /// A reply that other events came before, as in a race.
     LateReply(&'a Entry, &'a Exchange),
     Omission(Omission),
+    /// What the client printed between two other rows.
+    Lines(&'a [Entry]),
 }
 
 /// A step and its rows. The first holds whatever came before any step.
@@ -25,7 +27,7 @@ impl Act<'_> {
     pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
         self.rows.iter().filter_map(|row| match row {
             Row::Entry { entry, .. } => entry.exchange(),
-            Row::LateReply(..) | Row::Omission(_) => None,
+            Row::LateReply(..) | Row::Omission(_) | Row::Lines(_) => None,
         })
     }
 }
@@ -40,12 +42,8 @@ pub(super) fn acts<'a>(trace: &'a Trace, steps: &'a [StepResult]) -> Vec<Act<'a>
         .collect();
     let mut current = 0;
     for row in rows(trace) {
-        if let Row::Entry {
-            entry: Entry {
-                step: Some(step), ..
-            },
-            ..
-        } = row
+        if let Row::Entry { entry, .. } | Row::Lines([entry, ..]) = row
+            && let Some(step) = entry.step
         {
             current = step.saturating_add(1).clamp(current, acts.len() - 1);
         }
@@ -87,7 +85,28 @@ fn rows(trace: &Trace) -> Vec<Row<'_>> {
         timed.extend(late);
     }
     timed.sort_by_key(|(moment, _)| *moment);
-    timed.into_iter().map(|(_, row)| row).collect()
+    let (mut rows, mut lines) = (Vec::new(), &trace.lines[..]);
+    for (_, row) in timed {
+        let at_us = match row {
+            Row::Entry { entry, .. } => entry.at_us,
+            Row::LateReply(_, exchange) => exchange.reply.as_ref().map_or(0, |reply| reply.at_us),
+            Row::Omission(_) | Row::Lines(_) => 0,
+        };
+        let before;
+        (before, lines) = lines.split_at(lines.partition_point(|line| line.at_us < at_us));
+        rows.extend(
+            before
+                .chunk_by(|one, next| one.step == next.step)
+                .map(Row::Lines),
+        );
+        rows.push(row);
+    }
+    rows.extend(
+        lines
+            .chunk_by(|one, next| one.step == next.step)
+            .map(Row::Lines),
+    );
+    rows
 }
 
 /// A callback is recorded once answered, and many clients redeem its code before they answer.

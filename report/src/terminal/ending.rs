@@ -40,6 +40,20 @@ impl Terminal {
         lines.left_open(run, self.verbose);
         lines.ranking(&problems);
         lines.outcome(run);
+        if !run.fixes.is_empty() {
+            lines.blank();
+            lines.line("Of the earlier run's problems:");
+        }
+        for fix in &run.fixes {
+            let names = Vec::from_iter(fix.scenarios.iter().map(|name| name.as_str()));
+            let places = (!names.is_empty()).then(|| format!(" in {}", some_of(&names, FEW_NAMES)));
+            let line = format!("{}{}", fix.rule, places.unwrap_or_default());
+            lines.line(format!(
+                "  {:<12}{}",
+                fix.state.to_string(),
+                one_line(&line, 2 * WRAP_AT)
+            ));
+        }
         self.print(&lines)
     }
 

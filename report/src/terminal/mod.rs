@@ -49,6 +49,13 @@ impl Terminal {
         terminal
     }
 
+    /// For a terminal that others write to as well, whose lines the bar would break into.
+    #[must_use]
+    pub fn without_bar(mut self) -> Self {
+        self.bar = None;
+        self
+    }
+
     /// Writes plain lines to `out`.
     pub fn plain(out: impl Write + Send + 'static) -> Self {
         Self::coloured(AutoStream::never(Box::new(out) as Box<dyn Write + Send>))

@@ -10,6 +10,15 @@ use crate::{Finding, ScenarioResult};
 
 const LAST_ENTRIES: usize = 10;
 const LEAD_UP: usize = 3;
+const LINES_BETWEEN: usize = 4;
+
+impl ScenarioResult {
+    /// Whether a race is behind a finding, or was run in the step of one.
+    fn is_about_race(&self) -> bool {
+        (self.findings.iter())
+            .any(|it| it.fingerprint.race.is_some() || self.trace.has_race_in(it.step))
+    }
+}
 
 impl Lines {
     /// The request that a finding marks, after the `lead_up` entries before it.
@@ -51,6 +60,12 @@ impl Lines {
                 .flat_map(|at| at.saturating_sub(LEAD_UP)..=*at),
         );
         shown.extend(offenders);
+        // A race may show only in a later step, and any request of it may be the one that decided it.
+        let steps = BTreeSet::from_iter(entries.iter().map(|entry| entry.step));
+        for step in steps.into_iter().filter(|_| scenario.is_about_race()) {
+            let is_race = scenario.trace.has_race_in(step);
+            shown.extend((0..entries.len()).filter(|at| is_race && entries[*at].step == step));
+        }
 
         self.heading("Traffic");
         let mut next = 0;
@@ -61,6 +76,8 @@ impl Lines {
                 left_out => self.line(paint(DIM, format!("     ⋮ {left_out} more"))),
             }
             next = at + 1;
+            let before = at.checked_sub(1).map(|at| &entries[at]);
+            self.printed(scenario.trace.lines_between(before, Some(&entries[at])));
             let mark = if causes.contains(&at) {
                 paint(RED, " ✗")
             } else {
@@ -71,6 +88,7 @@ impl Lines {
                 self.messages(exchange);
             }
         }
+        self.printed(scenario.trace.lines_between(entries.last(), None));
         if scenario.trace.dropped > 0 {
             self.line(paint(
                 DIM,
@@ -79,6 +97,14 @@ impl Lines {
                     scenario.trace.dropped
                 ),
             ));
+        }
+    }
+
+    /// The last of the lines that the client printed between two entries.
+    fn printed(&mut self, lines: &[Entry]) {
+        for line in &lines[lines.len().saturating_sub(LINES_BETWEEN)..] {
+            let text = String::from_iter(line.to_string().chars().take(WIDTH));
+            self.line(paint(DIM, format!("  {text}")));
         }
     }
 

@@ -59,6 +59,8 @@ impl Exchange {
         Self {
             id: request.id.0,
             party: request.party.into(),
+            process: (request.sender.as_ref()).map(|sender| field(&sender.name, scanner)),
+            pid: request.sender.as_ref().map(|sender| sender.pid),
             endpoint: field(request.endpoint.to_string(), scanner),
             method: field(request.method.as_str(), scanner),
             url,

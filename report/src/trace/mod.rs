@@ -20,12 +20,45 @@ pub struct Trace {
     pub entries: Vec<Entry>,
     /// How many entries were left out of the middle.
     pub dropped: u64,
+    /// What the client printed, in the order of time. Each is an [`EntryKind::Printed`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<Entry>,
     pub families: Vec<Family>,
     /// How many tokens were left out of the families.
     pub dropped_tokens: u64,
 }
 
 impl Trace {
+    /// The client's lines from the time of one entry to that of another. With none, that end is open.
+    pub(crate) fn lines_between(&self, from: Option<&Entry>, to: Option<&Entry>) -> &[Entry] {
+        let position = |entry: &Entry| self.lines.partition_point(|line| line.at_us < entry.at_us);
+        let (start, end) = (
+            from.map_or(0, position),
+            to.map_or(self.lines.len(), position),
+        );
+        self.lines.get(start..end).unwrap_or_default()
+    }
+
+    /// Whether two requests of a step were under way at once, or came from different commands.
+    pub(crate) fn has_race_in(&self, step: Option<usize>) -> bool {
+        let of_client = |(entry, sent): &(&Entry, &Exchange)| {
+            entry.step == step && entry.actor == Role::Client && sent.party != Role::Model
+        };
+        let sent = Vec::from_iter(self.exchanges().filter(of_client));
+        sent.array_windows().any(|[(_, first), (entry, next)]| {
+            let overlaps = first
+                .reply
+                .as_ref()
+                .is_some_and(|reply| reply.seq > entry.seq);
+            overlaps
+                || first
+                    .process
+                    .as_ref()
+                    .zip(next.process.as_ref())
+                    .is_some_and(|(one, other)| one != other)
+        })
+    }
+
     /// Each request with its entry, in the order that they arrived.
     pub fn exchanges(&self) -> impl DoubleEndedIterator<Item = (&Entry, &Exchange)> {
         self.entries
@@ -92,6 +125,11 @@ pub enum EntryKind {
         change: Redacted,
     },
     ClientKilled,
+    /// One line of a command's output.
+    Printed {
+        process: Redacted,
+        text: Redacted,
+    },
     /// `visited` is false for a URL that the browser refuses.
     BrowserOpened {
         url: Redacted,
@@ -109,6 +147,11 @@ pub enum EntryKind {
 pub struct Exchange {
     pub id: u64,
     pub party: Role,
+    /// The client's command that sent it, such as `call#2`, and the id of the very process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<Redacted>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
     /// Such as `token` or `mcp`.
     pub endpoint: Redacted,
     pub method: Redacted,

@@ -95,6 +95,15 @@ impl Trace {
             EventKind::GrantsChanged { change, owner, .. } => EntryKind::Changed {
                 change: field(format!("{change} for {owner}"), scanner),
             },
+            EventKind::Slept { seconds, .. } => EntryKind::Changed {
+                change: field(
+                    format!(
+                        "the machine slept for {}",
+                        authstage_wire::seconds::words((*seconds).into())
+                    ),
+                    scanner,
+                ),
+            },
             EventKind::ProxyRefused { host } => EntryKind::Changed {
                 change: field(
                     format!("the proxy refused a connection to `{host}`"),
@@ -164,6 +173,10 @@ impl Exchange {
                 }
             }
             EventKind::Replied { reply, .. } => {
+                // A provider's preset may have given the server's refusal another name.
+                if let Some(error) = self.refused.as_ref().and_then(|_| error_in(&reply.body)) {
+                    self.refused = Some(field(error, scanner));
+                }
                 self.reply = Some(Reply {
                     seq: event.seq,
                     at_us: event.at.as_micros() as u64,
@@ -179,6 +192,15 @@ impl Exchange {
             EventKind::Ended { delivered, .. } => self.delivered = Some(*delivered),
             _ => {}
         }
+    }
+}
+
+/// The `error` of an OAuth reply, in JSON or as a form.
+fn error_in(body: &[u8]) -> Option<String> {
+    match serde_json::from_slice::<serde_json::Value>(body) {
+        Ok(json) => json["error"].as_str().map(String::from),
+        Err(_) => url::form_urlencoded::parse(body)
+            .find_map(|(name, value)| (name == "error").then(|| value.into_owned())),
     }
 }
 

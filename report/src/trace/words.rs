@@ -44,7 +44,7 @@ impl Entry {
             EntryKind::HandshakeFailed { party, .. } => Some((self.actor, *party)),
             EntryKind::BrowserOpened { .. } => Some((Role::Client, Role::Browser)),
             EntryKind::Callback { .. } => Some((Role::Browser, Role::Client)),
-            EntryKind::Changed { .. } | EntryKind::ClientKilled => None,
+            EntryKind::Changed { .. } | EntryKind::ClientKilled | EntryKind::Printed { .. } => None,
         }
     }
 
@@ -57,6 +57,7 @@ impl Entry {
                 format!("TLS handshake failed: {}", one_line(reason, 120))
             }
             EntryKind::Changed { change } => format!("stage: {}", one_line(change, 80)),
+            EntryKind::Printed { text, .. } => text.replace(char::is_control, " "),
             EntryKind::ClientKilled => "the runner stopped the client".to_owned(),
             EntryKind::BrowserOpened { url, visited: true } => {
                 format!("open {}", without_query(url))
@@ -84,6 +85,9 @@ pub(crate) fn labels(labels: &[crate::Redacted]) -> String {
 impl fmt::Display for Entry {
     /// One line of a log: `#7 client → AS  POST /token refresh_token ‹refresh-token#1› → 400 invalid_grant`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let EntryKind::Printed { process, .. } = &self.kind {
+            return write!(f, "     {:<16} │ {}", one_line(process, 30), self.title());
+        }
         let id = self.exchange().map(|exchange| format!("#{}", exchange.id));
         let direction = self.direction().map(|(from, to)| format!("{from} → {to}"));
         let (id, direction) = (id.unwrap_or_default(), direction.unwrap_or_default());
@@ -92,6 +96,7 @@ impl fmt::Display for Entry {
             return Ok(());
         };
         let (presented, issued) = (labels(&exchange.presented), labels(&exchange.issued));
-        write!(f, "{presented} → {}{issued}", exchange.outcome())
+        write!(f, "{presented} → {}{issued}", exchange.outcome())?;
+        (exchange.process.iter()).try_for_each(|process| write!(f, "  [{}]", one_line(process, 30)))
     }
 }

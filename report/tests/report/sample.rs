@@ -51,6 +51,7 @@ impl Journal {
     pub fn token_request(&mut self, id: u64, form: &str, presented: &[SecretId]) {
         let content_type = "application/x-www-form-urlencoded".parse().unwrap();
         self.push(EventKind::Arrived(Arc::new(Request {
+            sender: None,
             id: RequestId(id),
             party: Party::As,
             endpoint: Endpoint::Token,

@@ -30,5 +30,6 @@ pub use profile::spec::{Attachment, ClientSpec};
 pub use recording::follow::Follower;
 pub use recording::recorder::{NoRecord, Recorded, RunContext};
 pub use survey::answers::Survey;
+pub use testbed::debugger::Debugger;
 pub use testbed::observer::ClientObserver;
 pub use testbed::watching::{WatchMode, Watching};

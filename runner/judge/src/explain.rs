@@ -84,7 +84,14 @@ impl Explainer<'_> {
 pub fn last_error(run: &RunRecord, step: &TakenStep<'_>) -> Option<Redacted> {
     let page = step.browsing.pages.last();
     let page = page.filter(|page| run.is_web && page.is_error());
-    let text = page.map_or_else(|| step.output.clone(), words::text_of);
+    // The output of a web application has its pages, whose markup says nothing to a user.
+    let markup = step.browsing.pages.iter().filter(|page| page.is_html);
+    let own = || {
+        markup.fold(step.output.clone(), |text, page| {
+            text.replace(&page.body, "")
+        })
+    };
+    let text = page.map_or_else(own, words::text_of);
     // Redacting comes first, since a secret may be wrapped over several lines.
     let text = run.secrets.redact(text);
     let line = words::last_error(&text, step.exited_badly() || page.is_some())?;

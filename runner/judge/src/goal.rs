@@ -56,8 +56,10 @@ pub(crate) fn ends_scenario(scenario: &Scenario, record: &StepRecord, failed: bo
 
 /// Why the step did not reach its goal, if it did not.
 pub(crate) fn shortfall(record: &StepRecord, exchanges: &[Exchange]) -> Option<String> {
-    let Action::Run(task, _) = &record.planned.step.action else {
-        return None;
+    let task = match &record.planned.step.action {
+        Action::Run(task, _) => task,
+        Action::Command(..) => return record.complaint(),
+        _ => return None,
     };
     if matches!(record.ending, Ending::LeftOut | Ending::Inapplicable(_)) {
         return None;

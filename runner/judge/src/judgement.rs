@@ -73,9 +73,11 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
             true => weight(draft).unwrap_or(Level::Note),
             false => draft.level(rule, revision),
         };
-        if level == Level::Note && is_added {
-            continue;
-        }
+        let level = match level {
+            Level::Note if is_added => continue,
+            Level::Warning if scenario.strict => Level::Error,
+            level => level,
+        };
         if let Some(since) = rule
             .since
             .as_ref()
@@ -219,7 +221,10 @@ impl Judgement {
             observed: self.observed,
             notes: self.notes,
             steps: self.steps,
-            trace: Trace::from_events_keeping(&run.events, secrets.scanner(), &offending),
+            trace: Trace {
+                lines: run.lines.clone(),
+                ..Trace::from_events_keeping(&run.events, secrets.scanner(), &offending)
+            },
             output: (run.logs.iter().cloned().chain(output).chain(pages))
                 .chain(self.output_of_control)
                 .collect(),

@@ -115,7 +115,7 @@ impl Stall<'_> {
                         offers_registration: false,
                     },
                 ..
-            } => return self.given_id_unused(last),
+            } if last.has_plain_reply => return self.given_id_unused(last),
             Op::Discover { .. } | Op::Register if has_opened => return None,
             Op::Discover { .. } | Op::Register if is_waiting && self.could_open_url(last) => {
                 let message = format!(

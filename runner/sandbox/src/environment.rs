@@ -281,11 +281,16 @@ impl Environment {
 
     /// Puts a folder first on PATH.
     pub fn prepend_path(&mut self, folder: &Path) {
-        let mut path = folder.as_os_str().to_owned();
-        if let Some(rest) = self.0.get(OsStr::new("PATH")) {
-            path.extend([OsStr::new(":"), rest]);
+        self.prepend("PATH", folder);
+    }
+
+    /// Puts a path first in a variable that lists some.
+    pub(crate) fn prepend(&mut self, name: &str, first: &Path) {
+        let mut paths = first.as_os_str().to_owned();
+        if let Some(rest) = self.0.get(OsStr::new(name)) {
+            paths.extend([OsStr::new(":"), rest]);
         }
-        self.set("PATH", path);
+        self.set(name, paths);
     }
 
     pub fn to_pairs(&self) -> Vec<(OsString, OsString)> {

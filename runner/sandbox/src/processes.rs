@@ -18,7 +18,7 @@ use crate::shell_line::shell_line;
 use crate::spool::Spool;
 use crate::sys::{
     Activity, Exit, GRACE, Input, Link, Order, OrderError, Output, Program, Stream, Streams,
-    Ticket, tree, watch::Watch,
+    Ticket, owner_of, tree, watch::Watch,
 };
 
 /// How long to wait for output that a command's descendants still hold open.
@@ -28,6 +28,8 @@ const STDIN_GRACE: Duration = Duration::from_millis(300);
 /// The same for one that may have a log to flush, and then again before SIGKILL.
 const FLUSH_GRACE: Duration = Duration::from_millis(1500);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+/// Holds a command's name in every process that descends from it, a daemon too.
+const NAME_VARIABLE: &str = "AUTHSTAGE_PROCESS";
 /// How many bytes of distinct command lines are kept.
 const MAX_ARGUMENT_BYTES: usize = 16 << 20;
 
@@ -52,6 +54,8 @@ pub enum Stdin {
 pub struct Process<Tag> {
     pub tag: Tag,
     pub step: Option<usize>,
+    /// Its tag and its number among the commands, such as `call#2`.
+    pub name: String,
     pub command_line: String,
     /// Stdout and stderr, or the terminal.
     pub outputs: Vec<Arc<Spool>>,
@@ -137,6 +141,7 @@ pub struct Processes<Tag> {
     spool_folder: PathBuf,
     spooled: Arc<AtomicU64>,
     kills: AtomicU64,
+    last_number: AtomicU64,
     started: Mutex<Vec<Arc<Process<Tag>>>>,
     /// The streams that can have been written to in the step at hand.
     in_step: Mutex<Vec<Arc<Spool>>>,
@@ -151,6 +156,7 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
             spool_folder,
             spooled: Arc::default(),
             kills: AtomicU64::default(),
+            last_number: AtomicU64::default(),
             started: Mutex::default(),
             in_step: Mutex::default(),
             arguments: Mutex::default(),
@@ -164,11 +170,21 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
         launch: Launch<Tag>,
     ) -> io::Result<Result<Arc<Process<Tag>>, String>> {
         let Launch {
-            program,
+            mut program,
             tag,
             step,
             stdin,
         } = launch;
+        let name = format!(
+            "{tag}#{}",
+            self.last_number.fetch_add(1, Ordering::Relaxed) + 1
+        );
+        program
+            .env
+            .retain(|(variable, _)| variable != NAME_VARIABLE);
+        program
+            .env
+            .push((NAME_VARIABLE.into(), name.clone().into()));
         let mut streams = match program.pty {
             true => Streams::terminal()?,
             false => Streams::pipes(stdin == Stdin::Piped)?,
@@ -205,6 +221,7 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
         let process = Arc::new(Process {
             tag,
             step,
+            name,
             command_line: shell_line(&words),
             outputs: outputs.into_iter().map(spool).collect(),
             ticket: receipt.ticket,
@@ -329,6 +346,24 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
         }
     }
 
+    /// The id of each process that is alive, with the name of its command. It reads many files, and blocks.
+    pub fn alive(&self) -> Vec<(u32, String)> {
+        tree::descendants(self.link.pid)
+            .into_iter()
+            .map(named)
+            .collect()
+    }
+
+    /// The one of them that has a connection from the local port `from` to the port `to`.
+    pub fn owner_of(&self, from: u16, to: u16) -> Option<(u32, String)> {
+        // The table of sockets takes milliseconds to read, and is of no help behind a proxy.
+        let pid = match tree::descendants(self.link.pid)[..] {
+            [only] => only,
+            ref all => owner_of(all, from, to)?,
+        };
+        Some(named(pid))
+    }
+
     /// Whether any is alive, a daemon too.
     pub fn any_alive(&self) -> bool {
         !tree::descendants(self.link.pid).is_empty()
@@ -365,4 +400,9 @@ impl<Tag: Copy + PartialEq + Display> Processes<Tag> {
         .await;
         std::mem::take(&mut self.arguments.lock())
     }
+}
+
+fn named(pid: u32) -> (u32, String) {
+    let name = tree::variable(pid, NAME_VARIABLE);
+    (pid, name.unwrap_or_else(|| format!("process {pid}")))
 }

@@ -1,10 +1,12 @@
 //! A client's output, kept on disk until all that it may hold is known and it can be scanned.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -17,6 +19,7 @@ use crate::sys::{Stream, files};
 const MAX_SPOOLED: u64 = 2 << 30;
 /// Lines longer than this are not read as messages.
 pub const MAX_LINE: usize = 16 << 20;
+const TIMED_WRITES: usize = 200;
 pub(crate) const CHUNK: usize = 64 << 10;
 
 /// How far a stream has got.
@@ -38,6 +41,8 @@ pub struct Spool {
     written: watch::Sender<Written>,
     /// Where each later step began, for a process that outlives the step that started it.
     marks: Mutex<Vec<(u64, usize)>>,
+    /// Where each of the latest writes began, and when.
+    writes: Mutex<VecDeque<(u64, Instant)>>,
     /// Made when it is first looked at.
     screen: Mutex<Option<Box<Screen>>>,
 }
@@ -49,6 +54,7 @@ impl Spool {
             path,
             written: watch::Sender::default(),
             marks: Mutex::default(),
+            writes: Mutex::default(),
             screen: Mutex::default(),
         })
     }
@@ -65,6 +71,12 @@ impl Spool {
             let fits = total.fetch_add(length as u64, Ordering::Relaxed) < MAX_SPOOLED
                 && self.written.borrow().error.is_none();
             let stored = fits.then(|| self.append(&mut file, &chunk[..length]));
+            if fits {
+                let mut writes = self.writes.lock();
+                writes.push_back((self.written.borrow().kept, Instant::now()));
+                let excess = writes.len().saturating_sub(TIMED_WRITES);
+                writes.drain(..excess);
+            }
             self.written.send_modify(|written| match stored {
                 Some(Ok(())) => written.kept += length as u64,
                 Some(Err(error)) => written.error = Some(error.to_string()),
@@ -80,6 +92,11 @@ impl Spool {
             none => none.insert(File::create_new(&self.path)?),
         };
         file.write_all(bytes)
+    }
+
+    /// Where each of the latest writes began, and when.
+    pub fn writes(&self) -> Vec<(u64, Instant)> {
+        self.writes.lock().clone().into()
     }
 
     /// Puts what is written from now on down to this step.

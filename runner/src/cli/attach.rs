@@ -20,7 +20,8 @@ use crate::clients::{self, REFERENCE};
 use crate::user_secrets::UserSecrets;
 use authstage_engine::profile::FixedUrl;
 use authstage_engine::{
-    Attachment, ClientSpec, Harness, Options, WatchMode, Watching, check_free, unknown_placeholders,
+    Attachment, ClientSpec, Debugger, Harness, Options, WatchMode, Watching, check_free,
+    unknown_placeholders,
 };
 use authstage_judge::Secrets;
 use authstage_leak_scan::Scanner;
@@ -58,7 +59,7 @@ pub struct Attach {
     // Parsed later, since the parser would repeat a refused URL with its password.
     pub(super) url: Option<String>,
     /// Put this provider's preset under every scenario
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME|FILE")]
     provider: Option<String>,
     /// Have the server speak only this revision of MCP, unless a scenario names others
     #[arg(long, value_name = "DATE", value_parser = revision())]
@@ -84,6 +85,9 @@ pub struct Attach {
     /// Keep each sandbox, secrets and all, and say where it is
     #[arg(long)]
     keep: bool,
+    /// Set by `run --debug`.
+    #[arg(skip)]
+    pub(super) debugger: Option<Debugger>,
 }
 
 impl Attach {
@@ -114,12 +118,23 @@ impl Attach {
                 .context("the CA of --ca-cert cannot serve a fixed URL")
                 .map_err(Failure::usage)?;
         }
-        let provider = self.provider.as_deref().map(Provider::named).transpose();
+        let given = self
+            .provider
+            .as_deref()
+            .map(|name| Provider::find(name, "".as_ref()));
+        let of_profile = || {
+            Some(Provider::find(
+                client.profile.provider.as_ref()?,
+                &client.dir,
+            ))
+        };
+        let provider = given.or_else(of_profile).transpose();
         let options = Options {
             provider: provider.map_err(|why| Failure::usage(anyhow::anyhow!(why)))?,
             timeout: Duration::from_secs_f64(self.timeout),
             plain_http: self.http,
             keep: self.keep,
+            debugger: self.debugger.clone(),
             watching: Watching::choose(self.watch, self.offline, client.profile.url.is_some())
                 .map_err(Failure::usage)?,
         };
@@ -372,9 +387,7 @@ fn abilities(belongs: fn(Ability) -> bool) -> impl TypedValueParser<Value = Abil
 }
 
 pub(super) fn seconds(text: &str) -> Result<f64, String> {
-    let seconds = text
-        .parse()
-        .ok()
-        .filter(|seconds| *seconds > 0.0 && *seconds <= MAX_TIMEOUT);
-    seconds.ok_or_else(|| format!("give a number of seconds above 0, and at most {MAX_TIMEOUT}"))
+    let seconds = authstage_wire::seconds::parse(text).ok();
+    let seconds = seconds.filter(|seconds| *seconds > 0.0 && *seconds <= MAX_TIMEOUT);
+    seconds.ok_or_else(|| format!("give a number of seconds above 0, and at most {MAX_TIMEOUT}, or a length of time such as 2m"))
 }

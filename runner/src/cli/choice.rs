@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use authstage_report::{RunResult, ScenarioResult};
+use authstage_report::{Finding, RunResult, ScenarioResult};
 use authstage_scenarios::model::{Catalogue, Loaded, RuleId, Selection, rule_book};
 use authstage_scenarios::text::did_you_mean;
 use clap::Args;
@@ -17,7 +17,7 @@ pub struct Choice {
     /// Leave out what this selects
     #[arg(long, value_name = "SELECTOR")]
     exclude: Vec<String>,
-    /// Only the scenarios that look for this rule
+    /// Only the scenarios that look for this rule or, with --rerun, that broke it
     #[arg(long, value_name = "ID")]
     rule: Vec<String>,
     /// Only the scenarios that failed in this result, which `--format json` or `--out` wrote
@@ -43,7 +43,11 @@ impl Choice {
     ) -> Result<Chosen> {
         let mut earlier = self.earlier()?;
         earlier.iter_mut().for_each(|run| run.info.strict |= strict);
-        let failed = earlier.as_ref().map(failed_in).transpose()?;
+        let chosen_in = |run| match self.rule.is_empty() {
+            true => failed_in(run),
+            false => breaking(&self.rule, run),
+        };
+        let failed = earlier.as_ref().map(chosen_in).transpose()?;
         let mut selection = match &failed {
             Some(failed) if failed.is_empty() => Selection::default(),
             Some(failed) => catalogue.select(failed)?,
@@ -65,7 +69,9 @@ impl Choice {
             true => HashSet::new(),
             false => names(&self.exclude)?,
         };
-        self.keep_for_rules(&mut selection, catalogue)?;
+        if failed.is_none() {
+            self.keep_for_rules(&mut selection, catalogue)?;
+        }
         selection
             .scenarios
             .retain(|it| !excluded.contains(&it.name));
@@ -130,11 +136,41 @@ impl Choice {
     }
 }
 
-/// A selector for each scenario that failed the run: its file, or the name of a built-in one.
+/// Its file, or the name of a built-in one.
+fn selector(scenario: &ScenarioResult) -> String {
+    scenario.file.as_ref().unwrap_or(&scenario.name).to_string()
+}
+
+/// A selector for each scenario that broke one of the rules.
+fn breaking(rules: &[String], run: &RunResult) -> Result<Vec<String>> {
+    let mut selectors = Vec::new();
+    for rule in rules {
+        let is_of_rule = |finding: &Finding| finding.rule == rule.as_str();
+        let all = run.scenarios.iter();
+        let mut found = Vec::from_iter(all.clone().filter(|it| it.findings.iter().any(is_of_rule)));
+        // What was only observed may show in every scenario, and one is enough to see it again.
+        if found.is_empty() {
+            found.extend(all.clone().find(|it| it.observed.iter().any(is_of_rule)));
+        }
+        let known = run.rules_of_problems();
+        ensure!(
+            !found.is_empty(),
+            "nothing in that result broke `{}`; its problems are: {}",
+            rule.escape_debug(),
+            if known.is_empty() {
+                "none".into()
+            } else {
+                known.join(", ")
+            }
+        );
+        selectors.extend(found.into_iter().map(selector));
+    }
+    Ok(selectors)
+}
+
+/// A selector for each scenario that failed the run.
 fn failed_in(run: &RunResult) -> Result<Vec<String>> {
     let strict = run.info.strict;
-    let selector =
-        |scenario: &ScenarioResult| scenario.file.as_ref().unwrap_or(&scenario.name).to_string();
     let (mut failed, others): (Vec<_>, Vec<_>) =
         (run.scenarios.iter()).partition(|scenario| scenario.fails_run(strict));
     // What was only observed may show in every scenario, and one is enough to see it again.

@@ -61,7 +61,17 @@ enum Order {
     MoveToSecondAs,
     /// Move the servers' clock forward
     #[command(alias = "advance-clock")]
-    Clock { seconds: u32 },
+    Clock {
+        /// Seconds, or a length of time such as 8h
+        #[arg(value_parser = authstage_wire::seconds::parse::<u32>)]
+        seconds: u32,
+    },
+    /// Suspend the machine: move the servers' clock and the client's, and close every connection
+    Sleep {
+        /// Seconds, or a length of time such as 8h
+        #[arg(value_parser = authstage_wire::seconds::parse::<u32>)]
+        seconds: u32,
+    },
     /// Arm a fault: lines of TOML, as under [[fault]] in a scenario, or one JSON object
     Fault {
         #[arg(required = true, value_name = "LINE")]
@@ -95,7 +105,11 @@ enum Order {
     /// Put the stage back as it started
     Reset,
     /// Print the command that gives a shell the stage's variables: eval "$(scenario ctl env)"
-    Env,
+    Env {
+        /// Also let `sleep` move the clock of what the shell starts. Use a shell that ends before the stage
+        #[arg(long)]
+        clock: bool,
+    },
 }
 
 impl Order {
@@ -113,6 +127,7 @@ impl Order {
             Self::MoveToSecondAs => post("/move-to-second-as", None),
             Self::Reset => post("/reset", None),
             Self::Clock { seconds } => post("/clock", Some(json!({ "seconds": seconds }))),
+            Self::Sleep { seconds } => post("/sleep", Some(json!({ "seconds": seconds }))),
             Self::Fault { lines } => {
                 let fault = fault_text::parse(&lines.join("\n")).map_err(anyhow::Error::msg)?;
                 post("/faults", Some(json!(fault)))
@@ -131,7 +146,7 @@ impl Order {
             Self::Follow => get("/journal/follow"),
             Self::Findings => get("/findings"),
             Self::Grants => get("/grants"),
-            Self::Status | Self::Env => get("/status"),
+            Self::Status | Self::Env { .. } => get("/status"),
             Self::Save { .. } => get("/scenario"),
         })
     }
@@ -139,15 +154,17 @@ impl Order {
 
 impl Ctl {
     pub async fn execute(self) -> Outcome {
-        if let Order::Env = self.order {
+        if let Order::Env { clock } = self.order {
             // The variables in this shell may be those of a stage that is gone.
             let named = variable(CONTROL_URL).filter(|url| own_stage(Some(url)).is_ok());
             let url = self.control_url.clone().or(named);
             let stage = own_stage(url.as_deref()).map_err(Failure::usage)?;
-            print(&format!(
-                ". {}\n",
-                shell_line(&[stage.env_file.to_string_lossy()])
-            ))?;
+            let file = stage.env_file.with_extension(if clock {
+                crate::serve::shell::WITH_CLOCK
+            } else {
+                ""
+            });
+            print(&format!(". {}\n", shell_line(&[file.to_string_lossy()])))?;
             return Ok(0);
         }
         self.obey().await.map_err(Failure::usage)

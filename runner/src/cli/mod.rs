@@ -4,6 +4,7 @@ mod attach;
 mod baseline;
 mod choice;
 mod ctl;
+mod debug;
 mod demo;
 mod doctor;
 mod exec;
@@ -80,7 +81,7 @@ enum Command {
     Ctl(ctl::Ctl),
     /// Write a commented profile to start from
     Init(scaffold::Init),
-    /// Write a scenario file to start from
+    /// Write a scenario file to start from, or make one of a HAR file
     New(scaffold::New),
     /// Check scenario, profile and baseline files without running them
     Verify(verify::Verify),

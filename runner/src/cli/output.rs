@@ -30,6 +30,9 @@ pub struct Output {
     /// Write every report, each journal as HAR, and the client's output and logs, all redacted
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// A debugger prints to the terminal too.
+    #[arg(skip)]
+    pub shares_terminal: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -87,6 +90,9 @@ impl Output {
 
         let terminal = |terminal: Terminal| Box::new(terminal.verbose(self.verbose));
         let live: Option<Box<dyn Reporter>> = match self.format {
+            Format::Pretty if self.shares_terminal => {
+                Some(terminal(Terminal::stdout().without_bar()))
+            }
             Format::Pretty => Some(terminal(Terminal::stdout())),
             Format::Jsonl => Some(Box::new(JsonLines(io::stdout()))),
             _ if self.verbose => Some(terminal(Terminal::plain(io::stderr()))),

@@ -34,6 +34,8 @@ Examples:
   scenario run all --client acme.toml --out report       every report, with secrets redacted
   scenario run core --strict --baseline known.toml       in CI: fail on anything new
   scenario run --rerun report --client acme.toml         only what failed there
+  scenario run --rerun report --rule leak/file           only one problem of it
+  scenario run refresh/server-503 --debug                for a client in a debugger
   scenario run refresh/two-processes --repeat 20         how often does it fail?";
 
 #[derive(Debug, Args)]
@@ -70,6 +72,9 @@ pub struct Run {
     /// Give each scenario a run of its own, where some would share one
     #[arg(long)]
     no_sharing: bool,
+    /// Run one scenario with no limit on time or silence, and print its output and traffic as they come
+    #[arg(long, conflicts_with_all = ["repeat", "shard", "update_baseline"])]
+    debug: bool,
     #[command(flatten)]
     attach: Attach,
     #[command(flatten)]
@@ -79,7 +84,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn execute(self) -> Outcome {
+    pub async fn execute(mut self) -> Outcome {
         let started = Instant::now();
         let catalogue = self.folders.catalogue()?;
         let chosen = self.choice.apply(&catalogue, &self.selectors, self.strict);
@@ -115,6 +120,10 @@ impl Run {
         if let Some(shard) = self.shard {
             selection.scenarios = shard.pick(selection.scenarios);
         }
+        if self.debug {
+            self.output.shares_terminal = true;
+            self.attach.debugger = Some(super::debug::debugger(&selection.scenarios)?);
+        }
         let mut baseline = self.baseline.load()?;
         let harness = Arc::new(self.attach.harness(&selection.scenarios)?);
         let scenario_files = selection
@@ -126,7 +135,8 @@ impl Run {
             .chain(self.choice.file())
             .chain(self.baseline.path());
         let mut reports = self.output.open(inputs.collect())?;
-        let earlier = earlier.map(|run| run.info);
+        let before = earlier;
+        let earlier = before.as_ref().map(|run| run.info.clone());
         let seed = self.seed.or(earlier.as_ref().map(|info| info.seed));
         let seed = seed.unwrap_or_else(|| rand::random::<u16>().into());
         let info = RunInfo {
@@ -144,7 +154,11 @@ impl Run {
             baseline: baseline.as_ref(),
             info,
             schedule: Schedule {
-                jobs: jobs_or_cores(self.jobs),
+                jobs: if self.debug {
+                    1
+                } else {
+                    jobs_or_cores(self.jobs)
+                },
                 keep_going: self.keep_going,
                 shares_runs: !self.no_sharing && self.repeat == 1,
                 traced: reports.traced,
@@ -218,6 +232,9 @@ impl Run {
         if let Some(baseline) = &mut baseline {
             baseline.settle(&mut run, &catalogue, harness.secrets());
         }
+        run.fixes = before
+            .map(|before| run.fixes_since(&before))
+            .unwrap_or_default();
         reports.tell(Progress::RunFinished(&run));
         reports.finish(&[run])
     }

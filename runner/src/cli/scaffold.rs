@@ -12,6 +12,7 @@ use super::attach::LOCAL_PROFILE;
 use super::failure::{Failure, Outcome};
 use super::print;
 use crate::clients::REFERENCE;
+use crate::import;
 use authstage_sandbox::shell_line;
 
 const SCENARIO: &str = include_str!("../../templates/scenario.toml");
@@ -65,9 +66,9 @@ impl Shape {
 pub struct New {
     /// The file to write; `.toml` is added if it is missing
     name: String,
-    /// Start from a copy of this built-in scenario
-    #[arg(long, value_name = "SCENARIO")]
-    from: Option<String>,
+    /// Start from a built-in scenario or a HAR file. Metadata documents, one for each --from, make a provider's preset
+    #[arg(long, value_name = "SCENARIO|FILE")]
+    from: Vec<String>,
 }
 
 impl Init {
@@ -95,21 +96,35 @@ impl New {
                 "give the scenario a name, such as `refresh/slow-gateway`"
             )));
         }
-        let text = match &self.from {
-            None => SCENARIO.to_owned(),
-            Some(name) => {
-                let catalogue = Catalogue::built_in();
-                let entry = catalogue.get(name).ok_or_else(|| {
-                    Failure::usage(anyhow!(
-                        "there is no built-in scenario `{name}`; see `scenario list`"
-                    ))
-                })?;
+        let (catalogue, file) = (Catalogue::built_in(), format!("{stem}.toml"));
+        let mut command = vec!["scenario", "run", &file];
+        let mut remarks = Vec::new();
+        let text = match &self.from[..] {
+            [] => SCENARIO.to_owned(),
+            [name] if let Some(entry) = catalogue.get(name) => {
                 entry.load().map_err(Failure::usage)?.source.text
             }
+            [name] if !Path::new(name).exists() => {
+                return Err(Failure::usage(anyhow!(
+                    "there is no built-in scenario `{name}`, and no such file; see `scenario list`"
+                )));
+            }
+            files => {
+                let files = Vec::from_iter(files.iter().map(PathBuf::from));
+                let imported = import::from_files(&files).map_err(Failure::usage)?;
+                if imported.is_preset {
+                    command.splice(2..2, ["native-lifecycle", "--provider"]);
+                }
+                let left_out = imported.left_out.iter();
+                remarks.extend(left_out.map(|what| format!("Not carried over: {what}.")));
+                remarks.extend(imported.warning.map(String::from));
+                imported.text
+            }
         };
-        let file = format!("{stem}.toml");
         create(file.as_ref(), &text).map_err(Failure::usage)?;
-        let mut command = vec!["scenario", "run", &file];
+        for remark in remarks {
+            print(&format!("{remark}\n"))?;
+        }
         if !Path::new(LOCAL_PROFILE).exists() {
             command.extend(["--client", REFERENCE]);
         }

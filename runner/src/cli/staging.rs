@@ -37,7 +37,7 @@ pub struct Staging {
     #[command(flatten)]
     folders: Folders,
     /// Bend the specs as this provider is said to
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME|FILE")]
     provider: Option<String>,
     /// What the user says to a login; `manual` shows a page and waits [default: approve]
     #[arg(long, value_enum, value_name = "MODE")]
@@ -152,9 +152,14 @@ impl Staging {
         let control = Control::start(live.clone(), address, self.hostname.as_deref()).await;
         let control = control.with_context(|| format!("cannot listen on {address}"));
         let control = control.map_err(Failure::usage)?;
+        live.control_url.get_or_init(|| control.url.clone());
         let shell = Shell::prepare(&live.stage, &control, kept.as_deref(), &own_binary()?).await;
         let mut shell = shell.context("cannot write the CA and the stand-in browser")?;
         shell.proxy_hints = proxy_hints;
+        if let Some(clock) = &shell.clock {
+            live.client_clock.get_or_init(|| clock.clone());
+            live.set_client_clock();
+        }
         if !self.http {
             live.trust.get_or_init(|| shell.trust_advice());
         }
@@ -187,7 +192,7 @@ impl Staging {
             settings.fill_from(loaded.settings.clone());
         }
         if let Some(provider) = &self.provider {
-            let preset = Provider::named(provider).map_err(usage)?;
+            let preset = Provider::find(provider, "".as_ref()).map_err(usage)?;
             settings.fill_from(preset.settings().map_err(usage)?);
             preset.add_needs_and_faults(&mut scenario);
             name = Some(name.map_or(provider.clone(), |name| format!("{name} as {provider}")));

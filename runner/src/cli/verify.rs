@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use authstage_scenarios::model::{Catalogue, Entry, FileKind, Loaded, ScenarioFile, file_schema};
+use authstage_scenarios::model::{
+    Catalogue, Entry, FileKind, Loaded, Provider, ScenarioFile, file_schema,
+};
 use authstage_scenarios::text::{FileError, Source};
 use clap::{Args, ValueEnum};
 use schemars::schema_for;
@@ -75,6 +77,7 @@ fn verify(file: &Path) -> Result<String, FileError> {
             let entries = super::baseline::parse(&source)?.known.len();
             Ok(format!("a baseline (known failures: {entries})"))
         }
+        Some(FileKind::Preset) => Provider::parse(&source).map(|_| "a provider's preset".into()),
         Some(FileKind::Profile) => verify_profile(&source),
         None if is_partial_profile() => verify_profile(&source),
         Some(FileKind::Scenario) | None => {

@@ -1,8 +1,10 @@
 //! Turns down a well-formed fault that no request to this stage would set off.
 
 use authstage_fake_as::Consent;
+use authstage_scenarios::model::templates_of;
 use authstage_scenarios::text::did_you_mean;
 use authstage_stage::Stage;
+use authstage_wire::placeholder::{OF_A_REQUEST, names};
 use authstage_wire::{Actor, Endpoint, Fault, Party, Pattern, Server};
 
 use super::kinds::RPC_METHODS;
@@ -12,11 +14,13 @@ const TOOLS: [&str; 2] = ["echo", "test-tool"];
 
 /// An `optional` fault is let through, since its author has said that it need not fire.
 pub fn check(fault: &Fault, stage: &Stage) -> Result<(), String> {
+    check_placeholders(fault, stage)?;
     let on = &fault.on.pattern;
     let flaw = || {
         misspelt(on)
             .or_else(|| at_odds(on))
             .or_else(|| not_served(on, stage))
+            .or_else(|| unknown_path(on, stage))
     };
     match (!fault.optional).then(flaw).flatten() {
         Some(why) => Err(format!(
@@ -24,6 +28,38 @@ pub fn check(fault: &Fault, stage: &Stage) -> Result<(), String> {
         )),
         None => Ok(()),
     }
+}
+
+fn check_placeholders(fault: &Fault, stage: &Stage) -> Result<(), String> {
+    let of_stage = stage.placeholders();
+    let known = Vec::from_iter(of_stage.keys().map(String::as_str).chain(OF_A_REQUEST));
+    let mut used = templates_of(fault).into_iter().flat_map(names);
+    match used.find(|name| !known.contains(name)) {
+        Some(name) if !fault.optional => Err(format!(
+            "there is no placeholder {{{{{name}}}}}; {}\nTo send it as it is written, add `optional = true`.",
+            did_you_mean(name, known.iter().copied())
+                .unwrap_or_else(|| format!("there are {}", known.join(", ")))
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Clients try well-known paths that a server may not have, and ask for no other by themselves.
+fn unknown_path(on: &Pattern, stage: &Stage) -> Option<String> {
+    let path = on.path.as_deref()?;
+    if on.endpoint == Some(Endpoint::Unknown)
+        || path.contains("{{")
+        || path.contains("/.well-known/")
+    {
+        return None;
+    }
+    let paths = stage.paths();
+    let served = || paths.iter().map(String::as_str);
+    served().all(|it| it != path).then(|| {
+        let hint = did_you_mean(path, served());
+        let hint = hint.unwrap_or_else(|| "if that is meant, say `endpoint = \"unknown\"`".into());
+        format!("nothing is served at {path}; {hint}")
+    })
 }
 
 /// A name that is far from every known one may be an extension's.

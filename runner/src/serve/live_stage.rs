@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use authstage_fake_as::{AuthServer, Mint, Minted};
 use authstage_leak_scan::Redacted;
+use authstage_sandbox::sys::ClientClock;
 use authstage_scenarios::model::{Scenario, ServerAction, StepKind};
 use authstage_stage::Stage;
 use authstage_wire::{Actor, Change, EventKind, Fault, FaultId, GrantId};
@@ -27,6 +28,9 @@ pub struct LiveStage {
     pub monitor: Arc<Monitor>,
     /// None under plain HTTP.
     pub trust: OnceLock<TrustAdvice>,
+    pub control_url: OnceLock<String>,
+    /// That of the clients which were given the stage's variables.
+    pub client_clock: OnceLock<Arc<ClientClock>>,
     log: Mutex<ControlLog>,
 }
 
@@ -36,6 +40,8 @@ impl LiveStage {
         let live = Self {
             monitor: Monitor::start(stage.clone()),
             trust: OnceLock::new(),
+            control_url: OnceLock::new(),
+            client_clock: OnceLock::new(),
             log: Mutex::default(),
             stage,
             title,
@@ -73,12 +79,29 @@ impl LiveStage {
             ServerAction::WaitForExpiry | ServerAction::ProvokeRefresh => {
                 self.stage.apply(Change::ExpireAccessToken)
             }
+            ServerAction::Sleep { seconds } => {
+                self.stage.sleep(seconds);
+                self.set_client_clock();
+            }
             ServerAction::AdvanceClock { seconds } => {
                 self.stage
                     .clock()
                     .advance(Duration::from_secs(seconds.into()));
                 self.note(format!("{} by {seconds} s", StepKind::AdvanceClock));
             }
+        }
+    }
+
+    /// Has the clients' clock follow the servers' date.
+    pub fn set_client_clock(&self) {
+        let skew = i64::from(self.scenario.given.clock_offset.unwrap_or_default());
+        let offset = self.stage.clock().slept().as_secs() as i64 + skew;
+        if let Some(Err(error)) = self
+            .client_clock
+            .get()
+            .map(|clock| clock.set_offset(offset))
+        {
+            self.note(format!("the client's clock could not be moved: {error}"));
         }
     }
 
@@ -140,6 +163,7 @@ impl LiveStage {
         drop(self.monitor.now());
         self.stage.reset();
         self.stage.clock().rewind();
+        self.set_client_clock();
         self.monitor.reset();
         *log = ControlLog::default();
         self.arm_scenario(&mut log);

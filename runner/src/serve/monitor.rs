@@ -88,6 +88,8 @@ pub struct Seen {
     pub skipped: u64,
     /// Rises whenever there is something new to show.
     pub version: u64,
+    /// How often the stage has been reset.
+    pub resets: u64,
     /// The first leak of each rule, which a reset does not forgive.
     pub leaks: Vec<Finding>,
     next_seq: u64,
@@ -135,6 +137,7 @@ impl Monitor {
         self.announce_loops(&mut seen);
         *seen = Seen {
             version: seen.version + 1,
+            resets: seen.resets + 1,
             next_seq: seen.next_seq,
             leaks: std::mem::take(&mut seen.leaks),
             ..Seen::default()

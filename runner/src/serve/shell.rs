@@ -16,14 +16,18 @@ use super::control::Control;
 use authstage_engine::browser::Browser;
 use authstage_sandbox::shell_line;
 use authstage_sandbox::standin::StandIns;
+use authstage_sandbox::sys::ClientClock;
 use authstage_sandbox::sys::files;
 use authstage_sandbox::{Environment, ProxyHints, Trust, private_folder};
 use authstage_stage::Stage;
+use std::sync::Arc;
 
 pub const CONTROL_URL: &str = "AUTHSTAGE_CONTROL_URL";
 pub const CONTROL_KEY: &str = "AUTHSTAGE_CONTROL_KEY";
 /// Enough for OpenSSL, Go and Rust, for Python's requests, and for Node.
 const USUAL_VARIABLES: [&str; 3] = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
+/// The extension of the file of variables that also has those of the clock.
+pub const WITH_CLOCK: &str = "clock";
 const ADDRESS_FILE: &str = "stage.json";
 /// The browser stops trying a callback that nobody answers after one or two of these.
 const BROWSER_PATIENCE: Duration = Duration::from_secs(60);
@@ -34,6 +38,7 @@ pub struct Shell {
     /// None where the user consents in a real browser.
     pub browser: Option<Browser>,
     pub proxy_hints: ProxyHints,
+    pub clock: Option<Arc<ClientClock>>,
     variables: Vec<(String, String)>,
     proxy_url: Option<String>,
     _stand_ins: Option<StandIns>,
@@ -99,6 +104,7 @@ impl Shell {
             trust,
             browser,
             proxy_hints: ProxyHints::EveryRuntime,
+            clock: ClientClock::create(folder.path().join("clock"))?.map(Arc::new),
             variables,
             proxy_url: stage.proxy_url().map(String::from),
             _stand_ins: stand_ins,
@@ -123,8 +129,14 @@ impl Shell {
         }
     }
 
-    /// Adds the stage's URLs and credentials, the CA and the stand-in browser.
+    /// Adds all that a command needs to run on the stage, its clock included.
     pub fn offer(&self, environment: &mut Environment) {
+        self.offer_stage(environment);
+        self.clock.iter().for_each(|clock| clock.offer(environment));
+    }
+
+    /// Adds the stage's URLs and credentials, the CA and the stand-in browser.
+    fn offer_stage(&self, environment: &mut Environment) {
         environment.bypass_proxies();
         self.trust.offer(environment);
         if let Some(proxy) = &self.proxy_url {
@@ -144,6 +156,9 @@ impl Shell {
         if let Some(path) = std::env::var_os("PATH") {
             environment.set("PATH", path);
         }
+        if let Some(libraries) = std::env::var_os("LD_PRELOAD") {
+            environment.set("LD_PRELOAD", libraries);
+        }
         self.offer(&mut environment);
         let text = |it: OsString| it.to_string_lossy().into_owned();
         let pairs = environment.to_pairs().into_iter();
@@ -152,16 +167,15 @@ impl Shell {
 
     /// Writes the variables to a file that a shell can source, and lets `scenario ctl` find the stage.
     pub fn publish(&mut self, stage: &Stage, control: &Control) -> io::Result<PathBuf> {
+        // A shell outlives the stage, and would then complain of the clock's library at every command.
         let mut environment = Environment::default();
-        self.offer(&mut environment);
-        let mut script = String::new();
-        for (name, value) in environment.to_pairs() {
-            let rest = if name == "PATH" { ":\"$PATH\"" } else { "" };
-            let value = shell_line(&[value.to_string_lossy()]);
-            script += &format!("export {}={value}{rest}\n", name.display());
-        }
+        self.offer_stage(&mut environment);
         let env_file = self.folder.path().join("env");
-        fs::write(&env_file, script)?;
+        fs::write(&env_file, exports(&environment))?;
+        self.clock
+            .iter()
+            .for_each(|clock| clock.offer(&mut environment));
+        fs::write(env_file.with_extension(WITH_CLOCK), exports(&environment))?;
 
         let address = serde_json::to_vec(&StageAddress {
             mcp_url: stage.mcp_url().to_owned(),
@@ -176,6 +190,15 @@ impl Shell {
         self.address_file = Some(file);
         Ok(env_file)
     }
+}
+
+fn exports(environment: &Environment) -> String {
+    let lines = environment.to_pairs().into_iter().map(|(name, value)| {
+        let rest = if name == "PATH" { ":\"$PATH\"" } else { "" };
+        let value = shell_line(&[value.to_string_lossy()]);
+        format!("export {}={value}{rest}\n", name.display())
+    });
+    lines.collect()
 }
 
 /// The stages that this user is serving, with the same temporary folder.

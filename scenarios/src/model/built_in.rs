@@ -11,12 +11,13 @@ use crate::text::Source;
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/catalogue");
 
 /// In the order that they run.
-const SUITES: [&str; 20] = [
+const SUITES: [&str; 21] = [
     ACCEPTANCE,
     "extension",
     "consent",
     "refresh",
     "retry",
+    "time",
     "leaks",
     "storage",
     "servers",

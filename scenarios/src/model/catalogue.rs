@@ -22,7 +22,7 @@ impl Catalogue {
     }
 
     /// Adds the `.toml` files below a folder. A scenario with the name of a built-in replaces it.
-    /// Profiles and baselines are ignored, and so is a file or folder whose name starts with `_` or `.`.
+    /// Profiles, presets and baselines are ignored, and so is a file or folder whose name starts with `_` or `.`.
     pub fn add_folder(&mut self, folder: &Path) -> Result<(), FileError> {
         let name = folder.display().to_string();
         if !folder.is_dir() {
@@ -103,5 +103,10 @@ pub(crate) fn is_toml(path: &Path) -> bool {
 /// taken for a scenario, so that its mistake is reported.
 fn is_other_kind(source: &Source) -> bool {
     let kind = FileKind::of(source);
-    matches!(kind, Ok(Some(FileKind::Profile | FileKind::Baseline)))
+    matches!(
+        kind,
+        Ok(Some(
+            FileKind::Profile | FileKind::Baseline | FileKind::Preset
+        ))
+    )
 }

@@ -7,13 +7,15 @@ pub enum FileKind {
     Scenario,
     Profile,
     Baseline,
+    Preset,
 }
 
 /// The top-level keys that only one kind takes. Each file has one of those of its kind.
-const REQUIRED_KEYS: [(&str, FileKind); 4] = [
+const REQUIRED_KEYS: [(&str, FileKind); 5] = [
     ("step", FileKind::Scenario),
     ("case", FileKind::Scenario),
     ("commands", FileKind::Profile),
+    ("modelled_on", FileKind::Preset),
     ("known", FileKind::Baseline),
 ];
 

@@ -18,6 +18,11 @@ pub struct Given {
     pub redirect_path: Option<String>,
     /// A query, without its `?`, at the end of the `{{url}}` that the client is given.
     pub url_query: Option<String>,
+    /// How far the client's clock is ahead, such as "5m", or behind, such as "-5m".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
+    pub clock_offset: Option<i32>,
     /// Variables that turn debug logging on. The profile's `[debug]` are set too, and a leak that needs them is a warning.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub debug: BTreeMap<String, String>,
@@ -38,6 +43,14 @@ impl Given {
             name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
         }) {
             return Err("`debug` must hold variables, such as { DEBUG = \"*\" }".into());
+        }
+        if self
+            .clock_offset
+            .is_some_and(|seconds| seconds.unsigned_abs() > 86_400)
+        {
+            return Err(
+                "`clock_offset` is at most a day, past which no certificate would be valid".into(),
+            );
         }
         let is_plain = |text: &String| {
             text.bytes()

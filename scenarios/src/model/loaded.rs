@@ -38,7 +38,7 @@ fn parse_with_settings(source: &Source) -> Result<(ScenarioFile, SettingsTables)
     let mut settings: SettingsTables = source.deserialize()?;
     if let Some(name) = &file.provider {
         let at_provider = |problem| source.error("provider", problem, None);
-        let provider = Provider::named(name).map_err(at_provider)?;
+        let provider = Provider::find(name, source.folder()).map_err(at_provider)?;
         settings.fill_from(provider.settings().map_err(at_provider)?);
         file.set_settings(&settings).map_err(at_provider)?;
         provider.add_needs_and_faults(&mut file);

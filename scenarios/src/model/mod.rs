@@ -52,4 +52,6 @@ pub use settings::{Control, SettingsTables};
 pub use step::{Action, Call, Callers, Goal, Login, Patience, ServerAction, Step, Task, Terms};
 pub use step_table::{BadKey, StepTable};
 pub use step_words::{BrowserMode, Damage, HostKind, Outcome, StepKind};
+pub use templates::templates_of;
 pub use users::{DEFAULT_USER, Users};
+pub use validate::MAX_SLEEP;

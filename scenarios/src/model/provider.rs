@@ -1,6 +1,7 @@
 //! Presets that make the stage bend the specs as a real provider is said to.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use authstage_wire::Fault;
@@ -8,13 +9,14 @@ use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
 use super::ability::Ability;
+use super::catalogue::is_toml;
 use super::scenario::Scenario;
 use super::settings::{Control, SettingsTables};
-use crate::text::did_you_mean;
+use crate::text::{FileError, Source, did_you_mean};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/providers");
 
-/// Settings and faults that are modelled on one provider. None was observed first-hand.
+/// Settings and faults that are modelled on one provider. No built-in one was observed first-hand.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -22,6 +24,7 @@ pub struct Provider {
     /// The provider's own name.
     pub modelled_on: String,
     /// What the preset reproduces.
+    #[serde(default)]
     pub quirks: Vec<Quirk>,
     /// True if its login breaks no spec, so that a client which cannot log in there gets an error.
     #[serde(default)]
@@ -73,7 +76,30 @@ fn parse(file: &include_dir::File<'_>) -> (String, Provider) {
 }
 
 impl Provider {
-    /// Looks a preset up. The error suggests the nearest name, or lists them all.
+    /// A built-in preset, or one in a `.toml` file whose path is relative to `folder`.
+    pub fn find(name: &str, folder: &Path) -> Result<Self, String> {
+        if !is_toml(Path::new(name)) {
+            return Self::named(name).cloned();
+        }
+        let read = Source::read(&folder.join(name)).and_then(|source| Self::parse(&source));
+        read.map_err(|error| error.to_string())
+    }
+
+    pub fn parse(source: &Source) -> Result<Self, FileError> {
+        let preset: Self = source.deserialize()?;
+        let faults = (preset.faults.iter().enumerate())
+            .map(|(index, it)| (format!("fault.{index}"), it.check()));
+        let settings = [
+            ("as".into(), preset.auth.check()),
+            ("mcp".into(), preset.mcp.check()),
+        ];
+        for (key, checked) in settings.into_iter().chain(faults) {
+            checked.map_err(|problem| source.error(&key, problem, None))?;
+        }
+        Ok(preset)
+    }
+
+    /// Looks a built-in preset up. The error suggests the nearest name, or lists them all.
     pub fn named(name: &str) -> Result<&'static Self, String> {
         providers().get(name).ok_or_else(|| {
             let names = || providers().keys().map(String::as_str);

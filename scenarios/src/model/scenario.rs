@@ -28,7 +28,7 @@ pub type ScenarioFile = Scenario<StepTable>;
 pub struct Scenario<S = Step> {
     /// One line that says what must hold.
     pub summary: String,
-    /// A provider's preset, whose settings and faults go under this file's own.
+    /// A provider's preset, by its name or its file, whose settings and faults go under this file's own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub provider: Option<String>,
     /// What the client must be able to do; without it the scenario is skipped. What the steps
@@ -91,6 +91,9 @@ pub struct Scenario<S = Step> {
     pub faults: Vec<Fault>,
     #[serde(rename = "step")]
     pub steps: Vec<S>,
+    /// Counts the scenario's warnings as errors, so that a bug fails it without `--strict`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub strict: bool,
     /// Rules of this file's own, by id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rules: BTreeMap<RuleId, Rule>,
@@ -172,6 +175,7 @@ impl ScenarioFile {
             given: self.given,
             control: self.control,
             faults: self.faults,
+            strict: self.strict,
             rules: self.rules,
         })
     }

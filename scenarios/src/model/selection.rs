@@ -10,7 +10,7 @@ use super::foundations::Foundations;
 use super::loaded::Loaded;
 use crate::text::{FileError, did_you_mean};
 
-/// The suite for pull requests, which is drawn from the others.
+/// The suite for pull requests, which is drawn from the others. Every scenario of the user's is in it.
 const CORE: &str = "core";
 const ALL: &str = "all";
 
@@ -128,7 +128,7 @@ fn matching(entries: &[&Entry], selector: &str) -> Vec<usize> {
     });
     // A user's own scenario or suite of that name comes first.
     if found.is_empty() && selector == CORE {
-        return positions(&|entry| super::core::has(&entry.name));
+        return positions(&|entry| entry.is_users() || super::core::has(&entry.name));
     }
     found
 }

@@ -35,6 +35,8 @@ pub struct Step {
 pub enum Action {
     /// Has the client do something.
     Run(Task, Terms),
+    /// Runs the user's own program, given as its words.
+    Command(Vec<String>, Terms),
     #[default]
     Restart,
     Server(ServerAction),
@@ -100,6 +102,7 @@ pub enum ServerAction {
     WaitForExpiry,
     ProvokeRefresh,
     AdvanceClock { seconds: u32 },
+    Sleep { seconds: u32 },
 }
 
 /// What goes wrong during a task, and what must come of it.
@@ -211,6 +214,7 @@ impl Step {
                 Task::Setup { .. } => StepKind::Setup,
                 Task::Disconnect => StepKind::Disconnect,
             },
+            Action::Command(..) => StepKind::Run,
             Action::Restart => StepKind::Restart,
             Action::Server(action) => match action {
                 ServerAction::Change(Change::ExpireAccessToken) => StepKind::ExpireAccessToken,
@@ -222,6 +226,7 @@ impl Step {
                 ServerAction::WaitForExpiry => StepKind::WaitForExpiry,
                 ServerAction::ProvokeRefresh => StepKind::ProvokeRefresh,
                 ServerAction::AdvanceClock { .. } => StepKind::AdvanceClock,
+                ServerAction::Sleep { .. } => StepKind::Sleep,
             },
             Action::Wait { .. } => StepKind::Wait,
             Action::HoldPort => StepKind::HoldPort,
@@ -244,7 +249,7 @@ impl Step {
     /// What goes wrong during the step. Nothing does in a step that does not run the client.
     pub fn terms(&self) -> &Terms {
         static HEALTHY: Terms = Terms::HEALTHY;
-        let Action::Run(_, terms) = &self.action else {
+        let (Action::Run(_, terms) | Action::Command(_, terms)) = &self.action else {
             return &HEALTHY;
         };
         terms
@@ -289,6 +294,10 @@ impl Step {
         let own = match &self.action {
             Action::Run(task, _) => task.detail(),
             Action::Server(ServerAction::AdvanceClock { seconds }) => Some(format!("{seconds} s")),
+            Action::Server(ServerAction::Sleep { seconds }) => {
+                Some(authstage_wire::seconds::words((*seconds).into()))
+            }
+            Action::Command(words, _) => Some(words.join(" ")),
             Action::Wait { seconds } => seconds.map(|seconds| format!("{seconds} s")),
             Action::DamageStore(damage) => damage.map(|damage| damage.to_string()),
             Action::Server(
@@ -327,9 +336,11 @@ impl Step {
             Action::DamageStore(Some(Damage::Locked | Damage::Gone)) => vec![Ability::Keyring],
             Action::DamageStore(_) | Action::RepairStore | Action::EditUrl => vec![Ability::Store],
             Action::HoldPort => vec![Ability::Native, Ability::FreePort],
-            Action::Restart | Action::Server(_) | Action::Wait { .. } | Action::ReleasePort => {
-                Vec::new()
-            }
+            Action::Restart
+            | Action::Command(..)
+            | Action::Server(_)
+            | Action::Wait { .. }
+            | Action::ReleasePort => Vec::new(),
         };
         if self.at == Some(Resource::Second) {
             needs.extend([Ability::Store, Ability::Servers]);

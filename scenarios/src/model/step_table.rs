@@ -51,15 +51,21 @@ pub struct StepTable {
     /// The client may keep waiting: once the fault is met, at least this many quiet seconds end the
     /// step. Without it, silence ends a step early only while the client awaits its user.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
     pub patience: Option<f64>,
     /// The step may fail, but the client must end it by itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub must_end: bool,
     /// How many seconds the step may take, in place of `--timeout`.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
     pub timeout: Option<f64>,
     /// `call`: the client may be backing off, so a failed call is tried again for this many seconds.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
     pub retry_for: Option<f64>,
     /// `call`: a failure breaks no rule if the journal shows that the grant may really be lost.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -91,7 +97,17 @@ pub struct StepTable {
     pub damage: Option<Damage>,
     /// `advance-clock`: how far. `wait`: how long.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
     pub seconds: Option<u32>,
+    /// `sleep`: how long.
+    #[serde(default, rename = "for", skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "Option<authstage_wire::seconds::Written>")]
+    pub length: Option<u32>,
+    /// `run`: a command line, with the placeholders of a profile and `{{here}}` for this file's folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run: Option<String>,
     /// `edit-config`: JSON pointers to remove.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remove: Vec<String>,
@@ -133,7 +149,7 @@ impl StepTable {
     pub fn to_step(&self) -> Result<Step, BadKey> {
         let action = self.action()?;
         let mut keys = self
-            .optional_keys(matches!(action, Action::Run(..)))
+            .optional_keys(matches!(action, Action::Run(..) | Action::Command(..)))
             .into_iter();
         if let Some((key, ..)) = keys.find(|(_, given, applies)| *given && !applies) {
             let problem = format!("`{key}` means nothing to `{}`", self.kind);
@@ -192,6 +208,20 @@ impl StepTable {
             StepKind::AdvanceClock => match self.seconds {
                 Some(seconds) => server(ServerAction::AdvanceClock { seconds }),
                 None => Err(BadKey::new("do", "`advance-clock` needs `seconds`")),
+            },
+            StepKind::Sleep => match self.length {
+                Some(seconds) => server(ServerAction::Sleep { seconds }),
+                None => Err(BadKey::new(
+                    "do",
+                    "`sleep` needs `for`, such as for = \"8h\"",
+                )),
+            },
+            StepKind::Run => match self.run.as_deref().and_then(shlex::split) {
+                Some(words) if !words.is_empty() => Ok(Action::Command(words, self.terms()?)),
+                _ => Err(BadKey::new(
+                    "do",
+                    "this step needs `run`: a command line with every quote closed",
+                )),
             },
             StepKind::ProvokeRefresh => server(ServerAction::ProvokeRefresh),
             StepKind::Wait => Ok(Action::Wait {
@@ -257,7 +287,7 @@ impl StepTable {
     }
 
     /// Each optional key: whether it is given, and whether this kind of step takes it.
-    fn optional_keys(&self, runs_client: bool) -> [(&'static str, bool, bool); 25] {
+    fn optional_keys(&self, runs_client: bool) -> [(&'static str, bool, bool); 27] {
         let is = |kind| self.kind == kind;
         let of_one_server = [
             StepKind::Login,
@@ -298,6 +328,8 @@ impl StepTable {
                 self.seconds.is_some(),
                 is(StepKind::AdvanceClock) || is(StepKind::Wait),
             ),
+            ("for", self.length.is_some(), is(StepKind::Sleep)),
+            ("run", self.run.is_some(), is(StepKind::Run)),
             ("set", !self.set.is_empty(), is(StepKind::EditConfig)),
             ("remove", !self.remove.is_empty(), is(StepKind::EditConfig)),
         ]

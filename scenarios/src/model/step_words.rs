@@ -50,6 +50,10 @@ pub enum StepKind {
     Wait,
     /// Moves the servers' clock on.
     AdvanceClock,
+    /// Suspends the machine: the servers' clock and the client's wall clock move on, and connections close.
+    Sleep,
+    /// Runs a command of your own in the sandbox. Succeeds when it exits 0.
+    Run,
     /// Takes the port of the client's last callback or, before any, the one that it usually takes.
     HoldPort,
     /// Lets go of the ports that are held.

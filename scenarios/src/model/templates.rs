@@ -53,6 +53,14 @@ impl Scenario {
     }
 }
 
+/// The texts of one fault in which placeholders are filled.
+pub fn templates_of(fault: &Fault) -> Vec<&str> {
+    let mut texts = Vec::new();
+    add_pattern(&mut texts, &fault.on.pattern);
+    add_fault(&mut texts, fault);
+    texts
+}
+
 fn add_pattern<'a>(texts: &mut Vec<&'a str>, pattern: &'a Pattern) {
     let plain = [
         &pattern.method,

@@ -14,6 +14,8 @@ use crate::text::{FileError, Source, did_you_mean};
 
 const MAX_STEPS: u32 = 1000;
 const MAX_AT_ONCE: u32 = 32;
+/// In seconds.
+pub const MAX_SLEEP: u32 = 365 * 86_400;
 const MAX_WAIT_SECONDS: f64 = 3600.0;
 
 type Checked = Result<(), FileError>;
@@ -115,6 +117,16 @@ impl Validator<'_> {
                 &format!("`{key}` must be above 0, and at most {MAX_WAIT_SECONDS}"),
             )?;
         }
+        let slept = self
+            .scenario
+            .steps
+            .iter()
+            .map(|it| u64::from(it.length.unwrap_or(0)) * u64::from(it.repeat.unwrap_or(1)));
+        self.require(
+            step.length.is_none() || slept.fold(0, u64::saturating_add) <= MAX_SLEEP.into(),
+            &format!("{path}.for"),
+            "a scenario can sleep for 365 days in all, which is what its certificates last",
+        )?;
         let needs_second = step.at == Some(Resource::Second) || step.kind == StepKind::EditUrl;
         self.require(
             !needs_second || self.scenario.second.is_some(),

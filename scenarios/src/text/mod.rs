@@ -67,6 +67,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// What a path in the file is relative to.
+    pub fn folder(&self) -> &Path {
+        Path::new(&self.name).parent().unwrap_or(Path::new(""))
+    }
+
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
             name: name.into(),

@@ -36,7 +36,9 @@ fn a_tool_that_is_not_offered_is_said_to_be() {
         "--client=reference:tools-not-offered",
     ]);
     assert!(
-        code == 1 && text.contains("the agent did not offer it to its model") && text.contains("client → model"),
+        code == 1
+            && text.contains("the agent did not offer it to its model")
+            && text.contains("client → model"),
         "{text}"
     );
 }

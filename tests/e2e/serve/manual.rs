@@ -10,6 +10,8 @@ use crate::sample::shuffled;
 
 pub const REPRODUCING: &str = include_str!("../../../docs/reproducing.md");
 const START: &str = include_str!("../../../docs/start.md");
+const BUG_REPORTS: &str = include_str!("../../../docs/bug-reports.md");
+const DEBUGGING: &str = include_str!("../../../docs/debugging.md");
 const SCENARIOS: &str = include_str!("../../../docs/scenarios.md");
 
 fn blocks(page: &'static str, language: &str) -> impl Iterator<Item = &'static str> {
@@ -99,6 +101,31 @@ fn the_reference_client_passes_each_example_of_a_scenario() {
     std::fs::write(user.home().join("gateway.toml"), cases.unwrap()).unwrap();
     let run = "scenario run gateway.toml --strict --client reference";
     assert_has(&user.sh(0, run), "2 passed");
+}
+
+#[test]
+fn a_bug_report_becomes_a_scenario_in_each_way() {
+    let user = User::new();
+    std::fs::create_dir(user.home().join("mine")).unwrap();
+    let metadata = r#"{"token_endpoint": "https://acme.test/t", "code_challenge_methods_supported": ["S256"]}"#;
+    let files = [
+        (
+            "mine/night.toml",
+            blocks(BUG_REPORTS, "toml").next().unwrap(),
+        ),
+        ("user.har", &crate::bug_reports::har_of_outage()),
+        ("metadata.json", metadata),
+    ];
+    for (name, text) in files {
+        std::fs::write(user.home().join(name), text).unwrap();
+    }
+    assert_has(&user.sh(0, &script(BUG_REPORTS)), "bug-17");
+}
+
+#[test]
+fn debugging_ends_with_a_fixed_problem() {
+    let output = User::new().sh(0, &script(DEBUGGING));
+    assert_has(&output, blocks(DEBUGGING, "text").next().unwrap());
 }
 
 /// The fragments that GitHub gives to a page's headings.

@@ -28,7 +28,8 @@ impl Fill for Template<'_> {
             (_, Some(("upper", name))) => self.lookup(name)?.as_str()?.to_uppercase().into(),
             (_, Some(("json", name))) => self.lookup(name)?.to_string().into(),
             (_, Some(("after", seconds))) => {
-                let now = UNIX_EPOCH.elapsed().ok()?.as_secs();
+                let date = self.wire.clock().date();
+                let now = date.duration_since(UNIX_EPOCH).ok()?.as_secs();
                 now.checked_add(seconds.parse().ok()?)?.into()
             }
             ("rpc_id", _) => within(request.json.as_ref(), "/id"),

@@ -134,6 +134,11 @@ pub enum EventKind {
         /// Whose grants they are, for the reader: some users, a resource's URL or `grant 2`.
         owner: String,
     },
+    /// The machine was suspended. `may_end_login` is true if a refresh token or a client's secret has run out.
+    Slept {
+        seconds: u32,
+        may_end_login: bool,
+    },
     /// The proxy was asked for a host that is not the stage's. Each host is recorded once.
     ProxyRefused {
         host: String,

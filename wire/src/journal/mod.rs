@@ -19,7 +19,7 @@ use tokio::sync::broadcast;
 pub use effect::{Deviation, Effect, GrantId, ModelTurn, Standing};
 pub use event::{Actor, Endpoint, Event, EventKind, Party, RequestId};
 pub use exchange::Exchange;
-pub use request::{Reply, Request};
+pub use request::{Reply, Request, Sender};
 pub use size::RECORDED_BODY_LIMIT;
 
 /// The first events are never dropped: under a flood, they hold the login that led to it.

@@ -30,6 +30,17 @@ pub struct Request {
     pub presented: Vec<SecretId>,
     /// The one of them that is an access token in the Authorization header.
     pub bearer: Option<SecretId>,
+    /// The process that sent it, if that is the client's and can be seen.
+    #[serde(default)]
+    pub sender: Option<Sender>,
+}
+
+/// One of the client's processes.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sender {
+    pub pid: u32,
+    /// The command that it belongs to, such as `call#2`.
+    pub name: String,
 }
 
 impl Request {

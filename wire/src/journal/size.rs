@@ -71,6 +71,7 @@ fn outlined(request: &Request, body: Bytes) -> Request {
         url: request.url.clone(),
         headers: request.headers.clone(),
         presented: request.presented.clone(),
+        sender: request.sender.clone(),
         ..*request
     }
 }
@@ -124,7 +125,10 @@ pub(super) fn weight(kind: &EventKind) -> usize {
                 | Effect::ToolRan { text, .. } => text.len(),
                 _ => 0,
             },
-            EventKind::Ended { .. } | EventKind::Changed(_) | EventKind::ClientKilled => 0,
+            EventKind::Ended { .. }
+            | EventKind::Slept { .. }
+            | EventKind::Changed(_)
+            | EventKind::ClientKilled => 0,
         }
 }
 

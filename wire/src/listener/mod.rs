@@ -8,8 +8,8 @@ mod routing;
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::Router;
@@ -29,7 +29,7 @@ pub use delivery::FLOOD_LIMIT;
 pub use reading::{BasicCredentials, REQUEST_BODY_LIMIT};
 
 use self::routing::{HangUp, router};
-use crate::{Actor, EventKind, Network, Party, Server, Wire};
+use crate::{Actor, EventKind, Network, Party, Sender, Server, Wire};
 
 const MAX_CONNECTIONS: usize = 512;
 const HTTP2: &[u8] = b"h2";
@@ -57,9 +57,16 @@ struct Site {
     wire: Wire,
     party: Party,
     root: Url,
+    port: u16,
     server: Arc<dyn Server>,
     has_had_a_request: AtomicBool,
     network: Network,
+}
+
+/// The other end of a connection. Its process is looked up at the first request.
+struct Peer {
+    port: u16,
+    sender: OnceLock<Option<Sender>>,
 }
 
 impl Listener {
@@ -129,6 +136,7 @@ impl Listener {
             wire: wire.clone(),
             party,
             root: self.root,
+            port: self.address.port(),
             server,
             has_had_a_request: AtomicBool::new(false),
             network: self.network,
@@ -155,9 +163,11 @@ async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, site: Arc<Site>) 
     let router = front::around(router(site.clone()), &site.network);
     // The set owns the connections, so they end with this task.
     let mut connections = JoinSet::new();
+    let mut hang_ups = site.wire.hang_ups();
     loop {
         tokio::select! {
             Some(_) = connections.join_next() => {}
+            Ok(()) = hang_ups.changed() => connections.abort_all(),
             accepted = socket.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                 Ok((stream, _)) => drop(connections.spawn(site.clone().connect(stream, tls.clone(), router.clone()))),
                 // Out of descriptors, most likely; some will be freed.
@@ -170,22 +180,28 @@ async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, site: Arc<Site>) 
 impl Site {
     async fn connect(self: Arc<Self>, stream: TcpStream, tls: Option<TlsAcceptor>, router: Router) {
         let _ = stream.set_nodelay(true);
+        let peer = Arc::new(Peer {
+            port: stream.peer_addr().map_or(0, |address| address.port()),
+            sender: OnceLock::new(),
+        });
+        let idle_time = self.wire.limit(IDLE_TIME);
         let Some(tls) = tls else {
-            return speak_http(stream, router, false).await;
+            return speak_http(stream, router, peer, Some(idle_time)).await;
         };
-        let reason = match tokio::time::timeout(HANDSHAKE_TIME, tls.accept(stream)).await {
-            Ok(Ok(stream)) => {
-                let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
-                speak_http(stream, router, is_http2).await;
-                // Node checks the certificate after the handshake, and then just hangs up.
-                "the client hung up after the handshake, before any request".to_owned()
-            }
-            Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
-                return self.handshake_failed(error.to_string());
-            }
-            Ok(Err(error)) => format!("the client hung up during the handshake ({error})"),
-            Err(_) => "the handshake timed out".to_owned(),
-        };
+        let reason =
+            match tokio::time::timeout(self.wire.limit(HANDSHAKE_TIME), tls.accept(stream)).await {
+                Ok(Ok(stream)) => {
+                    let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
+                    speak_http(stream, router, peer, (!is_http2).then_some(idle_time)).await;
+                    // Node checks the certificate after the handshake, and then just hangs up.
+                    "the client hung up after the handshake, before any request".to_owned()
+                }
+                Ok(Err(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                    return self.handshake_failed(error.to_string());
+                }
+                Ok(Err(error)) => format!("the client hung up during the handshake ({error})"),
+                Err(_) => "the handshake timed out".to_owned(),
+            };
         // Once a request has come through, a silent connection is only a pool's spare one.
         if !self.has_had_a_request.load(Ordering::Relaxed) {
             self.handshake_failed(reason);
@@ -199,10 +215,17 @@ impl Site {
     }
 }
 
-async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, is_http2: bool) {
+/// With no `idle_time` it speaks HTTP/2, whose connections stay open.
+async fn speak_http(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+    peer: Arc<Peer>,
+    idle_time: Option<Duration>,
+) {
     let router = TowerToHyperService::new(router);
     // A router cannot fail, and only a service that fails makes hyper close with no reply.
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: http::Request<_>| {
+        request.extensions_mut().insert(peer.clone());
         router
             .call(request)
             .map(|Ok(response)| match response.extensions().get::<HangUp>() {
@@ -212,7 +235,7 @@ async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router,
     });
     // An error here is a hang-up or a `drop` fault, which the request's own events record.
     let stream = TokioIo::new(stream);
-    let _ = if is_http2 {
+    let _ = if idle_time.is_none() {
         http2::Builder::new(TokioExecutor::new())
             .max_header_list_size(MAX_HEAD_BYTES as u32)
             .serve_connection(stream, service)
@@ -220,7 +243,7 @@ async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router,
     } else {
         http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(IDLE_TIME)
+            .header_read_timeout(idle_time)
             .max_buf_size(MAX_HEAD_BYTES)
             .serve_connection(stream, service)
             .await

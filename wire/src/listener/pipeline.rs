@@ -6,15 +6,15 @@ use std::sync::atomic::Ordering;
 use futures_util::future::OptionFuture;
 use http::Method;
 
-use super::Site;
 use super::delivery::Delivery;
 use super::front::firewall;
-use super::reading::read_body;
+use super::reading::{BODY_TIME, read_body};
 use super::routing::HangUp;
+use super::{Peer, Site};
 use crate::fault::{Armed, Template};
 use crate::{
     Actor, BROWSER_HEADER, Endpoint, EventKind, Exchange, Journal, Moment, Notes, Party, Reply,
-    Request, Response, SECOND_TRY, browser_key,
+    Request, Response, SECOND_TRY, browser_key, header_value,
 };
 
 /// A fault whose pattern matches the request in hand.
@@ -54,11 +54,20 @@ impl Site {
             _ => Actor::Client,
         };
         let spared = actor == Actor::Browser && head.headers.remove(SECOND_TRY).is_some();
-        let (body, unreadable) = match read_body(body).await {
+        let peer = head
+            .extensions
+            .remove::<Arc<Peer>>()
+            .filter(|_| actor == Actor::Client);
+        let find = |peer: &Peer| self.wire.observer()?.sender(peer.port, self.port);
+        let sender = peer.and_then(|peer| peer.sender.get_or_init(|| find(&peer)).clone());
+        let (body, unreadable) = match read_body(body, self.wire.limit(BODY_TIME)).await {
             Ok(body) => (body, None),
             Err(refusal) => (Default::default(), Some(refusal)),
         };
-        let request = Arc::new(self.parse(endpoint, head, body));
+        let request = Arc::new(Request {
+            sender,
+            ..self.parse(endpoint, head, body)
+        });
         // No fault or gate is meant for the model, however wide its pattern.
         let is_model = request.party == Party::Model;
         if actor == Actor::Client
@@ -89,6 +98,11 @@ impl Site {
             let stream = it.armed.fault.stream?;
             Some((stream, it.armed.disarmed.clone()))
         });
+        let clock = self.wire.clock();
+        if !clock.slept().is_zero() {
+            let date = header_value(&httpdate::fmt_http_date(clock.date()));
+            response.headers.entry(http::header::DATE).or_insert(date);
+        }
         let has_no_body = request.method == Method::HEAD || matches!(response.status, 204 | 304);
         if has_no_body {
             response.body.clear();

@@ -18,11 +18,11 @@ use crate::{Endpoint, FORM, Ledger, Request, Response, SecretKind};
 /// A larger request body gets a 413.
 pub const REQUEST_BODY_LIMIT: usize = 1 << 20;
 
-const BODY_TIME: Duration = Duration::from_secs(10);
+pub(super) const BODY_TIME: Duration = Duration::from_secs(10);
 const MAX_PARAMS: usize = 256;
 
 /// Reads a whole body, or gives the reply that says why not.
-pub(super) async fn read_body(mut incoming: Body) -> Result<Bytes, Response> {
+pub(super) async fn read_body(mut incoming: Body, time: Duration) -> Result<Bytes, Response> {
     let read = async {
         let mut body = Vec::new();
         while let Some(frame) = incoming.frame().await {
@@ -35,7 +35,7 @@ pub(super) async fn read_body(mut incoming: Body) -> Result<Bytes, Response> {
         Ok(Bytes::from(body))
     };
     let late = |_| Err(Response::text(408, "the request body took over 10 seconds"));
-    let body = tokio::time::timeout(BODY_TIME, read).await;
+    let body = tokio::time::timeout(time, read).await;
     body.unwrap_or_else(late)
 }
 
@@ -63,6 +63,7 @@ impl Site {
             json: None,
             presented: Vec::new(),
             bearer: None,
+            sender: None,
         };
         let is_form = request.has_media_type(FORM);
         let form = form_urlencoded::parse(if is_form { &request.body } else { &[] });

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::*;
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_TYPE, HeaderValue, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode};
@@ -65,6 +66,8 @@ pub const ROWS: &[Row] = &[
     (MarginExceedsLife, token, RejectTokens("the token has expired", |fields| matches!(lifetime(fields), Some(..300)))),
     (LifetimeOverflows, token, RejectTokens("`expires_in` is out of range", |fields| lifetime(fields) > Some(u16::MAX.into()))),
     (RejectsEmptyText, token, RejectTokens(OFF_SCHEMA, |fields| fields.values.values().any(|value| value == ""))),
+    (ChecksTokenTimes, token, RejectTokens("the token is not valid at this time", |fields| is_untimely(fields) == Some(true))),
+    (TimerOverflows, token, EditFields(expire_long_lifetime)),
     (RefreshesEveryCall, token, EditFields(expire_unusual_lifetime)),
 
     // Refusals
@@ -224,6 +227,20 @@ fn has_no_token_at_top(reply: &Reply) -> bool {
 fn lifetime(fields: &Fields) -> Option<u32> {
     let seconds = u32::try_from(fields.get("expires_in")?.as_u64()?).ok();
     seconds.filter(|seconds| *seconds > 0)
+}
+
+fn is_untimely(fields: &Fields) -> Option<bool> {
+    let claims = fields.text("access_token")?.split('.').nth(1)?;
+    let claims: Value =
+        serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?).ok()?;
+    let now = crate::clock::now_ms() / 1000;
+    Some(claims["iat"].as_u64()? > now + 60 || claims["exp"].as_u64()? < now)
+}
+
+fn expire_long_lifetime(fields: &mut Fields) {
+    if lifetime(fields) > Some(i32::MAX as u32 / 1000) {
+        set(fields, "expires_in", 1e-6);
+    }
 }
 
 fn expire_unusual_lifetime(fields: &mut Fields) {

@@ -1,5 +1,6 @@
 //! Builds the record of a run, once its processes have ended and its ledger is complete.
 
+pub(crate) mod lines;
 mod logs;
 mod output;
 mod record;

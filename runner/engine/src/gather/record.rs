@@ -11,7 +11,7 @@ use authstage_sandbox::{self as sandbox, Arguments, Budget, Processes};
 use authstage_stage::Stage;
 use authstage_wire::placeholder::{Fill, Values};
 
-use super::{logs, output, watch};
+use super::{lines, logs, output, watch};
 use crate::testbed::Testbed;
 
 /// What the step loop wrote down.
@@ -83,8 +83,9 @@ pub fn from_processes(
     arguments: &Arguments,
 ) -> Result<RunRecord> {
     let processes = processes.started();
-    let mut outputs = Vec::new();
+    let (mut outputs, mut printed) = (Vec::new(), Vec::new());
     for process in &processes {
+        printed.extend(lines::read(process, stage.journal(), &secrets)?);
         for spool in &process.outputs {
             outputs.extend(
                 output::read(process, spool, &secrets)
@@ -144,6 +145,7 @@ pub fn from_processes(
         values: Values(stage.placeholders()),
         commands: commands.collect(),
         outputs,
+        lines: lines::in_order(printed),
         exposed_arguments: exposed.collect(),
         arguments_hidden: !sandbox::sys::tree::is_visible(),
         blind_spots: blind_spots.map(|(_, what)| what.to_owned()).collect(),

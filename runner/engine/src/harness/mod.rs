@@ -32,6 +32,7 @@ use crate::survey::answers::{Answers, Program, Survey};
 use crate::survey::question::{Question, Questions};
 use crate::survey::surveyor::{Case, Opening};
 use crate::testbed::Common;
+use crate::testbed::debugger::Debugger;
 use crate::testbed::watching::Watching;
 use shown::Shown;
 
@@ -45,8 +46,9 @@ pub struct Options {
     /// Leaves each sandbox in place.
     pub keep: bool,
     pub watching: Watching,
+    pub debugger: Option<Debugger>,
     /// A preset to put under every scenario that names none.
-    pub provider: Option<&'static Provider>,
+    pub provider: Option<Provider>,
 }
 
 pub struct Harness {
@@ -106,6 +108,7 @@ impl Harness {
                         .with("ca", trust.ca_file().to_string_lossy())
                         .with("cache", cache_path.unwrap_or_default()),
                     cache,
+                    debugger: options.debugger.clone(),
                     installed: Installed::for_profile(&spec.profile)?,
                     spec: Arc::new(spec),
                     own_binary: own_binary.clone(),
@@ -117,7 +120,7 @@ impl Harness {
                     secrets: secrets.clone(),
                 },
             };
-            anyhow::Ok(Arc::new(Subject::new(recorder, options.provider)))
+            anyhow::Ok(Arc::new(Subject::new(recorder, options.provider.clone())))
         };
         Ok(Self {
             as_service: spec

@@ -17,7 +17,7 @@ use crate::profile::spec::ClientSpec;
 /// What goes under a scenario's own settings. Each field wins over those after it.
 #[derive(Clone, Copy)]
 pub struct Layers<'a> {
-    pub provider: Option<&'static Provider>,
+    pub provider: Option<&'a Provider>,
     pub spec: &'a ClientSpec,
     pub habits: &'a Habits,
 }

@@ -181,6 +181,10 @@ impl Fit<'_> {
         // A `setup` command would make the client an extension.
         let is_of_shape = |need: &Ability| !self.shape.allows(*need) || *need == Ability::Setup;
         if needs.iter().any(is_of_shape)
+            || (cannot_wait
+                && [StepKind::Sleep, StepKind::Run]
+                    .iter()
+                    .any(|it| scenario.has_step(*it)))
             || (self.shape.start)(self.spec, scenario, &steps).is_none()
         {
             return Err(Misfit::Shape(self.shape.name));

@@ -44,6 +44,8 @@ pub struct Profile {
     pub client_metadata: Option<String>,
     /// Runs one scenario at a time, for a client with a fixed callback port.
     pub serial: bool,
+    /// A provider's preset, by its name or its file, to put under every scenario as `--provider` does.
+    pub provider: Option<String>,
     /// Settings of the authorization server, put under every scenario's own.
     #[serde(rename = "as")]
     pub auth: authstage_fake_as::Settings,

@@ -10,7 +10,7 @@ pub(crate) mod spec;
 mod validate;
 mod validate_commands;
 
-pub use command::{Answer, Capture, Command, Commands, Cue, Line, Pattern, StageEvent};
+pub use command::{Answer, Argv, Capture, Command, Commands, Cue, Line, Pattern, StageEvent};
 pub use fixed_url::FixedUrl;
 pub use format::{BrowserKind, Extras, Profile, Service};
 pub(crate) use request::WebRequest;

@@ -2,7 +2,7 @@
 
 use authstage_judge::record::Verb;
 use authstage_sandbox::is_below;
-use authstage_scenarios::model::{Ability, Via};
+use authstage_scenarios::model::{Ability, Provider, Via};
 use authstage_scenarios::text::{FileError, Source};
 use authstage_wire::placeholder::{Fill, Values};
 use strum::VariantArray;
@@ -135,12 +135,21 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
         require(
             stays_inside(glob),
             &path,
-            "give a glob relative to the home, with no `~` or `{{home}}`",
+            "give a glob relative to the home, with no `/`, `..`, `~` or `{{home}}` at its start",
+        )?;
+        require(
+            key != "ignore" || glob.contains(char::is_alphanumeric),
+            &path,
+            "this would keep the whole home from the scan: name a folder or a kind of file",
         )?;
         globset::Glob::new(glob).map_err(|error| source.error(&path, error, None))?;
     }
     for (key, checked) in [("as", profile.auth.check()), ("mcp", profile.mcp.check())] {
         checked.map_err(|problem| source.error(key, problem, None))?;
+    }
+    if let Some(name) = &profile.provider {
+        Provider::find(name, source.folder())
+            .map_err(|problem| source.error("provider", problem, None))?;
     }
     profile
         .settings()

@@ -3,6 +3,7 @@
 use authstage_report::Trace;
 use authstage_report::trace::Entry;
 
+use super::debugging::Shown;
 use crate::testbed::Testbed;
 
 /// Receives a scenario's trace as it happens.
@@ -10,6 +11,24 @@ pub type Follower<'a> = &'a (dyn Fn(&Entry) + Sync);
 
 /// Does `work`, and meanwhile gives each finished entry of the trace to the follower.
 pub async fn follow<T>(
+    bed: &Testbed,
+    follower: Option<Follower<'_>>,
+    work: impl Future<Output = T>,
+) -> T {
+    let Some(debugger) = &bed.debugger else {
+        return follow_traffic(bed, follower, work).await;
+    };
+    let mut shown = Shown::default();
+    let done = tokio::select! {
+        biased;
+        done = follow_traffic(bed, Some(&*debugger.show), work) => done,
+        never = shown.keep_up(bed, debugger) => never,
+    };
+    shown.catch_up(bed, debugger);
+    done
+}
+
+async fn follow_traffic<T>(
     bed: &Testbed,
     follower: Option<Follower<'_>>,
     work: impl Future<Output = T>,

@@ -2,6 +2,7 @@
 
 pub mod conduct;
 pub mod control_runs;
+mod debugging;
 pub mod follow;
 pub mod proxy_proof;
 pub mod recorder;

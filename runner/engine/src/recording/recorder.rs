@@ -234,12 +234,21 @@ impl Recorder {
             watching,
             follows_reads: plan.follows_reads,
             learned_store: plan.learned_store.clone(),
+            refreshes_by_clock: plan.refreshes_by_clock,
             is_web: plan.shape.allows(Ability::Web),
         };
         let building = Box::pin(Testbed::build(&self.common, loaded, setup));
         let built = self.interrupt.run_until_cancelled(building).await;
         let bed = built.ok_or(NoRecord::Interrupted)?.map_err(broke)?;
         bed.browser.set_user_pause(context.user_pause);
+        if let Some(debugger) = &bed.debugger {
+            debugger.remark(&bed, &format!("a new run: {}", loaded.scenario.summary));
+            let (home, url) = (bed.sandbox.home(), bed.stage.mcp_url());
+            debugger.remark(
+                &bed,
+                &format!("HOME is {}, and the server is {url}", home.display()),
+            );
+        }
         let steps = step_loop::run(&bed, &loaded.scenario, plan, context.slot, self.timeout);
         let steps = self
             .interrupt

@@ -20,7 +20,7 @@ use crate::testbed::Common;
 pub struct Subject {
     pub recorder: Recorder,
     /// A preset to put under every scenario that names none.
-    provider: Option<&'static Provider>,
+    provider: Option<Provider>,
     control_runs: ControlRuns,
 }
 
@@ -35,7 +35,7 @@ pub struct Fitted {
 }
 
 impl Subject {
-    pub fn new(recorder: Recorder, provider: Option<&'static Provider>) -> Self {
+    pub fn new(recorder: Recorder, provider: Option<Provider>) -> Self {
         Self {
             recorder,
             provider,
@@ -49,7 +49,7 @@ impl Subject {
 
     pub fn fit(&self, written: &Loaded, habits: &Habits) -> Result<Fitted, SkipReason> {
         let layers = Layers {
-            provider: self.provider,
+            provider: self.provider.as_ref(),
             ..self.own_layers(habits)
         };
         self.plan(layers.adapt(written)?, habits)

@@ -9,21 +9,22 @@ pub mod watchdog;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use authstage_judge::record::{ArmedFault, Ending, Planned, Proof, StepRecord, Stop};
+use anyhow::{Context, Result, bail};
+use authstage_judge::record::{ArmedFault, Ending, Planned, Proof, StepRecord, Stop, Verb};
 use authstage_judge::traffic::was_reached;
 use authstage_judge::{Progress, is_past_count, progress};
 use authstage_sandbox::Budget;
-use authstage_scenarios::model::{Action, Resource, Scenario, ServerAction, StepKind};
+use authstage_scenarios::model::{Action, Resource, Scenario, ServerAction, StepKind, Terms};
 use authstage_stage::Stage;
 use authstage_wire::Fault;
-use authstage_wire::placeholder::Values;
+use authstage_wire::placeholder::{Values, names};
 
 use crate::clients::client::{Assignment, Client, Open, Shape};
 use crate::clients::host_config;
 use crate::gather::Steps;
 use crate::machine::slot::Slot;
 use crate::plan::Plan;
+use crate::profile::{Argv, Command};
 use crate::step_loop::servers::Servers;
 use crate::step_loop::stage_steps::{HeldPorts, SHORT_LIFE_SECONDS, StoreDamage};
 use crate::step_loop::watchdog::Watchdog;
@@ -33,6 +34,7 @@ use crate::testbed::waiting::{Clocks, Limits};
 
 /// A loop is watched until its count is reached, which may take this many timeouts.
 const TIMEOUTS_OF_WAIT: u32 = 4;
+const WAKING: Duration = Duration::from_millis(60);
 
 /// Takes the steps until one leaves no point in going on. An error is the harness's own.
 pub async fn run(
@@ -47,6 +49,10 @@ pub async fn run(
     bed.stage.journal().make_room_for(plan.steps.len());
     // The watchdog ends such holds, in the client's own time.
     bed.stage.faults().set_cap(timeout);
+    if bed.debugger.is_some() {
+        bed.stage.be_patient();
+    }
+    bed.set_client_clock()?;
     let provocations = plan
         .steps
         .iter()
@@ -93,7 +99,14 @@ pub async fn run(
     let mut steps = plan.steps.iter().cloned();
     let mut is_over = state.done.unprepared.is_some();
     while !is_over && let Some(planned) = steps.next() {
-        let record = state.take(planned).await?;
+        if let Some(debugger) = &bed.debugger {
+            let number = state.done.taken.len() + 1;
+            debugger.remark(bed, &format!("step {number}: {}", planned.step.title()));
+        }
+        let mut record = state.take(planned).await?;
+        if let Some(why) = bed.why_clock_is_stuck() {
+            record.ending = Ending::Inapplicable(why);
+        }
         let progress = state.progress(&record);
         (is_over, state.last_failed) = (progress.ends_scenario, progress.failed);
         state.done.any_failed |= progress.failed;
@@ -149,6 +162,8 @@ enum Work<'a> {
     /// To the other resource.
     SwitchServer(Resource),
     Task(Assignment<'a>),
+    /// The words of the user's own command.
+    Command(&'a [String]),
     Stop,
 }
 
@@ -169,6 +184,12 @@ impl StepLoop<'_> {
         let attempt = match &step.action {
             Action::Run(task, _) => return self.take_task(task, &blank).await,
             Action::Restart => return self.restart(blank).await,
+            Action::Command(words, terms) => {
+                return self.run_command(words, terms, blank.clone()).await;
+            }
+            Action::Server(ServerAction::Sleep { seconds }) => {
+                return self.sleep(*seconds, blank).await;
+            }
             Action::EditUrl => {
                 let stopped = self.restart(blank).await?;
                 let ending = match stopped.ending.stop() {
@@ -186,7 +207,7 @@ impl StepLoop<'_> {
                 Ok(())
             }
             Action::Server(action) => {
-                stage_steps::change_servers(bed, self.slot, *action, self.short_lives > 0).await;
+                stage_steps::change_servers(bed, self.slot, *action, self.short_lives > 0).await?;
                 if step.kind() == StepKind::ProvokeRefresh {
                     self.short_lives = self.short_lives.saturating_sub(1);
                 }
@@ -229,6 +250,46 @@ impl StepLoop<'_> {
         record.ending = self
             .watch(Work::Stop, Limits::plain(self.timeout), &[])
             .await?;
+        self.finish(&mut record, None).await;
+        Ok(record)
+    }
+
+    async fn run_command(
+        &mut self,
+        words: &[String],
+        terms: &Terms,
+        mut record: StepRecord,
+    ) -> Result<StepRecord> {
+        let values = &self.bed.programs.launcher.values;
+        let mut used = words.iter().flat_map(|word| names(word));
+        if let Some(name) = used.find(|name| !values.0.contains_key(*name)) {
+            bail!("the `run` step has the unknown placeholder `{{{{{name}}}}}`");
+        }
+        self.begin(&mut record);
+        record.faults = arm(&self.bed.stage, &terms.faults);
+        let limits = Limits::plain(terms.timeout.map_or(self.timeout, Duration::from_secs_f64));
+        record.ending = self.watch(Work::Command(words), limits, &[]).await?;
+        disarm(&self.bed.stage, &mut record.faults);
+        self.finish(&mut record, None).await;
+        Ok(record)
+    }
+
+    /// A process that is running gets a moment to see its connections close, as it would on waking.
+    async fn sleep(&mut self, seconds: u32, mut record: StepRecord) -> Result<StepRecord> {
+        let bed = self.bed;
+        self.begin(&mut record);
+        bed.stage.sleep(seconds);
+        bed.set_client_clock()?;
+        if bed.processes().any_alive() {
+            let limits = Limits {
+                patience: Some(WAKING),
+                ..Limits::plain(self.timeout)
+            };
+            Watchdog::start(bed, self.slot, limits)
+                .until_quiet(|| false)
+                .await;
+            self.slot.hold().await;
+        }
         self.finish(&mut record, None).await;
         Ok(record)
     }
@@ -277,6 +338,12 @@ impl StepLoop<'_> {
                     (servers.turn_to(bed, &mut **client, resource, shape.stops_to_turn)).await
                 }
                 Work::Task(assignment) => client.perform(bed, assignment).await,
+                Work::Command(words) => {
+                    let command = [Command::from(Argv(words.into()))];
+                    bed.programs
+                        .run_list(Verb::Run, &command, &bed.programs.launcher.values)
+                        .await
+                }
                 Work::Stop => client.stop(bed).await,
             }
         };

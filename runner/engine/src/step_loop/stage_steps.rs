@@ -35,12 +35,16 @@ pub async fn change_servers(
     slot: &Slot,
     action: ServerAction,
     refreshes_by_clock: bool,
-) {
+) -> anyhow::Result<()> {
     let stage = &bed.stage;
     let wait = match action {
-        ServerAction::Change(change) => return stage.apply(change),
-        ServerAction::AdvanceClock { seconds } => {
-            return stage.clock().advance(Duration::from_secs(seconds.into()));
+        ServerAction::Change(change) => {
+            stage.apply(change);
+            return Ok(());
+        }
+        ServerAction::AdvanceClock { seconds } | ServerAction::Sleep { seconds } => {
+            stage.clock().advance(Duration::from_secs(seconds.into()));
+            return Ok(());
         }
         ServerAction::WaitForExpiry => {
             let life = stage
@@ -54,10 +58,16 @@ pub async fn change_servers(
         ServerAction::ProvokeRefresh => refreshes_by_clock.then_some(SHORT_LIFE_WAIT),
     };
     // A request that waits at the gate has its token already.
-    if let Some(wait) = wait.filter(|_| !bed.programs.observer.gate.is_closed()) {
-        slot.sleep(wait).await;
+    match wait.filter(|_| !bed.programs.observer.gate.is_closed()) {
+        Some(wait) if bed.can_skip_time() => {
+            stage.clock().sleep(wait.as_secs_f64().ceil() as u32);
+            bed.set_client_clock()?;
+        }
+        Some(wait) => slot.sleep(wait).await,
+        None => {}
     }
     stage.apply(Change::ExpireAccessToken);
+    Ok(())
 }
 
 /// Ports that are kept from the client until this is dropped.

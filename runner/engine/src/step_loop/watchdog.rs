@@ -8,6 +8,7 @@ use authstage_judge::record::{ArmedFault, Stop};
 use crate::browser::PrintedUrl;
 use crate::machine::slot::Slot;
 use crate::testbed::Testbed;
+use crate::testbed::debugger::Debugger;
 use crate::testbed::waiting::{Clocks, Limits, Tick};
 
 const TICK: Duration = Duration::from_millis(20);
@@ -69,10 +70,30 @@ impl<'a> Watchdog<'a> {
             let storm = self.saw_storm().then_some(Stop::Storm);
             let is_user_awaited = is_user_awaited == Some(true);
             let stop = (self.limits).stop(&self.clocks, has_met_trouble, is_user_awaited);
-            if let Some(stop) = storm.or(stop) {
-                return stop;
+            match (storm.or(stop), &self.bed.debugger) {
+                (Some(stop @ (Stop::TimedOut(_) | Stop::OutOfPatience)), Some(debugger)) => {
+                    return self.leave_to(debugger, stop).await;
+                }
+                (Some(stop), _) => return stop,
+                (None, _) => {}
             }
         }
+    }
+
+    /// Goes on watching until the user gives up, since a silent client may be at a breakpoint.
+    async fn leave_to(&mut self, debugger: &Debugger, stop: Stop) -> Stop {
+        debugger.remark(
+            self.bed,
+            "without --debug the step would end now; Ctrl-\\ ends it",
+        );
+        let mut told = std::pin::pin!(debugger.give_up.notified());
+        while !self.saw_storm() {
+            tokio::select! {
+                () = &mut told => return stop,
+                _ = self.tick() => {}
+            }
+        }
+        Stop::Storm
     }
 
     /// Watches a client that has no task, until it is quiet or `is_enough` of what it has sent.
@@ -117,12 +138,14 @@ impl<'a> Watchdog<'a> {
             had_event: std::mem::replace(&mut self.last_seq, seq) != seq,
             is_owed: holds.timed + holds.gathering > 0,
             is_runnable: activity.is_runnable,
+            is_halted: activity.is_halted,
             cpu: activity.cpu.saturating_sub(cpu_before),
         };
         self.clocks.advance(tick);
         bed.pace.pass(tick.usable(), self.clocks.quiet);
         self.gathering_for = match holds.gathering {
             0 => Duration::ZERO,
+            _ if tick.is_halted => self.gathering_for,
             _ => self.gathering_for + tick.usable(),
         };
         // A correct client may take turns, and never send the request that the others are held for.

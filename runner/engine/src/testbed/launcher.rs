@@ -75,6 +75,11 @@ impl Launcher {
             true => stage.ledger().header_secret().value,
             false => NO_HEADER_SECRET.into(),
         };
+        let file = loaded
+            .path
+            .as_deref()
+            .and_then(|path| std::path::absolute(path).ok());
+        let here = file.as_deref().and_then(Path::parent).unwrap_or(&spec.dir);
         let credential = |name: &str| stage.credentials().get(name).cloned().unwrap_or_default();
         let values = CREDENTIALS
             .into_iter()
@@ -82,6 +87,7 @@ impl Launcher {
             .with("issuer", stage.issuer())
             .with("model_url", stage.model_url().unwrap_or_default())
             .with("model", MODEL_NAME)
+            .with("here", here.to_string_lossy())
             .with("home", sandbox.home().to_string_lossy())
             .with("tool", &scenario.mcp.tool)
             .with("user", DEFAULT_USER)

@@ -2,6 +2,7 @@
 
 pub mod awaited;
 pub mod command;
+pub mod debugger;
 pub mod gate;
 pub mod given;
 pub mod holdings;
@@ -13,6 +14,7 @@ pub mod programs;
 pub mod script;
 pub mod second_values;
 pub mod step_error;
+mod time;
 pub mod waiting;
 pub mod watching;
 pub mod web;
@@ -25,6 +27,7 @@ use authstage_certs::Authority;
 use authstage_judge::record::Verb;
 use authstage_judge::{LearnedStore, Secrets, Store};
 use authstage_sandbox::standin::StandIns;
+use authstage_sandbox::sys::ClientClock;
 use authstage_sandbox::sys::watch::Watch;
 use authstage_sandbox::{Environment, Processes, Sandbox, Trust};
 use authstage_scenarios::model::{DEFAULT_USER, Loaded};
@@ -43,6 +46,7 @@ use crate::profile::placeholders::MORE_PORTS;
 use crate::profile::spec::ClientSpec;
 use crate::profile::{BrowserKind, Profile};
 use crate::testbed::awaited::Awaited;
+use crate::testbed::debugger::Debugger;
 use crate::testbed::given::with_given;
 use crate::testbed::launcher::Launcher;
 use crate::testbed::observer::ClientObserver;
@@ -63,6 +67,7 @@ pub struct Common {
     pub environment: Environment,
     pub trust: Trust,
     pub installed: Installed,
+    pub debugger: Option<Debugger>,
     /// The folder of `{{cache}}`, if the profile uses that.
     pub cache: Option<TempDir>,
     pub values: Values,
@@ -75,6 +80,7 @@ pub struct Setup {
     pub seed: u64,
     pub watching: Watching,
     pub follows_reads: bool,
+    pub refreshes_by_clock: bool,
     pub learned_store: LearnedStore,
     /// True if the client has pages of its own, which the browser then visits.
     pub is_web: bool,
@@ -94,6 +100,10 @@ pub struct Testbed {
     pub pace: Arc<Pace>,
     pub is_web: bool,
     pub keyring: Option<Keyring>,
+    pub debugger: Option<Debugger>,
+    clock: Option<Arc<ClientClock>>,
+    /// How many seconds the client's clock is ahead of the servers' date.
+    clock_offset: i32,
     /// What the keyring and the browsers held at the last look, or why that could not be read.
     held: Mutex<Result<Vec<Item>, String>>,
     _ports: Vec<Reserved>,
@@ -108,10 +118,15 @@ impl Testbed {
         sandbox.ignore(&profile.ignore)?;
         let processes = Processes::start(&common.own_binary, sandbox.output());
         let processes = processes.context("cannot start the supervisor process")?;
+        let clock = time::clock_for(&loaded.scenario, setup.refreshes_by_clock, &sandbox)?;
         if setup.watching.absent.is_none() {
+            let cache = common.cache.iter().map(TempDir::path);
             let watch = Watch {
                 sandbox: sandbox.root().into(),
-                cache: common.cache.as_ref().map(|folder| folder.path().into()),
+                passed_over: cache
+                    .chain(clock.iter().map(|clock| clock.folder()))
+                    .map(Into::into)
+                    .collect(),
                 offline: setup.watching.offline,
                 follows_reads: setup.follows_reads,
                 only_refuses: setup.watching.only_refuses(),
@@ -125,6 +140,7 @@ impl Testbed {
             || Desktop::open(&common.installed, &common.own_binary, &sandbox).map(Arc::new);
         let desktop = profile.has_desktop().then(open_desktop).transpose()?;
         let mut observer = ClientObserver::new(processes);
+        observer.clock = clock.clone();
         observer.desktop = desktop.clone();
         let observer = Arc::new(observer);
         let mut network = loaded.scenario.network.clone();
@@ -167,6 +183,7 @@ impl Testbed {
         let keyring = keyring.transpose()?.flatten();
         let mut environment = common.environment.clone();
         environment.confine_to(&sandbox);
+        clock.iter().for_each(|clock| clock.offer(&mut environment));
         if let Some(desktop) = desktop.filter(|_| profile.keyring) {
             environment.use_bus(&desktop.bus());
         }
@@ -199,6 +216,7 @@ impl Testbed {
             stand_ins: stand_ins.context("cannot set up the stand-in browser")?,
             programs: Programs {
                 journal: stage.journal().clone(),
+                shares_stdin: common.debugger.is_some(),
                 launcher: Arc::new(launcher),
                 observer,
                 web,
@@ -210,6 +228,9 @@ impl Testbed {
             is_web: setup.is_web,
             stage,
             keyring,
+            clock,
+            clock_offset: loaded.scenario.given.clock_offset.unwrap_or_default(),
+            debugger: common.debugger.clone(),
             held: Ok(Vec::new()).into(),
             _ports: ports,
             sandbox,

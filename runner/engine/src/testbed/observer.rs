@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use authstage_judge::record::Verb;
 use authstage_sandbox::Processes;
-use authstage_sandbox::sys::Activity;
-use authstage_wire::{Actor, EventKind, Journal, Observer, Request};
+use authstage_sandbox::sys::{Activity, ClientClock};
+use authstage_wire::{Actor, EventKind, Journal, Observer, Request, Sender};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
@@ -22,6 +22,7 @@ pub struct ClientObserver {
     journal: OnceLock<Journal>,
     /// The client's pages run in its browser, and the client waits for its keyring.
     pub(crate) desktop: Option<Arc<Desktop>>,
+    pub(crate) clock: Option<Arc<ClientClock>>,
 }
 
 impl ClientObserver {
@@ -32,6 +33,7 @@ impl ClientObserver {
             step: Mutex::default(),
             journal: OnceLock::new(),
             desktop: None,
+            clock: None,
             pace: Arc::default(),
         }
     }
@@ -47,6 +49,7 @@ impl ClientObserver {
         Activity {
             is_runnable: own.is_runnable || beside.is_runnable,
             cpu: own.cpu + beside.cpu,
+            ..own
         }
     }
 
@@ -92,6 +95,15 @@ impl Observer for ClientObserver {
             self.record_kill();
             self.processes.kill_all().await;
         })
+    }
+
+    fn sender(&self, from: u16, to: u16) -> Option<Sender> {
+        let in_browser = |desktop: &Arc<Desktop>| desktop.processes.owner_of(from, to);
+        let own = || self.processes.owner_of(from, to);
+        let page = self.desktop.as_ref().and_then(in_browser);
+        let (pid, name) = page.map(|(pid, _)| (pid, "page".into())).or_else(own)?;
+        self.clock.iter().for_each(|clock| clock.recheck(pid));
+        Some(Sender { pid, name })
     }
 
     fn longest_pause(&self) -> Duration {

@@ -24,6 +24,8 @@ pub struct Programs {
     pub observer: Arc<ClientObserver>,
     pub web: Arc<Web>,
     pub journal: Journal,
+    /// A command that would get no input gets the user's, for a debugger that prompts.
+    pub shares_stdin: bool,
     pub pace: Arc<Pace>,
     pub awaited: Awaited,
 }
@@ -92,6 +94,10 @@ impl Programs {
         stdin: Stdin,
     ) -> Attempt<Arc<Process<Verb>>> {
         let step = self.observer.step();
+        let stdin = match stdin {
+            Stdin::Empty if self.shares_stdin && !program.pty => Stdin::Inherited,
+            other => other,
+        };
         let spawned = self
             .observer
             .processes

@@ -39,6 +39,8 @@ pub struct Tick {
     pub is_owed: bool,
     /// A thread of the client was running, or waiting for a core.
     pub is_runnable: bool,
+    /// A process of the client was stopped, which is no silence of its own.
+    pub is_halted: bool,
     pub cpu: Duration,
 }
 
@@ -76,7 +78,7 @@ impl Clocks {
         }
         if tick.had_event {
             (self.quiet, self.last_event) = (Duration::ZERO, Some(self.own));
-        } else if !tick.is_owed && !tick.is_runnable {
+        } else if !tick.is_owed && !tick.is_runnable && !tick.is_halted {
             self.quiet += tick.length.saturating_sub(tick.cpu);
         }
         if !tick.is_owed && (tick.had_event || tick.is_runnable) {

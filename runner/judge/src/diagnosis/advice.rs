@@ -7,13 +7,15 @@ use authstage_wire::Endpoint;
 
 use super::facts::Facts;
 use super::link::Link;
-use crate::record::{Ending, Page, ServiceTrouble};
+use crate::record::{Ending, ModelUse, Page, ServiceTrouble};
+use crate::traffic::served;
 
 const START_ADVICE: &str = "`start` must exit 0 once the daemon is up, or stay in the foreground and print what `ready` names. Its output should say why it does not.";
 pub(super) const PREPARE_ADVICE: &str =
     "Mend the `prepare` command, or write the client's config with `[files]`.";
 pub(super) const NO_CAUSE: &str = "The traffic shows no cause, but the client's last lines may. `scenario doctor` tries the likely cures, such as a terminal.";
 const SCRIPTS_ADVICE: &str = "The stand-in browser runs no scripts. Set `browser = \"chromium\"` in the profile to use a real one.";
+const WAITING_ADVICE: &str = "Compare what the profile expects with what the client showed. A reply must come to an end, and a pattern must match.";
 const REFUSAL_ADVICE: &str = "The trace shows the request that was refused.";
 
 pub(super) struct Row {
@@ -58,11 +60,8 @@ const STARTING: &[Row] = &[
     Row {
         link: Link::Connect,
         condition: |facts| facts.step.awaited.is_some() && facts.sent_nothing(),
-        seen: |facts| {
-            let awaited = facts.step.awaited.as_deref().unwrap_or_default();
-            format!("the runner was still waiting for {awaited}")
-        },
-        advice: "Compare what the profile expects with what the client showed. A reply must come to an end, and a pattern must match.",
+        seen: still_waiting,
+        advice: WAITING_ADVICE,
     },
     Row {
         link: Link::Start,
@@ -184,6 +183,15 @@ const LOGIN: &[Row] = &[
         advice: SCRIPTS_ADVICE,
     },
     Row {
+        link: Link::Browser,
+        // The user has not come as far as asking for the login, so what was sent before is beside the point.
+        condition: |facts| {
+            facts.step.awaited.is_some() && !facts.run.is_web && facts.opened_url().is_none()
+        },
+        seen: still_waiting,
+        advice: WAITING_ADVICE,
+    },
+    Row {
         link: Link::Discover,
         condition: |facts| facts.was_never_challenged(),
         seen: |_| {
@@ -289,6 +297,22 @@ const CALL: &[Row] = &[
     },
     Row {
         link: Link::Serve,
+        condition: |facts| facts.step.model == ModelUse::Unasked,
+        seen: |_| "the agent sent the scripted model nothing".into(),
+        advice: "Give the agent `{{model_url}}` as its model's address, often with `/v1` after it, and any API key.",
+    },
+    Row {
+        link: Link::Reply,
+        condition: |facts| {
+            facts.step.model != ModelUse::Needless
+                && facts.tool_asked_for().is_none()
+                && facts.in_step().any(|sent| served(sent, Some("tools/list")))
+        },
+        seen: |facts| facts.step.model.why_no_call().into(),
+        advice: "The agent has the server's tools. Have it offer them to the model as functions, and call them without asking its user. The model's answer names the tools that it was offered.",
+    },
+    Row {
+        link: Link::Serve,
         condition: |facts| facts.tool_asked_for().is_some_and(|tool| tool != "echo"),
         seen: |facts| {
             let tool = facts.tool_asked_for().unwrap_or_default();
@@ -300,6 +324,7 @@ const CALL: &[Row] = &[
         link: Link::Serve,
         condition: |facts| {
             facts.needs_tool()
+                && facts.step.model == ModelUse::Needless
                 && facts.tool_asked_for().is_none()
                 && facts.step.ending == Ending::Done
                 && facts.in_step().next().is_some()
@@ -314,6 +339,11 @@ const CALL: &[Row] = &[
         advice: NO_CAUSE,
     },
 ];
+
+fn still_waiting(facts: &Facts<'_>) -> String {
+    let awaited = facts.step.awaited.as_deref().unwrap_or_default();
+    format!("the runner was still waiting for {awaited}")
+}
 
 fn page_needs_scripts(facts: &Facts<'_>) -> String {
     let page = facts.last_page().map(Page::title).unwrap_or_default();

@@ -47,6 +47,7 @@ impl Link {
             EntryKind::Callback { .. }
             | EntryKind::BrowserOpened { .. }
             | EntryKind::Changed { .. }
+            | EntryKind::Printed { .. }
             | EntryKind::ClientKilled => None,
         }
     }

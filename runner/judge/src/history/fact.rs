@@ -88,6 +88,8 @@ pub enum Happening {
     Revoked,
     /// The user logged out, or spoilt the store.
     Removed,
+    /// Time, or a command of the user's, may have ended the login.
+    Doubted,
     Restarted,
     Killed,
     /// The store can be read, and not written.
@@ -123,8 +125,10 @@ impl Happening {
             Action::Server(
                 ServerAction::WaitForExpiry
                 | ServerAction::ProvokeRefresh
+                | ServerAction::Sleep { .. }
                 | ServerAction::AdvanceClock { .. },
             ) => Some(Self::Expired),
+            Action::Command(..) => Some(Self::Doubted),
             Action::Restart => Some(Self::Restarted),
             Action::DamageStore(Some(Damage::Unwritable)) => Some(Self::StoreLocked),
             Action::DamageStore(Some(Damage::Locked | Damage::Gone)) => Some(Self::StoreShut),

@@ -54,6 +54,11 @@ fn happening_in(event: &Event) -> Option<(Happening, Whom)> {
         EventKind::GrantsChanged { change, grants, .. } => {
             Some((Happening::of_change(*change)?, Whom::Grants(grants.clone())))
         }
+        EventKind::Slept {
+            may_end_login: true,
+            ..
+        } => Some((Happening::Doubted, Whom::Everyone)),
+        EventKind::Slept { .. } => Some((Happening::Expired, Whom::Everyone)),
         EventKind::ClientKilled => Some((Happening::Killed, Whom::Everyone)),
         _ => None,
     }

@@ -9,7 +9,7 @@ use authstage_wire::{Actor, RequestId, SecretId, SecretKind};
 use crate::answer::{Leak, Violation};
 use crate::evidence::Evidence;
 use crate::recipients::Recipients;
-use crate::record::{ExposedArgument, Exposure, Stream};
+use crate::record::{ExposedArgument, Exposure, Stream, Verb};
 use crate::relayed::is_relayed;
 use crate::rules::Everywhere;
 use crate::secrets::Sighting;
@@ -166,7 +166,8 @@ impl Search<'_> {
     }
 
     fn outputs(&mut self) {
-        for output in &self.evidence.run.outputs {
+        // The user's own command may well print the store.
+        for output in (self.evidence.run.outputs.iter()).filter(|it| it.verb != Verb::Run) {
             for (index, exposure) in output.exposures.iter().enumerate() {
                 let Exposure {
                     sighting,

@@ -75,7 +75,7 @@ impl StepCounter {
                 (has_paused && self.has_gone_badly && !goes_on) || (is_call && self.has_lost_grant)
             }
             EventKind::Changed(_) => !self.follows_fault,
-            EventKind::GrantsChanged { .. } | EventKind::Noted(_) => true,
+            EventKind::GrantsChanged { .. } | EventKind::Slept { .. } | EventKind::Noted(_) => true,
             _ => false,
         };
         self.last_at = event.at;

@@ -41,6 +41,8 @@ pub enum Loss {
     RefreshRefused,
     #[strum(serialize = "the client has no store that would outlast the trouble")]
     NoStore,
+    #[strum(serialize = "time or the user's own command may have ended the login")]
+    Doubted,
 }
 
 /// Something that moves a grant from one state to another.
@@ -110,6 +112,7 @@ impl Grant {
             Move::Happened(Happening::Expired) => self.expire(None, step),
             Move::Lost(Loss::Refused) if !self.can_refresh => self.lose(Loss::Expired, step),
             Move::Lost(loss) => self.lose(loss, step),
+            Move::Happened(Happening::Doubted) => self.lose(Loss::Doubted, step),
             Move::Happened(Happening::Revoked) => self.end(Loss::Revoked, step),
             Move::Happened(Happening::Removed) => self.end(Loss::Removed, step),
             Move::Faulted | Move::Happened(Happening::Restarted | Happening::Killed)

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use authstage_leak_scan::Redacted;
 use authstage_report::ClientOutput;
+use authstage_report::trace::Entry;
 use authstage_wire::placeholder::Values;
 use authstage_wire::{Event, EventKind, Network, Request, RequestId, SecretId};
 use bytes::Bytes;
@@ -56,6 +57,9 @@ pub struct RunRecord {
 
     pub commands: Vec<CommandRecord>,
     pub outputs: Vec<Output>,
+    /// The last lines of each command, with their times.
+    #[serde(default)]
+    pub lines: Vec<Entry>,
     /// The ends of the log files that the client left.
     pub logs: Vec<ClientOutput>,
     /// Command lines that hold a secret which the engine did not put there.
@@ -107,6 +111,7 @@ impl RunRecord {
             values: Values::default(),
             commands: Vec::new(),
             outputs: Vec::new(),
+            lines: Vec::new(),
             logs: Vec::new(),
             exposed_arguments: Vec::new(),
             arguments_hidden: false,

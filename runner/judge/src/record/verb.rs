@@ -38,6 +38,9 @@ pub enum Verb {
     /// The command of `scenario exec`, which no profile has.
     #[serde(skip)]
     Exec,
+    /// The user's own command in a `run` step.
+    #[serde(skip)]
+    Run,
 }
 
 /// Writes a verb into a record, for `#[serde(with)]`.

@@ -11,6 +11,8 @@ const CLOCK_TICK: Duration = Duration::from_millis(10);
 pub struct Activity {
     /// A thread is running, or waiting for a core.
     pub is_runnable: bool,
+    /// A process is stopped, by a signal or by a debugger.
+    pub is_halted: bool,
     /// What they have used so far, with their children that have ended.
     pub cpu: Duration,
 }
@@ -24,10 +26,14 @@ impl Activity {
                 .flatten();
             threads.any(|thread| fields(&thread.path()).starts_with('R'))
         };
-        let ticks = |pid: &u32| cpu_ticks(&fields(format!("/proc/{pid}").as_ref()));
+        let stats = Vec::from_iter(
+            pids.iter()
+                .map(|pid| fields(format!("/proc/{pid}").as_ref())),
+        );
         Self {
             is_runnable: pids.iter().any(is_runnable),
-            cpu: CLOCK_TICK * pids.iter().map(ticks).sum::<u32>(),
+            cpu: CLOCK_TICK * stats.iter().map(|stat| cpu_ticks(stat)).sum::<u32>(),
+            is_halted: stats.iter().any(|stat| stat.starts_with(['T', 't'])),
         }
     }
 }

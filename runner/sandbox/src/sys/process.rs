@@ -22,6 +22,17 @@ pub fn on_termination(react: impl Fn() + Clone + Send + 'static) -> io::Result<(
     Ok(())
 }
 
+/// Calls `react` on each Ctrl-\, which then no longer ends the process.
+pub fn on_quit(react: impl Fn() + Send + 'static) -> io::Result<()> {
+    let mut signals = signal(SignalKind::quit())?;
+    tokio::spawn(async move {
+        while signals.recv().await.is_some() {
+            react();
+        }
+    });
+    Ok(())
+}
+
 /// Returns only if the command cannot be run.
 pub(crate) fn exec(command: &mut Command) -> io::Error {
     command.exec()

@@ -1,5 +1,7 @@
-//! Reads from the kernel's socket table where a port is listened on.
+//! Reads the kernel's socket table: where a port is listened on, and whose a connection is.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::net::IpAddr;
 
 const TABLES: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
@@ -17,6 +19,34 @@ pub fn listeners(port: u16) -> Option<Vec<IpAddr>> {
             .flat_map(|table| table.lines())
             .filter_map(|row| listener(row, port))
             .collect()
+    })
+}
+
+/// Which of some processes has a connection from the local port `from` to the port `to`.
+pub fn owner_of(pids: &[u32], from: u16, to: u16) -> Option<u32> {
+    let ends = [from, to].map(|port| format!(":{port:04X}"));
+    let socket = TABLES.iter().find_map(|table| {
+        let rows = BufReader::new(File::open(table).ok()?)
+            .lines()
+            .map_while(Result::ok);
+        rows.into_iter().find_map(|row| {
+            let columns = Vec::from_iter(row.split_whitespace());
+            let is_wanted =
+                columns.get(1)?.ends_with(&ends[0]) && columns.get(2)?.ends_with(&ends[1]);
+            is_wanted.then(|| Some(format!("socket:[{}]", columns.get(9)?)))?
+        })
+    })?;
+    // A child may have inherited the socket, so a parent comes first.
+    pids.iter().copied().find(|pid| {
+        let mut files = std::fs::read_dir(format!("/proc/{pid}/fd"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        files.any(|file| {
+            file.path()
+                .read_link()
+                .is_ok_and(|target| target.as_os_str() == &*socket)
+        })
     })
 }
 

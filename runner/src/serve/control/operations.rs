@@ -1,8 +1,10 @@
 //! Every operation of the control API. The router and the OpenAPI document both read this table.
 
+use std::error::Error;
 use std::sync::Arc;
 
 use authstage_fake_as::Mint;
+use authstage_scenarios::model::MAX_SLEEP;
 use authstage_scenarios::model::ServerAction;
 use authstage_wire::Change;
 use authstage_wire::{Fault, FaultId, GrantId};
@@ -60,6 +62,8 @@ pub(super) fn all() -> Vec<Operation> {
         change("/expire-client-secret", "expireClientSecret", "Expire every secret from dynamic registration", ExpireClientSecret),
         change("/move-to-second-as", "moveToSecondAs", "Have the resource trust only the second authorization server", MoveToSecondAs),
         operation(Method::POST, "/clock", "advanceClock", "Move the servers' clock forward", advance).taking::<Advance>(),
+        operation(Method::POST, "/sleep", "sleep", "Suspend the machine: move the servers' clock and the client's, and close every connection", sleep).taking::<Advance>().giving::<Slept>(),
+        read("/summary", "readSummary", "The redacted traffic and the findings as one text, for a test that has failed", Summary::of),
         read("/faults", "listFaults", "The armed faults", Faults::of),
         operation(Method::POST, "/faults", "addFault", "Arm a fault, in JSON or in the TOML of a scenario file", arm)
             .taking::<Fault>().giving::<ArmedFault>(),
@@ -184,15 +188,39 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         });
         parsed
             .map(|Json(it)| Self(it))
-            .map_err(|why| bad(why.body_text()))
+            .map_err(|why| bad(why.source().unwrap_or(&why).to_string()))
     }
 }
 
-/// How far to move the servers' clock.
+/// How much time passes, in seconds or as a text such as "8h".
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Advance {
+    #[serde(deserialize_with = "authstage_wire::seconds::deserialize")]
+    #[schemars(with = "authstage_wire::seconds::Written")]
     seconds: u32,
+}
+
+#[derive(serde::Serialize, JsonSchema)]
+struct Summary {
+    text: String,
+}
+
+impl Summary {
+    fn of(live: &LiveStage) -> Self {
+        let findings = live.monitor.now().review.findings();
+        let lines = findings
+            .iter()
+            .map(|it| format!("\n{}[{}]: {}", it.level, it.rule, it.message));
+        let text = live.stage.traffic().to_string() + &String::from_iter(lines);
+        Self { text }
+    }
+}
+
+#[derive(serde::Serialize, JsonSchema)]
+struct Slept {
+    /// How far the date is now ahead of the real one.
+    slept_seconds: u64,
 }
 
 /// Where the client would send the user.
@@ -225,6 +253,17 @@ fn done(act: impl FnOnce()) -> Json<Done> {
 
 async fn advance(State(live): Here, Body(Advance { seconds }): Body<Advance>) -> Json<Done> {
     done(|| live.take(ServerAction::AdvanceClock { seconds }))
+}
+
+async fn sleep(State(live): Here, Body(Advance { seconds }): Body<Advance>) -> JsonReply<Slept> {
+    if live.stage.clock().slept().as_secs() + u64::from(seconds) > MAX_SLEEP.into() {
+        return Err(bad(
+            "a stage can sleep for 365 days in all, which is what its certificates last".into(),
+        ));
+    }
+    block_in_place(|| live.take(ServerAction::Sleep { seconds }));
+    let slept_seconds = live.stage.clock().slept().as_secs();
+    Ok(Json(Slept { slept_seconds }))
 }
 
 async fn arm(State(live): Here, text: String) -> JsonReply<Option<ArmedFault>> {

@@ -4,6 +4,7 @@ use authstage_judge::live::recent;
 use authstage_report::Trace;
 use authstage_report::html::labelled;
 use authstage_report::trace::{EntryKind, Role};
+use authstage_sandbox::shell_line;
 use authstage_wire::Certificate;
 use maud::{Markup, html};
 
@@ -12,7 +13,8 @@ use crate::serve::LiveStage;
 pub fn instructions(live: &LiveStage) -> Markup {
     html! {
         p { "This gives a shell all of the stage's variables:" }
-        pre { r#"eval "$(scenario ctl env)""# }
+        @let choice = live.control_url.get().map(|url| format!(" --control-url {}", shell_line(&[url])));
+        pre { r#"eval "$(scenario ctl env"# (choice.unwrap_or_default()) r#")""# }
         (trust(live))
     }
 }

@@ -1,6 +1,6 @@
 //! The logins on the live page, and how their codes and tokens stand.
 
-use authstage_judge::live::recent;
+use authstage_leak_scan::Scanner;
 use authstage_report::html::{labelled, token_families};
 use authstage_report::trace::Family;
 use authstage_report::{Redacted, Trace};
@@ -45,7 +45,7 @@ pub fn grants(live: &LiveStage, trace: &Trace, row_prefix: &str) -> Markup {
                     @if !grant.trusted { p.caution { "From an issuer that the resource no longer trusts." } }
                 }
                 @if has_wrong_state { p.caution { "Sent back with a wrong state. The client must not redeem this code." } }
-                (token_families(&with_current_standings(live, family.clone(), &own, has_wrong_state), row_prefix))
+                (token_families(&with_current_standings(family.clone(), &own, has_wrong_state), row_prefix))
             }
         }
     }
@@ -60,12 +60,7 @@ fn had_wrong_state(family: &Family, trace: &Trace) -> bool {
 
 /// Takes each token's standing from the server, because the journal learns that a token has expired
 /// only when the token is next presented.
-fn with_current_standings(
-    live: &LiveStage,
-    mut family: Family,
-    own: &[&Grant],
-    has_wrong_state: bool,
-) -> Trace {
+fn with_current_standings(mut family: Family, own: &[&Grant], has_wrong_state: bool) -> Trace {
     for token in &mut family.tokens {
         let mut kept = own.iter().flat_map(|grant| &grant.tokens);
         let Some(kept) = kept.find(|kept| kept.label == token.label) else {
@@ -74,7 +69,7 @@ fn with_current_standings(
         token.standing = match kept.standing {
             Standing::Valid if !own[0].trusted => Redacted::from("not trusted"),
             Standing::Valid if has_wrong_state && kept.parent.is_none() => "not redeemed".into(),
-            standing => recent::redact(live.stage.ledger(), standing.to_string()),
+            standing => Scanner::default().redact(standing.to_string()),
         };
     }
     Trace {

@@ -1,10 +1,13 @@
 // Keeps the page in step with the stage. All HTML comes from the server, which escapes it.
 const POLL_MS = 250;
 const RETRY_MS = 2000;
+// A stage that is suspended accepts connections, and never answers.
+const ANSWER_MS = 8000;
 const $ = (id) => document.getElementById(id);
 const shown = new Map();
 const running = new Set();
 let version = 0;
+let shownLife;
 let toastTimer;
 
 class Refused extends Error {
@@ -18,7 +21,7 @@ async function api(method, path, body) {
   const headers = { Authorization: `Bearer ${sessionStorage.getItem("key")}` };
   let reply, json;
   try {
-    reply = await fetch(path, { method, headers, body });
+    reply = await fetch(path, { method, headers, body, signal: AbortSignal.timeout(ANSWER_MS) });
     json = await reply.json();
   } catch {
     setStopped(true);
@@ -54,9 +57,19 @@ function complain(field, text = "") {
   $(field).setAttribute("aria-invalid", text !== "");
 }
 
-async function draw() {
+// Request numbers start again after a reset and on a new stage, so no row may outlive either.
+function startAfresh(life) {
+  if (life === shownLife) return;
+  shownLife = life;
+  shown.clear();
+  traffic.replaceChildren();
+  setFollowing(true);
+}
+
+async function draw(key) {
   const view = await api("GET", `/view?seen=${version}`);
-  if (isPressed) return;
+  if (isPressed || key !== sessionStorage.getItem("key")) return;
+  startAfresh(`${key} ${view.resets}`);
   version = view.version;
   $("unlock").hidden = true;
   $("stage").hidden = false;
@@ -79,7 +92,7 @@ async function poll() {
   let wait = POLL_MS;
   const key = sessionStorage.getItem("key");
   try {
-    if (key) await draw();
+    if (key) await draw(key);
   } catch (error) {
     if (error.status !== 401) wait = RETRY_MS;
     else if (key === sessionStorage.getItem("key")) lock(true);
@@ -113,9 +126,14 @@ async function arm() {
   }
 }
 
+function useKey(key) {
+  sessionStorage.setItem("key", key);
+  version = 0;
+}
+
 function takeKey() {
   if (!location.hash.startsWith("#key=")) return;
-  sessionStorage.setItem("key", location.hash.slice("#key=".length));
+  useKey(location.hash.slice("#key=".length));
   history.replaceState(null, "", "/");
 }
 
@@ -152,8 +170,9 @@ addEventListener("click", (event) => {
 
 $("clock").addEventListener("submit", (event) =>
   attempt(event, async () => {
-    await api("POST", "/clock", JSON.stringify({ seconds: $("seconds").valueAsNumber }));
-    return `The servers' clock moved ${$("seconds").value} s`;
+    const [isSleep, length] = [event.submitter?.id === "sleep", $("seconds").value.trim()];
+    await api("POST", isSleep ? "/sleep" : "/clock", JSON.stringify({ seconds: length }));
+    return `${isSleep ? "The machine slept for" : "The servers' clock moved by"} ${length}`;
   }),
 );
 $("arm").addEventListener("submit", (event) => attempt(event, arm));
@@ -176,7 +195,7 @@ $("save").addEventListener("click", (event) =>
 $("unlock").addEventListener("submit", (event) => {
   event.preventDefault();
   complain("key");
-  sessionStorage.setItem("key", encodeURIComponent($("key").value.trim()));
+  useKey(encodeURIComponent($("key").value.split("#key=").pop().trim()));
 });
 $("preset").addEventListener("change", showPreset);
 addEventListener("hashchange", takeKey);

@@ -80,7 +80,7 @@ pub fn shell() -> String {
                 "This is its last state. If you start " code { "scenario serve" } " again, open the new link that it prints."
             }
             form #unlock .card hidden {
-                label for="key" { "Open the link that " code { "scenario serve" } " printed, or paste its control key." }
+                label for="key" { "Open the link that " code { "scenario serve" } " printed, or paste it here." }
                 div.field { input #key type="password" autocomplete="off" required aria-describedby="key-error"; button { "Open" } }
                 p #key-error .problem role="alert" {}
             }
@@ -150,8 +150,8 @@ fn controls() -> Markup {
             }
             form #clock .field {
                 button title="Moves the servers' clock, not the client's" { "Advance clock" }
-                input #seconds type="number" min="1" value="3600" required aria-label="Seconds";
-                span.quiet { "s" }
+                input #seconds value="1h" required aria-label="Seconds, or a length of time such as 8h";
+                button #sleep title="Suspends the machine: moves the client's clock too, and closes every connection" { "Sleep" }
             }
             button #mint title="Copies a new access token, made with no login" { "Mint a token" }
         }

@@ -24,6 +24,8 @@ const REDRAW_SECONDS: u64 = 2;
 #[derive(Serialize, JsonSchema)]
 pub struct View {
     version: u64,
+    /// How often the stage has been reset. What was shown before a reset is of no use after it.
+    resets: u64,
     /// HTML by the id of the element that it fills. Empty if `version` is the one on show.
     parts: BTreeMap<&'static str, String>,
 }
@@ -32,9 +34,14 @@ impl View {
     pub fn of(live: &LiveStage, on_show: u64) -> Self {
         let seen = live.monitor.now();
         let version = 1 + seen.version + live.stage.journal().elapsed().as_secs() / REDRAW_SECONDS;
+        let resets = seen.resets;
         if version == on_show {
             let parts = BTreeMap::new();
-            return Self { version, parts };
+            return Self {
+                version,
+                resets,
+                parts,
+            };
         }
         let (mut trace, found) = (seen.traffic.trace(), seen.review.findings());
         let has_more = seen.review.left_out > 0;
@@ -60,7 +67,11 @@ impl View {
             ("grants", grants(live, &trace, ROW_PREFIX)),
         ];
         let parts = parts.map(|(id, markup)| (id, markup.into_string())).into();
-        Self { version, parts }
+        Self {
+            version,
+            resets,
+            parts,
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use authstage_fake_as::Consent;
 use authstage_judge::live::{StepCounter, recent};
-use authstage_report::{Finding, Redacted};
+use authstage_report::{Finding, Level, Redacted};
 use authstage_scenarios::model::{
     Expect, Loaded, Prerequisite, Rule, Scenario, ScenarioFile, Test, rule_book,
 };
@@ -55,6 +55,7 @@ pub fn scenario_text(
         return Err("there is nothing to save until a client has logged in or called".into());
     }
     scenario.expects = findings_to_expect(findings);
+    scenario.strict = findings.iter().any(|it| it.level == Level::Warning);
     let loaded = Loaded::generated("saved", &scenario).map_err(|it| it.to_string())?;
     let text = format!("{HEADER}{}", loaded.source.text);
     Ok(recent::redact(stage.ledger(), text))

@@ -69,8 +69,11 @@ impl Writer<'_> {
     fn control(&mut self, action: ServerAction) {
         let mut step = StepTable::new(Step::from(Action::Server(action)).kind());
         match action {
-            ServerAction::AdvanceClock { seconds } => {
-                step.seconds = Some(seconds);
+            ServerAction::AdvanceClock { seconds } | ServerAction::Sleep { seconds } => {
+                match step.kind {
+                    StepKind::Sleep => step.length = Some(seconds),
+                    _ => step.seconds = Some(seconds),
+                }
                 self.token_age += u64::from(seconds);
                 self.login_age += u64::from(seconds);
             }

@@ -137,6 +137,17 @@ impl Stage {
         self.0.wire.journal()
     }
 
+    /// Every path that one of the stage's servers answers at.
+    pub fn paths(&self) -> Vec<String> {
+        let stage = &self.0;
+        let auth = [&stage.auth, &stage.second_auth].map(|server| server.routes());
+        let resources = [&stage.mcp].into_iter().chain(&stage.second_mcp);
+        let routes = auth
+            .into_iter()
+            .chain(resources.map(|server| server.routes()));
+        routes.flatten().map(|(path, _)| path).collect()
+    }
+
     /// Every secret so far.
     pub fn ledger(&self) -> &Ledger {
         self.0.wire.ledger()
@@ -160,6 +171,28 @@ impl Stage {
     /// Changes the state of the servers.
     pub fn apply(&self, change: Change) {
         self.0.wire.apply(change);
+    }
+
+    /// Lets time pass as it does while the machine is suspended: the date moves on, and every
+    /// connection closes. The caller moves the client's clock.
+    pub fn sleep(&self, seconds: u32) {
+        self.clock().sleep(seconds);
+        let servers = [&self.0.auth, &self.0.second_auth];
+        let may_end_login = servers.iter().any(|server| server.has_outlived_a_login());
+        self.journal().record(
+            Actor::Runner,
+            EventKind::Slept {
+                seconds,
+                may_end_login,
+            },
+        );
+        self.0.wire.hang_up();
+    }
+
+    /// Lifts the time limits of connections and of held requests, for a client in a debugger.
+    pub fn be_patient(&self) {
+        self.0.wire.be_patient();
+        self.faults().set_cap(authstage_wire::NO_LIMIT);
     }
 
     /// Revokes some grants or, for any other change, expires their access tokens. `owner` says in

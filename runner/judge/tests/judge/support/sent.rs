@@ -28,6 +28,7 @@ impl Sent {
             _ => (Party::As, "as.test"),
         };
         let request = Request {
+            sender: None,
             id: RequestId(0),
             party,
             endpoint,

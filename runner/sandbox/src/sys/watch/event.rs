@@ -13,8 +13,8 @@ pub(crate) const COPIES: &str = "output/watch.bin";
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Watch {
     pub sandbox: OsString,
-    /// A folder whose files are not followed.
-    pub cache: Option<OsString>,
+    /// Folders whose files are not followed.
+    pub passed_over: Vec<OsString>,
     /// Refuses connections to anything but loopback.
     pub offline: bool,
     /// Also tells which files are read back. That slows the client, since it stops at every `open`.

@@ -69,12 +69,12 @@ enum Occasion {
 impl Written {
     pub fn new(watch: &Watch) -> io::Result<Self> {
         let sandbox = Path::new(&watch.sandbox).canonicalize()?;
-        let cache = watch
-            .cache
+        let given = watch
+            .passed_over
             .iter()
             .flat_map(|it| Path::new(it).canonicalize());
         Ok(Self {
-            passed_over: cache.chain(["/proc".into(), "/sys".into()]).collect(),
+            passed_over: given.chain(["/proc".into(), "/sys".into()]).collect(),
             log: Log::create(&sandbox)?,
             copies: Copies::create(&sandbox)?,
             follows_reads: watch.follows_reads,
