@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { binary, Stage, useStage } from "authstage";
+import { binary, runScenario, Stage, scenarios, useStage } from "authstage";
 
 test("a stage is trusted while it runs, and leaves nothing behind", async (t) => {
   const other = await useStage(t);
@@ -86,4 +86,46 @@ test("a mistake is an error that names its cause", async (t) => {
     await assert.rejects(useStage(t, options as never), /the options are.*github/);
   }
   await assert.rejects(useStage({ provider: "github" } as never), /the test's context/);
+});
+
+test("a night passes for the servers, this thread and its children", async () => {
+  const before = Date.now();
+  const stage = await Stage.start();
+  const headers = { authorization: `Bearer ${(await stage.mint()).accessToken}` };
+  await stage.sleep("8h");
+  assert.equal((await fetch(stage.mcpUrl, { method: "POST", headers })).status, 401);
+  const told = Number(spawnSync("node", ["-p", "Date.now()"], { env: { ...process.env, ...stage.env } }).stdout);
+  assert.ok(Math.min(told, Date.now(), new Date().getTime()) >= before + 8 * 3_600_000);
+  await stage.close();
+  assert.ok(Date.now() < before + 3_600_000);
+});
+
+const RUNNERS = { "node:test": ["node", "red.spec.mjs"], vitest: ["node_modules/.bin/vitest", "run", "red.spec.mjs"] };
+for (const [runner, [program, ...words]] of Object.entries(RUNNERS)) {
+  test(`only a failure under ${runner} shows the redacted traffic`, (t) => {
+    t.after(() => rmSync("red.spec.mjs"));
+    writeFileSync(
+      "red.spec.mjs",
+      `import { test } from "${runner}";
+      import { useStage } from "authstage";
+      test("green", async (t) => void (await useStage(t)));
+      test("red", async (t) => {
+        const stage = await useStage(t);
+        await fetch(stage.mcpUrl + "?access_token=" + (await stage.mint()).accessToken);
+        throw new Error("red");
+      });`,
+    );
+    const { stdout, stderr } = spawnSync(program, words, { encoding: "utf8", env: { ...process.env, NODE_TEST_CONTEXT: undefined } });
+    assert.equal((stdout + stderr).split("Authstage saw:").length, 2, stdout + stderr);
+    assert.match(stdout + stderr, /error\[leak\/url\]: ‹access-token#1›/);
+  });
+}
+
+test("scenarios run as cases", async (t) => {
+  assert.deepEqual(scenarios("time/clock-*"), ["time/clock-fast", "time/clock-slow"]);
+  await runScenario(t, "time/clock-fast", { client: "reference" });
+  await assert.rejects(runScenario(t, "time/clock-fast", { client: "reference:checks-token-times" }), /time\/skew-refused/);
+  const skips: string[] = [];
+  await runScenario({ skip: (why) => skips.push(why) }, "storage/keyring-locked", { client: "reference" });
+  assert.match(skips.join(), /keyring/);
 });

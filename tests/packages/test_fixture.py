@@ -4,11 +4,12 @@ import os
 import ssl
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
 
 import pytest
-from authstage import Stage, StageError, binary
+from authstage import Stage, StageError, binary, run_scenario, scenarios
 
 
 def status(url, token="", context=None):
@@ -73,3 +74,35 @@ def test_the_module_runs_the_program():
     assert subprocess.call([*module, "native-mode"]) == 0
     assert subprocess.call([*module, "native-mode", "--client=reference:token-on-stderr"]) == 1
     assert subprocess.call(module, env=os.environ | {"AUTHSTAGE_BINARY": "/no/such"}) == 2
+
+
+def test_a_night_passes_for_the_servers_this_process_and_its_children():
+    before = time.time()
+    with Stage() as stage:
+        token = stage.mint().access_token
+        stage.sleep("8h")
+        assert status(stage.mcp_url, token, stage.ssl_context()) == 401
+        child = [sys.executable, "-c", "import time; print(time.time())"]
+        told = float(subprocess.check_output(child, env=os.environ | stage.env))
+        assert min(told, time.time()) >= before + 8 * 3600
+    assert time.time() < before + 3600
+
+
+def test_a_failure_shows_the_redacted_traffic(tmp_path):
+    (tmp_path / "test_red.py").write_text(
+        "import urllib.request\n"
+        "def test_red(stage):\n"
+        "    urllib.request.urlopen(f'{stage.mcp_url}?access_token={stage.mint().access_token}')\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-rN", "--tb=short"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
+    shown = said.partition("- Authstage -")[2]
+    assert "access-token#1" in shown
+    assert "error[leak/url]" in shown
+
+
+@pytest.mark.parametrize("name", scenarios("time/clock-*"))
+def test_scenarios_run_as_cases(name):
+    run_scenario(name, "reference")
+    with pytest.raises(AssertionError, match="time/skew-refused"):
+        run_scenario(name, "reference:checks-token-times")

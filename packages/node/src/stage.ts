@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { readFileSync } from "node:fs";
+import { moveDate } from "./clock.js";
 import { send } from "./control.js";
 import { type Server, StageError, serve } from "./server.js";
 import { trust } from "./trust.js";
@@ -21,6 +22,8 @@ export class Stage {
   readonly env: Readonly<Record<string, string>>;
   readonly #server: Server;
   readonly #distrust: () => void;
+  #slept = 0;
+  #restoreDate?: () => void;
 
   private constructor(server: Server) {
     this.mcpUrl = server.ready.mcp_url;
@@ -74,8 +77,23 @@ export class Stage {
   }
 
   /** Moves the servers' clock, and not the client's. */
-  async advanceClock(seconds: number): Promise<void> {
+  async advanceClock(seconds: number | string): Promise<void> {
     await this.control("POST", "/clock", { seconds });
+  }
+
+  /**
+   * Suspends the machine for some seconds, or a time such as "8h".
+   * The servers' clock moves, with that of child processes and this thread's `Date`.
+   */
+  async sleep(length: number | string): Promise<void> {
+    const reply = await this.control<{ slept_seconds: number }>("POST", "/sleep", { seconds: length });
+    this.#slept = reply.slept_seconds;
+    this.#restoreDate ??= moveDate(() => this.#slept);
+  }
+
+  /** The redacted traffic and the findings so far, to show beside a failure. */
+  async summary(): Promise<string> {
+    return (await this.control<{ text: string }>("GET", "/summary")).text;
   }
 
   /** What the traffic shows that the client got wrong, worst first. */
@@ -131,6 +149,7 @@ export class Stage {
   /** Stops the servers, and waits until their files are gone. */
   async close(): Promise<void> {
     this.#distrust();
+    this.#restoreDate?.();
     await this.#server.stop();
   }
 

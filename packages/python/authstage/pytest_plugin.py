@@ -1,17 +1,33 @@
 """The `stage` fixture, and the marker that sets it up."""
 
 import webbrowser
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from typing import Any
 
 import pytest
 
-from .stage import Stage
+from .stage import Stage, StageError
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "stage(scenario=None, *, provider=None, args=()): set up the `stage` fixture"
     )
+
+
+# The newer `wrapper=True` would keep pytest 7 from loading the plugin.
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, Any, None]:
+    """Shows what the stage saw beside a failure."""
+    report = (yield).get_result()
+    used = getattr(item, "funcargs", {}).get("stage")
+    if report.when == "call" and report.failed and isinstance(used, Stage):
+        # The test may have closed its stage.
+        with suppress(StageError):
+            report.sections.append(("Authstage", used.summary()))
 
 
 @pytest.fixture

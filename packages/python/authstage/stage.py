@@ -7,9 +7,10 @@ import os
 import ssl
 import subprocess
 import tempfile
+import time
 import urllib.error
 import urllib.request
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, final
@@ -89,6 +90,8 @@ class Stage:
     ca_file: Path
     env: dict[str, str]
     """Variables with which a client trusts the CA, and finds a browser that consents."""
+    _slept: int = 0
+    _real_time: tuple[Callable[[], float], Callable[[], int]] | None = None
 
     def __init__(
         self,
@@ -139,9 +142,24 @@ class Stage:
         """Revokes every grant."""
         self.control("POST", "/revoke")
 
-    def advance_clock(self, seconds: int) -> None:
+    def advance_clock(self, seconds: int | str) -> None:
         """Moves the servers' clock, and not the client's."""
         self.control("POST", "/clock", {"seconds": seconds})
+
+    def sleep(self, length: int | str) -> None:
+        """Suspends the machine for some seconds, or a time such as "8h".
+
+        The servers' clock moves, with that of child processes and this process's `time.time`.
+        """
+        self._slept = self.control("POST", "/sleep", {"seconds": length})["slept_seconds"]
+        if self._real_time is None:
+            seconds, nanoseconds = self._real_time = (time.time, time.time_ns)
+            time.time = lambda: seconds() + self._slept
+            time.time_ns = lambda: nanoseconds() + self._slept * 10**9
+
+    def summary(self) -> str:
+        """The redacted traffic and the findings so far, to show beside a failure."""
+        return str(self.control("GET", "/summary")["text"])
 
     def problems(self) -> list[Problem]:
         """What the traffic shows that the client got wrong, worst first."""
@@ -200,6 +218,9 @@ class Stage:
 
     def close(self) -> None:
         """Stops the servers, and waits until their files are gone."""
+        if self._real_time:
+            time.time, time.time_ns = self._real_time
+            self._real_time = None
         # A forked child may hold its stdin open.
         self._process.terminate()
         with self._process:
