@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use authstage_scenarios::model::MAX_SLEEP;
 use serde_json::{Value, json};
 
 use super::har::Exchange;
@@ -10,6 +11,10 @@ use super::{Draft, metadata, tokens};
 
 /// A longer story is cut in its middle.
 const MAX_EPISODES: usize = 12;
+/// A silence of this many seconds may be a part of the bug.
+pub const LONG_SILENCE: u32 = 3600;
+/// With this limit, even a story of nothing but silences fits into what a scenario can sleep.
+const LONGEST_SILENCE: u32 = MAX_SLEEP / MAX_EPISODES as u32;
 
 /// Where one holds a value, that is the keys of a fault.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +33,8 @@ pub enum Episode {
     LostReply,
     /// The server refused the newest refresh token for good.
     GrantEnded(Option<Value>),
+    /// The client began a new login though nothing had failed, after this many seconds of silence.
+    LostLogin(u32),
     FailedCall(Value),
     Logout,
 }
@@ -41,6 +48,8 @@ struct Reader<'a> {
     last_refresh: Option<&'a Exchange>,
     newest_token: Option<&'a str>,
     was_challenged: bool,
+    /// When a token was last issued or accepted, in milliseconds.
+    last_use: i64,
 }
 
 pub fn read(exchanges: &[Exchange], draft: &mut Draft) -> Vec<Episode> {
@@ -52,10 +61,19 @@ pub fn read(exchanges: &[Exchange], draft: &mut Draft) -> Vec<Episode> {
         last_refresh: None,
         newest_token: None,
         was_challenged: false,
+        last_use: 0,
     };
     exchanges.iter().for_each(|exchange| reader.take(exchange));
     let mut episodes = reader.episodes;
-    episodes.dedup();
+    if exchanges.iter().any(Exchange::has_masked_tokens) {
+        draft.leave_out("whether the provider replaces refresh tokens, since the file's tokens are masked; the stage does");
+    }
+    // A replaced token that was not stored shows only at a second refresh.
+    let repeats = episodes.chunk_by(PartialEq::eq).flat_map(|same| {
+        let is_refresh = matches!(same[0], Episode::Refresh { .. });
+        same.iter().take(if is_refresh { 2 } else { 1 }).cloned()
+    });
+    episodes = repeats.collect();
     if episodes.len() > MAX_EPISODES {
         draft.leave_out("the middle of a long recording");
         episodes.drain(1..=episodes.len() - MAX_EPISODES);
@@ -74,7 +92,28 @@ fn on(mut fault: Value, pattern: Value) -> Value {
 }
 
 impl<'a> Reader<'a> {
+    fn silence_before(&self, exchange: &Exchange) -> u32 {
+        let minutes = exchange.began.saturating_sub(self.last_use) / 60_000;
+        (minutes * 60).clamp(0, LONGEST_SILENCE.into()) as u32
+    }
+
+    /// Takes a login that follows no failure for one that the client should not have needed.
+    fn begin_login(&mut self, exchange: &Exchange) {
+        let was_healthy = matches!(
+            self.episodes.last(),
+            Some(Episode::Login | Episode::Refresh { .. })
+        );
+        if was_healthy && self.newest_token.is_some() {
+            self.episodes
+                .push(Episode::LostLogin(self.silence_before(exchange)));
+        }
+    }
+
     fn take(&mut self, exchange: &'a Exchange) {
+        let mut query = exchange.url.query_pairs();
+        if query.any(|(name, value)| name == "response_type" && value == "code") {
+            self.begin_login(exchange);
+        }
         match exchange.field("grant_type").filter(|_| exchange.is_post) {
             Some("authorization_code") => self.redemption(exchange),
             Some("refresh_token") => self.refresh(exchange),
@@ -118,6 +157,7 @@ impl<'a> Reader<'a> {
     }
 
     fn succeed(&mut self, exchange: &'a Exchange, grant: &'static str) {
+        self.last_use = exchange.ended;
         if self.carried.insert(grant) {
             tokens::carry_over(exchange, grant, self.draft);
         }
@@ -133,6 +173,7 @@ impl<'a> Reader<'a> {
 
     fn redemption(&mut self, exchange: &'a Exchange) {
         if exchange.is_ok() {
+            self.begin_login(exchange);
             self.succeed(exchange, "authorization_code");
             (self.login, self.last_refresh, self.was_challenged) = (Some(exchange), None, false);
             return self.episodes.push(Episode::Login);
@@ -151,6 +192,9 @@ impl<'a> Reader<'a> {
 
     fn refresh(&mut self, exchange: &'a Exchange) {
         let token = exchange.field("refresh_token");
+        if !self.episodes.is_empty() && self.silence_before(exchange) >= LONG_SILENCE {
+            self.draft.leave_out("the time that passed before a refresh; the scenario lets the token expire, or ends the grant, with no wait");
+        }
         let same = self
             .last_refresh
             .replace(exchange)
@@ -183,6 +227,10 @@ impl<'a> Reader<'a> {
             // The request was the client's mistake, which a correct client does not make.
             plain
         } else if is_dead {
+            if exchange.has_masked_tokens() {
+                // The client may as well have sent a token that was already replaced.
+                self.episodes.push(plain);
+            }
             let is_usual =
                 exchange.status == Some(400) && exchange.reply["error"] == "invalid_grant";
             Episode::GrantEnded((!is_usual).then(|| tokens::failure(exchange, self.draft)))
@@ -231,7 +279,8 @@ impl<'a> Reader<'a> {
             .and_then(|name| known(RPC_METHODS, name));
         match (exchange.status, rpc) {
             (Some(401), _) => self.was_challenged = true,
-            (Some(200..=399), _) | (_, None) => {}
+            (Some(200..=399), _) => self.last_use = exchange.ended,
+            (_, None) => {}
             (_, Some(rpc)) => {
                 let fault = tokens::failure(exchange, self.draft);
                 self.episodes.push(Episode::FailedCall(on(

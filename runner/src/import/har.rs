@@ -73,6 +73,20 @@ impl Exchange {
         self.sent[name].as_str().filter(|text| !text.is_empty())
     }
 
+    /// Whether a sanitiser has put one text, such as `[REDACTED]`, in place of the tokens.
+    pub fn has_masked_tokens(&self) -> bool {
+        let tokens = [&self.sent, &self.reply].map(|fields| fields["refresh_token"].as_str());
+        tokens
+            .into_iter()
+            .flatten()
+            .filter(|token| !token.is_empty())
+            .any(|token| {
+                self.reply["access_token"] == token
+                    || token.to_lowercase().contains("redact")
+                    || !token.contains(char::is_alphanumeric)
+            })
+    }
+
     pub fn is_ok(&self) -> bool {
         matches!(self.status, Some(200..300)) && self.reply["error"].is_null()
     }

@@ -121,6 +121,8 @@ fn from_texts(texts: &[(String, String)]) -> Result<Imported> {
             let (line, column) = (error.line(), error.column());
             let why = if error.is_eof() {
                 "it ends too soon"
+            } else if error.is_data() {
+                "its JSON is not laid out as a HAR file or metadata is"
             } else {
                 "it is neither a HAR file nor metadata in JSON"
             };

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use authstage_wire::seconds::words;
 use serde_json::{Value, json};
 
 use super::Draft;
-use super::episodes::Episode;
+use super::episodes::{Episode, LONG_SILENCE};
 
 const KEPT: &str = "refresh/login-lost";
 const RENEWED: &str = "refresh/no-new-login";
@@ -78,6 +79,13 @@ impl Writer {
             Episode::FailedLogin(fault) => vec![troubled("login", [fault.clone()])],
             Episode::Refresh { after_401: true } => vec![step("expire-access-token"), kept],
             Episode::Refresh { after_401: false } => vec![expiry, kept],
+            Episode::LostLogin(seconds @ LONG_SILENCE..) => {
+                vec![
+                    json!({ "do": "sleep", "for": words((*seconds).into()) }),
+                    kept,
+                ]
+            }
+            Episode::LostLogin(_) => vec![step("restart"), expiry, kept],
             Episode::Race => {
                 self.expects.insert("refresh/reused-token");
                 let hold = json!({ "hold": { "at": "after", "together": 2 } });

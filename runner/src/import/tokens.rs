@@ -77,7 +77,9 @@ pub fn carry_over(exchange: &Exchange, grant: &'static str, draft: &mut Draft) {
         .filter(|token| !token.is_empty());
     match (grant, issued) {
         ("refresh_token", None) => draft.set("refresh", "omit"),
-        ("refresh_token", same) if same == exchange.field("refresh_token") => {
+        ("refresh_token", same)
+            if same == exchange.field("refresh_token") && !exchange.has_masked_tokens() =>
+        {
             draft.set("refresh", "fixed")
         }
         _ => {}

@@ -103,7 +103,10 @@ impl Provider {
     pub fn named(name: &str) -> Result<&'static Self, String> {
         providers().get(name).ok_or_else(|| {
             let names = || providers().keys().map(String::as_str);
-            let all = || format!("there are {}", names().collect::<Vec<_>>().join(", "));
+            let all = || {
+                let names = Vec::from_iter(names()).join(", ");
+                format!("there are {names}, and a file's name must end in `.toml`")
+            };
             let hint = did_you_mean(name, names()).unwrap_or_else(all);
             format!("unknown provider `{}`; {hint}", name.escape_debug())
         })

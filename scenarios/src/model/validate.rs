@@ -49,6 +49,7 @@ pub(crate) fn validate(scenario: &ScenarioFile, source: &Source) -> Checked {
     for (index, step) in scenario.steps.iter().enumerate() {
         file.step(&format!("step.{index}"), step)?;
     }
+    file.calls_after_sleep()?;
     file.steps_as_a_whole()
 }
 
@@ -68,6 +69,48 @@ impl Validator<'_> {
 
     fn accept(&self, path: &str, checked: Result<(), String>) -> Checked {
         checked.map_err(|problem| self.source.error(path, problem, None))
+    }
+
+    /// Turns down a call that must work although the login has run out, since no client could pass it.
+    fn calls_after_sleep(&self) -> Checked {
+        let auth = &self.scenario.auth;
+        let (mut age, mut idle) = (0_u64, 0_u64);
+        for (index, step) in self.scenario.steps.iter().enumerate() {
+            let slept = u64::from(step.length.unwrap_or(0)) * u64::from(step.repeat.unwrap_or(1));
+            (age, idle) = (age + slept, idle + slept);
+            let limits = [
+                ("refresh_lifetime", auth.refresh_lifetime, age),
+                ("refresh_idle", auth.refresh_idle, idle),
+            ];
+            let passed = limits
+                .iter()
+                .find(|(_, limit, time)| limit.is_some_and(|limit| *time >= limit));
+            let must_work = step
+                .to_step()
+                .is_ok_and(|step| step.terms().goal.is_success());
+            if let Some((key, ..)) = passed
+                && step.kind == StepKind::Call
+                && must_work
+                && idle >= auth.lifetime
+                && !step.unless_lost
+            {
+                let problem =
+                    format!("no client can make this call: the sleep before it outlasts `{key}`");
+                let hint = "give it outcome = \"any\", and follow it with a login, as `scenario explain time/grant-runs-out` shows";
+                return Err(self.source.error(
+                    &format!("step.{index}.do"),
+                    problem,
+                    Some(hint.into()),
+                ));
+            }
+            if step.kind == StepKind::Login {
+                age = 0;
+            }
+            if step.kind.reaches_stage() {
+                idle = 0;
+            }
+        }
+        Ok(())
     }
 
     fn steps_as_a_whole(&self) -> Checked {

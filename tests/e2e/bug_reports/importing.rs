@@ -119,3 +119,40 @@ fn a_client_that_refuses_a_provider_without_pkce_is_not_said_to_ignore_its_id() 
     let first = run.findings().next().unwrap()["message"].as_str().unwrap();
     assert!(first.contains("PKCE"), "{first}");
 }
+
+fn assert_catches(entries: &[Value], bug: &str) {
+    let workshop = Workshop::new();
+    workshop.write(
+        "user.har",
+        json!({ "log": { "entries": entries } }).to_string(),
+    );
+    workshop
+        .scenario(&["new", "bug", "--from=user.har"])
+        .success();
+    workshop.run(&["bug.toml"]).assert(&["pass"], &[]);
+    let faulty = workshop.run(&["bug.toml", &format!("--client=reference:{bug}")]);
+    assert_eq!(faulty.verdicts(), ["fail"]);
+}
+
+#[test]
+fn a_reused_token_is_caught_though_the_file_was_sanitised() {
+    let tokens = json!({ "access_token": "[REDACTED]", "refresh_token": "[REDACTED]", "token_type": "Bearer" });
+    let refresh = "grant_type=refresh_token&refresh_token=[REDACTED]";
+    let entries = [
+        token_request(1, "grant_type=authorization_code", 200, tokens.clone()),
+        token_request(2, refresh, 200, tokens),
+        token_request(3, refresh, 400, json!({ "error": "invalid_grant" })),
+    ];
+    assert_catches(&entries, "keeps-old-refresh-token");
+}
+
+#[test]
+fn a_new_login_after_a_night_becomes_a_sleep() {
+    let tokens = json!({ "access_token": "a1", "refresh_token": "r1", "token_type": "Bearer", "expires_in": 900 });
+    let morning = json!({
+        "startedDateTime": "2026-01-01T08:00:00Z",
+        "request": { "method": "GET", "url": "https://login.acme.test/authorize?response_type=code" },
+    });
+    let login = token_request(1, "grant_type=authorization_code", 200, tokens);
+    assert_catches(&[login, morning], "store-expires");
+}

@@ -65,3 +65,14 @@ fn a_length_of_time_that_cannot_be_read_is_named() {
         "{said}"
     );
 }
+
+#[test]
+fn a_call_that_no_client_could_make_is_the_scenarios_mistake() {
+    let workshop = Workshop::new();
+    workshop.write("night.toml", format!("as.refresh_lifetime = '7h'\n{NIGHT}"));
+    let (code, said) = workshop.text(&["run", "night.toml"]);
+    assert!(
+        code == 2 && said.contains("outlasts `refresh_lifetime`"),
+        "{said}"
+    );
+}
