@@ -13,14 +13,14 @@ inputs:
     description: The command line of a client that logs in, lists tools and calls one
   scenarios:
     description: Scenarios, suites, globs or files, separated by white space
-    default: acceptance
+    default: core
   baseline:
     description: A file of known failures
   shard:
     description: This job's part of a matrix, such as 2/3
   strict:
     description: Whether warnings fail the job
-    default: "false"
+    default: "true"
   args:
     description: Further options for `scenario run`, separated by white space
   out:
@@ -47,8 +47,6 @@ runs:
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/.github/action/download.sh"
       env:
-        ACTION_REPOSITORY: ${{ github.action_repository }}
-        ACTION_REF: ${{ github.action_ref }}
         INPUT_VERSION: ${{ inputs.version }}
         INPUT_SHA256: ${{ inputs.sha256 }}
 
@@ -59,7 +57,8 @@ runs:
       run: |
         cd "$GITHUB_ACTION_PATH"
         hash=$(find . \( -name .git -o -name target -o -name node_modules \) -prune -o -type f -exec shasum {} + | sort | shasum)
-        echo "hash=${hash%% *}" >> "$GITHUB_OUTPUT"
+        # A binary that was built on a newer image may need a newer C library than this one has.
+        echo "hash=${ImageOS:-$(uname -r)}-${hash%% *}" >> "$GITHUB_OUTPUT"
 
     - id: cache
       name: Restore an earlier build

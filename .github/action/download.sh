@@ -21,15 +21,20 @@ case "$RUNNER_OS $RUNNER_ARCH" in
   *) fail "Authstage does not run on $RUNNER_OS $RUNNER_ARCH." ;;
 esac
 
-repository=$GITHUB_SERVER_URL/${ACTION_REPOSITORY:-$GITHUB_REPOSITORY}
+# Inside another composite action, GitHub's own variables name the outer one. The path names this one.
+source=$GITHUB_REPOSITORY ref=
+if [[ ${GITHUB_ACTION_PATH%/} =~ /_actions/([^/]+/[^/]+)/(.+)$ ]]; then
+  source=${BASH_REMATCH[1]} ref=${BASH_REMATCH[2]}
+fi
+repository=$GITHUB_SERVER_URL/$source
 version=${INPUT_VERSION:-$(sed -n 's/^version = "\(.*\)"$/\1/p' "$GITHUB_ACTION_PATH/Cargo.toml")}
 [[ $version =~ ^[0-9A-Za-z.+-]+$ ]] || fail "The input version is not like 1.2.3."
 tag=v${version#v}
 
 # A later commit has the same version number as the release before it, but not the same program.
-if [ -z "${INPUT_VERSION:-}" ] && [ "${ACTION_REF:-}" != "$tag" ]; then
+if [ -z "${INPUT_VERSION:-}" ] && [ "$ref" != "$tag" ]; then
   tagged=$(GIT_TERMINAL_PROMPT=0 git ls-remote "$repository" "refs/tags/$tag" "refs/tags/$tag^{}" | cut -f1) || true
-  if [ -z "${ACTION_REF:-}" ] || ! grep -qxF -- "$ACTION_REF" <<< "$tagged"; then
+  if [ -z "$ref" ] || ! grep -qxF -- "$ref" <<< "$tagged"; then
     build_instead "This commit of Authstage is not the release $tag"
   fi
 fi

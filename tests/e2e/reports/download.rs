@@ -37,14 +37,18 @@ impl Upstream {
     }
 
     /// How the script ended, what it told later steps, and whether there is a binary.
-    fn download(&self, inputs: &[(&str, &str)]) -> (Assert, String, bool) {
+    fn download(&self, pinned: &str, inputs: &[(&str, &str)]) -> (Assert, String, bool) {
         let (job, root) = (TempDir::new().unwrap(), self.0.path());
+        let action = format!("_actions/us/authstage/{pinned}");
+        self.sh(&format!(
+            "mkdir -p {action} && cp us/authstage/Cargo.toml {action}"
+        ));
         let done = Command::new("bash")
             .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.github/action/download.sh"))
             .envs([("RUNNER_OS", "Linux"), ("RUNNER_ARCH", "X64")])
             .env("GITHUB_SERVER_URL", format!("file://{}", root.display()))
-            .env("ACTION_REPOSITORY", "us/authstage")
-            .env("GITHUB_ACTION_PATH", root.join("us/authstage"))
+            .env("GITHUB_REPOSITORY", "them/client")
+            .env("GITHUB_ACTION_PATH", root.join(action))
             .env("RUNNER_TEMP", job.path())
             .env("GITHUB_OUTPUT", job.path().join("outputs"))
             .envs(inputs.iter().copied())
@@ -59,18 +63,18 @@ impl Upstream {
 fn a_release_is_downloaded_and_any_other_commit_is_left_to_be_built() {
     let upstream = Upstream::new();
     let commit = |name| upstream.sh(&format!("git -C us/authstage rev-parse {name}"));
-    for (input, is_release) in [
-        (("ACTION_REF", "v1.2.3"), true),
-        (("ACTION_REF", &*commit("HEAD~")), true),
-        (("INPUT_VERSION", "1.2.3"), true),
-        (("ACTION_REF", &*commit("HEAD")), false),
-        (("ACTION_REF", "main"), false),
-        (("ACTION_REF", ""), false),
+    for (pinned, version, is_release) in [
+        ("v1.2.3", "", true),
+        (&*commit("HEAD~"), "", true),
+        ("main", "1.2.3", true),
+        (&*commit("HEAD"), "", false),
+        ("main", "", false),
+        ("fix/a-branch", "", false),
     ] {
-        let (done, outputs, has_binary) = upstream.download(&[input]);
+        let (done, outputs, has_binary) = upstream.download(pinned, &[("INPUT_VERSION", version)]);
         done.success();
-        assert_eq!(outputs, format!("found={is_release}\n"), "{input:?}");
-        assert_eq!(has_binary, is_release, "{input:?}");
+        assert_eq!(outputs, format!("found={is_release}\n"), "{pinned}");
+        assert_eq!(has_binary, is_release, "{pinned}");
     }
 }
 
@@ -78,7 +82,7 @@ fn a_release_is_downloaded_and_any_other_commit_is_left_to_be_built() {
 fn an_archive_that_cannot_be_trusted_stops_the_job() {
     let upstream = Upstream::new();
     let refuses = |input: (&str, &str), cause: &str| {
-        let (done, outputs, has_binary) = upstream.download(&[("ACTION_REF", "v1.2.3"), input]);
+        let (done, outputs, has_binary) = upstream.download("v1.2.3", &[input]);
         let said = String::from_utf8_lossy(&done.code(2).get_output().stdout).into_owned();
         assert!(said.contains(cause), "{said}");
         assert_eq!((&*outputs, has_binary), ("", false));
