@@ -42,3 +42,10 @@ test("a missing program is bad usage", () => {
   assert.equal(status, 2);
   assert.match(stderr, /cannot start `scenario`.*no\/such\/program/);
 });
+
+test("on Windows it says to use WSL", () => {
+  const asWindows = "--import=data:text/javascript,Object.defineProperty(process,'platform',{value:'win32'})";
+  const { status, stderr } = launch([], { AUTHSTAGE_BINARY: "", NODE_OPTIONS: asWindows });
+  assert.equal(status, 2);
+  assert.match(stderr, /WSL/);
+});

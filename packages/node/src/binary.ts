@@ -6,6 +6,7 @@ export function binary(): string {
   try {
     return process.env.AUTHSTAGE_BINARY || createRequire(import.meta.url).resolve(`${name}/scenario`);
   } catch (cause) {
+    if (process.platform === "win32") throw new Error("Authstage does not run on Windows; run it inside WSL", { cause });
     const platforms = "It is built for Linux with glibc and for macOS, on x64 and arm64";
     const advice = "there, install it beside `authstage`, and do not use --omit=optional";
     throw new Error(`the package ${name} is not installed. ${platforms}; ${advice}`, { cause });

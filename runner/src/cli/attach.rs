@@ -28,6 +28,7 @@ use authstage_leak_scan::Scanner;
 use authstage_sandbox::{Environment, shell_line};
 use authstage_stage::stage::PROXIED_NAMES;
 
+const ON_MACOS: &str = "On macOS, the client may open your real browser and reach your real Keychain. To rule that out, run Authstage in a Linux container.";
 /// The profile that is used when no client is named.
 pub const LOCAL_PROFILE: &str = "scenario.toml";
 const DEFAULT_TIMEOUT: f64 = 30.0;
@@ -151,6 +152,9 @@ impl Attach {
         .hiding(self.user_secrets(&client, scenarios).into_masks());
         // The name may be the client's command line.
         client.name = secrets.redact(&client.name).to_string();
+        if cfg!(target_os = "macos") {
+            let _ = super::staging::on_stderr().remark(&ON_MACOS.into());
+        }
         let harness = Harness::new(client, options, authority, binary, secrets)?;
         cancel_on_signal(harness.interrupt())?;
         Ok(harness)

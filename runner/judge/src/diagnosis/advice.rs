@@ -86,7 +86,7 @@ const LOGIN: &[Row] = &[
             let reason = facts.failed_handshake().unwrap_or_default();
             format!("the CA is not trusted: the TLS handshake failed ({reason})")
         },
-        advice: "The CA is offered in SSL_CERT_FILE, NODE_EXTRA_CA_CERTS and the like. Give the client `{{ca}}` in its own setting, or use `--ca-cert` or `--http`.",
+        advice: "The CA is offered in SSL_CERT_FILE, NODE_EXTRA_CA_CERTS and the like. A client that asks the system for its CAs, as many do on macOS, ignores those. Give the client `{{ca}}` in its own setting, or use `--ca-cert` or `--http`.",
     },
     Row {
         link: Link::Connect,
