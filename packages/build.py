@@ -17,10 +17,14 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from notices import notices
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").resolve()
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+# maturin puts files of these names into the wheel, if they stand beside pyproject.toml.
+LICENSE, NOTICE = HERE / "python/LICENSE", HERE / "python/NOTICE"
 # Rust's name for each platform, and Node's.
 PLATFORMS = {
     "x86_64-unknown-linux-gnu": ("linux", "x64"),
@@ -60,7 +64,7 @@ def unpack_binary(wheel: Path, into: Path) -> Path:
 def pack_archive(binary: Path, triple: str, out: Path) -> None:
     archive = out / f"authstage-{triple}.tar.gz"
     with tarfile.open(archive, "w:gz") as packed:
-        for file in (binary, ROOT / "LICENSE", ROOT / "README.md"):
+        for file in (binary, LICENSE, NOTICE, ROOT / "README.md"):
             packed.add(file, file.name)
     checksum = hashlib.sha256(archive.read_bytes()).hexdigest()
     Path(f"{archive}.sha256").write_text(f"{checksum}  {archive.name}\n")
@@ -68,7 +72,7 @@ def pack_archive(binary: Path, triple: str, out: Path) -> None:
 
 def pack_npm(manifest: dict[str, Any], files: list[Path], out: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for file in (*files, ROOT / "LICENSE"):
+        for file in (*files, LICENSE):
             copy = shutil.copytree if file.is_dir() else shutil.copy
             copy(file, Path(folder, file.name))
         # npm takes provenance only from a package that names the repository that built it.
@@ -79,48 +83,47 @@ def pack_npm(manifest: dict[str, Any], files: list[Path], out: Path) -> None:
         execute("npm", "pack", "--silent", f"--pack-destination={out}", folder=Path(folder))
 
 
-def pack_npm_packages(binary: Path, triple: str, out: Path, published: bool) -> None:
+def pack_npm_packages(binary: Path, triple: str, out: Path) -> None:
     source = HERE / "node"
     shutil.rmtree(source / "dist", ignore_errors=True)
     execute("npm", "ci", "--silent", "--no-audit", "--no-fund", folder=source)
     execute("node_modules/.bin/tsc", folder=source)
     launcher = json.loads((source / "package.json").read_text())
     del launcher["devDependencies"]
-    names = {triple: f"authstage-{system}-{cpu}" for triple, (system, cpu) in PLATFORMS.items()}
-    # `npm ci` refuses a lock file that lacks a package, even an optional one.
-    wanted = list(names.values()) if published else [names[triple]]
-    launcher["optionalDependencies"] = dict.fromkeys(wanted, VERSION)
+    system, cpu = PLATFORMS[triple]
+    name = f"authstage-{system}-{cpu}"
+    # `packages/publish` adds the other platforms that were built.
+    launcher["optionalDependencies"] = {name: VERSION}
     pack_npm(launcher, [source / "dist", source / "README.md"], out)
 
-    system, cpu = PLATFORMS[triple]
     platform = {
-        "name": names[triple],
+        "name": name,
         "description": f"The program of the package authstage, for {system} on {cpu}",
         "license": launcher["license"],
         "os": [system],
         "cpu": [cpu],
         "preferUnplugged": True,
     }
-    pack_npm(platform | ({"libc": ["glibc"]} if system == "linux" else {}), [binary], out)
+    pack_npm(platform | ({"libc": ["glibc"]} if system == "linux" else {}), [binary, NOTICE], out)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="packages/build", description=__doc__)
     parser.add_argument("--out", type=Path, default=ROOT / "dist", help="default: dist")
-    every = "have the npm launcher name every platform's package, since all will be published"
-    parser.add_argument("--published", action="store_true", help=every)
     options = parser.parse_args()
     out = options.out.resolve()
     triple = subprocess.check_output(["rustc", "--print=host-tuple"], text=True).strip()
     if triple not in PLATFORMS:
         parser.error(f"{triple} is none of {', '.join(PLATFORMS)}")
     out.mkdir(parents=True, exist_ok=True)
+    shutil.copy(ROOT / "LICENSE", LICENSE)
+    NOTICE.write_text(notices(triple))
     with tempfile.TemporaryDirectory() as scratch:
         wheel = build_wheel(triple, Path(scratch))
         shutil.copy(wheel, out)
         binary = unpack_binary(wheel, Path(scratch))
         pack_archive(binary, triple, out)
-        pack_npm_packages(binary, triple, out, options.published)
+        pack_npm_packages(binary, triple, out)
     print(*sorted(out.glob("authstage-*")), sep="\n")
 
 

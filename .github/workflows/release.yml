@@ -10,6 +10,7 @@ permissions:
 jobs:
   build:
     strategy:
+      fail-fast: false
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.os }}
@@ -18,13 +19,14 @@ jobs:
       - name: Check that the tag is the version
         run: grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: packages/build --published
+      - run: packages/build
       - name: Run the whole catalogue on the binary that ships
         run: tar -xzf dist/authstage-*.tar.gz -C "$RUNNER_TEMP" && "$RUNNER_TEMP/scenario" run all --client reference
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.os }}
           path: dist
+          overwrite: true
 
   install:
     runs-on: ubuntu-24.04
@@ -38,32 +40,31 @@ jobs:
           node-version: 24
       - run: tests/install/run
 
-  # PyPI and npm must each list this workflow as a trusted publisher, so it holds no token.
+  # A platform uploads its packages only once they have passed, so one that failed is simply absent.
+  # docs/contributing/releasing.md has the set-up that lets this job publish with no token.
   publish:
     needs: [build, install]
+    if: ${{ !cancelled() && needs.install.result == 'success' }}
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [github, pypi, npm]
     runs-on: ubuntu-24.04
     environment: release
     permissions:
       contents: write
       id-token: write
     steps:
-      # A folder for each: all four have the launcher's package, under one name.
-      - uses: actions/download-artifact@v8
-      - run: |
-          mkdir dist wheels
-          for file in ./{ubuntu,macos}-*/*; do cp "$file" dist; done
-          cp dist/*.whl wheels
-      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --generate-notes
-        env:
-          GH_TOKEN: ${{ github.token }}
-      - uses: pypa/gh-action-pypi-publish@release/v1
-        with:
-          packages-dir: wheels
+      - uses: actions/checkout@v7
       - uses: actions/setup-node@v6
         with:
           node-version: 24
-      - name: Publish the platforms, and then the launcher that needs them
-        run: |
-          for package in ./dist/authstage-{linux,darwin}-*.tgz "./dist/authstage-${GITHUB_REF_NAME#v}.tgz"; do
-            npm publish "$package" --access public
-          done
+      - run: pipx install "$(cat tests/interop/pins/uv/requirements.txt)"
+      # Every platform has the launcher's package under one name, so each is unpacked by itself.
+      - uses: actions/download-artifact@v8
+        with:
+          path: built
+      - run: mkdir dist && find built -type f -exec cp {} dist ';'
+      - run: packages/publish ${{ matrix.target }} dist
+        env:
+          GH_TOKEN: ${{ github.token }}

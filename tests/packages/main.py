@@ -27,7 +27,7 @@ def lint() -> None:
     ruff(ROOT / "packages")
     ruff(HERE, "--ignore=ANN")
     execute(*MYPY, f"--python-executable={VENV}/bin/python", "authstage", folder=PYTHON)
-    execute(*MYPY, "build.py", folder=ROOT / "packages")
+    execute(*MYPY, "build.py", "publish.py", folder=ROOT / "packages")
     execute("env", f"MYPYPATH={HERE.parent / 'interop'}", *MYPY, "main.py", folder=HERE)
 
 
