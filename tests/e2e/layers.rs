@@ -1,4 +1,4 @@
-//! The layers of docs/architecture.md, as far as the compiler does not hold them.
+//! The layers of docs/contributing/architecture.md, as far as the compiler does not hold them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

@@ -1,11 +1,11 @@
-"""The generated part of docs/history.md."""
+"""The generated part of docs/contributing/history.md."""
 
 from install import ROOT
 
 from pairs import Pair
 from results import Record, catch
 
-PAGE = ROOT / "docs/history.md"
+PAGE = ROOT / "docs/contributing/history.md"
 MARKER = "<!-- `tests/history/run --update` writes the rest of this page. -->"
 
 

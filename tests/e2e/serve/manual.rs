@@ -142,11 +142,19 @@ fn anchors(page: &Path) -> Vec<String> {
 #[test]
 fn every_link_leads_somewhere() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let docs = std::fs::read_dir(root.join("docs")).unwrap();
+    let folders = ["docs", "docs/contributing"].map(|name| std::fs::read_dir(root.join(name)));
+    let docs = folders.into_iter().flat_map(Result::unwrap);
     let mut pages: Vec<PathBuf> = docs.map(|entry| entry.unwrap().path()).collect();
     pages.retain(|page| page.extension().is_some_and(|it| it == "md"));
     pages.extend(
-        ["README.md", "tests/README.md", "tests/interop/README.md"].map(|it| root.join(it)),
+        [
+            "README.md",
+            "CONTRIBUTING.md",
+            "CHANGELOG.md",
+            "tests/README.md",
+            "tests/interop/README.md",
+        ]
+        .map(|it| root.join(it)),
     );
 
     let link = Regex::new(r"\]\(([^):#]*)#?([^):]*)\)").unwrap();
