@@ -22,7 +22,7 @@ from notices import notices
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").resolve()
-VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+VERSION: str = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
 # maturin puts files of these names into the wheel, if they stand beside pyproject.toml.
 LICENSE, NOTICE = HERE / "python/LICENSE", HERE / "python/NOTICE"
 # Rust's name for each platform, and Node's.

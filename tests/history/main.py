@@ -31,7 +31,11 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("names", nargs="*", metavar="CLIENT|PAIR", help="such as ai-sdk or ai-sdk/ping")
     add("--all", action="store_true", help="every pair")
-    add("--update", action="store_true", help="record the results and rewrite docs/contributing/history.md")
+    add(
+        "--update",
+        action="store_true",
+        help="record the results and rewrite docs/contributing/history.md",
+    )
     add("--saved", action="store_true", help=f"run nothing; use the last reports in {REPORTS}")
     add("--try", dest="trial", metavar="SELECTOR", help="run this instead, and compare nothing")
     add("--timeout", type=int, default=30, metavar="SECONDS", help="passed to `scenario run`")
@@ -44,7 +48,9 @@ def parse_arguments() -> argparse.Namespace:
 def select(known: list[Pair], args: argparse.Namespace) -> list[Pair]:
     names = set(args.names)
     if unknown := names - {name for pair in known for name in (pair.client, pair.name)}:
-        raise SetupError(f"{min(unknown)} is neither a client nor a pair; see docs/contributing/history.md")
+        raise SetupError(
+            f"{min(unknown)} is neither a client nor a pair; see docs/contributing/history.md"
+        )
     if names:
         return [pair for pair in known if names & {pair.client, pair.name}]
     return [pair for pair in known if args.all or pair.quick]

@@ -19,8 +19,17 @@ AGENTS: dict[str, str | Path] = {
 
 def calls_tool(scenario: Path, profile: str | Path) -> bool:
     """Goes by the steps, since a real agent may well have other problems."""
-    run = [HERE / "isolated", scenario, "run", "storage/file-modes", "--client", profile, "--format=json"]
-    result = subprocess.run(run, stdout=subprocess.PIPE, env=install.without_public_roots())
+    run: list[str | Path] = [
+        HERE / "isolated",
+        scenario,
+        "run",
+        "storage/file-modes",
+        "--client",
+        profile,
+        "--format=json",
+    ]
+    settings = install.without_public_roots()
+    result = subprocess.run(run, stdout=subprocess.PIPE, env=settings, check=False)
     steps = json.loads(result.stdout)["scenarios"][0]["steps"]
     return all(step["outcome"] == "succeeded" for step in steps)
 

@@ -91,7 +91,7 @@ test("a mistake is an error that names its cause", async (t) => {
 test("a night passes for the servers, this thread and its children", async () => {
   const before = Date.now();
   const stage = await Stage.start();
-  const headers = { authorization: `Bearer ${(await stage.mint()).accessToken}` };
+  const headers = { authorization: `Bearer ${(await stage.mint()).access_token}` };
   await stage.sleep("8h");
   assert.equal((await fetch(stage.mcpUrl, { method: "POST", headers })).status, 401);
   const told = Number(spawnSync("node", ["-p", "Date.now()"], { env: { ...process.env, ...stage.env } }).stdout);
@@ -111,7 +111,7 @@ for (const [runner, [program, ...words]] of Object.entries(RUNNERS)) {
       test("green", async (t) => void (await useStage(t)));
       test("red", async (t) => {
         const stage = await useStage(t);
-        await fetch(stage.mcpUrl + "?access_token=" + (await stage.mint()).accessToken);
+        await fetch(stage.mcpUrl + "?access_token=" + (await stage.mint()).access_token);
         throw new Error("red");
       });`,
     );
