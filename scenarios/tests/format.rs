@@ -197,7 +197,11 @@ fn a_placeholder_counts_where_it_is_filled_and_not_in_a_comment() {
 #[test]
 fn a_refusal_names_the_line_and_what_belongs_there() {
     for (mistake, cause) in [
-        ("as.grace = -1", "expected a whole number, 0 or more"),
+        ("as.grace = -1", "to 18446744073709551615, not -1"),
+        (
+            "as.device_pending = -1",
+            "expected a whole number, 0 or more",
+        ),
         ("as.scopes = 'a'", "expected a list"),
         ("as.refresh_only_with = 1", "expected a table"),
         ("mcp.replies = 1", "expected `json` or `sse`"),

@@ -105,6 +105,7 @@ fn a_profile_whose_every_command_does_nothing_passes_nothing_in_the_catalogue() 
             .scenarios()
             .iter()
             .filter(|scenario| scenario["verdict"] != "fail" && scenario["suite"] != "users")
+            .filter(|scenario| scenario["reason"] != "the sandbox has no keyring")
             .filter(|scenario| !scenario["reason"].to_string().contains("this builds on"))
             .map(|scenario| &scenario["name"])
             .collect();

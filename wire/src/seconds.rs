@@ -53,15 +53,14 @@ impl Seconds for f64 {
                 .map_or((1.0, text), |rest| (-1.0, rest));
             Some(sign * humantime::parse_duration(length).ok()?.as_secs_f64())
         };
-        let seconds = match written {
-            Some(Written::Whole(seconds)) => Some(seconds as f64),
-            Some(Written::Number(seconds)) => Some(seconds),
-            Some(Written::Text(text)) => text.parse().ok().or_else(|| with_units(&text)),
-            None => None,
+        let (seconds, text) = match written.ok_or(ADVICE)? {
+            Written::Whole(seconds) => return Ok(seconds as f64),
+            Written::Number(seconds) => (Some(seconds), seconds.to_string()),
+            Written::Text(text) => (text.parse().ok().or_else(|| with_units(&text)), text),
         };
         seconds
             .filter(|seconds| seconds.is_finite())
-            .ok_or_else(|| ADVICE.into())
+            .ok_or_else(|| format!("{ADVICE}, not {text:?}"))
     }
 }
 
@@ -69,11 +68,14 @@ macro_rules! whole_seconds {
     ($($kind:ty),*) => {$(
         impl Seconds for $kind {
             fn read(written: Option<Written>) -> Result<Self, String> {
-                let whole = match written {
-                    Some(Written::Whole(seconds)) => Some(i128::from(seconds)),
-                    other => Some(f64::read(other)?).filter(|it| it.fract() == 0.0).map(|it| it as i128),
+                let (whole, number) = match written {
+                    Some(Written::Whole(seconds)) => (Some(i128::from(seconds)), seconds as f64),
+                    other => {
+                        let number = f64::read(other)?;
+                        ((number.fract() == 0.0).then_some(number as i128), number)
+                    }
                 };
-                let range = || format!("give a whole number of seconds from {} to {}", Self::MIN, Self::MAX);
+                let range = || format!("give a whole number of seconds from {} to {}, not {number}", Self::MIN, Self::MAX);
                 whole.and_then(|seconds| seconds.try_into().ok()).ok_or_else(range)
             }
         }

@@ -341,6 +341,7 @@ declare_bugs! {
     DisconnectEmptiesConfig: "Removes every server's entry at disconnect.",
 
     // Time
+    KeepsFirstExpiry: "Goes by the first token's expiry after a refresh, and so refreshes before every later call.",
     ChecksTokenTimes: "Refuses an access token whose `iat` or `exp` disagrees with its own clock.",
     TimerOverflows: "Takes a lifetime of over 24.8 days for one that is over.",
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::built_in;
 use super::entry::Entry;
 use super::file_kind::FileKind;
+use super::file_kind::is_toml;
 use crate::text::{FileError, Source};
 
 /// Every scenario that can be named.
@@ -92,11 +93,6 @@ impl Catalogue {
         (self.replacements.get(name).or_else(|| built_in::get(name)))
             .or_else(|| self.added.iter().find(|entry| entry.name == name))
     }
-}
-
-pub(crate) fn is_toml(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 /// A project may keep its scenarios beside its profiles and baselines. A file of no valid kind is

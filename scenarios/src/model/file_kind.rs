@@ -1,5 +1,7 @@
 //! Tells apart the kinds of TOML file that a project keeps side by side.
 
+use std::path::Path;
+
 use crate::text::{FileError, Source};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,4 +34,9 @@ impl FileKind {
             .find(|(key, _)| keys.contains_key(*key));
         Ok(found.map(|(_, kind)| *kind))
     }
+}
+
+pub(crate) fn is_toml(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }

@@ -9,7 +9,7 @@ use include_dir::{Dir, include_dir};
 use serde::{Deserialize, Serialize};
 
 use super::ability::Ability;
-use super::catalogue::is_toml;
+use super::file_kind::is_toml;
 use super::scenario::Scenario;
 use super::settings::{Control, SettingsTables};
 use crate::text::{FileError, Source, did_you_mean};

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::catalogue::{Catalogue, is_toml};
+use super::catalogue::Catalogue;
 use super::entry::{ACCEPTANCE, Entry};
+use super::file_kind::is_toml;
 use super::foundations::Foundations;
 use super::loaded::Loaded;
 use crate::text::{FileError, did_you_mean};

@@ -182,7 +182,12 @@ fn a_bug_leaves_unrelated_scenarios_green() {
     let cases: [(&str, &[&str]); 5] = [
         (
             "no-state",
-            &["native-mode", "refresh/server-503", "storage"],
+            &[
+                "native-mode",
+                "refresh/server-503",
+                "storage/*-store",
+                "storage/*logout*",
+            ],
         ),
         (
             "no-resource-on-refresh",

@@ -131,8 +131,10 @@ fn each_setting_is_combined_or_left_out_for_a_reason() {
 fn a_generated_case_can_be_explained_written_out_baselined_and_rerun() {
     let (workshop, name) = (Workshop::new(), "variations/token.others.null");
     let (_, page) = workshop.text(&["explain", name]);
+    assert!(page.contains("RFC 6749 §5.1"), "{page}");
+    let (_, page) = workshop.text(&["explain", "variations/token.scope.null"]);
     assert!(
-        page.contains("RFC 6749 §5.1") && page.contains("builds on: variations/none"),
+        page.contains(&format!("builds on: variations/none, {name}")),
         "{page}"
     );
 

@@ -144,7 +144,8 @@ fn a_long_run_with_every_report_keeps_its_evidence_out_of_memory() {
             run.scenarios().iter().map(kept).sum::<u64>() >> 10,
         )
     };
-    let ((few, _), (many, evidence_kib)) = (peak(2), peak(20));
+    // The evidence must outweigh the few megabytes by which the allocator's peak varies under load.
+    let ((few, _), (many, evidence_kib)) = (peak(2), peak(60));
     // Held in memory and rendered whole, it would take more than four times its size.
     assert!(
         many < few + 2 * evidence_kib,

@@ -67,6 +67,7 @@ pub const ROWS: &[Row] = &[
     (LifetimeOverflows, token, RejectTokens("`expires_in` is out of range", |fields| lifetime(fields) > Some(u16::MAX.into()))),
     (RejectsEmptyText, token, RejectTokens(OFF_SCHEMA, |fields| fields.values.values().any(|value| value == ""))),
     (ChecksTokenTimes, token, RejectTokens("the token is not valid at this time", |fields| is_untimely(fields) == Some(true))),
+    (KeepsFirstExpiry, refresh, EditFields(|fields| set(fields, "expires_in", 1e-6))),
     (TimerOverflows, token, EditFields(expire_long_lifetime)),
     (RefreshesEveryCall, token, EditFields(expire_unusual_lifetime)),
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use authstage_sandbox::shell_line;
 use authstage_sandbox::sys::tree;
 
-use crate::gather::lines::{has_lines, lines_in};
+use crate::gather::lines::{has_lines, lines_in, printed};
 use crate::testbed::Testbed;
 use crate::testbed::debugger::Debugger;
 
@@ -73,5 +73,13 @@ impl Shown {
                 }
             }
         }
+    }
+}
+
+impl Debugger {
+    /// Adds a line of the runner's own to the timeline.
+    pub(crate) fn remark(&self, bed: &Testbed, text: &str) {
+        let at = bed.stage.journal().elapsed();
+        (self.show)(&bed.with_secrets(|secrets| printed("authstage", text, at, secrets)));
     }
 }

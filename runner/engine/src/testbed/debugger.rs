@@ -6,23 +6,12 @@ use std::sync::Arc;
 use authstage_report::trace::Entry;
 use tokio::sync::Notify;
 
-use super::Testbed;
-use crate::gather::lines::printed;
-
 #[derive(Clone)]
 pub struct Debugger {
     /// Prints one line of the timeline.
     pub show: Arc<dyn Fn(&Entry) + Send + Sync>,
     /// Ends the wait for the client, where a run would have ended it by itself.
     pub give_up: Arc<Notify>,
-}
-
-impl Debugger {
-    /// Adds a line of the runner's own to the timeline.
-    pub(crate) fn remark(&self, bed: &Testbed, text: &str) {
-        let at = bed.stage.journal().elapsed();
-        (self.show)(&bed.with_secrets(|secrets| printed("authstage", text, at, secrets)));
-    }
 }
 
 impl fmt::Debug for Debugger {
