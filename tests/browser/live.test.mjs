@@ -84,12 +84,12 @@ test("without the right key, the live page shows nothing of the stage", async (t
   assert.ok(!(await page.content()).includes(stage.mcp_url));
   assert.equal(await page.locator("#key-error").textContent(), "");
   expectFailures(t, page, /401/);
-  await page.getByLabel("paste its control key").fill("not the kéy");
+  await page.getByLabel("paste it here").fill("not the kéy");
   await page.keyboard.press("Enter");
   await page.getByText("not this stage's key").waitFor();
   await page.getByText("wrong key").waitFor();
   await picture(page, "live-wrong-key");
-  await page.getByLabel("paste its control key").fill(stage.control_key);
+  await page.getByLabel("paste it here").fill(stage.control_key);
   await press(page, "Open");
   await page.getByText(stage.mcp_url, { exact: true }).waitFor();
 });
