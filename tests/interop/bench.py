@@ -32,7 +32,7 @@ OUR_SCENARIO = "discovery/well-known"
 CLIENT = ("bench", "bench-secret")
 # What the acceptance suite waits out: two access tokens that each live for a second.
 REFERENCE = "--client=reference"
-LIFETIMES_WAITED = 2.0
+LIFETIMES_WAITED = 1.0
 START_LIMIT = 30.0
 # Any check of the certificate would be timed along with the server.
 UNVERIFIED = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
