@@ -118,7 +118,7 @@ mod tests {
         );
         assert_eq!((parse("-5m"), parse("500ms")), (Ok(-300_i32), Ok(0.5)));
         for text in ["", "soon", "8 lunches", "inf", "NaN"] {
-            assert_eq!(parse::<f64>(text), Err(ADVICE.into()), "{text}");
+            assert_eq!(parse::<f64>(text), Err(format!("{ADVICE}, not {text:?}")));
         }
         for text in ["-1", "1.5", "200y"] {
             assert!(
