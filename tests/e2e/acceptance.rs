@@ -53,7 +53,7 @@ fn each_of_the_eight_fails_for_the_right_rule() {
     for (scenario, fault, rule) in cases {
         let run = Workshop::new().run(&[scenario, "--client", &format!("reference:{fault}")]);
         assert_eq!((run.code, run.verdicts()), (1, vec!["fail"]), "{scenario}");
-        assert!(run.rules().contains(&rule), "{scenario}: {:?}", run.rules());
+        assert!(run.rules().contains(&rule), "{scenario}: {:#}", run.json);
     }
 }
 
