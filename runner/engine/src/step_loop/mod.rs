@@ -187,8 +187,8 @@ impl StepLoop<'_> {
             Action::Command(words, terms) => {
                 return self.run_command(words, terms, blank.clone()).await;
             }
-            Action::Server(ServerAction::Sleep { seconds }) => {
-                return self.sleep(*seconds, blank).await;
+            Action::Server(sleep @ ServerAction::Sleep { .. }) => {
+                return self.sleep(*sleep, blank).await;
             }
             Action::EditUrl => {
                 let stopped = self.restart(blank).await?;
@@ -275,11 +275,10 @@ impl StepLoop<'_> {
     }
 
     /// A process that is running gets a moment to see its connections close, as it would on waking.
-    async fn sleep(&mut self, seconds: u32, mut record: StepRecord) -> Result<StepRecord> {
+    async fn sleep(&mut self, sleep: ServerAction, mut record: StepRecord) -> Result<StepRecord> {
         let bed = self.bed;
         self.begin(&mut record);
-        bed.stage.sleep(seconds);
-        bed.set_client_clock()?;
+        stage_steps::change_servers(bed, self.slot, sleep, self.short_lives > 0).await?;
         if bed.processes().any_alive() {
             let limits = Limits {
                 patience: Some(WAKING),

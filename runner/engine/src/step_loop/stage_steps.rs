@@ -42,7 +42,11 @@ pub async fn change_servers(
             stage.apply(change);
             return Ok(());
         }
-        ServerAction::AdvanceClock { seconds } | ServerAction::Sleep { seconds } => {
+        ServerAction::Sleep { seconds } => {
+            stage.sleep(seconds);
+            return bed.set_client_clock();
+        }
+        ServerAction::AdvanceClock { seconds } => {
             stage.clock().advance(Duration::from_secs(seconds.into()));
             return Ok(());
         }
