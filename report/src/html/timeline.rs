@@ -94,19 +94,17 @@ fn rows(trace: &Trace) -> Vec<Row<'_>> {
         };
         let before;
         (before, lines) = lines.split_at(lines.partition_point(|line| line.at_us < at_us));
-        rows.extend(
-            before
-                .chunk_by(|one, next| one.step == next.step)
-                .map(Row::Lines),
-        );
+        rows.extend(rows_of_lines(before));
         rows.push(row);
     }
-    rows.extend(
-        lines
-            .chunk_by(|one, next| one.step == next.step)
-            .map(Row::Lines),
-    );
+    rows.extend(rows_of_lines(lines));
     rows
+}
+
+/// A row belongs to one step, so lines of different steps are kept apart.
+fn rows_of_lines(lines: &[Entry]) -> impl Iterator<Item = Row<'_>> {
+    let by_step = lines.chunk_by(|one, next| one.step == next.step);
+    by_step.map(Row::Lines)
 }
 
 /// A callback is recorded once answered, and many clients redeem its code before they answer.

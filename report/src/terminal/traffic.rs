@@ -61,10 +61,10 @@ impl Lines {
         );
         shown.extend(offenders);
         // A race may show only in a later step, and any request of it may be the one that decided it.
-        let steps = BTreeSet::from_iter(entries.iter().map(|entry| entry.step));
-        for step in steps.into_iter().filter(|_| scenario.is_about_race()) {
-            let is_race = scenario.trace.has_race_in(step);
-            shown.extend((0..entries.len()).filter(|at| is_race && entries[*at].step == step));
+        if scenario.is_about_race() {
+            let mut races = BTreeSet::from_iter(entries.iter().map(|entry| entry.step));
+            races.retain(|step| scenario.trace.has_race_in(*step));
+            shown.extend((0..entries.len()).filter(|at| races.contains(&entries[*at].step)));
         }
 
         self.heading("Traffic");

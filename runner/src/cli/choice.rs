@@ -152,15 +152,13 @@ fn breaking(rules: &[String], run: &RunResult) -> Result<Vec<String>> {
         if found.is_empty() {
             found.extend(all.clone().find(|it| it.observed.iter().any(is_of_rule)));
         }
-        let known = run.rules_of_problems();
         ensure!(
             !found.is_empty(),
             "nothing in that result broke `{}`; its problems are: {}",
             rule.escape_debug(),
-            if known.is_empty() {
-                "none".into()
-            } else {
-                known.join(", ")
+            match &run.rules_of_problems()[..] {
+                [] => "none".into(),
+                known => known.join(", "),
             }
         );
         selectors.extend(found.into_iter().map(selector));
