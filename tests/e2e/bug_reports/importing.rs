@@ -32,12 +32,7 @@ fn a_failed_refresh_becomes_a_scenario_that_only_the_faulty_client_fails() {
     let workshop = Workshop::new();
     // Firefox writes a byte order mark.
     workshop.write("user.har", format!("\u{feff}{}", har_of_outage()));
-    workshop
-        .scenario(&["new", "bug", "--from=user.har"])
-        .success();
-    workshop.run(&["bug.toml"]).assert(&["pass"], &[]);
-    let faulty = workshop.run(&["bug.toml", "--client=reference:outage-ends-login"]);
-    assert_eq!(faulty.verdicts(), ["fail"]);
+    assert_import_catches(&workshop, "user.har", "outage-ends-login");
 }
 
 #[test]
@@ -46,16 +41,8 @@ fn our_own_har_file_is_read_back() {
     workshop
         .scenario(&["run", "refresh/server-503", "--out=out"])
         .success();
-    workshop
-        .scenario(&[
-            "new",
-            "again",
-            "--from=out/scenarios/refresh.server-503.har",
-        ])
-        .success();
-    workshop.run(&["again.toml"]).assert(&["pass"], &[]);
-    let faulty = workshop.run(&["again.toml", "--client=reference:outage-ends-login"]);
-    assert_eq!(faulty.verdicts(), ["fail"]);
+    let har = "out/scenarios/refresh.server-503.har";
+    assert_import_catches(&workshop, har, "outage-ends-login");
 }
 
 #[test]
@@ -126,9 +113,13 @@ fn assert_catches(entries: &[Value], bug: &str) {
         "user.har",
         json!({ "log": { "entries": entries } }).to_string(),
     );
-    workshop
-        .scenario(&["new", "bug", "--from=user.har"])
-        .success();
+    assert_import_catches(&workshop, "user.har", bug);
+}
+
+/// The scenario that is made of the file passes the reference client, and fails it with the bug.
+#[track_caller]
+fn assert_import_catches(workshop: &Workshop, har: &str, bug: &str) {
+    workshop.scenario(&["new", "bug", "--from", har]).success();
     workshop.run(&["bug.toml"]).assert(&["pass"], &[]);
     let faulty = workshop.run(&["bug.toml", &format!("--client=reference:{bug}")]);
     assert_eq!(faulty.verdicts(), ["fail"]);

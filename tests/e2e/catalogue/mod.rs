@@ -185,8 +185,8 @@ fn a_bug_leaves_unrelated_scenarios_green() {
             &[
                 "native-mode",
                 "refresh/server-503",
-                "storage/*-store",
-                "storage/*logout*",
+                "storage/[!k]*",
+                "storage/killed-*",
             ],
         ),
         (
