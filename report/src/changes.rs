@@ -2,10 +2,8 @@
 
 use serde::Serialize;
 
-use crate::own_verdict::OwnVerdict;
 use crate::problem::Problem;
-use crate::rule_group::{is_judged_everywhere, is_leak_rule};
-use crate::{RunResult, ScenarioResult};
+use crate::{Fix, FixState, RunResult};
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Changes<'a> {
@@ -26,23 +24,25 @@ impl<'a> Changes<'a> {
             return None;
         }
         let (before, after) = (earlier.problems(), later.problems());
-        let remains = |old: &Problem<'_>| after.iter().any(|new| is_same(old, new));
-        let gone = before.iter().filter(|old| !remains(old)).cloned();
-        let (fixed, not_retested) = gone.partition(|old| was_retested(old, earlier, later));
-        let (unchanged, others): (_, Vec<_>) =
-            (after.into_iter()).partition(|new| before.iter().any(|old| is_same(old, new)));
-        let (new, not_tested_before) = (others.into_iter()).partition(|new| {
-            new.scenarios
-                .iter()
-                .any(|name| reached(earlier, name).is_some())
-        });
-        Some(Self {
-            new,
-            fixed,
-            unchanged,
-            not_retested,
-            not_tested_before,
-        })
+        let mut changes = Self::default();
+        for old in &before {
+            match Fix::of(old, earlier, later, &after).state {
+                FixState::Fixed => changes.fixed.push(old.clone()),
+                FixState::NotTested => changes.not_retested.push(old.clone()),
+                FixState::Remains => {}
+            }
+        }
+        for new in after {
+            let was_tested = |name: &&str| earlier.reached(name).is_some();
+            if before.iter().any(|old| old.is_same_as(&new)) {
+                changes.unchanged.push(new);
+            } else if new.scenarios.iter().any(was_tested) {
+                changes.new.push(new);
+            } else {
+                changes.not_tested_before.push(new);
+            }
+        }
+        Some(changes)
     }
 
     /// Each group under its title. The last two are left out while they are empty.
@@ -78,49 +78,6 @@ fn base_name(name: &str) -> String {
     });
     let words = unpinned.flat_map(|word| word.split(['-', '_', '=', '/']));
     Vec::from_iter(words.filter(|word| !word.is_empty() && !is_version(word))).join(" ")
-}
-
-/// A scenario of a run, if the client got as far as what it is about.
-fn reached<'a>(run: &'a RunResult, name: &str) -> Option<&'a ScenarioResult> {
-    let scenario = run.scenarios.iter().find(|scenario| scenario.name == name);
-    scenario.filter(|scenario| scenario.own_verdict() != OwnVerdict::NotReached)
-}
-
-/// A problem's name may change: a result from before causes were named has only the symptom, and
-/// a run of other scenarios may see another side of it.
-fn is_same(old: &Problem<'_>, new: &Problem<'_>) -> bool {
-    let shares_scenario = || {
-        old.scenarios
-            .iter()
-            .any(|name| new.scenarios.contains(name))
-    };
-    let is_renamed = new.symptoms.contains(old.rule) || old.symptoms.contains(new.rule);
-    let [old_file, new_file] = [old, new].map(|problem| &problem.example.1.signature);
-    let is_other_file = is_leak_rule(old.rule) && old_file != new_file;
-    (old.rule == new.rule && !is_other_file) || (is_renamed && shares_scenario())
-}
-
-/// Whether every scenario that showed a problem was judged again. A new cause in one of them may
-/// only be hiding it.
-fn was_retested(problem: &Problem<'_>, earlier: &RunResult, later: &RunResult) -> bool {
-    let has_new_cause = |scenario: &ScenarioResult| {
-        let before = earlier
-            .scenarios
-            .iter()
-            .filter(|old| old.name == scenario.name);
-        let is_old = |rule: &str| {
-            before
-                .clone()
-                .flat_map(|old| &old.findings)
-                .any(|finding| finding.rule == rule)
-        };
-        let mut causes = scenario.causes().filter(|cause| cause.fails(true));
-        causes.any(|cause| !is_old(&cause.rule) && !is_leak_rule(&cause.rule))
-    };
-    problem.scenarios.iter().all(|name| {
-        reached(later, name)
-            .is_some_and(|again| is_judged_everywhere(problem.rule) || !has_new_cause(again))
-    })
 }
 
 #[cfg(test)]

@@ -1,8 +1,12 @@
-//! What became of an earlier run's problems, in a run that was made to see whether they are fixed.
+//! What became of an earlier run's problems, for `--rerun` and for a comparison of two results.
+
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Redacted, RunResult, ScenarioResult, Verdict};
+use crate::problem::Problem;
+use crate::rule_group::{is_client_rule, is_leak_rule};
+use crate::{Finding, Redacted, RunResult, ScenarioResult};
 
 /// One problem of the earlier run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,41 +32,61 @@ pub enum FixState {
 
 impl RunResult {
     pub fn fixes_since(&self, earlier: &Self) -> Vec<Fix> {
-        let again = |name: &Redacted| self.scenarios.iter().find(|it| it.name == *name);
-        let mut fixes = Vec::from_iter(earlier.problems().iter().map(|problem| {
-            let shows = |scenario: &&ScenarioResult| {
-                scenario.all_findings().any(|it| it.rule == problem.rule)
-            };
-            let before = Vec::from_iter(earlier.scenarios.iter().filter(shows));
-            let remaining = Vec::from_iter(self.scenarios.iter().filter(shows));
-            // A scenario that now fails for a new reason may not have come as far as the old one.
-            let is_tested = |old: &&ScenarioResult| {
-                again(&old.name).is_some_and(|new| {
-                    let is_old = |rule: &Redacted| old.all_findings().any(|it| it.rule == *rule);
-                    match new.verdict {
-                        Verdict::Pass | Verdict::Warn => true,
-                        Verdict::Fail => new.findings.iter().all(|it| is_old(&it.rule)),
-                        Verdict::Skip | Verdict::Error => false,
-                    }
-                })
-            };
-            let (tested, untested): (Vec<_>, Vec<_>) = before.into_iter().partition(is_tested);
-            // What the wire shows everywhere is gone if it is gone in one place.
-            let is_fixed =
-                untested.is_empty() || (problem.is_only_observed() && !tested.is_empty());
-            let (state, scenarios) = match (remaining.is_empty(), is_fixed) {
-                (false, _) => (FixState::Remains, remaining),
-                (true, true) => (FixState::Fixed, Vec::new()),
-                (true, false) => (FixState::NotTested, untested),
-            };
-            Fix {
-                rule: problem.example.1.rule.clone(),
-                state,
-                scenarios: scenarios.iter().map(|it| it.name.clone()).collect(),
-            }
-        }));
+        let after = self.problems();
+        let fix_of = |old| Fix::of(old, earlier, self, &after);
+        let before = earlier.problems();
+        let mut fixes = Vec::from_iter(before.iter().map(fix_of));
         fixes.sort_by(|one, other| (one.state, &one.rule).cmp(&(other.state, &other.rule)));
         fixes.dedup();
         fixes
     }
+}
+
+impl Fix {
+    /// What became of `old`, a problem of the `earlier` run. `after` has the problems of the `later`.
+    pub(crate) fn of(
+        old: &Problem<'_>,
+        earlier: &RunResult,
+        later: &RunResult,
+        after: &[Problem<'_>],
+    ) -> Self {
+        let same = after.iter().filter(|new| old.is_same_as(new));
+        let remaining = Vec::from_iter(same.flat_map(|new| new.scenarios.iter().copied()));
+        let (tested, untested): (Vec<&str>, Vec<&str>) =
+            (old.scenarios.iter()).partition(|name| was_retested(old.rule, name, earlier, later));
+        // What the wire shows in every scenario is gone if it is gone in one.
+        let is_gone = untested.is_empty() || (old.is_only_observed() && !tested.is_empty());
+        let (state, run, names) = match (remaining.is_empty(), is_gone) {
+            (false, _) => (FixState::Remains, later, remaining),
+            (true, true) => (FixState::Fixed, later, Vec::new()),
+            (true, false) => (FixState::NotTested, earlier, untested),
+        };
+        let names = HashSet::<&str>::from_iter(names);
+        let scenarios = run.scenarios.iter().map(|scenario| &scenario.name);
+        Self {
+            rule: old.example.1.rule.clone(),
+            state,
+            scenarios: Vec::from_iter(
+                scenarios
+                    .filter(|name| names.contains(name.as_str()))
+                    .cloned(),
+            ),
+        }
+    }
+}
+
+/// Whether a scenario that broke `rule` was judged again. A new cause in it may only be hiding the
+/// old one, unless that was a crash or a failed step, which ends a scenario before any other.
+fn was_retested(rule: &str, name: &str, earlier: &RunResult, later: &RunResult) -> bool {
+    let before = earlier.scenarios.iter().filter(|old| old.name == name);
+    let is_new = |cause: &Finding| {
+        let mut old_findings = before.clone().flat_map(ScenarioResult::all_findings);
+        !is_leak_rule(&cause.rule) && old_findings.all(|old| old.rule != cause.rule)
+    };
+    later.reached(name).is_some_and(|again| {
+        is_client_rule(rule)
+            || !again
+                .causes()
+                .any(|cause| cause.fails(true) && is_new(cause))
+    })
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Finding, Level, Note, ScenarioResult, Verdict, is_client_rule};
+use crate::{Finding, Level, Note, RunResult, ScenarioResult, Verdict, is_client_rule};
 
 /// Reports call this the scenario's `point`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -13,6 +13,14 @@ pub(crate) enum OwnVerdict {
     Broke,
     #[strum(serialize = "not reached")]
     NotReached,
+}
+
+impl RunResult {
+    /// A scenario of this run, if the client got as far as what it is about.
+    pub(crate) fn reached(&self, name: &str) -> Option<&ScenarioResult> {
+        let scenario = self.scenarios.iter().find(|scenario| scenario.name == name);
+        scenario.filter(|scenario| scenario.own_verdict() != OwnVerdict::NotReached)
+    }
 }
 
 impl ScenarioResult {

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::grouping::Grouping;
 use crate::own_verdict::OwnVerdict;
+use crate::rule_group::is_leak_rule;
 use crate::text::{counted, one_line};
 use crate::{Finding, Harm, Level, RunResult, ScenarioResult};
 
@@ -169,6 +170,16 @@ impl<'a> Problem<'a> {
     /// Whether only its example's `observed` has it, so that no scenario is about it.
     pub fn is_only_observed(&self) -> bool {
         self.example.0.has_only_observed(self.example.1)
+    }
+
+    /// Whether a problem of another run is this one. Its name may differ: a result from before causes
+    /// were named has only the symptom, and a run of other scenarios may see another side of it.
+    pub fn is_same_as(&self, other: &Problem<'_>) -> bool {
+        let shares_scenario = || (self.scenarios.iter()).any(|name| other.scenarios.contains(name));
+        let is_renamed = other.symptoms.contains(self.rule) || self.symptoms.contains(other.rule);
+        let is_other_file =
+            is_leak_rule(self.rule) && self.example.1.signature != other.example.1.signature;
+        (self.rule == other.rule && !is_other_file) || (is_renamed && shares_scenario())
     }
 
     /// Such as `error[leak/file]`.
