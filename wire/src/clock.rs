@@ -50,6 +50,11 @@ impl Clock {
         Duration::from_secs(self.slept_seconds.load(Ordering::SeqCst))
     }
 
+    /// By how many seconds the date of a client whose clock is `skew` seconds fast leads the real one.
+    pub fn offset_of_client(&self, skew: i32) -> i64 {
+        self.slept().as_secs() as i64 + i64::from(skew)
+    }
+
     /// The date that the servers tell.
     pub fn date(&self) -> SystemTime {
         SystemTime::now() + self.slept()

@@ -94,8 +94,8 @@ impl LiveStage {
 
     /// Has the clients' clock follow the servers' date.
     pub fn set_client_clock(&self) {
-        let skew = i64::from(self.scenario.given.clock_offset.unwrap_or_default());
-        let offset = self.stage.clock().slept().as_secs() as i64 + skew;
+        let skew = self.scenario.given.clock_offset.unwrap_or_default();
+        let offset = self.stage.clock().offset_of_client(skew);
         if let Some(Err(error)) = self
             .client_clock
             .get()

@@ -29,7 +29,7 @@ pub fn clock_for(
 impl Testbed {
     /// Has the client's clock follow the servers' date.
     pub fn set_client_clock(&self) -> Result<()> {
-        let offset = self.stage.clock().slept().as_secs() as i64 + i64::from(self.clock_offset);
+        let offset = self.stage.clock().offset_of_client(self.clock_offset);
         Ok(self
             .clock
             .iter()
