@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use authstage_leak_scan::Encoding;
+use authstage_report::trace::EntryKind;
 use authstage_report::{Note, place_pattern};
 use authstage_wire::{Actor, RequestId, SecretId, SecretKind};
 
@@ -165,6 +166,18 @@ impl Search<'_> {
         echoes.next_back().map(|it| it.request.id)
     }
 
+    /// Whether the client had printed a secret by the time that a request arrived. It then did not
+    /// take the secret from that request's reply.
+    fn was_printed_before(&self, secret: SecretId, request: RequestId) -> bool {
+        let Evidence { run, exchanges, .. } = self.evidence;
+        let label = format!("‹{secret}›");
+        let arrival = exchanges.iter().find(|it| it.request.id == request);
+        arrival.is_some_and(|arrival| {
+            let mut earlier = (run.lines.iter()).filter(|line| u128::from(line.at_us) < arrival.at.as_micros());
+            earlier.any(|line| matches!(&line.kind, EntryKind::Printed { text, .. } if text.contains(&label)))
+        })
+    }
+
     fn outputs(&mut self) {
         // The user's own command may well print the store.
         for output in (self.evidence.run.outputs.iter()).filter(|it| it.verb != Verb::Run) {
@@ -194,6 +207,7 @@ impl Search<'_> {
                     ),
                 };
                 let echo = self.echo_of(sighting.secret, *step);
+                let echo = echo.filter(|echo| !self.was_printed_before(sighting.secret, *echo));
                 let actual = output
                     .shown
                     .leaks
@@ -218,7 +232,7 @@ impl Search<'_> {
     fn watch(&mut self) {
         let watched = &self.evidence.run.watched;
         if let Some(why) = &watched.absent {
-            let what = "the client's conduct between looks (files outside the sandbox, files and processes that are soon gone, the kernel keyring, connections)";
+            let what = "what the client did during each step (files outside the sandbox, files and processes that are soon gone, the kernel keyring, connections)";
             self.not_checked(what, why);
         }
         for part in &watched.unwatched {
