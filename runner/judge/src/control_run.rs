@@ -67,7 +67,8 @@ impl ControlRun {
 impl ControlFailure {
     fn of(evidence: &Evidence<'_>) -> Option<Self> {
         let (run, secrets) = (evidence.run, &evidence.run.secrets);
-        let (kind, why) = match evidence.first_failure() {
+        let must_work = |step: &&TakenStep<'_>| step.step().terms().goal.is_success();
+        let (kind, why) = match evidence.first_failure().filter(must_work) {
             Some(step) => (step.kind(), step.failure.as_ref()?),
             None => (StepKind::Login, run.unprepared.as_ref()?),
         };

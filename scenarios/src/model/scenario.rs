@@ -16,7 +16,7 @@ use super::second::Second;
 use super::settings::{Control, SettingsTables};
 use super::step::Step;
 use super::step_table::{BadKey, StepTable};
-use super::step_words::StepKind;
+use super::step_words::{Outcome, StepKind};
 
 /// A scenario as it is read from a file, or written to one.
 pub type ScenarioFile = Scenario<StepTable>;
@@ -239,11 +239,25 @@ impl Scenario {
     /// A login and a call on this scenario's stage without what goes wrong, to show that the client
     /// works there.
     pub fn control_run(&self, via: Via) -> ScenarioFile {
+        let mut healthy = ScenarioFile::healthy(via);
+        // A leak is put down to debug logging only if the same work shows none without it.
+        let refreshes = (self.steps.iter()).any(|step| step.kind() == StepKind::ProvokeRefresh);
+        if refreshes && !self.given.debug.is_empty() {
+            let step = |kind, ability| StepTable {
+                only_if: Some(ability),
+                ..StepTable::new(kind)
+            };
+            let call = StepTable {
+                outcome: Outcome::Any,
+                ..step(StepKind::Call, Ability::Connect)
+            };
+            (healthy.steps).extend([step(StepKind::ProvokeRefresh, Ability::Refresh), call]);
+        }
         let only_faults_differ = self.all_faults().next().is_some() || self.has_bad_certificate();
         let (auth, mcp) = match &self.control {
             Some(control) => (&control.auth, &control.mcp),
             None if only_faults_differ => (&self.auth, &self.mcp),
-            None => return ScenarioFile::healthy(via),
+            None => return healthy,
         };
         let needs_feature = self.needs.iter().any(|need| need.is_feature());
         ScenarioFile {
@@ -251,7 +265,7 @@ impl Scenario {
             grant: self.grant.clone(),
             auth: auth.clone(),
             mcp: mcp.clone(),
-            ..ScenarioFile::healthy(via)
+            ..healthy
         }
     }
 }
