@@ -173,9 +173,15 @@ impl Exchange {
                 }
             }
             EventKind::Replied { reply, .. } => {
-                // A provider's preset may have given the server's refusal another name.
-                if let Some(error) = self.refused.as_ref().and_then(|_| error_in(&reply.body)) {
-                    self.refused = Some(field(error, scanner));
+                // A fault or a preset may have renamed the server's refusal, removed it or made one up.
+                let is_altered = !self.faults.is_empty();
+                if self.refused.is_some() || (is_altered && reply.status >= 400) {
+                    let is_in_header = |error: &crate::Redacted| {
+                        let mut values = reply.headers.values().filter_map(|it| it.to_str().ok());
+                        values.any(|value| value.contains(error.as_str()))
+                    };
+                    let own = (self.refused.take()).filter(|own| !is_altered || is_in_header(own));
+                    self.refused = error_in(&reply.body).map(|it| field(it, scanner)).or(own);
                 }
                 self.reply = Some(Reply {
                     seq: event.seq,
