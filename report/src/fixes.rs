@@ -52,11 +52,13 @@ impl Fix {
     ) -> Self {
         let same = after.iter().filter(|new| old.is_same_as(new));
         let remaining = Vec::from_iter(same.flat_map(|new| new.scenarios.iter().copied()));
-        let (tested, untested): (Vec<&str>, Vec<&str>) =
+        let (tested, mut untested): (Vec<&str>, Vec<&str>) =
             (old.scenarios.iter()).partition(|name| was_retested(old.rule, name, earlier, later));
-        // What the wire shows in every scenario is gone if it is gone in one.
-        let is_gone = untested.is_empty() || (old.is_only_observed() && !tested.is_empty());
-        let (state, run, names) = match (remaining.is_empty(), is_gone) {
+        // What was only observed may show in every scenario, so one retest stands for those.
+        if !tested.is_empty() {
+            untested.retain(|name| !was_only_observed(old.rule, name, earlier));
+        }
+        let (state, run, names) = match (remaining.is_empty(), untested.is_empty()) {
             (false, _) => (FixState::Remains, later, remaining),
             (true, true) => (FixState::Fixed, later, Vec::new()),
             (true, false) => (FixState::NotTested, earlier, untested),
@@ -89,4 +91,13 @@ fn was_retested(rule: &str, name: &str, earlier: &RunResult, later: &RunResult) 
                 .causes()
                 .any(|cause| cause.fails(true) && is_new(cause))
     })
+}
+
+fn was_only_observed(rule: &str, name: &str, run: &RunResult) -> bool {
+    let has_rule = |findings: &[Finding]| findings.iter().any(|finding| finding.rule == rule);
+    let mut named = run
+        .scenarios
+        .iter()
+        .filter(|scenario| scenario.name == name);
+    named.all(|scenario| has_rule(&scenario.observed) && !has_rule(&scenario.findings))
 }

@@ -38,3 +38,37 @@ fn a_users_scenario_joins_core() {
     let (_, listed) = workshop.text(&["list", "core", "--scenarios=own"]);
     assert!(listed.contains("bug-17"), "{listed}");
 }
+
+#[test]
+fn a_leak_is_not_called_fixed_while_a_new_failure_may_hide_it() {
+    let workshop = Workshop::new();
+    for (out, bug) in [
+        ("before", "token-on-stdout"),
+        ("after", "outage-ends-login"),
+    ] {
+        let (client, out) = (format!("--client=reference:{bug}"), format!("--out={out}"));
+        let args = ["run", "refresh/server-503", &client, &out];
+        workshop.scenario(&args).code(1);
+    }
+    let rerun = workshop.run(&["--rerun=before", "--client=reference:outage-ends-login"]);
+    assert_eq!(rerun.json["fixes"][0]["state"], "not-tested");
+    let (_, compared) = workshop.text(&["report", "before", "after", "--format=json"]);
+    let changes = &serde_json::from_str::<serde_json::Value>(&compared).unwrap()["changes"];
+    assert_eq!(changes["not_retested"][0]["rule"], "leak/stdout");
+}
+
+#[test]
+fn a_bug_that_was_also_seen_in_passing_can_be_called_fixed() {
+    let workshop = Workshop::new();
+    let scenarios = ["consent/state-sent", "refresh/server-503"];
+    let run = [
+        "run",
+        "--strict",
+        "--client=reference:no-state",
+        "--out=before",
+    ];
+    workshop.scenario(&[&run[..], &scenarios].concat()).code(1);
+    let rerun = workshop.run(&["--rerun=before", "--client=reference"]);
+    assert_eq!(rerun.json["scenarios"].as_array().unwrap().len(), 1);
+    assert_eq!(rerun.json["fixes"][0]["state"], "fixed");
+}
