@@ -202,7 +202,11 @@ impl Causes<'_> {
         if self.is_symptom(draft) && step.kind().reaches_stage() {
             message += ". The trace shows no cause";
         }
-        draft.violation.message = quoting(message, "the client", said.as_ref());
+        let speaker = match step.kind() {
+            StepKind::Run => "the command",
+            _ => "the client",
+        };
+        draft.violation.message = quoting(message, speaker, said.as_ref());
     }
 
     fn adopt(&self, drafts: &mut Vec<Draft>, index: usize, departure: Departure) {

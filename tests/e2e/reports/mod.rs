@@ -1,5 +1,6 @@
 //! The report options, through the binary.
 
+mod attribution;
 mod baselines;
 mod causes;
 mod choosing;

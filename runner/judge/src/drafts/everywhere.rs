@@ -94,7 +94,7 @@ impl Search<'_> {
         }
         let kind = step.kind();
         let message =
-            format!("the {kind} had no answer when its time ran out, and the runner ended it");
+            format!("the {kind} had no answer when its time ran out, and Authstage ended it");
         let violation = Violation::new(message).during(step);
         self.add(Draft {
             cause,

@@ -15,6 +15,8 @@ use crate::model::Loss;
 use crate::record::{ArmedFault, Ending, Stop};
 use crate::rules::Everywhere;
 
+const OWN_COMMAND_ADVICE: &str = "This is the scenario's own command, and not the client's. Run the scenario with `--debug` to see all that it printed.";
+
 impl Search<'_> {
     pub(super) fn fails_when_healthy(&mut self) -> bool {
         let Some(failure) = self.control.and_then(|control| control.failure.as_ref()) else {
@@ -28,7 +30,7 @@ impl Search<'_> {
             return false;
         };
         let message = format!(
-            "{kind} fails on this stage even with nothing wrong: {}",
+            "{kind} fails even when the servers do nothing wrong: {}",
             failure.why
         );
         self.healthy_step_failed(
@@ -58,7 +60,9 @@ impl Search<'_> {
                 Ending::Done | Ending::Failed(_) | Ending::Stopped(_) => {}
             }
             if step.is_lost {
-                self.unmet("the journal was full, so some steps cannot be judged".into());
+                self.unmet(
+                    "there was too much traffic to record, so some steps cannot be judged".into(),
+                );
                 continue;
             }
             if let Some(loss) = self.excuse(step) {
@@ -170,7 +174,10 @@ impl Search<'_> {
             ..Violation::new(message).during(step)
         };
         self.found.drafts.push(Draft {
-            advice: diagnosis.as_ref().map(|diagnosis| diagnosis.advice),
+            advice: match kind {
+                StepKind::Run => Some(OWN_COMMAND_ADVICE),
+                _ => diagnosis.as_ref().map(|diagnosis| diagnosis.advice),
+            },
             ..Draft::new(rule, violation, origin)
         });
         self.found.diagnosis = diagnosis.filter(|_| kind == StepKind::Login);
@@ -188,8 +195,14 @@ impl Search<'_> {
     fn have_fired(&mut self, faults: &[ArmedFault]) -> bool {
         let missed = faults.iter().find(|armed| armed.was_missed());
         if let Some(armed) = missed {
-            let like = armed.fault.on.pattern.describe();
-            self.unmet(format!("the client never met the fault: it sent no {like}"));
+            let (on, like) = (&armed.fault.on, armed.fault.on.pattern.describe());
+            let why = match on.nth.or(on.from) {
+                Some(number @ 2..) => format!(
+                    "it waits for {like} no. {number}, and fewer were sent while it was armed"
+                ),
+                _ => format!("it sent no {like}"),
+            };
+            self.unmet(format!("the client never met the fault: {why}"));
         }
         missed.is_none()
     }
