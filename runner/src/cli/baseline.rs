@@ -22,10 +22,10 @@ const MAX_UNKNOWN_NAMES: usize = 10;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Known failures")]
 pub struct BaselineOptions {
-    /// Accept the failures that this file lists, and fail if one of them is gone
+    /// Accept the known failures in this file, and fail if one of them has been fixed
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// Add this run's failures to the baseline, and remove those that are gone
+    /// Add this run's failures to the baseline, and remove those that are fixed
     #[arg(long, requires = "baseline")]
     update_baseline: bool,
 }
@@ -40,6 +40,12 @@ impl BaselineOptions {
         let Some(path) = &self.baseline else {
             return Ok(None);
         };
+        if !self.update_baseline && !path.exists() {
+            let path = path.display();
+            return Err(Failure::usage(anyhow::anyhow!(
+                "the baseline {path} does not exist; add --update-baseline to create it"
+            )));
+        }
         let (_, baseline) = read(path, self.update_baseline).map_err(Failure::usage)?;
         Ok(Some(BaselineFile {
             path: path.clone(),
@@ -122,7 +128,7 @@ impl BaselineFile {
             }
         }
         self.baseline.apply(run, &looked_for);
-        let notes = self.unknown_names(run, catalogue);
+        let notes = unknown_names(&self.baseline, &run.scenarios, catalogue);
         run.notes
             .extend(notes.iter().map(|note| secrets.redact(note).into()));
     }
@@ -148,36 +154,40 @@ impl BaselineFile {
             }
             Err(error) => return Err(error.into()),
         };
-        if text != source.text {
-            replace_file(&path, &text).with_context(cannot_write)?;
-        }
+        let entries = baseline.known.len();
         self.baseline = baseline;
-        let entries = self.baseline.known.len();
+        if text == source.text {
+            return Ok(format!("{shown} is up to date; known failures: {entries}"));
+        }
+        replace_file(&path, &text).with_context(cannot_write)?;
         Ok(format!("updated {shown}; known failures: {entries}"))
     }
+}
 
-    /// An entry with a misspelt or renamed name is never found stale, and so would stay for ever.
-    fn unknown_names(&self, run: &RunResult, catalogue: &Catalogue) -> Vec<String> {
-        let scenarios = catalogue
-            .entries()
-            .into_iter()
-            .map(|entry| entry.name.as_str());
-        let ran = run.scenarios.iter().map(|scenario| scenario.name.as_str());
-        let findings = run.scenarios.iter().flat_map(|scenario| &scenario.findings);
-        let rules = rule_book().keys().map(RuleId::as_str);
-        let entries = || self.baseline.known.iter();
-        let unknown_scenarios = unknown(
-            entries().filter_map(|entry| entry.witness()),
-            scenarios.chain(ran).collect(),
-            "scenario here",
-        );
-        let unknown_rules = unknown(
-            entries().filter_map(|entry| entry.rule.as_deref()),
-            (rules.chain(findings.map(|finding| finding.rule.as_str()))).collect(),
-            "built-in rule",
-        );
-        [unknown_scenarios, unknown_rules].concat()
-    }
+/// An entry with a misspelt or renamed name is never found stale, and so would stay for ever.
+pub fn unknown_names(
+    baseline: &Baseline,
+    ran: &[ScenarioResult],
+    catalogue: &Catalogue,
+) -> Vec<String> {
+    let scenarios = catalogue
+        .entries()
+        .into_iter()
+        .map(|entry| entry.name.as_str());
+    let findings = ran.iter().flat_map(|scenario| &scenario.findings);
+    let rules = rule_book().keys().map(RuleId::as_str);
+    let entries = || baseline.known.iter();
+    let unknown_scenarios = unknown(
+        entries().filter_map(|entry| entry.witness()),
+        (scenarios.chain(ran.iter().map(|scenario| scenario.name.as_str()))).collect(),
+        "a scenario that is loaded",
+    );
+    let unknown_rules = unknown(
+        entries().filter_map(|entry| entry.rule.as_deref()),
+        (rules.chain(findings.map(|finding| finding.rule.as_str()))).collect(),
+        "a built-in rule",
+    );
+    [unknown_scenarios, unknown_rules].concat()
 }
 
 /// A note for each listed name that is not known.
@@ -190,10 +200,11 @@ fn unknown<'a>(
     let notes = names.iter().take(MAX_UNKNOWN_NAMES).map(|name| {
         let nearest = did_you_mean(name, known.iter().copied());
         let hint = nearest.map(|hint| format!("; {hint}")).unwrap_or_default();
-        format!("the baseline lists `{name}`, which is no {what}{hint}")
+        format!("the baseline lists `{name}`, which is not {what}{hint}")
     });
     let more = names.len().saturating_sub(MAX_UNKNOWN_NAMES);
-    let more = (more > 0).then(|| format!("the baseline lists {more} more, each no {what}"));
+    let more = (more > 0)
+        .then(|| format!("the baseline lists {more} more names, none of which is {what}"));
     notes.chain(more).collect()
 }
 

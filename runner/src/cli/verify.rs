@@ -72,9 +72,15 @@ fn verify(file: &Path) -> Result<String, FileError> {
         };
         count_in(&profile) > count_in(&scenario)
     };
+    if source.text.trim().is_empty() {
+        return Err(source.error("", "the file is empty", None));
+    }
     match FileKind::of(&source)? {
         Some(FileKind::Baseline) => {
-            let entries = super::baseline::parse(&source)?.known.len();
+            let baseline = super::baseline::parse(&source)?;
+            let unknown = super::baseline::unknown_names(&baseline, &[], &Catalogue::built_in());
+            unknown.into_iter().for_each(warn);
+            let entries = baseline.known.len();
             Ok(format!("a baseline (known failures: {entries})"))
         }
         Some(FileKind::Preset) => Provider::parse(&source).map(|_| "a provider's preset".into()),

@@ -92,7 +92,7 @@ fn no_baseline_excuses_a_client_that_does_not_work() {
         project.write("known.toml", &by_hand);
         for more in ["", "--update-baseline"] {
             let printed = project.run(1, &format!("{run} {more}"));
-            assert_has(&printed.out, "does not work on a healthy stage");
+            assert_has(&printed.out, "fails even when the servers do nothing wrong");
             assert_eq!(project.read("known.toml"), by_hand);
         }
     }
@@ -220,4 +220,21 @@ fn a_bridges_crash_is_known_by_the_step_that_it_died_in() {
     assert_eq!(crash["rule"], "client/crashed");
     assert_eq!(crash["fingerprint"]["step"], "call");
     assert_eq!(run["problems"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn verify_warns_of_a_misspelt_name_and_an_idle_update_says_so() {
+    let workshop = crate::common::Workshop::new();
+    let entry = "[[known]]\nscenario = 'refresh/server-530'\nreason = 'ours'\n";
+    workshop.write("known.toml", entry);
+    let (_, said) = workshop.text(&["verify", "known.toml"]);
+    assert!(said.contains("refresh/server-503"), "{said}");
+
+    let update = [
+        "--client=reference",
+        "--baseline=known.toml",
+        "--update-baseline",
+    ];
+    let (_, said) = workshop.text(&[&["run", "refresh/server-503"], &update[..]].concat());
+    assert!(said.contains("known.toml is up to date"), "{said}");
 }
