@@ -130,8 +130,7 @@ impl Finding {
 
     /// What the reader should know before acting on the hint.
     pub(crate) fn remark(&self) -> Option<&'static str> {
-        let load =
-            "The machine was under load, which may have run out one of the client's own timeouts.";
+        let load = "The machine was busy, so one of the client's own timeouts may have expired.";
         self.may_be_load.then_some(load)
     }
 

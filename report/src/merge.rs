@@ -32,7 +32,7 @@ pub fn merge(parts: Vec<RunResult>) -> Vec<RunResult> {
         } else if shards.len() > 1 && !Shard::are_all(&shards) {
             let present: Vec<_> = shards.iter().map(Shard::to_string).collect();
             let error = format!(
-                "a shard's result is missing: only {} were given",
+                "a shard's result is missing: there are results only for the shards {}",
                 present.join(", ")
             );
             run.load_errors.push(own_text(error));

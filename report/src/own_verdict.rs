@@ -61,6 +61,6 @@ impl ScenarioResult {
             is_client_rule(&finding.rule) && finding.is_symptom && finding.fails(false)
         })?;
         let cause = self.cause_of(failure).unwrap_or(failure);
-        Some(format!("{} came first", cause.rule))
+        Some(format!("the scenario was cut short by {}", cause.rule))
     }
 }

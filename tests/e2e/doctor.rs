@@ -357,7 +357,10 @@ fn a_command_line_gets_the_features_that_were_seen_as_options() {
     let once = format!("'{SCENARIO}' reference once");
     let document = "AUTHSTAGE_REFERENCE_CLIENT_METADATA_URL={{client_metadata_url}}";
     let client = ["--command", &once, "--env", document];
-    let phrases = ["Ready. Next: scenario run --command", "--features cimd"];
+    let phrases = [
+        "Ready. Next: scenario run core --strict --command",
+        "--features cimd",
+    ];
     assert_lacks(
         &doctor(&Workshop::new(), &client, 0, &phrases),
         "credentials",

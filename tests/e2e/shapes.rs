@@ -361,7 +361,7 @@ fn doctor_names_the_link_that_broke() {
         (
             vec!["--command", &once],
             0,
-            "Ready. Next: scenario run --command",
+            "Ready. Next: scenario run core --strict --command",
         ),
         (
             vec!["--command", "true"],

@@ -129,7 +129,7 @@ fn a_rerun_takes_the_survey_of_the_same_client_from_the_result() {
         workshop.write("result.json", result.to_string());
         let told = progress(&workshop, &[client, "--rerun", "result.json"]);
         assert_eq!(told.last().unwrap(), "consent/pkce");
-        told.contains(&"on which stage do a login and a call work?".into())
+        told.contains(&"with which server settings can the client log in and call?".into())
     };
     assert!(!asks(&first, client));
     let again = workshop.run(&[client, "--rerun", "result.json"]);

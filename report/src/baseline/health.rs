@@ -30,7 +30,7 @@ impl RunResult {
             }
             let example = failures.first().filter(|_| failures.len() > worked)?;
             Some(own_text(format!(
-                "the client does not work on a healthy stage, which no baseline can excuse: \
+                "the client fails even when the servers do nothing wrong, which no baseline can excuse: \
              `{kind}` failed {} of {} times ({}). Start with `scenario doctor`",
                 failures.len(),
                 failures.len() + worked,

@@ -15,7 +15,7 @@ const HEADER: &str = "# Failures that do not fail the run. Remove an entry once 
 pub enum UpdateError {
     #[error(transparent)]
     Syntax(#[from] TomlError),
-    #[error("the client does not work on a healthy stage")]
+    #[error("the client fails even when the servers do nothing wrong")]
     Unhealthy,
 }
 

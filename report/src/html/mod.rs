@@ -93,7 +93,7 @@ fn frame<'a>(runs: &'a [RunResult], sections: &mut Vec<Section<'a>>) -> Markup {
                 }
                 footer {
                     "Secrets appear as labels, such as " (labelled("‹refresh-token#2›")) ". "
-                    "Authstage cannot know one that the client read by itself, as from a file of yours: "
+                    "Authstage cannot recognise a secret that the client read from a file of yours: "
                     "if the client printed it, it may be on this page."
                 }
                 script { (PreEscaped(SCRIPT)) }

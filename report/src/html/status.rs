@@ -39,7 +39,7 @@ pub(super) fn legend(runs: &[RunResult]) -> Markup {
                     b { (status.name) } " " (status.meaning)
                 }
             }
-            li { b { "point" } " what the scenario is about, apart from rules judged everywhere" }
+            li { b { "point" } " whether the client passed the scenario's own check, ignoring leaks and crashes" }
         }
     }
 }

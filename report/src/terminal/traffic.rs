@@ -73,7 +73,7 @@ impl Lines {
             match at - next {
                 0 => {}
                 1 => self.entry("  ", &entries[next]),
-                left_out => self.line(paint(DIM, format!("     ⋮ {left_out} more"))),
+                left_out => self.line(paint(DIM, format!("     ⋮ {left_out} more entries"))),
             }
             next = at + 1;
             let before = at.checked_sub(1).map(|at| &entries[at]);

@@ -195,7 +195,7 @@ fn it_says_what_was_left_open_and_whether_each_point_held() {
             "no port",
             ">a/error<",
             "Not reached",
-            "client/hang came first",
+            "cut short by client/hang",
             ">a/cut<",
             "Not checked",
             "storage/token-left: no store",
@@ -391,6 +391,7 @@ fn a_clients_own_secret_is_warned_of_and_can_be_searched_for() {
     assert!(between(&page, "<script class=\"packed\"", "</script>").contains("its-own-key"));
     let footer = between(&page, "<footer>", "</footer>");
     assert!(
-        footer.contains("cannot know one that the client read") && !footer.contains("holds none")
+        footer.contains("cannot recognise a secret that the client read")
+            && !footer.contains("holds none")
     );
 }

@@ -37,29 +37,29 @@ const MAX_TIMEOUT: f64 = 86_400.0;
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Client")]
 pub struct Attach {
-    /// A built-in client, `reference:BUG+HABIT` or a profile [default: ./scenario.toml]
+    /// A profile file, or a name from `scenario list --clients`; `reference:BUG` switches a bug on [default: ./scenario.toml]
     #[arg(long, value_name = "NAME|FILE", group = "shape")]
     client: Option<String>,
-    /// A stdio bridge; the server's URL is appended unless the command has {{url}}
+    /// The command of a stdio bridge; the server's URL replaces {{url}}, or else is appended
     #[arg(long, value_name = "CMD", group = "shape")]
     stdio: Option<String>,
-    /// One process that logs in and calls a tool, such as an adapter for the official suite
+    /// A command that logs in, calls a tool and exits; it gets the URL as with --stdio
     #[arg(long, value_name = "CMD", group = "shape")]
     command: Option<String>,
-    /// Set a variable for the client, or with no value pass yours on
+    /// Set an environment variable for the client; NAME alone passes on your own value
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
-    /// Optional abilities that the client has, as in a profile's `features`
+    /// Also run the scenarios for an optional feature that the client has; `cimd` is a client ID metadata document
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = abilities(Ability::is_feature))]
     pub(super) features: Vec<Ability>,
-    /// Usual abilities that the client does without, as in a profile's `lacks`
+    /// Skip the scenarios for a common feature that the client lacks; `dcr` is dynamic registration, and `handshake` is MCP's `initialize`
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = abilities(Ability::is_usual))]
     lacks: Vec<Ability>,
-    /// The URL that is compiled into the client, as in a profile's `url`
+    /// Serve MCP at this URL, through a proxy, for a client that cannot be given another
     #[arg(long, value_name = "URL")]
     // Parsed later, since the parser would repeat a refused URL with its password.
     pub(super) url: Option<String>,
-    /// Put this provider's preset under every scenario
+    /// Make the authorization server behave like this provider, such as okta, in every scenario
     #[arg(long, value_name = "NAME|FILE")]
     provider: Option<String>,
     /// Have the server speak only this revision of MCP, unless a scenario names others
@@ -71,19 +71,19 @@ pub struct Attach {
     /// Serve plain HTTP on loopback, for a client that cannot be given a CA
     #[arg(long, conflicts_with = "ca_cert")]
     pub(super) http: bool,
-    /// Sign the stage's certificates with this CA, which the client already trusts
+    /// Sign the fake servers' certificates with this CA, which the client already trusts
     #[arg(long, value_name = "FILE", requires = "ca_key")]
     pub(super) ca_cert: Option<PathBuf>,
     /// The private key of that CA, in PEM
     #[arg(long, value_name = "FILE", requires = "ca_cert")]
     ca_key: Option<PathBuf>,
-    /// Watch the client's system calls, to see the leaks that a look at the disk would miss
+    /// Watch the client's system calls, to find leaks in short-lived files and processes
     #[arg(long, value_name = "WHEN", default_value_t, value_parser = PossibleValuesParser::new(<WatchMode as strum::VariantNames>::VARIANTS).try_map(|it| it.parse::<WatchMode>()))]
     watch: WatchMode,
     /// Refuse the client's connections to anything but loopback
     #[arg(long)]
     offline: bool,
-    /// Keep each sandbox, secrets and all, and say where it is
+    /// Keep the client's scratch home, with its tokens unredacted, and print its path
     #[arg(long)]
     keep: bool,
     /// Set by `run --debug`.
@@ -366,7 +366,8 @@ pub fn notes(harness: &Harness) -> Vec<Note> {
     }
     for (name, hint) in unknown_placeholders(&client.name) {
         let hint = hint.map(|hint| format!("; {hint}")).unwrap_or_default();
-        let text = format!("`{{{{{name}}}}}` is no placeholder, and was passed on as it is{hint}");
+        let text =
+            format!("`{{{{{name}}}}}` is not a placeholder, and was passed on as it is{hint}");
         notes.push(harness.redact(text).into());
     }
     notes

@@ -14,13 +14,13 @@ use super::report::read_stored;
 
 #[derive(Debug, Args)]
 pub struct Choice {
-    /// Leave out what this selects
+    /// Leave out these scenarios; may be repeated
     #[arg(long, value_name = "SELECTOR")]
     exclude: Vec<String>,
-    /// Only the scenarios that look for this rule or, with --rerun, that broke it
+    /// Keep only the scenarios that test this rule; with --rerun, those that failed by it
     #[arg(long, value_name = "ID")]
     rule: Vec<String>,
-    /// Only the scenarios that failed in this result, which `--format json` or `--out` wrote
+    /// Keep only the scenarios that failed in an earlier run; give its `--out` folder or JSON file
     #[arg(long, value_name = "RESULT")]
     rerun: Option<PathBuf>,
 }

@@ -57,7 +57,7 @@ enum Order {
     ExpireClientSecret,
     /// End every MCP session
     EndSession,
-    /// Have the resource trust only the second authorization server
+    /// Move the MCP server to a second authorization server
     MoveToSecondAs,
     /// Move the servers' clock forward
     #[command(alias = "advance-clock")]
@@ -66,13 +66,13 @@ enum Order {
         #[arg(value_parser = authstage_wire::seconds::parse::<u32>)]
         seconds: u32,
     },
-    /// Suspend the machine: move the servers' clock and the client's, and close every connection
+    /// Simulate a laptop's sleep: move the servers' and the client's clocks, and close every connection
     Sleep {
         /// Seconds, or a length of time such as 8h
         #[arg(value_parser = authstage_wire::seconds::parse::<u32>)]
         seconds: u32,
     },
-    /// Arm a fault: lines of TOML, as under [[fault]] in a scenario, or one JSON object
+    /// Make requests fail: give the lines of a scenario's [[fault]], or one JSON object
     Fault {
         #[arg(required = true, value_name = "LINE")]
         lines: Vec<String>,
@@ -309,7 +309,7 @@ fn own_stage(url: Option<&str>) -> Result<StageAddress> {
             .into_iter()
             .find(|it| it.control_url == url || it.local_url == url);
         return found.with_context(|| {
-            format!("you serve no stage at {url}; for another's, give --control-key")
+            format!("you did not start the stage at {url}; give its key with --control-key")
         });
     }
     if stages.len() > 1 {

@@ -13,9 +13,9 @@ use super::failure::Failure;
 use super::staging::on_stderr;
 
 const HOW_TO_ATTACH: &str = "\
-No step ends on time or on silence, and commands read your input, so a `breakpoint()` in Python prompts here.
+Timeouts are off. The client reads this terminal, so a `breakpoint()` in Python prompts here.
 For Node, add --env NODE_OPTIONS=--inspect-brk=0 and open the address that it prints. For gdb, use the process's id.
-A trial of the client's habits or a control run may come before or after the scenario's own run.
+Authstage may also run the client on healthy servers, before or after the scenario.
 ";
 
 /// The timeline goes to stderr, so that stdout keeps the report.

@@ -20,8 +20,7 @@ pub fn require_client(attach: &Attach) -> Result<(), Failure> {
         false => Ok(()),
         true => Err(Failure::usage(anyhow!(
             "no client is named, and this folder has no {LOCAL_PROFILE}. Name yours with --client, --stdio or --command, \
-             or the built-in one with `--client reference`. Without a client, only the acceptance scenarios run, \
-             as a demo with no baseline"
+             or the built-in one with `--client reference`"
         ))),
     }
 }

@@ -33,16 +33,16 @@ pub struct Explore {
     /// The same seed gives the same scenarios [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// How many scenarios work at once [default: the number of cores]
+    /// How many scenarios run at once [default: the number of cores]
     #[arg(long, short, value_name = "N", value_parser = super::at_least_one::<NonZeroUsize>)]
     jobs: Option<NonZeroUsize>,
-    /// Where to write a scenario file for each violation
+    /// Where to write a scenario file for each bug
     #[arg(long, value_name = "DIR", default_value = "explored")]
     out: PathBuf,
-    /// Stop after this many distinct violations
+    /// Stop after this many different bugs
     #[arg(long, value_name = "N")]
     stop_after: Option<NonZeroUsize>,
-    /// How often to replay each violation, to see how reliably it fails
+    /// How many times to replay each bug, to see how reliably it shows
     #[arg(long, value_name = "N", default_value = "5", value_parser = replays)]
     replays: NonZeroU32,
     /// Fail on warnings too

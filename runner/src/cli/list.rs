@@ -31,7 +31,7 @@ pub struct List {
     /// List the bugs that `--client reference:BUG` takes
     #[arg(long, visible_alias = "faults", group = "what")]
     bugs: bool,
-    /// List the legal habits that `--client reference:HABIT` takes
+    /// List the unusual but legal behaviours that `--client reference:HABIT` takes
     #[arg(long, group = "what")]
     habits: bool,
     #[arg(long, value_enum, default_value_t = Format::Pretty)]

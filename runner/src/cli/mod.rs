@@ -42,16 +42,20 @@ use machine::{block_on, block_on_client};
 
 const EXAMPLES: &str = "\
 Examples:
-  scenario run                                       a demo: the acceptance suite, on the reference client
-  scenario run all --stdio 'npx mcp-remote {{url}}'  everything, on a stdio bridge
-  scenario run core --client acme.toml               all that can find an error, for pull requests
-  scenario run refresh --client acme.toml            one suite, on a client with a profile
-  scenario explain refresh/two-processes             what a scenario does, and why
+  scenario run                                       see a demo, on the correct client that is built in
+  scenario init                                      describe your own client in scenario.toml
+  scenario doctor                                    check that it can log in and call a tool
+  scenario run core --strict                         run the suite for pull requests
+  scenario run all --stdio 'npx mcp-remote {{url}}'  run everything on a stdio bridge, with no profile
+  scenario explain refresh/two-processes             read what a scenario does, and why
 
-Exit codes: 0 nothing failed, 1 a scenario failed, 2 bad usage, a bad file or a missing program,
-3 the harness broke, 4 every scenario was skipped, 130 interrupted.";
+A scenario is one test. A stage is the fake servers that it runs against.
+A profile is a file that says how to make your client log in and call a tool.
 
-/// Puts an MCP client on a stage with a fake OAuth server, and says what it got wrong.
+Exit codes: 0 nothing failed, 1 the client has a problem, 2 bad usage, a bad file or a missing program,
+3 Authstage itself failed, 4 every scenario was skipped, 130 interrupted.";
+
+/// Tests the OAuth side of an MCP client against fake servers, and says what it got wrong.
 #[derive(Debug, Parser)]
 #[command(name = "scenario", version, after_help = EXAMPLES)]
 struct Cli {
@@ -69,19 +73,19 @@ enum Command {
     List(Box<list::List>),
     /// Explain a scenario or a rule
     Explain(explain::Explain),
-    /// Generate scenarios at random, and shrink each that a client fails to a short file
+    /// Search for bugs with random scenarios, and save a short scenario for each bug
     Explore(Box<explore::Explore>),
-    /// Take a client through one login and one call, say which link broke, and try to cure it
+    /// Check that a client can log in and call a tool, and suggest a fix if it cannot
     Doctor(Box<doctor::Doctor>),
     /// Start the fake servers and a live page, to reproduce a bug by hand
     Serve(Box<serve::Serve>),
-    /// Run any command on a stage, and fail if it fails or leaks a secret
+    /// Run a command against the fake servers, and fail if it fails or leaks a secret
     Exec(Box<exec::Exec>),
-    /// Control a stage that `serve` or `exec` started
+    /// Control the fake servers that `serve` or `exec` started
     Ctl(ctl::Ctl),
-    /// Write a commented profile to start from
+    /// Write a starter profile, which tells Authstage how to run your client
     Init(scaffold::Init),
-    /// Write a scenario file to start from, or make one of a HAR file
+    /// Write a starter scenario, or import a HAR file or a provider's metadata
     New(scaffold::New),
     /// Check scenario, profile and baseline files without running them
     Verify(verify::Verify),
@@ -89,7 +93,7 @@ enum Command {
     Schema(verify::Schema),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-    /// Run the reference client (see `scenario reference --help`)
+    /// Run the correct client that is built in (see `scenario reference --help`)
     Reference,
 }
 
@@ -151,7 +155,7 @@ impl Command {
 /// Where scenarios come from, besides the built-in catalogue.
 #[derive(Debug, Args)]
 struct Folders {
-    /// Add the scenario files below this folder; one named like a built-in replaces it
+    /// Add the scenario files in this folder; a file replaces a built-in scenario of the same name
     #[arg(long = "scenarios", value_name = "DIR")]
     folders: Vec<PathBuf>,
 }

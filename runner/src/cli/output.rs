@@ -27,7 +27,7 @@ pub struct Output {
     /// Write a self-contained page, with a diagram of each scenario
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Write every report, each journal as HAR, and the client's output and logs, all redacted
+    /// Write the JSON, JUnit and HTML reports, with each scenario's traffic and logs, all redacted
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// A debugger prints to the terminal too.

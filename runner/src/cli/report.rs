@@ -56,7 +56,7 @@ impl Report {
         let mut shards = runs.iter().filter_map(|run| run.info.shard);
         if let Some(shard) = shards.find(|shard| is_gate && shard.count() > 1) {
             return Err(Failure::usage(anyhow::anyhow!(
-                "a gate needs the result of every shard, and only {shard} was given"
+                "a gate needs the result of every shard, but this is the result of shard {shard} alone"
             )));
         }
         if let Some(mut baseline) = baseline {

@@ -33,28 +33,28 @@ Examples:
   scenario run native-mode -v                            one suite, with each request as it happens
   scenario run all --client acme.toml --out report       every report, with secrets redacted
   scenario run core --strict --baseline known.toml       in CI: fail on anything new
-  scenario run --rerun report --client acme.toml         only what failed there
-  scenario run --rerun report --rule leak/file           only one problem of it
+  scenario run --rerun report --client acme.toml         only the scenarios that failed in that report
+  scenario run --rerun report --rule leak/file           only those that broke one rule
   scenario run refresh/server-503 --debug                for a client in a debugger
   scenario run refresh/two-processes --repeat 20         how often does it fail?";
 
 #[derive(Debug, Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Run {
-    /// Scenarios, suites, globs, files, `core` or `all` [default: acceptance]
+    /// Scenarios, suites of them, globs, files, `core` or `all` [default: acceptance, eight basic scenarios]
     #[arg(value_name = "SELECTOR")]
     selectors: Vec<String>,
     #[command(flatten)]
     folders: Folders,
     #[command(flatten)]
     choice: Choice,
-    /// How many scenarios work at once [default: the number of cores]
+    /// How many scenarios run at once [default: the number of cores]
     #[arg(long, short, value_name = "N", value_parser = super::at_least_one::<NonZeroUsize>)]
     jobs: Option<NonZeroUsize>,
-    /// Fix every choice that the stage makes [default: random]
+    /// Seed the fake servers' random choices, to repeat a run [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Run each scenario this many times, and report one that fails only sometimes as flaky
+    /// Run each scenario this many times, to find flaky failures
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=10_000))]
     repeat: u16,
     /// Run every Nth scenario, starting at the Ith
@@ -66,13 +66,13 @@ pub struct Run {
     /// Stop at the first scenario that fails the run
     #[arg(long, conflicts_with = "update_baseline")]
     fail_fast: bool,
-    /// Run everything, even if the client never gets a token
+    /// Do not stop early when the first scenarios fail and the client never gets a token
     #[arg(long)]
     keep_going: bool,
-    /// Give each scenario a run of its own, where some would share one
+    /// Run each scenario separately; by default, compatible ones share one run of the client
     #[arg(long)]
     no_sharing: bool,
-    /// Run one scenario with no limit on time or silence, and print its output and traffic as they come
+    /// Run one scenario with no timeouts, and print the client's output and requests live
     #[arg(long, conflicts_with_all = ["repeat", "shard", "update_baseline"])]
     debug: bool,
     #[command(flatten)]
@@ -217,6 +217,7 @@ impl Run {
             notes: attach::notes(&harness)
                 .into_iter()
                 .chain(stand_in)
+                .chain((!added.is_empty()).then(|| harness.redact(why_added(&added)).into()))
                 .chain(stopped.then(|| "--fail-fast stopped the run".into()))
                 .chain(warnings.map(Note::from))
                 .chain(
@@ -246,6 +247,14 @@ impl Run {
             .map_or_else(|| loaded.name.clone(), |path| path.display().to_string());
         self.attach.rerun(selector, seed, self.repeat, strict)
     }
+}
+
+fn why_added(added: &[Arc<Loaded>]) -> String {
+    let names = Vec::from_iter(added.iter().map(|loaded| loaded.name.as_str()));
+    format!(
+        "Authstage also ran {}, to report what it had to work around in the scenarios that you selected",
+        names.join(", ")
+    )
 }
 
 /// Runs again what a change to the baseline would rest on, since one run may have been chance.

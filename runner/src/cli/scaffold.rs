@@ -66,7 +66,7 @@ impl Shape {
 pub struct New {
     /// The file to write; `.toml` is added if it is missing
     name: String,
-    /// Start from a built-in scenario or a HAR file. Metadata documents, one for each --from, make a provider's preset
+    /// A built-in scenario to copy, a HAR file to import, or a provider's metadata (repeat --from for each document)
     #[arg(long, value_name = "SCENARIO|FILE")]
     from: Vec<String>,
 }

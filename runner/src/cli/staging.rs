@@ -31,12 +31,12 @@ const LAST_LINES: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Args)]
 pub struct Staging {
-    /// A scenario or a file, whose settings and faults the stage takes
+    /// Use the server settings and faults of this scenario, by its name or its file
     #[arg(value_name = "SCENARIO")]
     scenario: Option<String>,
     #[command(flatten)]
     folders: Folders,
-    /// Bend the specs as this provider is said to
+    /// Make the authorization server behave like this provider, such as okta
     #[arg(long, value_name = "NAME|FILE")]
     provider: Option<String>,
     /// What the user says to a login; `manual` shows a page and waits [default: approve]
@@ -48,7 +48,7 @@ pub struct Staging {
     /// That client's secret, with which it may also use the client-credentials grant
     #[arg(long, value_name = "SECRET", requires = "client_id")]
     client_secret: Option<String>,
-    /// Also serve a scripted model, which has an agent call the tool
+    /// Also serve a fake language model, which tells an agent to call the tool
     #[arg(long)]
     model: bool,
     /// Vary the paths of the endpoints
@@ -74,7 +74,7 @@ pub struct Staging {
     /// Do not let pages on loopback read the servers' replies
     #[arg(long, help_heading = "Network")]
     no_cors: bool,
-    /// Keep the CA in this folder between runs; it can vouch only for the names served
+    /// Keep the CA in this folder, so that you need to trust it only once
     #[arg(long, value_name = "DIR", help_heading = "Network")]
     cert_dir: Option<PathBuf>,
     /// The address to listen on, such as 0.0.0.0 in a container

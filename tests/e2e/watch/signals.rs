@@ -24,7 +24,11 @@ fn a_correct_client_is_not_blamed_for_a_call_that_the_watch_failed() {
     for flag in ["--watch=auto", "--offline"] {
         let make = || saving("perl save.pl fragile");
         for run in runs(make, &["healthy.toml", "--strict", flag]) {
-            assert_mentions(run.assert(&["pass"], &[]), "notes", "signals interrupt");
+            assert_mentions(
+                run.assert(&["pass"], &[]),
+                "notes",
+                "system calls disturbed it",
+            );
             assert_eq!(run.code, 0);
         }
     }
@@ -46,7 +50,7 @@ fn one_interruption_late_in_a_scenario_costs_neither_a_finding_nor_the_watch() {
     let run = workshop.run(&["late.toml"]);
     run.assert(&["pass"], &[]);
     assert!(workshop.path("met").exists());
-    assert!(!run.json.to_string().contains("signals interrupt"));
+    assert!(!run.json.to_string().contains("system calls disturbed it"));
 }
 
 #[test]

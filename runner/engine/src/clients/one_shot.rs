@@ -270,7 +270,9 @@ impl Client for OneShot {
             Task::Call(_) => return Err(self.unreached(bed)),
             Task::Disconnect => return bed.programs.run(Verb::Disconnect, server).await,
             Task::Status { .. } | Task::Logout | Task::Capabilities | Task::Setup { .. } => {
-                return Err(anyhow!("a client that keeps nothing can only log in and call").into());
+                return Err(
+                    anyhow!("a client that stores no login can only log in and call").into(),
+                );
             }
         }
         self.reached = Some(position);
@@ -292,7 +294,7 @@ impl Client for OneShot {
         }
         if failed && self.sent_call_early(bed, record) {
             record.ending = without_store(
-                "the client sends its call beside the listing, so one request met two steps' trouble",
+                "the client lists and calls tools at once, so one request got the faults of two steps",
             );
         } else if failed && may_retry && record.ending.stop().is_none() {
             record.ending = without_store("the client exited, and has no login to try again with");

@@ -123,11 +123,11 @@ pub fn from_processes(
     let blind_spots = [
         (
             stage.journal().dropped() > 0,
-            "some requests: the journal was full",
+            "some requests: there were too many to record",
         ),
         (
             stage.ledger().dropped() > 0,
-            "the oldest secrets: the ledger was full",
+            "the oldest secrets: there were too many to remember",
         ),
         (
             arguments.overflowed(),

@@ -132,7 +132,9 @@ impl Harness {
         let fitted = plan(subject, written, case, self.answers(program)?)?;
         let mut foundations = written.foundations.iter().map(|loaded| &loaded.name);
         if let Some(name) = foundations.find(|name| self.foundation_held(name) == Some(false)) {
-            let why = format!("the client does not get through {name}, which this builds on");
+            let why = format!(
+                "the client does not get through {name}, a simpler scenario that this builds on"
+            );
             return Err(SkipReason::unmet(why).into());
         }
         Ok((subject, fitted))

@@ -57,7 +57,7 @@ async fn until_shortage() -> Result<()> {
 
 fn check_files() -> Result<()> {
     check_descriptors(SPARE_FILES)
-        .context("the runner ran short of open files; raise `ulimit -n`, or lower --jobs")
+        .context("Authstage ran short of open files; raise `ulimit -n`, or lower --jobs")
 }
 
 fn check_tasks() -> Result<()> {

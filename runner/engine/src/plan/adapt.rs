@@ -84,7 +84,7 @@ impl Layers<'_> {
 
 fn unfit(why: String) -> SkipReason {
     SkipReason::unmet(format!(
-        "its settings do not go with those put under it: {why}"
+        "its settings conflict with those of the profile or the provider: {why}"
     ))
 }
 
@@ -150,7 +150,7 @@ pub fn life_too_short(
     let has_leak = judgement.findings().any(|it| is_leak_rule(&it.rule));
     (is_shortened && scenario.auth.refresh == Refresh::None && could_not_log_in && !has_leak).then(|| {
         SkipReason::unmet(
-            "the client refreshes only by its clock, and does not use a token that is short-lived enough to wait out",
+            "no refresh can be provoked: the client refreshes only by its clock, and does not use a short-lived token",
         )
     })
 }

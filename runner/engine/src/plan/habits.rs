@@ -97,7 +97,7 @@ impl Habit {
             },
             Self::ClockRefresh => About {
                 does: "refreshes only by its own clock",
-                adaptation: "a refresh was provoked by a short life, waited out",
+                adaptation: "Authstage issued short-lived tokens and waited for them to expire",
                 lacks: Some(Ability::RefreshOn401),
                 owner: Some("retry/refresh-on-401"),
                 ..About::default()
@@ -232,7 +232,7 @@ impl Habits {
     pub fn describe(&self) -> Vec<String> {
         let seconds = self.pause().as_secs_f64();
         let slow = format!(
-            "the client pauses for up to {seconds:.1} s on a healthy stage, so its silence was borne for longer"
+            "the client pauses for up to {seconds:.1} s on a healthy stage, so Authstage waited longer whenever it was silent"
         );
         let found = self.found.iter().map(|habit| habit.describe());
         found.chain((self.pause_ms > 0).then_some(slow)).collect()

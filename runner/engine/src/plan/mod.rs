@@ -203,7 +203,7 @@ impl Fit<'_> {
             .any(|planned| planned.step.kind().reaches_stage())
         {
             return Err(Misfit::Lack(SkipReason::unmet(
-                "every step that would run the client is left out for it",
+                "none of the scenario's steps applies to this client",
             )));
         }
         Ok(Plan {

@@ -140,7 +140,7 @@ fn validate(profile: &Profile, source: &Source) -> Result<(), FileError> {
         require(
             key != "ignore" || glob.contains(char::is_alphanumeric),
             &path,
-            "this would keep the whole home from the scan: name a folder or a kind of file",
+            "this would hide the whole home from the leak scan: name a folder or a kind of file",
         )?;
         globset::Glob::new(glob).map_err(|error| source.error(&path, error, None))?;
     }

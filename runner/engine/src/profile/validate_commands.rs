@@ -87,7 +87,7 @@ fn misuse(verb: Verb, command: &Command, profile: &Profile) -> Option<&'static s
         ),
         (
             talks && verb == Verb::Bridge,
-            "the runner speaks MCP to a bridge, so it takes only `run`",
+            "Authstage speaks MCP to a bridge, so it takes only `run`",
         ),
         (
             reads_unawaited,

@@ -29,7 +29,7 @@ use crate::{gather, step_loop};
 
 pub const PANICKED: &str = "the harness panicked";
 const MAX_SPARED_RUNS: usize = 3;
-const ALWAYS_INTERRUPTED: &str = "in every try, a signal interrupted a call that the watch has to stop in order to refuse the network or the keyring, so what went wrong may not be the client's doing; try --watch off";
+const ALWAYS_INTERRUPTED: &str = "watching the client's system calls disturbed it in every try, so the failure may not be its fault; try --watch off";
 
 pub struct Recorder {
     pub common: Common,

@@ -167,7 +167,7 @@ impl Subject {
         let covers = |name| common.authority.check_covers(name).is_ok();
         if loaded.scenario.network.proxy && !PROXIED_NAMES.into_iter().all(covers) {
             return Err(SkipReason::unmet(
-                "the CA of `--ca-cert` cannot vouch for the `.test` names behind the proxy",
+                "the CA of `--ca-cert` cannot sign for the `.test` names that this scenario uses",
             ));
         }
         let adapted = habits.adapted_in(&loaded.name);

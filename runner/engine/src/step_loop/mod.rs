@@ -87,7 +87,7 @@ pub async fn run(
                 .programs
                 .awaited
                 .take()
-                .map(|it| format!(", while the runner waited for {it}"));
+                .map(|it| format!(", while Authstage waited for {it}"));
             Some(format!("`prepare` {stop}{}", awaited.unwrap_or_default()))
         }
         ending => ending.complaint(),

@@ -29,7 +29,7 @@ pub type Questions = BTreeSet<Question>;
 impl Question {
     pub fn text(self) -> &'static str {
         match self {
-            Self::Reach => "on which stage do a login and a call work?",
+            Self::Reach => "with which server settings can the client log in and call?",
             Self::Port => "does the client need one callback port?",
             Self::Pause => "how long does the client pause?",
             Self::Refresh => "what makes the client refresh?",

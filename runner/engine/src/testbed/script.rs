@@ -40,7 +40,7 @@ impl Typist<'_> {
                 let what = format!("{either} (line {number} of `script`)");
                 if !self.awaited.during(what.clone(), self.meets(cue)).await {
                     return Err(format!(
-                        "`{}` ended while the runner waited for {what}",
+                        "`{}` ended while Authstage waited for {what}",
                         self.process.tag
                     ));
                 }

@@ -94,7 +94,7 @@ pub(super) fn gives_up(scope: Scope<'_>) -> Checked {
     let stop = scope.record()?.ending.stop();
     let kept_waiting = matches!(stop, Some(Stop::OutOfPatience | Stop::TimedOut(_)));
     require(!kept_waiting, || {
-        Violation::new("the client kept waiting, and the runner had to end it")
+        Violation::new("the client kept waiting, and Authstage had to end it")
     })?;
     made_if(
         stop != Some(Stop::Abandoned),

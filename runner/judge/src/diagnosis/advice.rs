@@ -12,8 +12,8 @@ use crate::traffic::served;
 
 const START_ADVICE: &str = "`start` must exit 0 once the daemon is up, or stay in the foreground and print what `ready` names. Its output should say why it does not.";
 pub(super) const PREPARE_ADVICE: &str =
-    "Mend the `prepare` command, or write the client's config with `[files]`.";
-pub(super) const NO_CAUSE: &str = "The traffic shows no cause, but the client's last lines may. `scenario doctor` tries the likely cures, such as a terminal.";
+    "Fix the `prepare` command, or write the client's config with `[files]`.";
+pub(super) const NO_CAUSE: &str = "The traffic shows no cause, but the client's last lines may. `scenario doctor` tries likely fixes, such as a terminal.";
 const SCRIPTS_ADVICE: &str = "The stand-in browser runs no scripts. Set `browser = \"chromium\"` in the profile to use a real one.";
 const WAITING_ADVICE: &str = "Compare what the profile expects with what the client showed. A reply must come to an end, and a pattern must match.";
 const REFUSAL_ADVICE: &str = "The trace shows the request that was refused.";
@@ -268,7 +268,7 @@ const CALL: &[Row] = &[
         condition: |facts| {
             facts.ran_tool() && (facts.last_page()).is_some_and(|page| page.leads_to.is_some())
         },
-        seen: |_| "the tool ran, but its receipt is not in the client's output".into(),
+        seen: |_| "the tool ran, but its reply is not in the client's output".into(),
         advice: "`http` follows no redirect. Make `call` a list, and `open` the page of the result after it.",
     },
     Row {
@@ -280,7 +280,7 @@ const CALL: &[Row] = &[
     Row {
         link: Link::Reply,
         condition: |facts| facts.ran_tool(),
-        seen: |_| "the tool ran, but its receipt is not in the client's output".into(),
+        seen: |_| "the tool ran, but its reply is not in the client's output".into(),
         advice: "Make the `call` command print the tool's reply.",
     },
     Row {
@@ -342,7 +342,7 @@ const CALL: &[Row] = &[
 
 fn still_waiting(facts: &Facts<'_>) -> String {
     let awaited = facts.step.awaited.as_deref().unwrap_or_default();
-    format!("the runner was still waiting for {awaited}")
+    format!("Authstage was still waiting for {awaited}")
 }
 
 fn page_needs_scripts(facts: &Facts<'_>) -> String {

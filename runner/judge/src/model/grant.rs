@@ -35,7 +35,7 @@ pub enum Loss {
     ReplyLost,
     #[strum(serialize = "the client was killed, maybe before it had stored its new tokens")]
     Killed,
-    #[strum(serialize = "the resource refused a token that a refresh could not better")]
+    #[strum(serialize = "the resource refused a token, and a refresh could not have helped")]
     Refused,
     #[strum(serialize = "a refresh was refused for good")]
     RefreshRefused,

@@ -67,7 +67,7 @@ impl StepRecord {
         let awaited = self
             .awaited
             .iter()
-            .map(|it| format!(", while the runner waited for {it}"));
+            .map(|it| format!(", while Authstage waited for {it}"));
         Some(self.ending.complaint()? + &String::from_iter(awaited))
     }
 }
@@ -171,7 +171,7 @@ impl fmt::Display for Stop {
             Self::TimedOut(limit) => {
                 write!(f, "it was still running after {} s", limit.as_secs_f64())
             }
-            Self::OutOfPatience => f.write_str("it kept waiting, and the runner ended it"),
+            Self::OutOfPatience => f.write_str("it kept waiting, and Authstage ended it"),
             Self::Abandoned => f.write_str("the user gave up on it"),
             Self::Storm => f.write_str("it sent a storm of requests"),
         }

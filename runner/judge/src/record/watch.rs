@@ -53,7 +53,7 @@ impl Unwatched {
             }
             Self::ForeignProgram => "the files, arguments and connections of one program",
             Self::BetweenLooks => {
-                "the client's conduct between looks (files outside the sandbox, files and processes that are soon gone, connections)"
+                "what the client did during each step (files outside the sandbox, files and processes that are soon gone, connections)"
             }
         }
     }
@@ -69,7 +69,7 @@ impl Unwatched {
                 "it is a 32-bit program, whose calls the watch neither sees nor refuses"
             }
             Self::BetweenLooks => {
-                "its signals interrupt the calls that the watch stops, so it was run again with those left alone"
+                "watching its system calls disturbed it, so it was run again without that"
             }
         }
     }

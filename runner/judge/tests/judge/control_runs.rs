@@ -6,7 +6,7 @@ use authstage_wire::Endpoint;
 
 use crate::support::*;
 
-const EVEN_SO: &str = "fails on this stage even with nothing wrong";
+const EVEN_SO: &str = "fails even when the servers do nothing wrong";
 const RULE: &str = "rule = 'test/own'";
 
 fn refusal(run: Run, kind: &str) -> Run {

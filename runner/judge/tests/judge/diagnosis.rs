@@ -70,7 +70,7 @@ fn stopping_at(link: Link) -> (Run, &'static str) {
         Link::Serve => (Run::new().login().step("call"), "did not go through"),
         Link::Reply => {
             let run = Run::new().login().call().shows(Proof::Receipt, 0);
-            (run, "its receipt is not in the client's output")
+            (run, "its reply is not in the client's output")
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::support::*;
 const REVOKED: &str = "the server ended the grant";
 const EXPIRED: &str = "there was no refresh token";
 const REPLY_LOST: &str = "a reply that did not arrive whole";
-const REFUSED: &str = "a token that a refresh could not better";
+const REFUSED: &str = "a refresh could not have helped";
 const NO_STORE: &str = "the client has no store";
 
 fn stored() -> Run {

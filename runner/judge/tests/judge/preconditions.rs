@@ -126,7 +126,7 @@ fn a_step_whose_requests_were_dropped_has_neither_failed_nor_passed() {
     run()
         .edit(lose_last_step)
         .judged()
-        .skips("journal was full");
+        .skips("too much traffic to record");
     let only_before = run().edit(|run| run.lost_events = 0..1);
     only_before
         .judged()

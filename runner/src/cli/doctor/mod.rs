@@ -157,7 +157,10 @@ impl Visit {
             (true, ..) => ("Interrupted.\n".into(), INTERRUPTED),
             (false, true, _) => (format!("Then: {}\n", paste.command("doctor")), 1),
             (false, false, true) => (String::new(), 1),
-            (false, false, false) => (format!("Ready. Next: {}\n", paste.command("run")), 0),
+            (false, false, false) => (
+                format!("Ready. Next: {}\n", paste.command("run core --strict")),
+                0,
+            ),
         };
         print(&ending)?;
         Ok(code)

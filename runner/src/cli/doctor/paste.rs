@@ -55,8 +55,10 @@ impl<'a> Paste<'a> {
 
     /// The command line of a subcommand for the same client.
     pub fn command(&self, subcommand: &str) -> String {
-        let start = vec!["scenario".into(), subcommand.into()];
-        shell_line(&[start, self.options.words()].concat())
+        let start = ["scenario"].into_iter().chain(subcommand.split(' '));
+        shell_line(&Vec::from_iter(
+            start.map(String::from).chain(self.options.words()),
+        ))
     }
 
     pub fn text(&self) -> String {
@@ -86,9 +88,12 @@ impl<'a> Paste<'a> {
         let lines = self.profile_lines();
         if self.client.attachment == Attachment::Profile && !lines.is_empty() {
             let lead = match self.is_new_profile {
-                true => format!("No option can say that, so save this as {NEW_PROFILE}"),
-                false => "Put these lines into the profile, each in place of any with the same key"
-                    .into(),
+                true => {
+                    format!("There is no option for that, so save this profile as {NEW_PROFILE}")
+                }
+                false => {
+                    "Put these lines into the profile, replacing any that have the same key".into()
+                }
             };
             text += &format!("{lead}:\n\n{}\n\n", lines.join("\n").trim_start());
         }

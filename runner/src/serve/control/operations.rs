@@ -60,9 +60,9 @@ pub(super) fn all() -> Vec<Operation> {
         change("/forget-client", "forgetClient", "Forget every dynamic registration, and its grants", ForgetClient),
         change("/end-session", "endSession", "End every MCP session", EndSession),
         change("/expire-client-secret", "expireClientSecret", "Expire every secret from dynamic registration", ExpireClientSecret),
-        change("/move-to-second-as", "moveToSecondAs", "Have the resource trust only the second authorization server", MoveToSecondAs),
+        change("/move-to-second-as", "moveToSecondAs", "Move the MCP server to a second authorization server", MoveToSecondAs),
         operation(Method::POST, "/clock", "advanceClock", "Move the servers' clock forward", advance).taking::<Advance>(),
-        operation(Method::POST, "/sleep", "sleep", "Suspend the machine: move the servers' clock and the client's, and close every connection", sleep).taking::<Advance>().giving::<Slept>(),
+        operation(Method::POST, "/sleep", "sleep", "Simulate a laptop's sleep: move the servers' and the client's clocks, and close every connection", sleep).taking::<Advance>().giving::<Slept>(),
         read("/summary", "readSummary", "The redacted traffic and the findings as one text, for a test that has failed", Summary::of),
         read("/faults", "listFaults", "The armed faults", Faults::of),
         operation(Method::POST, "/faults", "addFault", "Arm a fault, in JSON or in the TOML of a scenario file", arm)
