@@ -1,7 +1,6 @@
 """Measures the build of Authstage that ships beside its peers, and prints a Markdown table.
 
 Needs wrk and GNU time. SCENARIO names the binary to measure; without it one is built.
-EARLIER_SCENARIO is the absolute path of an earlier build, to compare with on a real client.
 """
 
 import argparse
@@ -30,8 +29,8 @@ from install import CACHE, HERE, TARGET, SetupError, execute
 OFFICIAL_SCENARIO = "auth/metadata-default"
 OUR_SCENARIO = "discovery/well-known"
 CLIENT = ("bench", "bench-secret")
-# What the acceptance suite waits out: two access tokens that each live for a second.
 REFERENCE = "--client=reference"
+# What the acceptance suite waits out: two access tokens that each live for a second.
 LIFETIMES_WAITED = 1.0
 START_LIMIT = 30.0
 # Any check of the certificate would be timed along with the server.
@@ -48,7 +47,6 @@ class Row(NamedTuple):
     ours: str
     peer: str = ""
     ratio: str = ""
-    target: str = ""
 
 
 def wall_time(command: list[str], exit_code: int) -> float:
@@ -77,8 +75,8 @@ def side_by_side(
     return median(pair[0] for pair in pairs), median(pair[1] for pair in pairs)
 
 
-def quicker(name: str, us: float, them: float, target: str) -> Row:
-    return Row(name, f"{us * 1e3:.1f} ms", f"{them * 1e3:.0f} ms", f"{them / us:.0f}×", target)
+def quicker(name: str, us: float, them: float) -> Row:
+    return Row(name, f"{us * 1e3:.1f} ms", f"{them * 1e3:.0f} ms", f"{them / us:.0f}×")
 
 
 def one_scenario(scenario: str, runs: int) -> Iterator[Row]:
@@ -87,10 +85,10 @@ def one_scenario(scenario: str, runs: int) -> Iterator[Row]:
     # A run of ours is so short that the median of a few swings by a tenth.
     us, them = side_by_side(5 * runs, lambda: wall_time(ours, 1), lambda: wall_time(peer, 1))
     name = "one scenario, client `true`"
-    yield quicker(f"{name}: time", us, them, "≥ 25×")
+    yield quicker(f"{name}: time", us, them)
     us, them = side_by_side(3, lambda: peak_mib(ours), lambda: peak_mib(peer))
     ratio = f"{them / us:.1f}×"
-    yield Row(f"{name}: peak memory", f"{us:.1f} MiB", f"{them:.0f} MiB", ratio, "≥ 5×")
+    yield Row(f"{name}: peak memory", f"{us:.1f} MiB", f"{them:.0f} MiB", ratio)
 
 
 @contextmanager
@@ -115,12 +113,13 @@ def token_endpoint(metadata_url: str) -> str:
 
 
 @contextmanager
-def our_server(scenario: str) -> Iterator[str]:
+def our_server(scenario: str) -> Iterator[tuple[str, int]]:
+    """Gives the token endpoint, and the server's process id."""
     client = ("--client-id", CLIENT[0], "--client-secret", CLIENT[1])
     with server(scenario, "serve", "--json", *client) as process:
         assert process.stdout
         issuer = json.loads(process.stdout.readline())["issuer"]
-        yield token_endpoint(f"{issuer}/.well-known/oauth-authorization-server")
+        yield token_endpoint(f"{issuer}/.well-known/oauth-authorization-server"), process.pid
 
 
 @contextmanager
@@ -143,7 +142,7 @@ def start_up(scenario: str, runs: int) -> Iterator[Row]:
             return time.perf_counter() - started
 
     us, them = side_by_side(runs, ours, peer)
-    yield quicker("`serve`: spawn to first metadata reply", us, them, "≥ 20×")
+    yield quicker("`serve`: spawn to first metadata reply", us, them)
 
 
 def tokens_a_second(url: str, seconds: int) -> float:
@@ -162,13 +161,24 @@ def tokens_a_second(url: str, seconds: int) -> float:
 
 def token_rate(scenario: str) -> Iterator[Row]:
     provider = str(CACHE / "peers/provider.mjs")
-    with our_server(scenario) as ours, peer_server("node", provider) as peer:
+    with our_server(scenario) as (ours, _), peer_server("node", provider) as peer:
         tokens_a_second(peer, 2)  # Warms its compiler up.
         us, them = side_by_side(
             3, lambda: tokens_a_second(ours, 3), lambda: tokens_a_second(peer, 3)
         )
     ratio = f"{us / them:.1f}×"
-    yield Row("token requests a second", f"{us:,.0f}, TLS", f"{them:,.0f}, HTTP", ratio, "≥ 5×")
+    yield Row("token requests a second", f"{us:,.0f}, TLS", f"{them:,.0f}, HTTP", ratio)
+
+
+def endurance(scenario: str) -> Iterator[Row]:
+    def resident_mib(pid: int) -> float:
+        return int(Path(f"/proc/{pid}/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
+
+    with our_server(scenario) as (url, pid):
+        minutes = [(60 * tokens_a_second(url, 60), resident_mib(pid)) for _ in range(10)]
+    requests = sum(count for count, _ in minutes) / 1e6
+    sizes = ", ".join(f"{minutes[minute - 1][1]:.0f} MiB" for minute in (1, 2, 5, 10))
+    yield Row(f"`serve`: memory after 1, 2, 5 and 10 minutes ({requests:.1f} M tokens)", sizes)
 
 
 def suites(scenario: str) -> Iterator[Row]:
@@ -178,9 +188,9 @@ def suites(scenario: str) -> Iterator[Row]:
     waiting = [scenario, "run", "expired-token-refresh"]
     times = [wall_time([scenario, "run", *seven], 0) + wall_time(waiting, 0) for _ in range(3)]
     name = "the eight acceptance scenarios, besides token lifetimes waited out"
-    yield Row(name, f"{median(times) - LIFETIMES_WAITED:.2f} s", target="≤ 0.5 s")
+    yield Row(name, f"{median(times) - LIFETIMES_WAITED:.2f} s")
     whole = wall_time([scenario, "run", "all", REFERENCE, "--exclude=consent/slow*-user"], 0)
-    yield Row("`all` but the slow users, reference client", f"{whole:.1f} s", target="≤ 20 s")
+    yield Row("`all` but the slow users, reference client", f"{whole:.1f} s")
 
 
 def growth(scenario: str) -> Iterator[Row]:
@@ -196,9 +206,9 @@ def growth(scenario: str) -> Iterator[Row]:
         5, lambda: mean(wall_time(short, 0) for _ in range(10)), lambda: wall_time(long, 0)
     )
     name = "20 scenarios, then 200, with every report"
-    yield Row(f"{name}: time", f"{few:.2f} s, {many:.2f} s", "", f"{many / few:.1f}×", "≤ 10×")
+    yield Row(f"{name}: time", f"{few:.2f} s, {many:.2f} s", "", f"{many / few:.1f}×")
     few, many = peak_mib(short), peak_mib(long)
-    yield Row(f"{name}: peak memory", f"{few:.1f} MiB, {many:.1f} MiB", target="flat")
+    yield Row(f"{name}: peak memory", f"{few:.1f} MiB, {many:.1f} MiB")
 
 
 def steps(scenario: str) -> Iterator[Row]:
@@ -213,7 +223,7 @@ def steps(scenario: str) -> Iterator[Row]:
         3, lambda: mean(wall_time(short, 0) for _ in range(10)), lambda: wall_time(long, 0)
     )
     name = "a scenario of 100 steps, then of 1,000"
-    yield Row(name, f"{few:.2f} s, {many:.2f} s", "", f"{many / few:.1f}×", "≤ 12×")
+    yield Row(name, f"{few:.2f} s, {many:.2f} s", "", f"{many / few:.1f}×")
 
 
 def cpu_time_of_children() -> float:
@@ -222,28 +232,11 @@ def cpu_time_of_children() -> float:
 
 
 def real_client(scenario: str) -> Iterator[Row]:
-    def run_of(suite: str, program: str = scenario) -> float:
-        return wall_time([program, "run", suite, "--client=mcp-remote"], 1)
-
-    def count(program: str) -> int:
-        return len(json.loads(subprocess.check_output([program, "list", "all", "--format=json"])))
-
-    # Once on either side of `all`, since the machine's speed drifts.
-    first = run_of("core")
-    before = cpu_time_of_children()
-    whole = run_of("all")
-    limit = (cpu_time_of_children() - before) / len(os.sched_getaffinity(0))
-    core = mean([first, run_of("core")])
-    name = "on mcp-remote: its processes' CPU time over the cores, then `all`"
-    yield Row(name, f"{limit:.0f} s, {whole:.0f} s", "", f"{whole / limit:.2f}×", "≤ 1.10×")
-    name = "on mcp-remote: `all`, then `core`"
-    yield Row(name, f"{whole:.0f} s, {core:.0f} s", "", f"{core / whole:.2f}×")
-    if earlier := os.environ.get("EARLIER_SCENARIO"):
-        now, then, took = count(scenario), count(earlier), run_of("all", earlier)
-        yield Row("scenarios in `all`", f"{now:,}", f"{then:,}", f"{now / then:.2f}×", "≥ 3×")
-        for suite, ours, target in (("all", whole, "≤ 1.25×"), ("core", core, "≤ 0.25×")):
-            name = f"on mcp-remote: `{suite}`, beside the earlier build's `all`"
-            yield Row(name, f"{ours:.0f} s", f"{took:.0f} s", f"{ours / took:.2f}×", target)
+    for suite in ("core", "all"):
+        before = cpu_time_of_children()
+        took = wall_time([scenario, "run", suite, "--client=mcp-remote"], 1)
+        busy = (cpu_time_of_children() - before) / len(os.sched_getaffinity(0)) / took
+        yield Row(f"`{suite}` on mcp-remote", f"{took:.0f} s, with the cores {busy:.0%} busy")
 
 
 def watch(scenario: str, runs: int) -> Iterator[Row]:
@@ -255,7 +248,7 @@ def watch(scenario: str, runs: int) -> Iterator[Row]:
         lambda: wall_time([*command, "--jobs=1", "--watch=off"], 0),
     )
     name = "two scenarios on mcp-remote, without the watch and with it"
-    yield Row(name, f"{off:.2f} s, {on:.2f} s", "", f"{on / off - 1:+.1%}", "≤ 5%")
+    yield Row(name, f"{off:.2f} s, {on:.2f} s", "", f"{on / off - 1:+.1%}")
 
 
 def parts(scenario: str, runs: int) -> Iterator[Row]:
@@ -284,7 +277,7 @@ def leak_scan() -> Iterator[Row]:
         ("random bytes", "random bytes"),
         (slowest, f"the slowest of {len(speeds)} inputs ({slowest})"),
     ):
-        yield Row(f"leak scan, 100 secrets: {shown}", f"{speeds[name]:.0f} MB/s", target="≥ 300")
+        yield Row(f"leak scan, 100 secrets: {shown}", f"{speeds[name]:.0f} MB/s")
 
 
 def prepare() -> str:
@@ -305,6 +298,7 @@ GROUPS: dict[str, Callable[[str, int], Iterator[Row]]] = {
     "one-scenario": one_scenario,
     "start-up": start_up,
     "token-rate": lambda scenario, _: token_rate(scenario),
+    "endurance": lambda scenario, _: endurance(scenario),
     "suites": lambda scenario, _: suites(scenario),
     "growth": lambda scenario, _: growth(scenario),
     "steps": lambda scenario, _: steps(scenario),
@@ -316,7 +310,7 @@ GROUPS: dict[str, Callable[[str, int], Iterator[Row]]] = {
 
 
 def measure(scenario: str, runs: int, groups: list[str]) -> None:
-    print("| measure | Authstage | peer | ratio | target |\n|---|---|---|---|---|")
+    print("| Measure | Authstage | Peer | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["HOME"] = scratch
