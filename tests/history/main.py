@@ -34,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--update",
         action="store_true",
-        help="record the results and rewrite docs/contributing/history.md",
+        help="record the results and rewrite tests/history/README.md",
     )
     add("--saved", action="store_true", help=f"run nothing; use the last reports in {REPORTS}")
     add("--try", dest="trial", metavar="SELECTOR", help="run this instead, and compare nothing")
@@ -49,7 +49,7 @@ def select(known: list[Pair], args: argparse.Namespace) -> list[Pair]:
     names = set(args.names)
     if unknown := names - {name for pair in known for name in (pair.client, pair.name)}:
         raise SetupError(
-            f"{min(unknown)} is neither a client nor a pair; see docs/contributing/history.md"
+            f"{min(unknown)} is neither a client nor a pair; see tests/history/README.md"
         )
     if names:
         return [pair for pair in known if names & {pair.client, pair.name}]
@@ -123,7 +123,9 @@ def main() -> bool:
         RECORD.write_text(results.render(record))
         page.PAGE.write_text(page.render(known, record))
     elif page.PAGE.read_text() != page.render(known, record):
-        problems.append("docs/contributing/history.md is out of date: run this again with --update")
+        problems.append("tests/history/README.md is out of date: run this again with --update")
+    if args.all:
+        print(page.score(known, record))
     problems += results.gaps(known, record)
     for problem in problems:
         print(problem)

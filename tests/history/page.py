@@ -1,11 +1,11 @@
-"""The generated part of docs/contributing/history.md."""
+"""The generated part of tests/history/README.md."""
 
 from install import ROOT
 
 from pairs import Pair
 from results import Record, catch
 
-PAGE = ROOT / "docs/contributing/history.md"
+PAGE = ROOT / "tests/history/README.md"
 MARKER = "<!-- `tests/history/run --update` writes the rest of this page. -->"
 
 
@@ -17,10 +17,10 @@ def heading(*cells: str) -> list[str]:
     return [row(*cells), "|---" * len(cells) + "|"]
 
 
-def score(name: str, pairs: list[Pair], record: Record) -> str:
+def score(pairs: list[Pair], record: Record) -> str:
     catches = (catch(record.get(pair.name, [])) for pair in pairs)
     levels = [each.buggy.level for each in catches if each]
-    return row(name, len(pairs), len(levels), levels.count("error"), len(pairs) - len(levels))
+    return f"{len(levels)} of {len(pairs)} pairs are caught, {levels.count('error')} as errors"
 
 
 def describe(pair: Pair, record: Record) -> str:
@@ -38,10 +38,7 @@ def render(pairs: list[Pair], record: Record) -> str:
     clients: dict[str, list[Pair]] = {}
     for pair in pairs:
         clients.setdefault(pair.client, []).append(pair)
-    lines = [PAGE.read_text().partition(MARKER)[0] + MARKER, "", "## Score", ""]
-    lines += heading("client", "pairs", "caught", "of those, as errors", "missed")
-    lines += [score(client, own, record) for client, own in clients.items()]
-    lines.append(score("**all**", pairs, record))
+    lines = [PAGE.read_text().partition(MARKER)[0] + MARKER]
     for client, own in clients.items():
         lines += ["", f"## {client}", "", f"The package is `{own[0].buggy.package}`.", ""]
         lines += heading("pair", "report", "buggy → fixed", "the bug", "result")

@@ -5,6 +5,7 @@ By default it lints their source and tests that, on the binary that SCENARIO nam
 
 import argparse
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -49,6 +50,19 @@ def use_packages(project: Path, dist: Path) -> None:
     os.environ["PYTHONPATH"] = str(next(site.glob("lib/*/site-packages")))
 
 
+def add_manual(project: Path) -> None:
+    """Makes tests of the examples in docs/testing.md, with the clients that it leaves out."""
+    page = (
+        (ROOT / "docs/testing.md").read_text().replace('"refresh", "time"', '"refresh/server-503"')
+    )
+    for language, client, name in (
+        ("python", "from my_client import MyClient", "test_manual.py"),
+        ("ts", 'import { connect } from "./sdk.ts";', "manual.test.ts"),
+    ):
+        examples = re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+        (project / name).write_text("\n".join([client, *examples]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/packages/run", description=__doc__)
     parser.add_argument("--dist", type=Path, help="test what packages/build wrote to this folder")
@@ -58,6 +72,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         project = Path(scratch, "project")
         shutil.copytree(HERE, project, symlinks=True)
+        add_manual(project)
         if dist:
             use_packages(project, dist.resolve())
         else:

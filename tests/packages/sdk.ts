@@ -9,12 +9,19 @@ import type { Stage } from "authstage";
 
 export const ECHO = { name: "echo", arguments: { text: "hello" } };
 
+type Servers = Pick<Stage, "mcpUrl" | "authorize">;
+
+/** The client that the examples of docs/testing.md leave to the reader. */
+export function connect(mcpUrl: string, { onLogin }: { onLogin: Stage["authorize"] }) {
+  return new App({ mcpUrl, authorize: onLogin }).connect();
+}
+
 export class App {
-  readonly #stage: Stage;
+  readonly #stage: Servers;
   readonly #provider: OAuthClientProvider;
   #callback?: URL;
 
-  constructor(stage: Stage) {
+  constructor(stage: Servers) {
     const kept: Record<string, any> = {};
     const redirectUrl = "http://localhost:9/callback";
     this.#stage = stage;

@@ -90,6 +90,9 @@ fn the_catalogue_page_is_current() {
          A selector is a scenario, a suite, a glob such as `'refresh/expires-*'`, a file or `all`. \
          The default is `acceptance`, which holds two smaller suites, `native-mode` and `bridge-mode`; \
          `scenario list SELECTOR` shows what one selects.\n\n\
+         `core` has every scenario that looks for an error or a broken SHOULD, or in which a login or a call must simply work. \
+         `--rule` chooses the scenarios that test a rule, and still reports all that they find. \
+         If the rule only explains other failures, it chooses every scenario whose failure it could explain.\n\n\
          This page leaves out the [generated suites](generated.md), `errors`, `variations` and `combinations`.";
     assert_current(
         "docs/catalogue.md",

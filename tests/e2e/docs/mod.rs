@@ -2,4 +2,5 @@
 
 mod coverage;
 mod generated;
+mod links;
 mod settings_page;

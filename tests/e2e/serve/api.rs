@@ -331,7 +331,10 @@ async fn the_openapi_document_is_whole_and_the_manual_lists_every_operation() {
     }
     assert!(document["components"]["schemas"]["Fault"]["properties"]["hold"].is_object());
     for operation in operations(&stage).await {
-        assert_has(super::manual::REPRODUCING, &format!("`{operation}`"));
+        assert_has(
+            include_str!("../../../docs/serve.md"),
+            &format!("`{operation}`"),
+        );
     }
 }
 
