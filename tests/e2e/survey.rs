@@ -88,6 +88,29 @@ fn a_verdict_is_the_same_alone_and_among_others() {
 }
 
 #[test]
+fn a_refresh_after_a_faults_401_does_not_rule_out_a_habit() {
+    let (workshop, name) = (Workshop::new(), "retry/401-at-tools-call");
+    // Like a client that heeds a 401 to a call, and not one to the request with which it connects.
+    let client = r#"[ "$AUTHSTAGE_SCENARIO" != survey ] || export AUTHSTAGE_REFERENCE_FAULT=clock-refresh
+        exec "$@""#;
+    let profile = r#"
+        credentials = [".refhost/oauth/**"]
+        [commands]
+        prepare = "{{scenario}} reference mcp add {{server}} {{url}}"
+        login = "{{scenario}} reference mcp login {{server}}"
+        call = "sh {{dir}}/client.sh {{scenario}} reference mcp call {{server}} {{tool}} {{args}}"
+    "#;
+    workshop.write("client.sh", client);
+    workshop.write("scenario.toml", profile);
+    let alone = workshop.run(&[name]);
+    assert!(
+        alone.json["survey"].to_string().contains("clock-refresh"),
+        "{}",
+        alone.json["survey"]
+    );
+}
+
+#[test]
 fn a_scenario_is_fitted_only_to_the_answers_that_bear_on_it() {
     let alone = run("clock-refresh", &["healthy.toml", "consent/pkce"]);
     alone.assert(&["pass"; 2], &[]);

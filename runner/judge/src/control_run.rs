@@ -64,6 +64,11 @@ impl ControlRun {
     }
 }
 
+/// Whether the client got through every step, even those that it was allowed to fail.
+pub fn every_step_worked(run: &RunRecord) -> bool {
+    run.unprepared.is_none() && Evidence::of(run).first_failure().is_none()
+}
+
 impl ControlFailure {
     fn of(evidence: &Evidence<'_>) -> Option<Self> {
         let (run, secrets) = (evidence.run, &evidence.run.secrets);

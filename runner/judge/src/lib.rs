@@ -39,7 +39,7 @@ pub mod traffic;
 mod users;
 mod words;
 
-pub use control_run::ControlRun;
+pub use control_run::{ControlRun, every_step_worked};
 pub use departure::{Departure, Kind};
 pub use diagnosis::{Diagnosis, Link, diagnose};
 pub use goal::{Progress, is_past_count, progress};

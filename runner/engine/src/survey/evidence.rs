@@ -7,7 +7,7 @@ use std::path::Path;
 
 use authstage_judge::record::{RunRecord, Verb};
 use authstage_judge::traffic::{is_refresh, issued_token, receipts, served, was_reached};
-use authstage_judge::{ControlRun, Role};
+use authstage_judge::{Role, every_step_worked};
 use authstage_scenarios::model::{Ability, Loaded, Scenario, StepKind};
 use authstage_wire::{Endpoint, Exchange, Fault};
 
@@ -120,11 +120,12 @@ impl<'a> Evidence<'a> {
         let was_served = exchanges.any(|exchange| served(exchange, None));
         self.got_token()
             && ((ran_tool && !record.watched.was_hindered)
-                || (was_served && !ControlRun::of(record).has_failed()))
+                || (was_served && every_step_worked(record)))
     }
 
     /// A process that stays open may heed a 401 as it starts and not later on, so what it does
-    /// after a restart shows nothing.
+    /// after a restart shows nothing. Nor does a 401 that a fault caused, since that may hit a later
+    /// request than a trial's expiry does, and a client may heed a 401 to one and not to the other.
     fn refreshed_on_401(&self) -> bool {
         let record = &self.recorded.record;
         let stays_open = (record.commands.iter())
@@ -135,7 +136,10 @@ impl<'a> Evidence<'a> {
         let mut refused_in = None;
         for exchange in self.exchanges.iter().filter(|exchange| exchange.seq < end) {
             let request = &exchange.request;
-            if request.bearer.is_some() && exchange.status() == Some(401) {
+            if request.bearer.is_some()
+                && exchange.status() == Some(401)
+                && exchange.faults.is_empty()
+            {
                 refused_in = exchange.step;
             }
             let is_answer = refused_in.is_some() && refused_in == exchange.step;

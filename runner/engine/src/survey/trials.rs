@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use authstage_judge::record::{Ending, RunRecord, Watched};
 use authstage_judge::traffic::{is_login, is_refresh, issued_token, receipts, served};
-use authstage_judge::{ControlRun, LearnedStore, generalised};
+use authstage_judge::{LearnedStore, every_step_worked, generalised};
 use authstage_scenarios::model::{Ability, StepKind, Via};
 use authstage_wire::{Endpoint, Exchange};
 
@@ -58,7 +58,7 @@ impl Trial {
             .retain(|(path, _)| record.secrets.find(path.display().to_string()).is_empty());
         Self {
             callback_port: (record.steps.iter()).find_map(|step| step.browsing.callback_port),
-            worked: !ControlRun::of(record).has_failed(),
+            worked: every_step_worked(record),
             has_store: record.has_store(),
             pause: done
                 .map(|step| step.longest_pause)
