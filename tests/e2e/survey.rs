@@ -249,7 +249,9 @@ fn several_scenarios_cost_a_client_with_no_odd_habit_one_more_run() {
             "login.sh",
             "echo \"$AUTHSTAGE_SCENARIO\" >> \"$1/logins\"; reference mcp login stage",
         );
-    let run = workshop.run(&["healthy.toml", "native-401-retry", "refresh/server-503"]);
+    // Under the watch, a signal to the shell can have a scenario with a failing step run again.
+    let scenarios = ["healthy.toml", "native-401-retry", "refresh/server-503"];
+    let run = workshop.run(&[&scenarios[..], &["--watch=off"]].concat());
     run.assert(&["pass"; 3], &[]);
     let logins = std::fs::read_to_string(workshop.path("logins")).unwrap();
     let mut logins = Vec::from_iter(logins.lines());

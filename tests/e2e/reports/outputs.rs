@@ -42,6 +42,7 @@ fn json_lines_follow_the_run() {
             "run-started",
             "scenario-started",
             "traced",
+            "surveying",
             "scenario-finished",
             "run-finished"
         ]
