@@ -1,5 +1,6 @@
 """The loopback listener that receives the redirect."""
 
+import contextlib
 import queue
 import socket
 import threading
@@ -11,6 +12,8 @@ from bugs import on
 from errors import Failure
 
 PATIENCE = 300
+# The browser brings its next callback once it has a page, and that one must not be queued first.
+ANSWERING = threading.Lock()
 Answer = dict[str, str]
 Outcome = Answer | Failure
 
@@ -104,18 +107,19 @@ class Listener:
             threading.Thread(target=self._serve, args=(peer, state), daemon=True).start()
 
     def _serve(self, peer: socket.socket, state: str) -> None:
-        answer = None
         try:
             with peer, peer.makefile("rb") as request:
                 method, target, _ = request.readline(1 << 16).decode().split()
                 while request.readline(1 << 16).strip():
                     pass
                 answer, page = self._handle(method, target, state)
-                peer.sendall(page)
+                with ANSWERING:
+                    with contextlib.suppress(OSError):
+                        peer.sendall(page)
+                    if answer:
+                        self._answers.put(answer)
         except (OSError, ValueError):
             pass
-        if answer:
-            self._answers.put(answer)
 
     def _handle(self, method: str, target: str, state: str) -> tuple[Outcome | None, bytes]:
         """What ends the wait, if this request does, and the page for the browser."""
