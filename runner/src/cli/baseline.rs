@@ -154,13 +154,15 @@ impl BaselineFile {
             }
             Err(error) => return Err(error.into()),
         };
-        let entries = baseline.known.len();
+        let outcome = if text == source.text {
+            format!("{shown} is up to date")
+        } else {
+            replace_file(&path, &text).with_context(cannot_write)?;
+            format!("updated {shown}")
+        };
         self.baseline = baseline;
-        if text == source.text {
-            return Ok(format!("{shown} is up to date; known failures: {entries}"));
-        }
-        replace_file(&path, &text).with_context(cannot_write)?;
-        Ok(format!("updated {shown}; known failures: {entries}"))
+        let entries = self.baseline.known.len();
+        Ok(format!("{outcome}; known failures: {entries}"))
     }
 }
 
