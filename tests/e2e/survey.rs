@@ -92,16 +92,11 @@ fn a_refresh_after_a_faults_401_does_not_rule_out_a_habit() {
     let (workshop, name) = (Workshop::new(), "retry/401-at-tools-call");
     // Like a client that heeds a 401 to a call, and not one to the request with which it connects.
     let client = r#"[ "$AUTHSTAGE_SCENARIO" != survey ] || export AUTHSTAGE_REFERENCE_FAULT=clock-refresh
-        exec "$@""#;
-    let profile = r#"
-        credentials = [".refhost/oauth/**"]
-        [commands]
-        prepare = "{{scenario}} reference mcp add {{server}} {{url}}"
-        login = "{{scenario}} reference mcp login {{server}}"
-        call = "sh {{dir}}/client.sh {{scenario}} reference mcp call {{server}} {{tool}} {{args}}"
-    "#;
-    workshop.write("client.sh", client);
-    workshop.write("scenario.toml", profile);
+        reference mcp call stage "$@""#;
+    let call = "call = 'sh {{dir}}/call.sh {{tool}} {{args}}'";
+    workshop
+        .host_profile("credentials = ['.refhost/oauth/**']", &[call])
+        .script("call.sh", client);
     let alone = workshop.run(&[name]);
     assert!(
         alone.json["survey"].to_string().contains("clock-refresh"),

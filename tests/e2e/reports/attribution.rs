@@ -6,19 +6,13 @@ use crate::common::{HEALTHY, Workshop};
 fn printing_client(workshop: &Workshop, script: &str) {
     let script = format!(
         r#"token() {{ grep -oh '"access_token": *"[^"]*' ~/.refhost/oauth/*.json | sed 's/.*"//'; }}
-        call() {{ "$SCENARIO" reference mcp call stage echo "$ARGS"; }}
+        call() {{ reference mcp call stage echo "$ARGS"; }}
         {script}"#
     );
-    workshop.write("call.sh", &script);
-    let profile = r#"
-        credentials = [".refhost/oauth/**"]
-        env = { SCENARIO = "{{scenario}}" }
-        [commands]
-        prepare = "{{scenario}} reference mcp add {{server}} {{url}}"
-        login = "{{scenario}} reference mcp login {{server}}"
-        call = "env ARGS={{args}} sh {{dir}}/call.sh"
-    "#;
-    workshop.write("scenario.toml", profile);
+    let call = "call = 'env ARGS={{args}} sh {{dir}}/call.sh'";
+    workshop
+        .host_profile("credentials = ['.refhost/oauth/**']", &[call])
+        .script("call.sh", &script);
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use authstage_judge::ControlRun;
 use authstage_judge::record::{RunRecord, SkipReason};
+use authstage_judge::{ControlRun, every_step_worked};
 use authstage_scenarios::model::{
     Ability, Loaded, Provider, Scenario, ScenarioFile, StepKind, StepTable, Via,
 };
@@ -93,7 +93,7 @@ impl Subject {
         let recorded = self.recorder.record(&login.loaded, &login.plan, context);
         let record = recorded.await?.record;
         let port = (record.steps.iter()).find_map(|step| step.browsing.callback_port);
-        Ok(port.or(ControlRun::of(&record).has_failed().then_some(0)))
+        Ok(port.or((!every_step_worked(&record)).then_some(0)))
     }
 
     /// The run that shows whether the client works on a scenario's stage made healthy.
