@@ -42,7 +42,8 @@ pub fn look(
     if track.grant.is_over() {
         return None;
     }
-    let has_refreshed = suspect_among(&track.sent).is_some_and(|suspect| suspect.is_ok());
+    let suspect = suspect_among(&track.sent, is_empty);
+    let has_refreshed = suspect.is_some_and(Request::is_ok);
     let departure = match step.accounts.contains(account) {
         false => lost_with_other(account, step, new_login),
         true if step.purpose != Purpose::Call => return None,
@@ -52,7 +53,7 @@ pub fn look(
                 track.let_cause_last();
                 return None;
             }
-            Some(_) | None => match suspect_among(&track.sent)? {
+            Some(_) | None => match suspect? {
                 refresh if refresh.is_ok() && !refresh.has_plain_reply && is_empty => {
                     reply_unused(refresh)
                 }
@@ -64,15 +65,19 @@ pub fn look(
     Some(departure)
 }
 
-/// The request after which a client may have cleared its store.
-fn suspect_among<'h>(sent: &[&'h Request]) -> Option<&'h Request> {
+/// The request after which a client may have lost its refresh token. One that only failed to keep
+/// the token of a good refresh still has the access token, so an empty store points to a later call.
+fn suspect_among<'h>(sent: &[&'h Request], is_store_empty: bool) -> Option<&'h Request> {
     let went_badly = |sent: &&&Request| sent.is_call() && sent.bearer.is_some() && !sent.is_ok();
+    let bad_call = sent.iter().rfind(went_badly);
     let refresh = sent.iter().rfind(|sent| sent.is_refresh());
+    let is_cleared = |refresh: &&&Request| {
+        let new_token = refresh.issued.access.filter(|_| refresh.is_ok());
+        is_store_empty && bad_call.is_some_and(|call| call.bearer == new_token)
+    };
     let other = || sent.iter().rfind(|sent| sent.is_faulted && !sent.is_ok());
-    (refresh
-        .or_else(|| sent.iter().rfind(went_badly))
-        .or_else(other))
-    .copied()
+    let refresh = refresh.filter(|refresh| !is_cleared(refresh));
+    refresh.or(bad_call).or_else(other).copied()
 }
 
 /// `how` says how it shows that the refresh token is gone. None if the request gave the client leave.

@@ -233,3 +233,17 @@ fn one_step_needs_one_login_and_few_registrations_and_refreshes() {
     };
     assert_eq!(step(Purpose::Call, refresh_twice), [Kind::NeedlessRefresh]);
 }
+
+#[test]
+fn a_store_that_is_emptied_when_the_new_token_is_refused_is_not_blamed_on_the_refresh() {
+    let cause = |standing, stored: &[_]| {
+        let mut history = refused_call();
+        let new = history.refresh(1, Outcome::Ok);
+        history.call(Some((new, standing))).end(true, stored);
+        history.cause()
+    };
+    assert_eq!(cause(Expired, &[]), Some((Kind::TokensDropped, Some(5))));
+    let not_kept = Some((Kind::TokenNotKept, Some(4)));
+    assert_eq!(cause(Expired, &tokens(2)[..1]), not_kept);
+    assert_eq!(cause(Valid, &[]), not_kept);
+}
