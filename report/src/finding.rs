@@ -122,6 +122,11 @@ impl Finding {
         self.level == Level::Error || (strict && self.level == Level::Warning)
     }
 
+    /// Whether both break one rule in the same way, wherever they do so.
+    pub fn is_same_mistake(&self, other: &Self) -> bool {
+        self.rule == other.rule && self.fingerprint.mistake == other.fingerprint.mistake
+    }
+
     /// Whether the finding needs a baseline entry of its own even when its cause has one. A hang or
     /// a leak does, since a client can have the known bug without hanging or leaking.
     pub(crate) fn needs_own_entry(&self) -> bool {

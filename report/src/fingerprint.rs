@@ -21,6 +21,9 @@ pub struct Fingerprint {
     /// For a `client/` rule, the kind of step in which the client failed, such as `call`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<Redacted>,
+    /// Which mistake it is, under a rule that covers several, such as `refresh: undefined-scope`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mistake: Option<Redacted>,
     /// The race that the finding came of, if the client was doing two things at once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub race: Option<Redacted>,

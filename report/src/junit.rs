@@ -116,13 +116,16 @@ fn observed_cases(run: &RunResult) -> Vec<TestCase> {
         }
     }
     let cases = by_rule.into_iter().filter_map(|(rule, seen)| {
-        let (scenario, finding) = seen.iter().min_by_key(|(_, finding)| finding.level)?;
+        // A known mistake must not stand for a new one that breaks the same rule.
+        let weight = |finding: &Finding| (finding.known.is_some(), finding.level);
+        let (scenario, finding) = seen.iter().min_by_key(|(_, finding)| weight(finding))?;
         let mut status = match (finding.fails(run.info.strict), &finding.known) {
             (true, None) => TestCaseStatus::non_success(NonSuccessKind::Failure),
             (true, Some(_)) => TestCaseStatus::skipped(),
             (false, _) => TestCaseStatus::success(),
         };
-        let names = Vec::from_iter(seen.iter().map(|(scenario, _)| scenario.name.as_str()));
+        let mut names = Vec::from_iter(seen.iter().map(|(scenario, _)| scenario.name.as_str()));
+        names.dedup();
         let fields = [
             ("hint", finding.hint.as_deref().map(String::from)),
             ("seen in", Some(some_of(&names, MAX_NAMES))),

@@ -111,11 +111,17 @@ impl ScenarioResult {
         let new_notes: Vec<_> = notes.filter(|note| !self.notes.contains(note)).collect();
         self.notes.extend(new_notes);
         for finding in &mut self.observed {
-            let same = other.observed.iter().find(|same| same.rule == finding.rule);
+            let same = other
+                .observed
+                .iter()
+                .find(|same| same.is_same_mistake(finding));
             finding.flaky |= same.is_none_or(|same| same.flaky);
         }
         for finding in other.observed {
-            if self.all_findings().all(|ours| ours.rule != finding.rule) {
+            if !self
+                .all_findings()
+                .any(|ours| ours.is_same_mistake(&finding))
+            {
                 self.observed.push(Finding {
                     request: None,
                     flaky: true,

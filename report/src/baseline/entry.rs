@@ -24,6 +24,8 @@ pub struct KnownFailure {
     pub echoed: Option<bool>,
     /// The kind of step in which the client fails.
     pub step: Option<String>,
+    /// Which mistake it is, under a rule that covers several.
+    pub mistake: Option<String>,
     /// The entry is for this race, whichever of its rules a run happens to break.
     pub race: Option<String>,
     /// For an entry that holds in every scenario, the one that must pass before it is stale.
@@ -63,6 +65,7 @@ impl KnownFailure {
             place: text(&print.place),
             echoed: secret.map(|_| print.echoed),
             step: text(&print.step),
+            mistake: text(&print.mistake),
             race: text(&print.race),
             reason: finding.message.to_string(),
             flaky: (finding.flaky || follows_race) && print.race.is_none(),
@@ -105,9 +108,6 @@ impl KnownFailure {
         strict: bool,
     ) -> bool {
         let print = &finding.fingerprint;
-        let fits = |ours: &Option<String>, theirs: Option<&Redacted>| {
-            ours.is_none() || ours.as_deref() == theirs.map(Redacted::as_str)
-        };
         let is_in_place = |pattern: &str| {
             let place = print.place.as_deref().unwrap_or_default();
             match pattern.split_once(ANY_TEXT) {
@@ -120,8 +120,18 @@ impl KnownFailure {
             && fits(&self.race, print.race.as_ref())
             && fits(&self.secret, secret)
             && fits(&self.step, print.step.as_ref())
+            && fits(&self.mistake, print.mistake.as_ref())
             && self.place.as_deref().is_none_or(is_in_place)
             && self.echoed.is_none_or(|echoed| echoed == print.echoed)
+    }
+
+    /// Whether the entry is for something that a scenario showed in passing. That is one bug
+    /// wherever it shows, so the entry may name any scenario.
+    pub(super) fn covers_observed(&self, finding: &Finding) -> bool {
+        let print = &finding.fingerprint;
+        let is_of_race = self.race.is_some() && fits(&self.race, print.race.as_ref());
+        let is_of_rule = self.rule.as_deref() == Some(finding.rule.as_str());
+        is_of_race || (is_of_rule && fits(&self.mistake, print.mistake.as_ref()))
     }
 
     /// Whether an entry for a symptom also stands for this cause. One that was written before the
@@ -139,12 +149,17 @@ impl fmt::Display for KnownFailure {
             (Some(rule), None) => write!(f, "rule {rule}"),
             (None, scenario) => f.write_str(scenario.as_deref().unwrap_or_default()),
         }?;
-        let keys = [&self.secret, &self.place, &self.step];
+        let keys = [&self.secret, &self.place, &self.step, &self.mistake];
         match Vec::from_iter(keys.into_iter().flatten().map(String::as_str))[..] {
             [] => Ok(()),
             ref keys => write!(f, " ({})", keys.join(", ")),
         }
     }
+}
+
+/// Whether an entry's key fits a finding. A key that the entry lacks fits anything.
+fn fits(key: &Option<String>, found: Option<&Redacted>) -> bool {
+    key.is_none() || key.as_deref() == found.map(Redacted::as_str)
 }
 
 /// The parts of a finding that each need an entry: its kinds of secret, or else the whole of it.

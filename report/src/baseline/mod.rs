@@ -58,13 +58,8 @@ impl Baseline {
         }
     }
 
-    /// What the wire shows in passing is one bug wherever it shows, so any entry for its rule will do.
     fn entry_for_observed(&self, finding: &Finding) -> Option<&KnownFailure> {
-        let race = finding.fingerprint.race.as_deref();
-        self.known.iter().find(|entry| {
-            entry.rule.as_deref() == Some(finding.rule.as_str())
-                || (race.is_some() && entry.race.as_deref() == race)
-        })
+        (self.known.iter()).find(|entry| entry.covers_observed(finding))
     }
 
     /// Marks a finished run's findings, and lists the entries that it shows to be stale.

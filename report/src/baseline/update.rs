@@ -142,6 +142,7 @@ fn write_entry(entry: &KnownFailure, table: &mut Table) {
         ("rule", text(&entry.rule)),
         ("race", text(&entry.race)),
         ("step", text(&entry.step)),
+        ("mistake", text(&entry.mistake)),
         ("secret", text(&entry.secret)),
         ("place", text(&entry.place)),
         ("echoed", entry.echoed.map(Value::from)),

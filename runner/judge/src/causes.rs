@@ -1,7 +1,5 @@
 //! Ties each failure to the departure that explains it, and reports the departures that explain none.
 
-use std::collections::HashSet;
-
 use authstage_scenarios::model::{RuleId, Scenario, StepKind};
 use authstage_wire::RequestId;
 
@@ -46,28 +44,6 @@ impl Causes<'_> {
                 drafts[index].cause = Some(root).filter(|root| *root != drafts[index].rule);
             }
         }
-    }
-
-    /// A draft for each rule that the wire shows to be broken, and that the scenario does not report.
-    pub fn observed(&self, drafts: &[Draft]) -> Vec<Draft> {
-        let own = drafts.iter().filter(|draft| !draft.is_added());
-        let mut told = HashSet::<RuleId>::from_iter(own.map(|draft| draft.rule.clone()));
-        let is_live = self.evidence.run.steps_are_inferred;
-        let mut of_live_steps = HashSet::new();
-        let proved = self
-            .conduct
-            .departures
-            .iter()
-            .filter(|departure| departure.is_proved);
-        let drafts = proved.filter_map(|departure| {
-            let rule = departure.kind.rule_id()?;
-            let is_new = match is_live && !departure.kind.is_habit() {
-                true => of_live_steps.insert((departure.kind, departure.step)),
-                false => told.insert(rule.clone()),
-            };
-            is_new.then(|| Draft::of(rule, departure.clone(), Origin::Test))
-        });
-        drafts.collect()
     }
 
     /// The rule of another draft that reports what explains this one.

@@ -208,6 +208,8 @@ pub struct Departure {
     pub is_proved: bool,
     /// What two departures of a kind that names no bug must share to be taken for one bug.
     pub signature: Option<String>,
+    /// See [`authstage_report::Fingerprint::mistake`].
+    pub mistake: Option<String>,
 }
 
 impl Departure {
@@ -221,6 +223,7 @@ impl Departure {
             request: None,
             is_proved: false,
             signature: None,
+            mistake: None,
         }
     }
 
@@ -239,6 +242,12 @@ impl Departure {
     pub fn actual(self, actual: impl Into<String>) -> Self {
         let actual = Some(actual.into());
         Self { actual, ..self }
+    }
+
+    #[must_use]
+    pub fn mistaken(self, mistake: String) -> Self {
+        let mistake = Some(mistake);
+        Self { mistake, ..self }
     }
 
     #[must_use]

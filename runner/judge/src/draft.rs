@@ -21,6 +21,8 @@ pub struct Draft {
     pub names_bug: bool,
     /// See [`authstage_report::Finding::signature`].
     pub signature: Option<String>,
+    /// See [`authstage_report::Fingerprint::mistake`].
+    pub mistake: Option<String>,
     /// True if silence, a timeout or the machine's load may be all that there is to it.
     pub rests_on_timing: bool,
     /// True if its step lost enough time to load to run out one of the client's own timeouts.
@@ -53,6 +55,7 @@ impl Draft {
             cause: None,
             names_bug: false,
             signature: None,
+            mistake: None,
             rests_on_timing: false,
             may_be_load: false,
         }
@@ -63,6 +66,7 @@ impl Draft {
         Self {
             names_bug: departure.kind.is_distinct_bug(),
             signature: departure.signature.take(),
+            mistake: departure.mistake.take(),
             ..Self::new(rule, departure.into(), origin)
         }
     }

@@ -73,6 +73,8 @@ fn fingerprint(draft: &Draft, rule: &Rule, evidence: &Evidence<'_>) -> Fingerpri
     fingerprint.place = leak.map(|leak| leak.place.clone());
     fingerprint.echoed = leak.is_some_and(|leak| leak.echoed);
     fingerprint.step = step.map(|step| redact(step.kind().to_string()));
+    let shorten = |text: &str| evidence.run.secrets.start_of(text, MAX_TEXT_BYTES);
+    fingerprint.mistake = draft.mistake.as_deref().map(shorten);
     fingerprint.race = race.map(redact);
     fingerprint
 }

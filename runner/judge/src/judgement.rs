@@ -126,7 +126,8 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         let mut seen = finding(draft, rule, rule.level_for(revision), &evidence);
         seen.is_incidental = true;
         // A cause is only as grave as its symptom, and the wire may show it to be graver.
-        let is_told = |(told, _): &(Finding, _)| told.rule == seen.rule && told.level <= seen.level;
+        let is_told =
+            |(told, _): &(Finding, _)| told.is_same_mistake(&seen) && told.level <= seen.level;
         (!findings.iter().any(is_told)).then_some(seen)
     });
     let observed = Vec::from_iter(observed);

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use authstage_reference_client::bugs;
 
 use super::running::{
-    Finding, Outcome, PARALLEL_RUNS, Report, assert_none, check_all, run_command, side_by_side,
+    Finding, Outcome, PARALLEL_RUNS, Report, assert_none, check_all, run, run_command, side_by_side,
 };
 use super::table::{Row, table};
 use crate::sample::{Trial, complaints, shuffled, until_held};
@@ -58,9 +58,14 @@ fn stands_apart(row: &Row, known: &[Outcome], both: &[Outcome]) -> bool {
     let is_race = |finding: &Finding| finding.fingerprint["race"].is_string();
     let is_new = |finding: &Finding| match finding.fingerprint["place"].as_str() {
         Some(place) => !known_findings().any(|known| known.fingerprint["place"] == place),
+        // What is found in passing is one bug in every scenario, unless the mistakes differ.
+        None if row.is_observed => !known.iter().flat_map(Outcome::all_findings).any(|known| {
+            known.rule == finding.rule
+                && known.fingerprint["mistake"] == finding.fingerprint["mistake"]
+        }),
         None => before.verdict == "pass" || finding.rule.starts_with("leak/"),
     };
-    let mut findings = after.findings.iter().chain(&after.observed);
+    let mut findings = after.all_findings();
     // An entry for a race holds in every scenario, and for every rule that the race breaks.
     let races_again = known_findings().any(is_race) && findings.clone().any(is_race);
     after.shows(row)
@@ -114,6 +119,27 @@ fn in_a_sample_a_baseline_of_one_bug_fails_a_client_with_two() {
             pairs.map(|pair| fails_with_both(pair, &catches)),
         )
     });
+}
+
+/// An entry for what is found in passing holds in every scenario, so it is the likeliest to excuse
+/// too much, and a sample would seldom draw the few pairs in which it does.
+#[test]
+#[ignore = "`.ci/long pairs` runs it"]
+fn no_baseline_excuses_a_bug_that_is_only_found_in_passing() {
+    let catches = catches();
+    let in_passing = (catches.values()).filter(|rows| rows.iter().all(|row| row.is_observed));
+    let in_passing = Vec::from_iter(in_passing.map(|rows| &rows[0]));
+    let rivals_of = |(known, rows): (&&'static str, &Vec<Row>)| {
+        let scenarios = rows.iter().take(2).chain(in_passing.iter().copied());
+        let outcomes = run(known, scenarios.map(|row| row.scenario));
+        let findings = || outcomes.iter().flat_map(Outcome::all_findings);
+        let alike = (in_passing.iter())
+            .filter(|new| new.client != *known && findings().any(|it| it.rule == new.rule));
+        Vec::from_iter(alike.map(|new| (*known, new.client)))
+    };
+    let pairs = side_by_side(PARALLEL_RUNS, &catches, rivals_of).concat();
+    let trials = side_by_side(PARALLEL_RUNS, pairs, |pair| fails_with_both(pair, &catches));
+    assert_none(complaints("pairs that break one rule", trials));
 }
 
 #[test]

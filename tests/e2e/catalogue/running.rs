@@ -74,6 +74,10 @@ pub struct Finding {
 }
 
 impl Outcome {
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> + Clone {
+        self.findings.iter().chain(&self.observed)
+    }
+
     /// Whether the row's rule was broken, and weighed on the verdict as the row says.
     pub fn shows(&self, row: &Row) -> bool {
         if row.is_observed {
@@ -96,7 +100,7 @@ impl Outcome {
     }
 
     pub fn describe(&self) -> String {
-        let findings = (self.findings.iter().chain(&self.observed))
+        let findings = (self.all_findings())
             .map(|finding| format!("{}[{}]: {}", finding.level, finding.rule, finding.message));
         let details = Vec::from_iter(findings.chain(self.reason.clone()));
         format!("{} is `{}` {details:?}", self.name, self.verdict)

@@ -68,6 +68,50 @@ fn a_leak_into_a_file_with_a_random_name_stays_known() {
 }
 
 #[test]
+fn a_known_mistake_in_a_request_excuses_no_other_of_its_rule() {
+    let project = Project::new();
+    // The known bug sends `code=undefined` after a denial, and the new one `state=undefined` too.
+    let run = format!("run consent/denied {GATE} --client reference:redeems-after-error");
+    project.run(0, &format!("{run} --update-baseline"));
+    let key = "mistake = \"code exchange: undefined-code\"";
+    assert_has(&project.read("known.toml"), key);
+    project.run(0, &run);
+    let new = project.run(1, &format!("{run}+sends-undefined --out out"));
+    assert_has(&new.out, "2 known");
+    assert_has(&new.out, "`state` is the word `undefined`");
+    assert_has(&project.read("out/junit.xml"), "failures=\"1\"");
+
+    // An entry without the key accepts every mistake of its rule.
+    project.write("known.toml", project.read("known.toml").replace(key, ""));
+    project.run(0, &format!("{run}+sends-undefined"));
+}
+
+#[test]
+fn a_dead_login_that_is_known_to_be_trusted_excuses_no_hidden_failure() {
+    let project = Project::new();
+    let scenarios = "consent/login-after-expiry leaks/echo-in-exchange-error";
+    let run = format!("run {scenarios} {GATE} --client reference:login-trusts-store");
+    project.run(0, &format!("{run} --update-baseline"));
+    project.run(0, &run);
+    let new = project.run(1, &format!("{run}+silent-failure"));
+    assert_has(&new.out, "warning[consent/false-success]");
+}
+
+#[test]
+fn a_flaw_of_two_requests_is_known_in_both_and_in_every_scenario() {
+    let project = Project::new();
+    let run = format!("run discovery/resource-sent {GATE} --client reference:no-resource");
+    project.run(0, &format!("{run} --update-baseline"));
+    project.run(0, &format!("{run} consent/pkce"));
+
+    let known = project.read("known.toml");
+    let others = known.split_inclusive("\n\n");
+    let others = others.filter(|entry| !entry.contains("code exchange: no-resource"));
+    project.write("known.toml", String::from_iter(others));
+    assert_has(&project.run(1, &run).out, "(authorization_code)");
+}
+
+#[test]
 fn a_known_crash_excuses_none_elsewhere() {
     let project = Project::new();
     let run = format!("run consent/denied healthy.toml storage/file-modes {GATE}");

@@ -2,6 +2,7 @@
 
 mod everywhere;
 mod expectations;
+mod observed;
 mod steps;
 
 use authstage_report::Note;
@@ -65,7 +66,9 @@ pub fn find(scenario: &Scenario, evidence: &Evidence<'_>, control: Option<&Contr
         control,
     };
     causes.link(&mut search.found.drafts);
-    search.found.observed = causes.observed(&search.found.drafts);
+    observed::name_mistakes(&mut search.found.drafts, conduct);
+    let is_live = evidence.run.steps_are_inferred;
+    search.found.observed = observed::drafts_beside(&search.found.drafts, conduct, is_live);
     search.unanswered();
     for note in timing::mark(&mut search.found.drafts, evidence) {
         search.note(evidence.run.secrets.redact(note).into());

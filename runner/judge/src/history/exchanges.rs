@@ -91,7 +91,7 @@ impl<'a> Reader<'a> {
         // A test that mints a token also writes its request by hand, and has no wish for a perfect one.
         if (request.bearer).is_none_or(|token| self.told.access_tokens.contains(&token)) {
             request.flaws = tolerated::flaws_of(exchange, &request, &self.told);
-            request.flaws.extend(form::flaw_of(exchange, &request));
+            request.flaws.extend(form::flaws_of(exchange, &request));
         }
         self.told.take(exchange, &request, json);
         request

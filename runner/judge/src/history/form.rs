@@ -10,44 +10,66 @@ use crate::traffic::is_consent;
 const MISSING_VALUES: [&str; 5] = ["undefined", "null", "None", "<nil>", "[object Object]"];
 /// The parameters whose values are URLs.
 const URL_PARAMS: [&str; 2] = ["redirect_uri", "resource"];
+/// More than any OAuth request has parameters.
+const MAX_BAD_VALUES: usize = 20;
+const WRONG_TYPE: &str = "wrong-content-type";
 
-pub(super) fn flaw_of(exchange: &Exchange, request: &Request) -> Option<Departure> {
-    let sent = &exchange.request;
-    let (kind, flaw) = match sent.endpoint {
-        // A browser asks with OPTIONS before it posts.
-        Endpoint::Token | Endpoint::Device | Endpoint::Revoke if sent.method == "POST" => {
-            match breach_of_form(exchange) {
-                Some(flaw) if sent.endpoint == Endpoint::Token => {
-                    (Kind::MalformedTokenRequest, flaw)
-                }
-                breach => (
-                    Kind::BadlyFormed,
-                    (breach.or_else(|| raw_character(exchange))).or_else(|| bad_value(exchange))?,
-                ),
-            }
-        }
-        Endpoint::Authorize if !is_consent(exchange) => (Kind::BadlyFormed, bad_value(exchange)?),
-        Endpoint::Register | Endpoint::Mcp if sent.json.is_some() => {
-            (Kind::BadlyFormed, undeclared_json(exchange)?)
-        }
-        _ => return None,
-    };
-    let message = format!("in {}, {flaw}", request.title);
-    Some(request.departure(kind, message).proved())
+/// What is wrong, as [`Request::flaw`] takes it.
+struct Flaw {
+    mistake: String,
+    detail: String,
 }
 
-fn breach_of_form(exchange: &Exchange) -> Option<String> {
+impl Flaw {
+    fn new(mistake: impl Into<String>, detail: String) -> Self {
+        let mistake = mistake.into();
+        Self { mistake, detail }
+    }
+}
+
+/// Every flaw, since a baseline that knows of one must not hide the next.
+pub(super) fn flaws_of(exchange: &Exchange, request: &Request) -> Vec<Departure> {
+    let sent = &exchange.request;
+    let (mut breach, mut others) = (None, Vec::new());
+    match sent.endpoint {
+        // A browser asks with OPTIONS before it posts.
+        Endpoint::Token | Endpoint::Device | Endpoint::Revoke if sent.method == "POST" => {
+            breach = breach_of_form(exchange);
+            if sent.has_media_type(FORM) {
+                others.extend(raw_character(exchange));
+                others.extend(bad_values(exchange));
+            }
+        }
+        Endpoint::Authorize if !is_consent(exchange) => others.extend(bad_values(exchange)),
+        Endpoint::Register | Endpoint::Mcp if sent.json.is_some() => {
+            others.extend(undeclared_json(exchange));
+        }
+        _ => {}
+    }
+    let kind_of_breach = match sent.endpoint {
+        Endpoint::Token => Kind::MalformedTokenRequest,
+        _ => Kind::BadlyFormed,
+    };
+    let breach = breach.into_iter().map(|flaw| (kind_of_breach, flaw));
+    let flaws = breach.chain(others.into_iter().map(|flaw| (Kind::BadlyFormed, flaw)));
+    let flaws = flaws.map(|(kind, flaw)| request.flaw(kind, &flaw.mistake, &flaw.detail).proved());
+    flaws.collect()
+}
+
+fn breach_of_form(exchange: &Exchange) -> Option<Flaw> {
     let sent = &exchange.request;
     if !sent.has_media_type(FORM) {
         let media_type = sent.header("content-type").unwrap_or("missing");
-        return Some(format!("Content-Type is {media_type}, and not {FORM}"));
+        let detail = format!("Content-Type is {media_type}, and not {FORM}");
+        return Some(Flaw::new(WRONG_TYPE, detail));
     }
-    sent.repeated_param()
-        .map(|name| format!("`{name}` is given twice"))
+    let name = sent.repeated_param()?;
+    let detail = format!("`{name}` is given twice");
+    Some(Flaw::new(format!("repeated-{name}"), detail))
 }
 
 /// Decoders agree on the punctuation of a URL, so only what no encoder leaves in a form counts.
-fn raw_character(exchange: &Exchange) -> Option<String> {
+fn raw_character(exchange: &Exchange) -> Option<Flaw> {
     let body = &exchange.request.body;
     let starts_escape = |index: usize| {
         // The journal may have cut the body inside an escape.
@@ -59,28 +81,30 @@ fn raw_character(exchange: &Exchange) -> Option<String> {
         other => !other.is_ascii_graphic(),
     };
     let (_, byte) = body.iter().enumerate().find(is_raw)?;
-    Some(format!(
-        "the form has a `{}` that is not percent-encoded",
-        byte.escape_ascii()
-    ))
+    let shown = byte.escape_ascii();
+    let detail = format!("the form has a `{shown}` that is not percent-encoded");
+    Some(Flaw::new("unencoded-form", detail))
 }
 
-fn bad_value(exchange: &Exchange) -> Option<String> {
-    exchange.request.params.iter().find_map(|(name, value)| {
+fn bad_values(exchange: &Exchange) -> impl Iterator<Item = Flaw> {
+    let flaws = exchange.request.params.iter().filter_map(|(name, value)| {
         let is_encoded = || value.to_lowercase().contains("%3a%2f%2f") && !value.contains("://");
         if MISSING_VALUES.contains(&value.as_str()) {
-            Some(format!("`{name}` is the word `{value}`"))
+            let detail = format!("`{name}` is the word `{value}`");
+            Some(Flaw::new(format!("undefined-{name}"), detail))
         } else if URL_PARAMS.contains(&name.as_str()) && is_encoded() {
-            Some(format!("`{name}` is percent-encoded twice"))
+            let detail = format!("`{name}` is percent-encoded twice");
+            Some(Flaw::new(format!("twice-encoded-{name}"), detail))
         } else {
             None
         }
-    })
+    });
+    flaws.take(MAX_BAD_VALUES)
 }
 
-fn undeclared_json(exchange: &Exchange) -> Option<String> {
+fn undeclared_json(exchange: &Exchange) -> Option<Flaw> {
     let sent = &exchange.request;
     let media_type = sent.header("content-type").unwrap_or("missing");
-    (!sent.has_media_type("application/json"))
-        .then(|| format!("the body is JSON, but Content-Type is {media_type}"))
+    let detail = || format!("the body is JSON, but Content-Type is {media_type}");
+    (!sent.has_media_type("application/json")).then(|| Flaw::new(WRONG_TYPE, detail()))
 }

@@ -150,6 +150,25 @@ pub struct Issued {
     pub lifetime: Option<Duration>,
 }
 
+impl Op {
+    /// The name of the request in a baseline. One piece of code sends every MCP message, and which
+    /// of them a run sees is partly chance, so they have one name.
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Discover { .. } => "discovery",
+            Self::Register => "registration",
+            Self::Authorize(_) => "authorization",
+            Self::StartDevice { .. } => "device authorization",
+            Self::Redeem { .. } => "code exchange",
+            Self::Poll { .. } => "device poll",
+            Self::Refresh { .. } => "refresh",
+            Self::OtherGrant => "token request",
+            Self::Revoke => "revocation",
+            Self::Call { .. } | Self::Stream | Self::Stray { .. } | Self::Other => "request",
+        }
+    }
+}
+
 impl Request {
     /// A request of the default account that went well. The fields say how one differs from that.
     pub fn new(id: u64, op: Op) -> Self {
@@ -246,5 +265,12 @@ impl Request {
             request: Some(self.id),
             ..Departure::new(kind, message)
         }
+    }
+
+    /// A flaw of this request by itself. `mistake` says what is wrong in words that are the same in
+    /// every run, which `detail` need not be.
+    pub fn flaw(&self, kind: Kind, mistake: &str, detail: &str) -> Departure {
+        let departure = self.departure(kind, format!("in {}, {detail}", self.title));
+        departure.mistaken(format!("{}: {mistake}", self.op.name()))
     }
 }

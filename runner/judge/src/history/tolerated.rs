@@ -12,8 +12,8 @@ pub(super) fn flaws_of(exchange: &Exchange, request: &Request, told: &Told<'_>) 
             return None;
         };
         let (kind, is_excused) = kind_of(*deviation, exchange, request, told)?;
-        let message = format!("in {}, {detail}", request.title);
-        Some(request.departure(kind, message).proved_if(!is_excused))
+        let flaw = request.flaw(kind, &deviation.to_string(), detail);
+        Some(flaw.proved_if(!is_excused))
     };
     exchange.effects.iter().filter_map(flaw).collect()
 }

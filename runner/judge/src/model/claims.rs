@@ -50,7 +50,10 @@ pub fn belied(
         // A server that challenges nothing needs no login, and a client may trust the one that it has.
         Claim::ExitCode if !logins.now && sent.iter().any(|sent| sent.was_challenged()) => {
             let message = "`login` exited with 0, though the client had got no token";
-            Some(Departure::new(Kind::FalseSuccess, message))
+            // Trusting a dead login is another bug than hiding the failure of a first one.
+            let login = if logins.ever { "later" } else { "first" };
+            let mistake = format!("{login} login: exit-0");
+            Some(Departure::new(Kind::FalseSuccess, message).mistaken(mistake))
         }
         Claim::Status
             if !logins.ever && !sent.iter().any(|sent| sent.is_call() && sent.is_ok()) =>
