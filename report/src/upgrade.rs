@@ -3,7 +3,7 @@
 //! Those releases had no fields for some facts, which are therefore taken from the sentences that
 //! they wrote. No other code reads such a sentence.
 
-use authstage_scenarios::model::rule_book;
+use authstage_scenarios::model::built_in_rule;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
@@ -123,7 +123,7 @@ fn finding(finding: &mut Finding, steps: &[StepResult]) {
         let step = finding.step.and_then(|index| steps.get(index));
         finding.fingerprint.step = step.map(|step| step.kind.clone());
     }
-    if let Some(rule) = rule_book().get(&finding.rule.as_str().into()) {
+    if let Some(rule) = built_in_rule(&finding.rule.as_str().into()) {
         (finding.harm, finding.is_symptom) = (rule.harm, rule.symptom);
     }
     let is_in_file = |place: &&Redacted| place.contains('/') && !place.contains(' ');

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use authstage_leak_scan::{Needle, Scanner};
 use authstage_report::*;
-use authstage_scenarios::model::rule_book;
+use authstage_scenarios::model::built_in_rule;
 use authstage_wire::{
     Actor, Change, Effect, Endpoint, Event, EventKind, FaultId, GrantId, Party, Reply, Request,
     RequestId, SecretId, SecretKind, Standing,
@@ -172,7 +172,7 @@ pub fn race() -> Vec<Event> {
 pub fn finding(rule: &str, level: Level, message: &str) -> Finding {
     let [rule, message] = [rule, message].map(|text| scanner().redact(text));
     let mut finding = Finding::new(rule, level, Basis::Contract, message);
-    if let Some(rule) = rule_book().get(&finding.rule.as_str().into()) {
+    if let Some(rule) = built_in_rule(&finding.rule.as_str().into()) {
         (finding.harm, finding.is_symptom) = (rule.harm, rule.symptom);
     }
     finding.is_incidental = is_judged_everywhere(&finding.rule);

@@ -1,6 +1,6 @@
 //! The one place where the judge names rules: those of departures, and those that need no test.
 
-use authstage_scenarios::model::{Rule, RuleId, rule_book};
+use authstage_scenarios::model::{Rule, RuleId, built_in_rule};
 use strum::VariantArray;
 
 use crate::departure::Kind;
@@ -185,7 +185,7 @@ impl Kind {
     }
 
     pub(crate) fn rule(self) -> Option<&'static Rule> {
-        rule_book().get(&self.rule_id()?)
+        built_in_rule(&self.rule_id()?)
     }
 }
 
@@ -194,12 +194,13 @@ mod tests {
     use std::collections::BTreeSet;
 
     use authstage_report::is_judged_everywhere;
+    use authstage_scenarios::model::built_in_rule_ids;
 
     use super::*;
 
     #[test]
     fn these_are_the_client_and_leak_rules_of_the_book() {
-        let in_book = rule_book().keys().map(RuleId::as_str);
+        let in_book = built_in_rule_ids();
         let in_book = in_book.filter(|id| is_judged_everywhere(id));
         let named = Everywhere::VARIANTS.iter().map(|rule| rule.id());
         assert_eq!(BTreeSet::from_iter(named), BTreeSet::from_iter(in_book));

@@ -9,7 +9,7 @@ use anyhow::Context;
 use authstage_judge::Secrets;
 use authstage_report::{Baseline, Redacted, RunResult, ScenarioResult, UpdateError};
 use authstage_sandbox::sys::files;
-use authstage_scenarios::model::{Catalogue, RuleId, rule_book};
+use authstage_scenarios::model::{Catalogue, built_in_rule_ids};
 use authstage_scenarios::text::{FileError, Source, did_you_mean};
 use clap::Args;
 
@@ -177,7 +177,7 @@ pub fn unknown_names(
         .into_iter()
         .map(|entry| entry.name.as_str());
     let findings = ran.iter().flat_map(|scenario| &scenario.findings);
-    let rules = rule_book().keys().map(RuleId::as_str);
+    let rules = built_in_rule_ids();
     let entries = || baseline.known.iter();
     let unknown_scenarios = unknown(
         entries().filter_map(|entry| entry.witness()),

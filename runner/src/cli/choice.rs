@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use authstage_report::{Finding, RunResult, ScenarioResult};
-use authstage_scenarios::model::{Catalogue, Loaded, RuleId, Selection, rule_book};
+use authstage_scenarios::model::{
+    Catalogue, Loaded, RuleId, Selection, built_in_rule, built_in_rule_ids,
+};
 use authstage_scenarios::text::did_you_mean;
 use clap::Args;
 
@@ -117,9 +119,9 @@ impl Choice {
         let rules: Vec<RuleId> = self.rule.iter().map(|id| id.as_str().into()).collect();
         if let Some(unknown) = rules
             .iter()
-            .find(|id| !named.contains(id) && !rule_book().contains_key(id))
+            .find(|id| !named.contains(id) && built_in_rule(id).is_none())
         {
-            let hint = did_you_mean(unknown.as_str(), rule_book().keys().map(RuleId::as_str));
+            let hint = did_you_mean(unknown.as_str(), built_in_rule_ids());
             let hint = hint.unwrap_or_else(|| "`scenario list --rules` shows them all".into());
             bail!(
                 "there is no rule `{}`; {hint}",

@@ -4,7 +4,7 @@ use anyhow::anyhow;
 use authstage_judge::Kind;
 use authstage_report::is_judged_everywhere;
 use authstage_scenarios::model::{
-    Catalogue, Entry, Goal, Loaded, Rule, RuleId, Step, providers, rule_book,
+    Catalogue, Entry, Goal, Loaded, Rule, RuleId, Step, built_in_rule, built_in_rule_ids, providers,
 };
 use authstage_scenarios::text::did_you_mean;
 use clap::Args;
@@ -36,17 +36,13 @@ impl Explain {
                 pages.push(scenario_page(&entry.load().map_err(Failure::usage)?));
             }
         }
-        pages.extend(
-            rule_book()
-                .get(&id)
-                .map(|rule| rule_page(&id, rule, &catalogue)),
-        );
+        pages.extend(built_in_rule(&id).map(|rule| rule_page(&id, rule, &catalogue)));
         if pages.is_empty() {
             let names = catalogue
                 .entries()
                 .into_iter()
                 .map(|entry| entry.name.as_str())
-                .chain(rule_book().keys().map(RuleId::as_str));
+                .chain(built_in_rule_ids());
             let is_suite = catalogue
                 .entries()
                 .iter()

@@ -148,7 +148,7 @@ fn clients() -> Result<Vec<Value>, Failure> {
 }
 
 fn rules() -> Vec<Value> {
-    let rows = rule_book().iter().map(|(id, rule)| {
+    let rows = rule_book().map(|(id, rule)| {
         json!({
             "id": id,
             "level": rule.level,

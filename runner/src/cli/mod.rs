@@ -30,7 +30,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use authstage_scenarios::model::{Catalogue, Selection, rule_book};
+use authstage_scenarios::model::{Catalogue, Selection};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tokio_util::sync::CancellationToken;
 
@@ -119,9 +119,6 @@ pub fn main() -> ExitCode {
             if std::env::temp_dir().as_os_str().is_empty() {
                 let _ = tempfile::env::override_temp_dir(Path::new("/tmp"));
             }
-            // Nearly every subcommand needs the rule book, so it is read beside the parsing of the
-            // arguments. If no thread can be had, its first user reads it.
-            let _ = std::thread::Builder::new().spawn(rule_book);
             Cli::parse().command.execute()
         }
     };

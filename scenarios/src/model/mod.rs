@@ -44,7 +44,7 @@ pub use given::Given;
 pub use loaded::Loaded;
 pub use provider::{Evidence, Provider, Quirk, providers};
 pub use request_tests::{Count, Each, Since};
-pub use rules::{Basis, Harm, Level, Rule, RuleId, rule_book};
+pub use rules::{Basis, Harm, Level, Rule, RuleId, built_in_rule, built_in_rule_ids, rule_book};
 pub use scenario::{Scenario, ScenarioFile};
 pub use second::{Resource, Second, Sharing};
 pub use selection::{SelectError, Selection};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, File, include_dir};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -151,14 +151,37 @@ impl Rule {
     }
 }
 
-/// Every built-in rule, by id.
-pub fn rule_book() -> &'static BTreeMap<RuleId, Rule> {
-    static BOOK: LazyLock<BTreeMap<RuleId, Rule>> =
-        LazyLock::new(|| FILES.files().flat_map(parse).collect());
-    &BOOK
+type Chapter = BTreeMap<RuleId, Rule>;
+
+/// The rules of each file, under the prefix that their ids share with it. A short run needs few of
+/// the files, and parsing them all would take a tenth of its time.
+static CHAPTERS: LazyLock<BTreeMap<&str, (&File<'_>, OnceLock<Chapter>)>> = LazyLock::new(|| {
+    let chapter = |file: &'static File<'_>| {
+        let prefix = file.path().file_stem()?.to_str()?;
+        Some((prefix, (file, OnceLock::new())))
+    };
+    FILES.files().filter_map(chapter).collect()
+});
+
+fn chapter(prefix: &str) -> Option<&'static Chapter> {
+    let (file, rules) = CHAPTERS.get(prefix)?;
+    Some(rules.get_or_init(|| parse(file)))
 }
 
-fn parse(file: &include_dir::File<'_>) -> BTreeMap<RuleId, Rule> {
+pub fn built_in_rule(id: &RuleId) -> Option<&'static Rule> {
+    chapter(id.as_str().split_once('/')?.0)?.get(id)
+}
+
+/// Every built-in rule, in the order of their ids.
+pub fn rule_book() -> impl Iterator<Item = (&'static RuleId, &'static Rule)> + Clone {
+    CHAPTERS.keys().copied().filter_map(chapter).flatten()
+}
+
+pub fn built_in_rule_ids<'a>() -> impl Iterator<Item = &'a str> {
+    rule_book().map(|(id, _)| id.as_str())
+}
+
+fn parse(file: &File<'_>) -> Chapter {
     // The files are compiled in, and every test run parses them.
     toml::from_slice(file.contents())
         .unwrap_or_else(|error| panic!("{}: {error}", file.path().display()))
@@ -170,8 +193,9 @@ mod tests {
 
     #[test]
     fn every_rule_is_defined_once_and_can_be_acted_on() {
-        assert_eq!(FILES.files().flat_map(parse).count(), rule_book().len());
+        assert!(built_in_rule_ids().is_sorted_by(|one, next| one < next));
         for (id, rule) in rule_book() {
+            assert!(built_in_rule(id).is_some(), "{id} is in the wrong file");
             assert!(!rule.hint.is_empty(), "{id} has no hint");
             assert!(
                 rule.basis != Basis::Spec || rule.clause.is_some(),

@@ -11,7 +11,7 @@ use super::ability::{Ability, Via};
 use super::expect::Expect;
 use super::given::Given;
 use super::is_default::is_default;
-use super::rules::{Rule, RuleId, rule_book};
+use super::rules::{Rule, RuleId, built_in_rule};
 use super::second::Second;
 use super::settings::{Control, SettingsTables};
 use super::step::Step;
@@ -102,7 +102,7 @@ pub struct Scenario<S = Step> {
 impl<S> Scenario<S> {
     /// Looks a rule up in this file, then in the rule book.
     pub fn rule(&self, id: &RuleId) -> Option<&Rule> {
-        self.rules.get(id).or_else(|| rule_book().get(id))
+        self.rules.get(id).or_else(|| built_in_rule(id))
     }
 
     /// Whether a client needs the resource's metadata to find the authorization server, because the

@@ -4,7 +4,7 @@ use authstage_wire::{Fault, Pattern};
 
 use super::check::Test;
 use super::expect::Expect;
-use super::rules::{Rule, RuleId, rule_book};
+use super::rules::{Rule, RuleId, built_in_rule, built_in_rule_ids};
 use super::scenario::ScenarioFile;
 use super::second::Resource;
 use super::step_table::StepTable;
@@ -33,7 +33,7 @@ pub(crate) fn validate(scenario: &ScenarioFile, source: &Source) -> Checked {
     }
     for id in scenario.rules.keys() {
         file.require(
-            !rule_book().contains_key(id),
+            built_in_rule(id).is_none(),
             &format!("rules.{id}"),
             "a built-in rule has this id",
         )?;
@@ -277,10 +277,7 @@ impl Validator<'_> {
 
     fn rule(&self, path: &str, id: &RuleId) -> Result<&Rule, FileError> {
         self.scenario.rule(id).ok_or_else(|| {
-            let known = rule_book()
-                .keys()
-                .chain(self.scenario.rules.keys())
-                .map(RuleId::as_str);
+            let known = built_in_rule_ids().chain(self.scenario.rules.keys().map(RuleId::as_str));
             let hint = did_you_mean(id.as_str(), known)
                 .unwrap_or_else(|| "`scenario list --rules` shows them all".into());
             self.source

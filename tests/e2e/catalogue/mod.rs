@@ -115,7 +115,7 @@ fn every_scenario_rule_pair_and_bug_has_a_row() {
             });
         }
     }
-    for rule in rule_book().keys() {
+    for (rule, _) in rule_book() {
         demand(format!("rule {rule}"), &|row| row.rule == rule.as_str());
     }
     for (bug, _) in bugs() {

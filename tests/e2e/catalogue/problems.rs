@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use authstage_reference_client::check_combination;
-use authstage_scenarios::model::{Action, Catalogue, ServerAction, StepKind, rule_book};
+use authstage_scenarios::model::{Action, Catalogue, ServerAction, StepKind, built_in_rule};
 
 use super::pairs::{Catches, catches};
 use super::running::{PARALLEL_RUNS, Report, assert_none, check_all, report, side_by_side};
@@ -19,7 +19,7 @@ const LONG_PAIRS: usize = 200;
 fn unrelated_pairs(catches: &Catches) -> Vec<[&Row; 2]> {
     let names = |rows: &[Row]| {
         let rules = rows.iter().map(|row| row.rule);
-        BTreeSet::from_iter(rules.filter(|rule| !rule_book()[&(*rule).into()].symptom))
+        BTreeSet::from_iter(rules.filter(|rule| !built_in_rule(&(*rule).into()).unwrap().symptom))
     };
     let bugs = Vec::from_iter(catches.values().map(|rows| (&rows[0], names(rows))));
     let mut pairs = Vec::new();

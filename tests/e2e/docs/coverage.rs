@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use authstage_scenarios::model::{Catalogue, RuleId, rule_book};
+use authstage_scenarios::model::{Catalogue, RuleId, built_in_rule};
 
 /// What `conformance list --client` prints under `auth/`, at the version in tests/interop/pins.
 const OFFICIAL: &str = "2025-03-26-oauth-endpoint-fallback 2025-03-26-oauth-metadata-backcompat
@@ -52,9 +52,7 @@ fn each_requirement_is_judged_where_and_as_the_page_says() {
         assert!(!quoted(rules).is_empty(), "{what} names no rule");
         for name in quoted(rules) {
             let id = RuleId::from(name.as_str());
-            let rule = rule_book()
-                .get(&id)
-                .unwrap_or_else(|| panic!("there is no rule {id}"));
+            let rule = built_in_rule(&id).unwrap_or_else(|| panic!("there is no rule {id}"));
             let is_named = scenarios
                 .iter()
                 .any(|it| it.scenario.named_rules().contains(&&id));

@@ -3,7 +3,7 @@
 use authstage_judge::judge;
 use authstage_judge::record::{Exit, Stop};
 use authstage_report::{Basis, Level, Verdict};
-use authstage_scenarios::model::{Action, Expect, Goal, rule_book};
+use authstage_scenarios::model::{Action, Expect, Goal, built_in_rule};
 use serde_json::json;
 
 use crate::support::*;
@@ -66,7 +66,7 @@ fn a_finding_carries_what_the_book_says_of_its_rule() {
     let run = run.send(authorize(1).param("code_challenge", ""));
     let judged = run.send(redeem(1)).judged();
     let finding = judged.fails("consent/no-pkce", "had no code_challenge");
-    let rule = &rule_book()[&"consent/no-pkce".into()];
+    let rule = built_in_rule(&"consent/no-pkce".into()).unwrap();
     assert_eq!((finding.level, finding.basis), (Level::Error, Basis::Spec));
     assert_eq!(finding.clause.as_deref(), rule.clause.as_deref());
     assert_eq!(finding.hint.as_deref(), Some(&*rule.hint));

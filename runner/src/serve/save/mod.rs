@@ -10,7 +10,7 @@ use authstage_fake_as::Consent;
 use authstage_judge::live::{StepCounter, recent};
 use authstage_report::{Finding, Level, Redacted};
 use authstage_scenarios::model::{
-    Expect, Loaded, Prerequisite, Rule, Scenario, ScenarioFile, Test, rule_book,
+    Expect, Loaded, Prerequisite, Rule, Scenario, ScenarioFile, Test, built_in_rule,
 };
 use authstage_stage::Stage;
 use authstage_wire::placeholder::Values;
@@ -65,7 +65,7 @@ pub fn scenario_text(
 fn findings_to_expect(findings: &[Finding]) -> Vec<Expect> {
     let rules = BTreeSet::from_iter(findings.iter().map(|finding| finding.rule.as_str()));
     let holds_throughout = |id: &&str| {
-        let test = rule_book().get(&(*id).into()).and_then(Rule::test);
+        let test = built_in_rule(&(*id).into()).and_then(Rule::test);
         match test {
             Some(Test::Check(check)) => check.prerequisite() != Some(Prerequisite::Call),
             Some(Test::Each(_)) => true,
