@@ -137,7 +137,7 @@ impl RunResult {
         let load_errors = self
             .load_errors
             .iter()
-            .map(|text| ("Not loaded", text.as_str()));
+            .map(|text| ("File error", text.as_str()));
         let stale = self
             .stale_baseline
             .iter()
