@@ -153,7 +153,7 @@ pub struct Issued {
 impl Op {
     /// The name of the request in a baseline. One piece of code sends every MCP message, and which
     /// of them a run sees is partly chance, so they have one name.
-    fn name(&self) -> &'static str {
+    pub fn name(&self) -> &'static str {
         match self {
             Self::Discover { .. } => "discovery",
             Self::Register => "registration",

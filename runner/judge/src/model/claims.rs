@@ -1,7 +1,7 @@
 //! Holds what a client told its user against the wire.
 
 use crate::departure::{Departure, Kind};
-use crate::history::{Claim, Op, Request, StepEnd, StepStart};
+use crate::history::{Callback, Claim, Op, Request, StepEnd, StepStart};
 
 /// Whether any account has had a token.
 #[derive(Clone, Copy)]
@@ -50,10 +50,7 @@ pub fn belied(
         // A server that challenges nothing needs no login, and a client may trust the one that it has.
         Claim::ExitCode if !logins.now && sent.iter().any(|sent| sent.was_challenged()) => {
             let message = "`login` exited with 0, though the client had got no token";
-            // Trusting a dead login is another bug than hiding the failure of a first one.
-            let login = if logins.ever { "later" } else { "first" };
-            let mistake = format!("{login} login: exit-0");
-            Some(Departure::new(Kind::FalseSuccess, message).mistaken(mistake))
+            Some(Departure::new(Kind::FalseSuccess, message))
         }
         Claim::Status
             if !logins.ever && !sent.iter().any(|sent| sent.is_call() && sent.is_ok()) =>
@@ -65,7 +62,25 @@ pub fn belied(
     };
     let here = |departure: Departure| Departure {
         step: Some(step.position),
-        ..departure.proved()
+        ..departure.proved().mistaken(occasion(sent, logins))
     };
     end.claims.iter().filter_map(belie).map(here).collect()
+}
+
+/// What had gone wrong when a client claimed a success. Each such failure has code of its own to
+/// handle it, so a claim after another one is another mistake.
+fn occasion(sent: &[&Request], logins: HadLogin) -> String {
+    let login = if logins.ever { "later" } else { "first" };
+    // Every login has refusals in its discovery, and begins with a call that gets a 401.
+    let is_routine =
+        |op: &Op| matches!(op, Op::Discover { .. } | Op::Call { .. } | Op::Stray { .. });
+    let mut of_login = (sent.iter()).filter(|sent| sent.leads_on() && !is_routine(&sent.op));
+    let first_failure = of_login.clone().find_map(|sent| match &sent.op {
+        Op::Authorize(asked) if asked.callback == Callback::Denied => Some("denial"),
+        Op::Authorize(asked) if asked.callback == Callback::WrongState => Some("wrong state"),
+        op => (!sent.is_ok()).then(|| op.name()),
+    });
+    let last = || of_login.next_back().map(|sent| sent.op.name());
+    let after = first_failure.or_else(last).unwrap_or("discovery");
+    format!("{login} login: after {after}")
 }
