@@ -9,7 +9,7 @@ use crate::{Redacted, own_text};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Fingerprint {
-    /// The kinds of secret that leaked, such as `access-token`.
+    /// The kinds of secret that leaked or were left behind, such as `access-token`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<Redacted>,
     /// Where they leaked, as [`place_pattern`] gives it.

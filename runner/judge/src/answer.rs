@@ -83,6 +83,8 @@ pub struct Violation {
     /// More exact than the rule's hint.
     pub advice: Option<&'static str>,
     pub leak: Option<Leak>,
+    /// The kinds of token that should be gone, and are not.
+    pub tokens_left: BTreeSet<String>,
 }
 
 /// What leaked and where, which tells one leak from another of the same rule.

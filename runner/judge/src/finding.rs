@@ -65,6 +65,7 @@ fn fingerprint(draft: &Draft, rule: &Rule, evidence: &Evidence<'_>) -> Fingerpri
     let redact = |text: String| evidence.run.secrets.redact(text);
     let leak = draft.violation.leak.as_ref();
     let kinds = leak.into_iter().flat_map(|leak| &leak.kinds);
+    let kinds = kinds.chain(&draft.violation.tokens_left);
     let step = evidence.step(draft.violation.step);
     let step = step.filter(|_| is_client_rule(draft.rule.as_str()));
     let race = rule.race.clone().filter(|_| had_race(evidence));

@@ -1,5 +1,7 @@
 //! What rests on disk, and what is used after a logout.
 
+use std::collections::BTreeSet;
+
 use authstage_scenarios::model::StepKind;
 use authstage_wire::{Endpoint, Exchange, SecretId};
 
@@ -12,13 +14,28 @@ pub(super) fn no_token_on_disk(scope: Scope<'_>) -> Checked {
     let (evidence, record) = (scope.evidence, scope.record()?);
     let ours = tokens_until(evidence, record, false);
     let files = record.disk.files.iter();
-    let resting =
-        files.filter_map(|file| Some((file, file.secrets().find(|it| ours.contains(it))?)));
+    let mut resting = Vec::from_iter(files.flat_map(|file| {
+        let tokens = file.secrets().filter(|it| ours.contains(it));
+        tokens.map(move |token| (file, token))
+    }));
     let is_leak = |file| evidence.run.store.role(file, &record.disk) == Role::Other;
-    if let Some((file, secret)) = resting.min_by_key(|(file, _)| is_leak(file)) {
-        let left = Violation::new(format!("‹{secret}› is still in {}", file.shown()));
-        let because = is_leak(file).then(|| file.leak_rule());
-        return Err(Violation { because, ..left }.into());
+    resting.sort_by_cached_key(|(file, _)| is_leak(file));
+    let mut tokens_left = BTreeSet::new();
+    resting.retain(|(_, token)| tokens_left.insert(token.kind.to_string()));
+    if let Some(((first, token), others)) = resting.split_first() {
+        let mut message = format!("‹{token}› is still in {}", first.shown());
+        for (file, token) in others {
+            message += &match file.shown() == first.shown() {
+                true => format!("; so is ‹{token}›"),
+                false => format!("; ‹{token}› is in {}", file.shown()),
+            };
+        }
+        return Err(Violation {
+            because: is_leak(first).then(|| first.leak_rule()),
+            tokens_left,
+            ..Violation::new(message)
+        }
+        .into());
     }
     made_if(!ours.is_empty(), "no token had been issued")?;
     made_if(
