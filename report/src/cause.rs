@@ -36,6 +36,11 @@ impl ScenarioResult {
         (self.observed.iter()).any(|observed| std::ptr::eq(observed, finding))
     }
 
+    /// Whether one of the scenario's own tests found the rule of `finding` broken.
+    pub(crate) fn tests_rule_of(&self, finding: &Finding) -> bool {
+        (self.findings.iter()).any(|own| own.rule == finding.rule && !own.is_incidental)
+    }
+
     /// The findings that follow from no other.
     pub(crate) fn causes(&self) -> impl Iterator<Item = &Finding> {
         (self.findings.iter()).filter(|finding| self.cause_of(finding).is_none())

@@ -1,5 +1,6 @@
 //! One entry of a baseline, and the findings that it excuses.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::Deserialize;
@@ -42,17 +43,22 @@ pub struct KnownFailure {
 
 impl KnownFailure {
     /// The entry for a finding. A finding of several kinds of secret needs one for each.
+    ///
+    /// A rule in `steady` is broken without a race too. An entry for the race would then outlive
+    /// the bug, and excuse a real race.
     pub(super) fn of(
         finding: &Finding,
         secret: Option<&Redacted>,
         scenario: &ScenarioResult,
+        steady: &HashSet<&str>,
     ) -> Self {
         let text = |text: &Option<Redacted>| text.as_ref().map(Redacted::to_string);
         let print = &finding.fingerprint;
         let name = Some(scenario.name.to_string());
         let cause = scenario.cause_of(finding);
         let follows_race = cause.is_some_and(|cause| cause.fingerprint.race.is_some());
-        let (scenario, seen_in) = match (&print.race, &print.place) {
+        let race = text(&print.race).filter(|_| !steady.contains(finding.rule.as_str()));
+        let (scenario, seen_in) = match (&race, &print.place) {
             (Some(_), _) => (None, None),
             (None, Some(_)) => (None, name),
             (None, None) => (name, None),
@@ -63,12 +69,12 @@ impl KnownFailure {
             rule: Some(finding.rule.to_string()),
             secret: secret.map(Redacted::to_string),
             place: text(&print.place),
-            echoed: secret.map(|_| print.echoed),
+            echoed: secret.and(print.place.as_ref()).map(|_| print.echoed),
             step: text(&print.step),
             mistake: text(&print.mistake),
-            race: text(&print.race),
             reason: finding.message.to_string(),
-            flaky: (finding.flaky || follows_race) && print.race.is_none(),
+            flaky: (finding.flaky || follows_race) && race.is_none(),
+            race,
             is_spared: false,
         }
     }
@@ -150,7 +156,8 @@ impl fmt::Display for KnownFailure {
             (None, scenario) => f.write_str(scenario.as_deref().unwrap_or_default()),
         }?;
         let keys = [&self.secret, &self.place, &self.step, &self.mistake];
-        match Vec::from_iter(keys.into_iter().flatten().map(String::as_str))[..] {
+        let keys = keys.into_iter().flatten().map(String::as_str);
+        match Vec::from_iter(keys.chain((self.echoed == Some(true)).then_some("echoed")))[..] {
             [] => Ok(()),
             ref keys => write!(f, " ({})", keys.join(", ")),
         }

@@ -52,14 +52,25 @@ impl Baseline {
         for (finding, reason) in scenario.findings.iter_mut().zip(reasons) {
             finding.known = reason;
         }
-        for finding in &mut scenario.observed {
-            let entry = self.entry_for_observed(finding);
+        let entry_of = |finding| self.entry_for_observed(finding, scenario);
+        let entries = Vec::from_iter(scenario.observed.iter().map(entry_of));
+        for (finding, entry) in scenario.observed.iter_mut().zip(entries) {
             finding.known = entry.map(|entry| own_text(&entry.reason));
         }
     }
 
-    fn entry_for_observed(&self, finding: &Finding) -> Option<&KnownFailure> {
-        (self.known.iter()).find(|entry| entry.covers_observed(finding))
+    /// A scenario that tests a rule has one of its mistakes as a finding, and the others as observed.
+    /// Each needs that scenario's entry, so that none turns new when the one before it is fixed.
+    fn entry_for_observed(
+        &self,
+        finding: &Finding,
+        scenario: &ScenarioResult,
+    ) -> Option<&KnownFailure> {
+        let is_tested = scenario.tests_rule_of(finding);
+        let mut entries = self.known.iter();
+        entries.find(|entry| {
+            entry.covers_observed(finding) && (!is_tested || entry.concerns(scenario))
+        })
     }
 
     /// Marks a finished run's findings, and lists the entries that it shows to be stale.
@@ -120,8 +131,13 @@ fn is_stale(entry: &KnownFailure, run: &RunResult, looked_for: LookedFor<'_>) ->
             // A bug that needs a quick pace may not show on a busy machine.
             && !scenario.under_load
     });
+    // A client that leaks a secret by itself hides whether it would also repeat the server's echo.
+    let unhidden = KnownFailure {
+        echoed: entry.echoed.filter(|echoed| !echoed),
+        ..entry.clone()
+    };
     let shows = |finding: &Finding| {
-        parts_of(finding).any(|part| entry.covers(finding, part, run.info.strict))
+        parts_of(finding).any(|part| unhidden.covers(finding, part, run.info.strict))
     };
     was_judged
         && !concerned().any(|scenario| scenario.all_findings().any(shows))

@@ -74,30 +74,33 @@ impl Baseline {
 
     /// Adds an entry for each new failure of a run, and returns the scenarios that they came from.
     pub fn add_new_failures<'a>(&mut self, run: &'a RunResult) -> Vec<&'a Redacted> {
+        let strict = run.info.strict;
+        let steady = steadily_broken(run);
         let mut sources = Vec::new();
-        let judged = || (run.scenarios.iter()).filter(|ran| ran.verdict != Verdict::Error);
-        for scenario in judged() {
-            let before = self.known.len();
-            self.add_failures_of(scenario, run.info.strict);
-            if self.known.len() > before {
-                sources.push(&scenario.name);
-            }
-        }
-        // These come last, since the entry of a scenario that owns the rule stands for them too.
-        for scenario in judged() {
-            for finding in &scenario.observed {
-                if finding.fails(run.info.strict) && self.entry_for_observed(finding).is_none() {
-                    self.known.push(KnownFailure::of(finding, None, scenario));
-                    if !sources.contains(&&scenario.name) {
-                        sources.push(&scenario.name);
+        // What is seen in passing comes last, since the entry of a scenario that tests the rule
+        // stands for that too.
+        for is_tested in [true, false] {
+            for ran in (run.scenarios.iter()).filter(|ran| ran.verdict != Verdict::Error) {
+                let before = self.known.len();
+                if is_tested {
+                    self.add_failures_of(ran, strict, &steady);
+                }
+                for seen in ran.observed.iter().filter(|seen| seen.fails(strict)) {
+                    if ran.tests_rule_of(seen) == is_tested
+                        && self.entry_for_observed(seen, ran).is_none()
+                    {
+                        self.known.push(KnownFailure::of(seen, None, ran, &steady));
                     }
+                }
+                if self.known.len() > before && !sources.contains(&&ran.name) {
+                    sources.push(&ran.name);
                 }
             }
         }
         sources
     }
 
-    fn add_failures_of(&mut self, scenario: &ScenarioResult, strict: bool) {
+    fn add_failures_of(&mut self, scenario: &ScenarioResult, strict: bool, steady: &HashSet<&str>) {
         let mut judged = scenario.clone();
         for position in 0..scenario.findings.len() {
             self.excuse(&mut judged, strict);
@@ -110,7 +113,7 @@ impl Baseline {
             let finding = cause.unwrap_or(finding);
             for secret in parts_of(finding) {
                 if (self.entry_for_part(finding, secret, scenario, strict)).is_none() {
-                    let mut entry = KnownFailure::of(finding, secret, scenario);
+                    let mut entry = KnownFailure::of(finding, secret, scenario, steady);
                     if let Some(folder) = folder_of_random_name(finding, scenario) {
                         entry.place = Some(format!("{folder}/{ANY_TEXT}"));
                     }
@@ -119,6 +122,13 @@ impl Baseline {
             }
         }
     }
+}
+
+/// The rules that the client breaks every time, with no race.
+fn steadily_broken(run: &RunResult) -> HashSet<&str> {
+    let findings = run.scenarios.iter().flat_map(|scenario| &scenario.findings);
+    let steady = findings.filter(|it| it.fingerprint.race.is_none() && !it.flaky && it.fails(true));
+    steady.map(|finding| finding.rule.as_str()).collect()
 }
 
 /// The folder of a leaking file, if each run of the scenario gave that file another name.

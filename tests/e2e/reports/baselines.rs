@@ -40,6 +40,14 @@ fn a_known_echo_excuses_no_other_leak_on_its_stream() {
     project.run(0, &format!("{run}:prints-error-headers"));
     let new = project.run(1, &format!("{run}:token-on-stderr")).out;
     assert_has(&new, "error[leak/stderr] in 2 scenarios");
+    assert_has(&new, "the stderr of `call`, echoed) no longer fails");
+
+    // The client's own leak of the token hides whether it still repeats the echo.
+    let print = "grep -rho '\"access_token\": *\"[^\"]*' \"$HOME/.refhost/oauth\" >&2";
+    wrap_reference(&project, &format!("[ $3 = call ] && {print}"));
+    let bug = "--env AUTHSTAGE_REFERENCE_FAULT=prints-error-headers";
+    let both = project.run(1, &format!("run leaks/echo-in-400-header {GATE} {bug}"));
+    assert!(!both.out.contains("no longer fails"), "{}", both.out);
 }
 
 #[test]
@@ -98,17 +106,64 @@ fn a_dead_login_that_is_known_to_be_trusted_excuses_no_hidden_failure() {
 }
 
 #[test]
-fn a_flaw_of_two_requests_is_known_in_both_and_in_every_scenario() {
+fn a_false_success_after_one_failure_excuses_none_after_another() {
     let project = Project::new();
-    let run = format!("run discovery/resource-sent {GATE} --client reference:no-resource");
+    let run = format!("run registration/refused {GATE} --client reference:silent-failure");
     project.run(0, &format!("{run} --update-baseline"));
-    project.run(0, &format!("{run} consent/pkce"));
+    project.run(0, &run);
+    let new = project.run(1, &format!("{run} leaks/echo-in-exchange-error"));
+    assert_has(&new.out, "warning[consent/false-success]");
+}
 
+#[test]
+fn each_mistake_has_an_entry_in_the_scenario_that_tests_its_rule() {
+    let project = Project::new();
+    let run =
+        format!("run consent/pkce discovery/resource-sent {GATE} --client reference:no-resource");
+    project.run(0, &format!("{run} --update-baseline"));
+    project.run(0, &run);
     let known = project.read("known.toml");
+    assert!(!known.contains("consent/pkce"), "{known}");
+
     let others = known.split_inclusive("\n\n");
     let others = others.filter(|entry| !entry.contains("code exchange: no-resource"));
     project.write("known.toml", String::from_iter(others));
     assert_has(&project.run(1, &run).out, "(authorization_code)");
+}
+
+#[test]
+fn a_token_that_is_known_to_outlive_a_logout_excuses_no_other() {
+    let project = Project::new();
+    let run = format!("run native-lifecycle {GATE} --client reference:logout-keeps-tokens");
+    project.run(0, &format!("{run} --update-baseline"));
+    let known = project.read("known.toml");
+    let others = known.split_inclusive("\n\n");
+    let others = others.filter(|entry| !entry.contains("secret = \"refresh-token\""));
+    project.write("known.toml", String::from_iter(others));
+    assert_has(&project.read("known.toml"), "secret = \"access-token\"");
+    assert_has(&project.run(1, &run).out, "; so is ‹refresh-token#1›");
+}
+
+#[test]
+fn a_bug_that_needs_no_race_gets_no_entry_for_one() {
+    let project = Project::new();
+    let run = format!("run refresh/many-rotations refresh/two-processes {GATE} --client reference");
+    project.run(
+        0,
+        &format!("{run}:keeps-old-refresh-token --update-baseline"),
+    );
+    assert!(!project.read("known.toml").contains("race ="));
+    project.run(0, &format!("{run} --update-baseline"));
+    project.run(1, &format!("{run}:no-file-lock"));
+}
+
+#[test]
+fn a_known_bug_of_refresh_is_excused_where_every_call_needs_one() {
+    let project = Project::new();
+    let run =
+        format!("run refresh/resource-on-refresh {GATE} --client reference:refreshes-without-id");
+    project.run(0, &format!("{run} --update-baseline"));
+    project.run(0, &run);
 }
 
 #[test]
@@ -140,6 +195,16 @@ fn no_baseline_excuses_a_client_that_does_not_work() {
             assert_eq!(project.read("known.toml"), by_hand);
         }
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_update_that_cannot_be_written_excuses_nothing() {
+    let run = "run consent/pkce --client reference:no-pkce --update-baseline";
+    // Not even root can make a file there.
+    let printed = Project::new().run(2, &format!("{run} --baseline /proc/known.toml"));
+    assert_has(&printed.out, "File error: cannot write /proc/known.toml");
+    assert_has(&printed.out, "1 problem: 1 error");
 }
 
 #[test]
