@@ -23,7 +23,8 @@ impl AuthServer {
         request: &Request,
         notes: &mut Notes,
     ) -> Result<Response, Refusal> {
-        if let Some(name @ ("client_id" | "redirect_uri")) = request.repeated_param() {
+        let is_of_redirect = |name: &&str| ["client_id", "redirect_uri"].contains(name);
+        if let Some(name) = request.repeated_params().find(is_of_redirect) {
             return Err(Refusal::request(format!("`{name}` is given twice")));
         }
         let client = self.client(required(request, "client_id")?)?;

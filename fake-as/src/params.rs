@@ -16,7 +16,7 @@ pub(crate) fn required<'a>(request: &'a Request, name: &str) -> Result<&'a str, 
 }
 
 pub(crate) fn check_params(request: &Request) -> Result<(), Refusal> {
-    if let Some(name) = request.repeated_param() {
+    if let Some(name) = request.repeated_params().next() {
         return Err(Refusal::request(format!("`{name}` is given twice")));
     }
     match request

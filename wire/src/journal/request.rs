@@ -53,12 +53,12 @@ impl Request {
         named.next().map(|(_, value)| value.as_str())
     }
 
-    /// The first parameter that is given twice. RFC 8707 and RFC 8693 each allow one to repeat.
-    pub fn repeated_param(&self) -> Option<&str> {
+    /// The parameters that are given twice. RFC 8707 and RFC 8693 each allow one to repeat.
+    pub fn repeated_params(&self) -> impl Iterator<Item = &str> {
         let mut seen = HashSet::new();
         let given = self.params.iter().filter(|(_, value)| !value.is_empty());
-        let mut names = given.map(|(name, _)| name.as_str());
-        names.find(|name| !["resource", "audience"].contains(name) && !seen.insert(*name))
+        let names = given.map(|(name, _)| name.as_str());
+        names.filter(move |name| !["resource", "audience"].contains(name) && !seen.insert(*name))
     }
 
     /// The first value of a header, if it is text.

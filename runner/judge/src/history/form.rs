@@ -11,7 +11,7 @@ const MISSING_VALUES: [&str; 5] = ["undefined", "null", "None", "<nil>", "[objec
 /// The parameters whose values are URLs.
 const URL_PARAMS: [&str; 2] = ["redirect_uri", "resource"];
 /// More than any OAuth request has parameters.
-const MAX_BAD_VALUES: usize = 20;
+const MAX_PARAMS: usize = 20;
 const WRONG_TYPE: &str = "wrong-content-type";
 
 /// What is wrong, as [`Request::flaw`] takes it.
@@ -30,11 +30,11 @@ impl Flaw {
 /// Every flaw, since a baseline that knows of one must not hide the next.
 pub(super) fn flaws_of(exchange: &Exchange, request: &Request) -> Vec<Departure> {
     let sent = &exchange.request;
-    let (mut breach, mut others) = (None, Vec::new());
+    let (mut breaches, mut others) = (Vec::new(), Vec::new());
     match sent.endpoint {
         // A browser asks with OPTIONS before it posts.
         Endpoint::Token | Endpoint::Device | Endpoint::Revoke if sent.method == "POST" => {
-            breach = breach_of_form(exchange);
+            breaches = breaches_of_form(exchange);
             if sent.has_media_type(FORM) {
                 others.extend(raw_character(exchange));
                 others.extend(bad_values(exchange));
@@ -50,22 +50,26 @@ pub(super) fn flaws_of(exchange: &Exchange, request: &Request) -> Vec<Departure>
         Endpoint::Token => Kind::MalformedTokenRequest,
         _ => Kind::BadlyFormed,
     };
-    let breach = breach.into_iter().map(|flaw| (kind_of_breach, flaw));
-    let flaws = breach.chain(others.into_iter().map(|flaw| (Kind::BadlyFormed, flaw)));
+    let breaches = breaches.into_iter().map(|flaw| (kind_of_breach, flaw));
+    let flaws = breaches.chain(others.into_iter().map(|flaw| (Kind::BadlyFormed, flaw)));
     let flaws = flaws.map(|(kind, flaw)| request.flaw(kind, &flaw.mistake, &flaw.detail).proved());
     flaws.collect()
 }
 
-fn breach_of_form(exchange: &Exchange) -> Option<Flaw> {
+fn breaches_of_form(exchange: &Exchange) -> Vec<Flaw> {
     let sent = &exchange.request;
     if !sent.has_media_type(FORM) {
         let media_type = sent.header("content-type").unwrap_or("missing");
         let detail = format!("Content-Type is {media_type}, and not {FORM}");
-        return Some(Flaw::new(WRONG_TYPE, detail));
+        return vec![Flaw::new(WRONG_TYPE, detail)];
     }
-    let name = sent.repeated_param()?;
-    let detail = format!("`{name}` is given twice");
-    Some(Flaw::new(format!("repeated-{name}"), detail))
+    let flaw = |name| {
+        Flaw::new(
+            format!("repeated-{name}"),
+            format!("`{name}` is given twice"),
+        )
+    };
+    sent.repeated_params().take(MAX_PARAMS).map(flaw).collect()
 }
 
 /// Decoders agree on the punctuation of a URL, so only what no encoder leaves in a form counts.
@@ -99,7 +103,7 @@ fn bad_values(exchange: &Exchange) -> impl Iterator<Item = Flaw> {
             None
         }
     });
-    flaws.take(MAX_BAD_VALUES)
+    flaws.take(MAX_PARAMS)
 }
 
 fn undeclared_json(exchange: &Exchange) -> Option<Flaw> {
