@@ -88,6 +88,14 @@ impl Location {
     }
 }
 
+/// A rule, and the way in which it was broken. One run that shows a breach stands for the others
+/// that show it in passing.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Breach {
+    rule: Redacted,
+    mistake: Option<Redacted>,
+}
+
 impl Finding {
     /// A finding with no details yet.
     pub fn new(rule: Redacted, level: Level, basis: Basis, message: Redacted) -> Self {
@@ -122,9 +130,11 @@ impl Finding {
         self.level == Level::Error || (strict && self.level == Level::Warning)
     }
 
-    /// Whether both break one rule in the same way, wherever they do so.
-    pub fn is_same_mistake(&self, other: &Self) -> bool {
-        self.rule == other.rule && self.fingerprint.mistake == other.fingerprint.mistake
+    pub fn breach(&self) -> Breach {
+        Breach {
+            rule: self.rule.clone(),
+            mistake: self.fingerprint.mistake.clone(),
+        }
     }
 
     /// Whether the finding needs a baseline entry of its own even when its cause has one. A hang or

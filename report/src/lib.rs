@@ -44,7 +44,7 @@ pub use baseline::{Baseline, KnownFailure, UpdateError};
 pub use cause::link_to_cause;
 pub use evidence_file::{EvidenceFile, StoredEvidence};
 pub use files::ReportFile;
-pub use finding::{Finding, Location};
+pub use finding::{Breach, Finding, Location};
 pub use fingerprint::{Fingerprint, place_pattern};
 pub use har::har;
 pub use json::{JsonLines, write_results};

@@ -114,13 +114,13 @@ impl ScenarioResult {
             let same = other
                 .observed
                 .iter()
-                .find(|same| same.is_same_mistake(finding));
+                .find(|same| same.breach() == finding.breach());
             finding.flaky |= same.is_none_or(|same| same.flaky);
         }
         for finding in other.observed {
             if !self
                 .all_findings()
-                .any(|ours| ours.is_same_mistake(&finding))
+                .any(|ours| ours.breach() == finding.breach())
             {
                 self.observed.push(Finding {
                     request: None,

@@ -52,7 +52,7 @@ impl Baseline {
         for (finding, reason) in scenario.findings.iter_mut().zip(reasons) {
             finding.known = reason;
         }
-        let entry_of = |finding| self.entry_for_observed(finding, scenario);
+        let entry_of = |finding| self.entry_for_observed(finding, scenario, strict);
         let entries = Vec::from_iter(scenario.observed.iter().map(entry_of));
         for (finding, entry) in scenario.observed.iter_mut().zip(entries) {
             finding.known = entry.map(|entry| own_text(&entry.reason));
@@ -65,12 +65,12 @@ impl Baseline {
         &self,
         finding: &Finding,
         scenario: &ScenarioResult,
+        strict: bool,
     ) -> Option<&KnownFailure> {
-        let is_tested = scenario.tests_rule_of(finding);
-        let mut entries = self.known.iter();
-        entries.find(|entry| {
-            entry.covers_observed(finding) && (!is_tested || entry.concerns(scenario))
-        })
+        match scenario.tests_rule_of(finding) {
+            true => self.entry_for(finding, scenario, strict),
+            false => (self.known.iter()).find(|entry| entry.covers_observed(finding)),
+        }
     }
 
     /// Marks a finished run's findings, and lists the entries that it shows to be stale.

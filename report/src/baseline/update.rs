@@ -87,7 +87,7 @@ impl Baseline {
                 }
                 for seen in ran.observed.iter().filter(|seen| seen.fails(strict)) {
                     if ran.tests_rule_of(seen) == is_tested
-                        && self.entry_for_observed(seen, ran).is_none()
+                        && self.entry_for_observed(seen, ran, strict).is_none()
                     {
                         self.known.push(KnownFailure::of(seen, None, ran, &steady));
                     }

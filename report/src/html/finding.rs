@@ -37,7 +37,7 @@ pub(super) fn causes(scenario: &ScenarioResult, prefix: &str) -> Markup {
             }
         }
         @if !scenario.observed.is_empty() {
-            h3 { "Also found, although this scenario does not test for it" }
+            h3 { "Also found in passing" }
             div.findings { @for finding in &scenario.observed { (card(finding, &[], Some(scenario), prefix)) } }
         }
     }

@@ -46,7 +46,7 @@ impl Lines {
             self.finding(cause, scenario);
         }
         if !scenario.observed.is_empty() {
-            self.heading("Also found, although this scenario does not test for it");
+            self.heading("Also found in passing");
         }
         for observed in &scenario.observed {
             let title = format!("{}[{}]", observed.level, one_line(&observed.rule, WIDTH));

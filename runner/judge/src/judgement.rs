@@ -127,7 +127,7 @@ pub fn judge(scenario: &Scenario, run: &RunRecord, control: Option<&ControlRun>)
         seen.is_incidental = true;
         // A cause is only as grave as its symptom, and the wire may show it to be graver.
         let is_told =
-            |(told, _): &(Finding, _)| told.is_same_mistake(&seen) && told.level <= seen.level;
+            |(told, _): &(Finding, _)| told.breach() == seen.breach() && told.level <= seen.level;
         (!findings.iter().any(is_told)).then_some(seen)
     });
     let observed = Vec::from_iter(observed);

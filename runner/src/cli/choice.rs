@@ -1,6 +1,6 @@
 //! The options that narrow a selection of scenarios.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
@@ -149,11 +149,8 @@ fn breaking(rules: &[String], run: &RunResult) -> Result<Vec<String>> {
     for rule in rules {
         let is_of_rule = |finding: &Finding| finding.rule == rule.as_str();
         let all = run.scenarios.iter();
-        let mut found = Vec::from_iter(all.clone().filter(|it| it.findings.iter().any(is_of_rule)));
-        // What was only observed may show in every scenario, and one is enough to see it again.
-        if found.is_empty() {
-            found.extend(all.clone().find(|it| it.observed.iter().any(is_of_rule)));
-        }
+        let owners = all.filter(|it| it.findings.iter().any(is_of_rule));
+        let found = with_observers(owners.collect(), run, is_of_rule);
         ensure!(
             !found.is_empty(),
             "nothing in that result broke `{}`; its problems are: {}",
@@ -168,21 +165,30 @@ fn breaking(rules: &[String], run: &RunResult) -> Result<Vec<String>> {
     Ok(selectors)
 }
 
+/// Adds a scenario for each wanted breach that only other scenarios showed, in passing. Every
+/// scenario may show such a breach, and one is enough to see it again.
+fn with_observers<'a>(
+    mut chosen: Vec<&'a ScenarioResult>,
+    run: &'a RunResult,
+    is_wanted: impl Fn(&Finding) -> bool,
+) -> Vec<&'a ScenarioResult> {
+    let findings = chosen.iter().flat_map(|scenario| scenario.all_findings());
+    let mut shown = BTreeSet::from_iter(findings.map(Finding::breach));
+    for scenario in &run.scenarios {
+        let wanted = scenario.observed.iter().filter(|seen| is_wanted(seen));
+        if wanted.filter(|seen| shown.insert(seen.breach())).count() > 0 {
+            chosen.push(scenario);
+        }
+    }
+    chosen
+}
+
 /// A selector for each scenario that failed the run.
 fn failed_in(run: &RunResult) -> Result<Vec<String>> {
     let strict = run.info.strict;
-    let (mut failed, others): (Vec<_>, Vec<_>) =
-        (run.scenarios.iter()).partition(|scenario| scenario.fails_run(strict));
-    // What was only observed may show in every scenario, and one is enough to see it again.
-    let findings = failed.iter().flat_map(|scenario| scenario.all_findings());
-    let mut shown = HashSet::<&str>::from_iter(findings.map(|finding| finding.rule.as_str()));
-    for scenario in others {
-        let new =
-            (scenario.observed.iter()).filter(|seen| seen.fails(strict) && seen.known.is_none());
-        if new.filter(|seen| shown.insert(&seen.rule)).count() > 0 {
-            failed.push(scenario);
-        }
-    }
+    let failed = run.scenarios.iter().filter(|it| it.fails_run(strict));
+    let is_new = |seen: &Finding| seen.fails(strict) && seen.known.is_none();
+    let failed = with_observers(failed.collect(), run, is_new);
     let failed = Vec::from_iter(failed.into_iter().map(selector));
     let code = run.exit_code(strict);
     ensure!(

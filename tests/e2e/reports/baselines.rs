@@ -129,6 +129,10 @@ fn each_mistake_has_an_entry_in_the_scenario_that_tests_its_rule() {
     let others = others.filter(|entry| !entry.contains("code exchange: no-resource"));
     project.write("known.toml", String::from_iter(others));
     assert_has(&project.run(1, &run).out, "(authorization_code)");
+
+    let whole = "[[known]]\nscenario = 'discovery/resource-sent'\nreason = 'later'";
+    project.write("known.toml", whole);
+    project.run(0, &run.replace("consent/pkce", ""));
 }
 
 #[test]

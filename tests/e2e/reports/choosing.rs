@@ -132,3 +132,21 @@ fn a_list_for_a_client_says_what_would_be_skipped() {
     let words = "list native-401-retry --client reference --lacks refresh --format json";
     assert!(project.run(0, words).json()[0]["enabled_by"].is_string());
 }
+
+#[test]
+fn rerun_takes_a_scenario_for_each_mistake_that_was_found_in_passing() {
+    let project = Project::new();
+    let client = "--client reference:silent-failure --strict";
+    let scenarios = ["consent/denied", "leaks/echo-in-exchange-error"];
+    project.run(
+        1,
+        &format!("run {} {client} --out first", scenarios.join(" ")),
+    );
+    for choice in ["", "--rule consent/false-success"] {
+        let again = project.run(
+            1,
+            &format!("run --rerun first {choice} --format json {client}"),
+        );
+        assert_eq!(names(&again.json()["scenarios"]), scenarios);
+    }
+}

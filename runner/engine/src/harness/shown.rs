@@ -4,29 +4,29 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use authstage_judge::Judgement;
-use authstage_report::{Finding, Redacted};
+use authstage_report::{Breach, Finding};
 use authstage_scenarios::model::Loaded;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-pub(super) type Rules = BTreeSet<Redacted>;
+pub(super) type Breaches = BTreeSet<Breach>;
 
-pub(super) fn rules_of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Rules {
-    findings.into_iter().map(|it| it.rule.clone()).collect()
+pub(super) fn breaches_of<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Breaches {
+    findings.into_iter().map(Finding::breach).collect()
 }
 
 /// The rules that the client broke in one run.
 #[derive(Clone, Default)]
 pub(super) struct Broken {
-    found: Rules,
-    observed: Rules,
+    found: Breaches,
+    observed: Breaches,
 }
 
 impl Broken {
     pub fn in_run(judgement: &Judgement) -> Self {
         Self {
-            found: rules_of(judgement.findings()),
-            observed: rules_of(&judgement.observed),
+            found: breaches_of(judgement.findings()),
+            observed: breaches_of(&judgement.observed),
         }
     }
 
@@ -48,8 +48,8 @@ impl Broken {
     }
 
     /// Leaves out what was only observed, if a run of one scenario has reported it.
-    pub fn without(mut self, reported: &Rules) -> Self {
-        self.observed.retain(|rule| !reported.contains(rule));
+    pub fn without(mut self, reported: &Breaches) -> Self {
+        self.observed.retain(|seen| !reported.contains(seen));
         self
     }
 }
@@ -57,14 +57,14 @@ impl Broken {
 /// The rules, of those judged everywhere, that the client broke in what a scenario builds on.
 #[derive(Debug)]
 pub(super) struct Inherited {
-    from_any: Rules,
-    from_all: Rules,
+    from_any: Breaches,
+    from_all: Breaches,
 }
 
 #[derive(PartialEq, Eq)]
 pub(super) enum Footing {
     /// The client got through it, and broke only these rules, which are judged everywhere.
-    Held(Rules),
+    Held(Breaches),
     Skipped,
     Flawed,
 }
@@ -73,8 +73,8 @@ pub(super) enum Footing {
 pub(super) struct Shown {
     /// How the client fared in each scenario that another builds on.
     pub foundations: Mutex<BTreeMap<String, Footing>>,
-    /// The rules that have been observed in the run of a single scenario, and so are reported.
-    pub observed: Mutex<Rules>,
+    /// What has been observed in the run of a single scenario, and so is reported.
+    pub observed: Mutex<Breaches>,
     /// The rules that the client breaks on each ground with no edit at all.
     pub unedited: Mutex<HashMap<String, Arc<OnceCell<Broken>>>>,
 }
@@ -90,5 +90,40 @@ impl Shown {
             from_any: each.clone().flatten().collect(),
             from_all: each.reduce(|a, b| &a & &b).unwrap_or_default(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use authstage_report::{Basis, Level};
+
+    use super::*;
+
+    fn observing(mistakes: &[&'static str]) -> Broken {
+        let finding = |mistake: &&'static str| {
+            let rule = "grants/badly-formed".into();
+            let mut finding = Finding::new(rule, Level::Warning, Basis::Spec, "".into());
+            finding.fingerprint.mistake = Some((*mistake).into());
+            finding
+        };
+        Broken {
+            observed: breaches_of(&Vec::from_iter(mistakes.iter().map(finding))),
+            ..Broken::default()
+        }
+    }
+
+    #[test]
+    fn a_shared_run_is_split_for_a_new_mistake_under_a_reported_rule() {
+        let usual = observing(&["undefined-prompt"]);
+        let inherited = Inherited {
+            from_any: Breaches::new(),
+            from_all: Breaches::new(),
+        };
+        let holds = |mistakes| {
+            let shown = observing(mistakes).without(&usual.observed);
+            shown.holds_for_all(&usual, &inherited)
+        };
+        assert!(holds(&["undefined-prompt"]));
+        assert!(!holds(&["undefined-prompt", "undefined-audience"]));
     }
 }

@@ -9,7 +9,7 @@ use authstage_scenarios::model::Loaded;
 
 use super::Harness;
 use super::running::ScenarioRun;
-use super::shown::{Broken, Footing, rules_of};
+use super::shown::{Broken, Footing, breaches_of};
 use crate::recording::recorder::{NoRecord, RunContext};
 use crate::recording::subject::{Fitted, Subject};
 use crate::sharing::footprint::Footprint;
@@ -45,7 +45,7 @@ impl Harness {
 
     pub(crate) fn note_foundation(&self, name: &str, result: &ScenarioResult) {
         let footing = match result.verdict {
-            _ if result.is_flawless_in_itself() => Footing::Held(rules_of(&result.findings)),
+            _ if result.is_flawless_in_itself() => Footing::Held(breaches_of(&result.findings)),
             Verdict::Skip => Footing::Skipped,
             _ => Footing::Flawed,
         };
@@ -63,7 +63,7 @@ impl Harness {
         self.shown
             .observed
             .lock()
-            .extend(rules_of(&result.observed));
+            .extend(breaches_of(&result.observed));
     }
 
     /// A fate for each member. None if the run was interrupted.
@@ -137,7 +137,7 @@ impl Harness {
             // Another member may have brought these on, and a run of its own has reported them.
             judgement
                 .observed
-                .retain(|seen| !reported.contains(&seen.rule));
+                .retain(|seen| !reported.contains(&seen.breach()));
             Fate::Judged(self.write_up(written, member, &recorded, judgement).into())
         };
         Ok(tokio::task::block_in_place(|| {
