@@ -123,6 +123,14 @@ fn a_token_exchange_without_resource_only_warns() {
     assert_eq!(outcomes[0].verdict, "warn", "{}", outcomes[0].describe());
 }
 
+/// No layout of the servers gets this client a token, but one gets it as far as its bug.
+#[test]
+fn a_habit_of_discovery_hides_no_bug_that_ends_the_login() {
+    let client = "only-2025-03-26+hangs-without-url";
+    let rows = &buggy_clients("only-2025-03-26")[client];
+    assert_eq!(is_caught(client, rows), Trial::Held);
+}
+
 #[test]
 fn in_a_sample_no_habit_hides_a_bug() {
     check_all(habit_names(), |habit| {

@@ -85,6 +85,15 @@ impl Trial {
                 == 1
     }
 
+    fn found_endpoints(&self) -> bool {
+        self.any(|exchange| exchange.request.endpoint == Endpoint::Token)
+    }
+
+    fn began_login(&self) -> bool {
+        use Endpoint::{Authorize, Device, Register};
+        self.any(|exchange| matches!(exchange.request.endpoint, Register | Authorize | Device))
+    }
+
     fn asked_in_vain(&self) -> bool {
         self.any(|exchange| exchange.status() == Some(404))
     }
@@ -108,11 +117,9 @@ impl Trials<'_> {
 
     /// Returns whether the client got a token on any stage.
     pub async fn reach(&mut self) -> Result<bool, NoRecord> {
-        use Habit::{DefaultPaths, LegacySse, ResourceOrigin, RootMetadata, Stateless};
+        use Habit::{LegacySse, Stateless};
         let steps = [StepKind::Call];
         let got_token = |trial: &Trial| trial.any(issued_token);
-        let found_endpoints =
-            |trial: &Trial| trial.any(|exchange| exchange.request.endpoint == Endpoint::Token);
         let mut trial = self.run(&steps, &[]).await?;
         // Without the watch, a client that wants the keyring would get the user's own.
         let watched = &trial.watched;
@@ -126,17 +133,8 @@ impl Trials<'_> {
                 .await?
                 .unwrap_or(trial);
         }
-        if !found_endpoints(&trial) && trial.asked_in_vain() {
-            let layouts: [&[_]; 4] = [
-                &[RootMetadata],
-                &[DefaultPaths],
-                &[ResourceOrigin],
-                &[ResourceOrigin, DefaultPaths],
-            ];
-            trial = self
-                .first_that_helps(&steps, &layouts, found_endpoints)
-                .await?
-                .unwrap_or(trial);
+        if !trial.found_endpoints() && trial.asked_in_vain() {
+            trial = self.layout(&steps, trial).await?;
         }
         // One whose tool ran has no trouble with the revision.
         if got_token(&trial)
@@ -151,6 +149,34 @@ impl Trials<'_> {
                 .await?;
         }
         Ok(got_token(&trial))
+    }
+
+    /// Adopts the layout in which the client gets furthest, and returns its trial. Another bug may
+    /// end the login in every layout, and must not be hidden behind a failed discovery.
+    async fn layout(&mut self, steps: &[StepKind], usual: Trial) -> Result<Trial, NoRecord> {
+        use Habit::{DefaultPaths, ResourceOrigin, RootMetadata};
+        let layouts: [&[_]; 4] = [
+            &[RootMetadata],
+            &[DefaultPaths],
+            &[ResourceOrigin],
+            &[ResourceOrigin, DefaultPaths],
+        ];
+        let mut next_best = None;
+        for habits in layouts {
+            let adapted = self.run(steps, habits).await?;
+            if adapted.found_endpoints() {
+                return self
+                    .adopt(steps, habits, adapted, Trial::found_endpoints)
+                    .await;
+            }
+            if adapted.began_login() && !usual.began_login() {
+                next_best.get_or_insert((habits, adapted));
+            }
+        }
+        match next_best {
+            Some((habits, adapted)) => self.adopt(steps, habits, adapted, Trial::began_login).await,
+            None => Ok(usual),
+        }
     }
 
     /// `shared` is the trial of [`REFRESH_STEPS`], which is made if it has not been.
@@ -269,18 +295,27 @@ impl Trials<'_> {
     ) -> Result<Option<Trial>, NoRecord> {
         for habits in candidates {
             let adapted = self.run(steps, habits).await?;
-            if !is_good(&adapted) {
-                continue;
+            if is_good(&adapted) {
+                return self.adopt(steps, habits, adapted, is_good).await.map(Some);
             }
-            // The first failure may have been chance.
-            let plain = self.run(steps, &[]).await?;
-            if is_good(&plain) {
-                return Ok(Some(plain));
-            }
-            self.found.found.extend(*habits);
-            return Ok(Some(adapted));
         }
         Ok(None)
+    }
+
+    /// Adopts the habits with which a trial was good, unless the failure without them was chance.
+    async fn adopt(
+        &mut self,
+        steps: &[StepKind],
+        habits: &[Habit],
+        adapted: Trial,
+        is_good: impl Fn(&Trial) -> bool,
+    ) -> Result<Trial, NoRecord> {
+        let plain = self.run(steps, &[]).await?;
+        if is_good(&plain) {
+            return Ok(plain);
+        }
+        self.found.found.extend(habits);
+        Ok(adapted)
     }
 
     /// A login and then `steps`, as if the client also had the `supposed` habits.
