@@ -179,3 +179,15 @@ fn a_case_runs_though_it_builds_on_a_scenario_for_another_program_of_the_client(
     let outcomes = run(NO_BUG, ["variations/tool.header.invalid"]);
     assert_eq!(not_passed(&outcomes), [""; 0]);
 }
+
+#[test]
+fn a_case_with_another_grant_does_not_pass_those_that_need_the_user() {
+    // A smaller selection shares no run.
+    let cases = "scopes client-credentials deep-url deep-endpoints one-origin exact-scheme \
+        dcr-basic dcr-public given-post given-basic registration-needs-name managed-registration \
+        refresh-needs-id refresh-refuses-scope session-tied-to-token";
+    let cases = Vec::from_iter(cases.split(' ').map(|name| format!("combinations/{name}")));
+    let outcomes = run("invents-scopes", cases.iter().map(String::as_str));
+    assert!(outcomes.iter().any(|outcome| outcome.shared_with > 0));
+    assert_eq!(not_passed(&outcomes), ["combinations/scopes"]);
+}

@@ -55,7 +55,6 @@ impl Footprint {
                         .map(|(key, value)| (format!("{server}.{key}"), value.to_string())),
                 );
             }
-            edits.extend(scenario.grant.clone().map(|grant| ("grant".into(), grant)));
         }
         // Many clients fail a bend, which would split the runs of the legal cases with it.
         let rules = scenario.named_rules().into_iter();
@@ -75,7 +74,9 @@ impl Footprint {
                 &scenario.second,
                 &scenario.given,
             ),
-            (!scenario.combines).then_some((&scenario.auth, &scenario.mcp, &scenario.grant)),
+            // Another grant replaces the whole login, which the other scenarios would then not test.
+            &scenario.grant,
+            (!scenario.combines).then_some((&scenario.auth, &scenario.mcp)),
             (spec.attachment == Attachment::Command).then_some(&scenario.official),
             scenario.needs.contains(&Ability::HeaderSecret),
             only_accepts.then_some(level),
