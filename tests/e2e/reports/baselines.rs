@@ -171,6 +171,17 @@ fn a_known_bug_of_refresh_is_excused_where_every_call_needs_one() {
 }
 
 #[test]
+fn a_token_that_is_known_to_stray_on_its_host_excuses_none_on_another() {
+    let project = Project::new();
+    let scenarios = "servers/same-issuer-same-host servers/same-issuer-other-host";
+    let run = format!("run {scenarios} {GATE} --client reference:token-by-host");
+    project.run(0, &format!("{run} --update-baseline"));
+    project.run(0, &run);
+    let new = project.run(1, &format!("{run}+token-by-issuer"));
+    assert_has(&new.out, "error[leak/wrong-party] in 1 scenario");
+}
+
+#[test]
 fn a_known_crash_excuses_none_elsewhere() {
     let project = Project::new();
     let run = format!("run consent/denied healthy.toml storage/file-modes {GATE}");

@@ -37,15 +37,19 @@ impl Search<'_> {
             let needs_debug = !self.scenario.given.debug.is_empty()
                 && Everywhere::LOGGED.contains(&rule)
                 && !is_usual;
-            Draft::new(
-                if needs_debug {
-                    Everywhere::DebugLeak
-                } else {
-                    rule
-                },
-                violation,
-                Origin::Test,
-            )
+            let told = if needs_debug {
+                Everywhere::DebugLeak
+            } else {
+                rule
+            };
+            // A client may mix up two servers by their host or by their issuer, which are two bugs.
+            let second =
+                (self.scenario.second.as_ref()).filter(|_| rule == Everywhere::WrongPartyLeak);
+            Draft {
+                mistake: second
+                    .map(|it| format!("second server: {} host, {} issuer", it.host, it.issuer)),
+                ..Draft::new(told, violation, Origin::Test)
+            }
         });
         let drafts = Vec::from_iter(drafts);
         self.found.drafts.extend(drafts);

@@ -25,7 +25,9 @@ pub(super) fn name_mistakes(drafts: &mut [Draft], conduct: &Conduct<'_>) {
         };
         let of_rule = named.iter().filter(|(_, rule, _)| *rule == draft.rule);
         let nearest = of_rule.min_by_key(|(_, _, departure)| distance(departure));
-        draft.mistake = nearest.map(|(mistake, _, _)| (*mistake).clone());
+        if let Some((mistake, _, _)) = nearest {
+            draft.mistake = Some((*mistake).clone());
+        }
     }
 }
 
