@@ -1,4 +1,4 @@
-//! Ties each failure to the departure that explains it, and reports the departures that explain none.
+//! Ties each failure to the departure that explains it.
 
 use authstage_scenarios::model::{RuleId, Scenario, StepKind};
 use authstage_wire::RequestId;

@@ -30,6 +30,14 @@ pub fn wrap_reference(project: &Project, line: &str) {
     );
 }
 
+/// Takes the entries that hold this text out of `known.toml`.
+fn remove_entries(project: &Project, text: &str) {
+    let known = project.read("known.toml");
+    let entries = known.split_inclusive("\n\n");
+    let others = entries.filter(|entry| !entry.contains(text));
+    project.write("known.toml", String::from_iter(others));
+}
+
 #[test]
 fn a_known_echo_excuses_no_other_leak_on_its_stream() {
     let project = Project::new();
@@ -125,9 +133,7 @@ fn each_mistake_has_an_entry_in_the_scenario_that_tests_its_rule() {
     let known = project.read("known.toml");
     assert!(!known.contains("consent/pkce"), "{known}");
 
-    let others = known.split_inclusive("\n\n");
-    let others = others.filter(|entry| !entry.contains("code exchange: no-resource"));
-    project.write("known.toml", String::from_iter(others));
+    remove_entries(&project, "code exchange: no-resource");
     assert_has(&project.run(1, &run).out, "(authorization_code)");
 
     let whole = "[[known]]\nscenario = 'discovery/resource-sent'\nreason = 'later'";
@@ -140,10 +146,7 @@ fn a_token_that_is_known_to_outlive_a_logout_excuses_no_other() {
     let project = Project::new();
     let run = format!("run native-lifecycle {GATE} --client reference:logout-keeps-tokens");
     project.run(0, &format!("{run} --update-baseline"));
-    let known = project.read("known.toml");
-    let others = known.split_inclusive("\n\n");
-    let others = others.filter(|entry| !entry.contains("secret = \"refresh-token\""));
-    project.write("known.toml", String::from_iter(others));
+    remove_entries(&project, "secret = \"refresh-token\"");
     assert_has(&project.read("known.toml"), "secret = \"access-token\"");
     assert_has(&project.run(1, &run).out, "; so is ‹refresh-token#1›");
 }
